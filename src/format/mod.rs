@@ -1,0 +1,1 @@
+//! String formats and Kubernetes names.

@@ -1,0 +1,7 @@
+//! crdgate judges Kubernetes CustomResourceDefinitions and manifest Lists.
+
+mod cel;
+mod format;
+mod pattern;
+mod release;
+mod suggest;

@@ -1,0 +1,3 @@
+//! The `crdgate` binary.
+
+fn main() {}
