@@ -1,1 +1,160 @@
-//! String formats and Kubernetes names.
+//! String formats and Kubernetes names, as the API server checks them.
+
+mod checksum;
+mod duration;
+mod email;
+pub mod names;
+mod shape;
+#[cfg(test)]
+mod tests;
+mod time;
+pub mod url;
+
+use base64::Engine;
+use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+
+pub use duration::{parse_duration, parse_go_duration};
+pub use time::{parse_date, parse_date_time};
+
+use crate::release::Release;
+
+/// A `format` that the API server enforces on strings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Format {
+    BsonObjectId,
+    Byte,
+    Cidr,
+    CreditCard,
+    Date,
+    DateTime,
+    Duration,
+    Email,
+    HexColor,
+    Hostname,
+    Ipv4,
+    Ipv6,
+    Isbn,
+    Isbn10,
+    Isbn13,
+    LongName,
+    Mac,
+    Password,
+    RgbColor,
+    ShortName,
+    Ssn,
+    Uri,
+    Uuid,
+    Uuid3,
+    Uuid4,
+    Uuid5,
+}
+
+impl Format {
+    pub const ALL: [Self; 26] = [
+        Self::BsonObjectId,
+        Self::Byte,
+        Self::Cidr,
+        Self::CreditCard,
+        Self::Date,
+        Self::DateTime,
+        Self::Duration,
+        Self::Email,
+        Self::HexColor,
+        Self::Hostname,
+        Self::Ipv4,
+        Self::Ipv6,
+        Self::Isbn,
+        Self::Isbn10,
+        Self::Isbn13,
+        Self::LongName,
+        Self::Mac,
+        Self::Password,
+        Self::RgbColor,
+        Self::ShortName,
+        Self::Ssn,
+        Self::Uri,
+        Self::Uuid,
+        Self::Uuid3,
+        Self::Uuid4,
+        Self::Uuid5,
+    ];
+
+    /// The format that `target` enforces under this name. Hyphens in a name do not count; case does.
+    pub fn named(name: &str, target: Release) -> Option<Self> {
+        let letters = |name| str::bytes(name).filter(|byte| *byte != b'-');
+        Self::ALL.into_iter().find(|format| letters(format.name()).eq(letters(name)) && format.since() <= target)
+    }
+
+    fn since(self) -> Release {
+        match self {
+            Self::ShortName | Self::LongName => Release(34),
+            _ => Release::OLDEST,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.name_and_example().0
+    }
+
+    /// An everyday value of this format.
+    pub fn example(self) -> &'static str {
+        self.name_and_example().1
+    }
+
+    fn name_and_example(self) -> (&'static str, &'static str) {
+        match self {
+            Self::BsonObjectId => ("bsonobjectid", "0123456789abcdef01234567"),
+            Self::Byte => ("byte", "YQ=="),
+            Self::Cidr => ("cidr", "192.0.2.0/24"),
+            Self::CreditCard => ("creditcard", "4111111111111111"),
+            Self::Date => ("date", "2024-01-31"),
+            Self::DateTime => ("date-time", "2024-01-31T12:00:00Z"),
+            Self::Duration => ("duration", "1h"),
+            Self::Email => ("email", "a@example.com"),
+            Self::HexColor => ("hexcolor", "#ffffff"),
+            Self::Hostname => ("hostname", "example.com"),
+            Self::Ipv4 => ("ipv4", "192.0.2.1"),
+            Self::Ipv6 => ("ipv6", "2001:db8::1"),
+            Self::Isbn => ("isbn", "9780000000002"),
+            Self::Isbn10 => ("isbn10", "0123456789"),
+            Self::Isbn13 => ("isbn13", "9780000000002"),
+            Self::LongName => ("k8s-long-name", "a.b"),
+            Self::Mac => ("mac", "00:00:5e:00:53:01"),
+            Self::Password => ("password", "a"),
+            Self::RgbColor => ("rgbcolor", "rgb(0,0,0)"),
+            Self::ShortName => ("k8s-short-name", "a"),
+            Self::Ssn => ("ssn", "000-00-0000"),
+            Self::Uri => ("uri", "https://example.com"),
+            Self::Uuid => ("uuid", "00000000-0000-0000-0000-000000000000"),
+            Self::Uuid3 => ("uuid3", "00000000-0000-3000-8000-000000000000"),
+            Self::Uuid4 => ("uuid4", "00000000-0000-4000-8000-000000000000"),
+            Self::Uuid5 => ("uuid5", "00000000-0000-5000-8000-000000000000"),
+        }
+    }
+
+    pub fn accepts(self, text: &str) -> bool {
+        let has_shape = || self.shape().outer.as_ref().is_some_and(|pattern| pattern.is_match(text));
+        match self {
+            Self::Password => true,
+            Self::Email => email::is_address(text),
+            Self::Uri => url::Url::parse_request_uri(text).is_ok(),
+            Self::Duration => parse_duration(text).is_some(),
+            Self::Hostname => shape::is_hostname(text),
+            Self::ShortName => names::dns_label(text).is_ok(),
+            Self::LongName => names::dns_subdomain(text).is_ok(),
+            Self::Isbn => Self::Isbn10.accepts(text) || Self::Isbn13.accepts(text),
+            Self::Isbn10 => has_shape() && checksum::isbn10(text),
+            Self::Isbn13 => has_shape() && checksum::isbn13(text),
+            Self::CreditCard => has_shape() && checksum::luhn(text),
+            _ => has_shape(),
+        }
+    }
+}
+
+/// A `byte` string as a CEL rule sees it.
+///
+/// Rules decode with the URL-safe alphabet, so a valid value that holds `+` or `/` fails there.
+pub fn parse_bytes(text: &str) -> Option<Vec<u8>> {
+    let config = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
+    GeneralPurpose::new(&base64::alphabet::URL_SAFE, config).decode(text.replace(['\r', '\n'], "")).ok()
+}

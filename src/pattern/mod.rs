@@ -1,1 +1,87 @@
-//! Regular expressions in Go's syntax.
+//! Regular expressions, accepted and matched as the API server's Go engine does.
+//!
+//! `parse` reads the source into a `tree`. Text is matched by `matcher`, and `search` finds a
+//! string that some patterns match and others do not.
+
+mod atom;
+mod charset;
+mod cursor;
+mod error;
+mod matcher;
+mod parse;
+mod program;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+pub use error::PatternError;
+use matcher::Matcher;
+use tree::Tree;
+
+/// A valid pattern. Clones share one matcher, which is built at the first match.
+#[derive(Clone)]
+pub struct Pattern(Arc<Parsed>);
+
+struct Parsed {
+    source: Box<str>,
+    tree: Tree,
+    matcher: OnceLock<Matcher>,
+}
+
+impl Pattern {
+    pub fn parse(source: &str) -> Result<Self, PatternError> {
+        let tree = parse::parse(source)?;
+        Ok(Self(Arc::new(Parsed { source: source.into(), tree, matcher: OnceLock::new() })))
+    }
+
+    pub fn source(&self) -> &str {
+        &self.0.source
+    }
+
+    /// Whether the pattern matches anywhere in `text`.
+    pub fn is_match(&self, text: &str) -> bool {
+        self.matcher().is_match(text)
+    }
+
+    /// Successive matches. An empty match that touches the match before it is left out.
+    pub fn find_iter<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
+        let mut from = Some(0);
+        let mut previous_end = None;
+        std::iter::from_fn(move || {
+            loop {
+                let found = self.matcher().find(text, from?)?;
+                let touches_previous = previous_end.replace(found.end) == Some(found.end);
+                from = if found.is_empty() {
+                    text.get(found.end..)?.chars().next().map(|next| found.end + next.len_utf8())
+                } else {
+                    Some(found.end)
+                };
+                if !touches_previous {
+                    return text.get(found);
+                }
+            }
+        })
+    }
+
+    fn matcher(&self) -> &Matcher {
+        self.0.matcher.get_or_init(|| Matcher::new(&self.0.tree))
+    }
+}
+
+/// Patterns are equal when they are written alike.
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.source() == other.source()
+    }
+}
+
+impl Eq for Pattern {}
+
+impl fmt::Debug for Pattern {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Pattern").field(&self.source()).finish()
+    }
+}

@@ -1,0 +1,96 @@
+//! The kinds of name that Kubernetes uses.
+
+/// What is wrong with a name. It completes a sentence that starts with the name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NameFault {
+    #[error("is empty")]
+    Empty,
+    #[error("is longer than {0} characters")]
+    TooLong(usize),
+    #[error("has an upper-case letter")]
+    UpperCase,
+    #[error("has a dot")]
+    Dot,
+    #[error("has a space")]
+    Space,
+    #[error("has the character {0:?}")]
+    Character(char),
+    #[error("does not start with a letter")]
+    StartsWithoutLetter,
+    #[error("starts with {0:?}")]
+    Starts(char),
+    #[error("ends with {0:?}")]
+    Ends(char),
+    #[error("has a dot without a letter or digit on each side")]
+    LooseDot,
+    #[error("has more than one slash")]
+    Slashes,
+    #[error("has a prefix before its slash that is not a lower-case DNS name of at most 253 characters")]
+    Prefix,
+    #[error("has nothing after its slash")]
+    NothingAfterPrefix,
+    #[error("has more than 63 characters after its slash")]
+    TooLongAfterPrefix,
+    #[error("has {0:?} right after its slash")]
+    StartsAfterPrefix(char),
+}
+
+/// An RFC 1123 label, such as a namespace's name.
+pub fn dns_label(name: &str) -> Result<(), NameFault> {
+    check(name, 63, |character| is_lower_alphanumeric(character) || character == '-')
+}
+
+/// A label that starts with a letter, such as a resource's plural or a version's name.
+pub fn dns_1035_label(name: &str) -> Result<(), NameFault> {
+    dns_label(name)?;
+    if name.starts_with(|first: char| first.is_ascii_digit()) { Err(NameFault::StartsWithoutLetter) } else { Ok(()) }
+}
+
+/// Labels joined by dots, such as an API group. Only the whole has a length limit.
+pub fn dns_subdomain(name: &str) -> Result<(), NameFault> {
+    check(name, 253, |character| is_lower_alphanumeric(character) || matches!(character, '-' | '.'))?;
+    if ["..", ".-", "-."].iter().any(|pair| name.contains(pair)) { Err(NameFault::LooseDot) } else { Ok(()) }
+}
+
+/// The key of a label or annotation: `name` or `example.com/name`.
+pub fn qualified_name(name: &str) -> Result<(), NameFault> {
+    let Some((prefix, rest)) = name.split_once('/') else { return unprefixed_name(name) };
+    if rest.contains('/') {
+        return Err(NameFault::Slashes);
+    }
+    dns_subdomain(prefix).map_err(|_| NameFault::Prefix)?;
+    unprefixed_name(rest).map_err(|fault| match fault {
+        NameFault::Empty => NameFault::NothingAfterPrefix,
+        NameFault::TooLong(_) => NameFault::TooLongAfterPrefix,
+        NameFault::Starts(first) => NameFault::StartsAfterPrefix(first),
+        other => other,
+    })
+}
+
+/// The value of a label, which may be empty.
+pub fn label_value(value: &str) -> Result<(), NameFault> {
+    if value.is_empty() { Ok(()) } else { unprefixed_name(value) }
+}
+
+fn unprefixed_name(name: &str) -> Result<(), NameFault> {
+    check(name, 63, |character| character.is_ascii_alphanumeric() || matches!(character, '-' | '_' | '.'))
+}
+
+fn is_lower_alphanumeric(character: char) -> bool {
+    character.is_ascii_lowercase() || character.is_ascii_digit()
+}
+
+/// What all names share: allowed characters, a letter or digit at each end, and a length limit.
+fn check(name: &str, longest: usize, allows: impl Fn(char) -> bool) -> Result<(), NameFault> {
+    let (first, last) = name.chars().next().zip(name.chars().next_back()).ok_or(NameFault::Empty)?;
+    Err(match name.chars().find(|character| !allows(*character)) {
+        Some('A'..='Z') => NameFault::UpperCase,
+        Some('.') => NameFault::Dot,
+        Some(' ') => NameFault::Space,
+        Some(other) => NameFault::Character(other),
+        None if !first.is_ascii_alphanumeric() => NameFault::Starts(first),
+        None if !last.is_ascii_alphanumeric() => NameFault::Ends(last),
+        None if name.len() > longest => NameFault::TooLong(longest),
+        None => return Ok(()),
+    })
+}

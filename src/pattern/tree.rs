@@ -1,0 +1,144 @@
+//! A parsed pattern, and the measures by which the server limits one.
+
+use super::charset::CharSet;
+
+pub(super) type NodeId = usize;
+
+/// Nodes in one flat list, children before parents and the root last, so that no walk recurses.
+#[derive(Default)]
+pub(super) struct Tree {
+    pub nodes: Vec<Node>,
+    pub sets: Vec<CharSet>,
+}
+
+pub(super) enum Node {
+    Char(char),
+    /// An index into the tree's sets.
+    Set(usize),
+    Assert(Assertion),
+    Sequence(Vec<NodeId>),
+    Choice(Vec<NodeId>),
+    Repeat(NodeId, Repeat),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Assertion {
+    TextStart,
+    TextEnd,
+    LineStart,
+    LineEnd,
+    WordBoundary,
+    NoWordBoundary,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Repeat {
+    pub min: u32,
+    pub max: Option<u32>,
+    pub greedy: bool,
+}
+
+impl Node {
+    pub fn children(&self) -> &[NodeId] {
+        match self {
+            Self::Sequence(children) | Self::Choice(children) => children,
+            Self::Repeat(child, _) => std::slice::from_ref(child),
+            Self::Char(_) | Self::Set(_) | Self::Assert(_) => &[],
+        }
+    }
+}
+
+/// A finished node with its measures.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    id: NodeId,
+    shape: Shape,
+    /// Levels of nesting, as the server counts them.
+    pub height: u32,
+    /// Instructions that the server would compile it to.
+    pub size: u64,
+    /// The largest product of nested repeat counts.
+    pub copies: u32,
+}
+
+/// What the server merges with its neighbours, at no cost in height.
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Char,
+    Set,
+    Text,
+    Sequence,
+    Choice,
+    Other,
+}
+
+impl Piece {
+    /// The piece in a capturing group. Nothing here reads captures, but they count towards limits.
+    pub fn captured(self) -> Self {
+        Self { shape: Shape::Other, height: self.height + 1, size: self.size + 2, ..self }
+    }
+}
+
+impl Tree {
+    pub fn char(&mut self, character: char) -> Piece {
+        self.leaf(Node::Char(character), Shape::Char)
+    }
+
+    pub fn set(&mut self, set: CharSet) -> Piece {
+        self.sets.push(set);
+        self.leaf(Node::Set(self.sets.len() - 1), Shape::Set)
+    }
+
+    /// A letter in any of its cases.
+    pub fn folded_char(&mut self, cases: CharSet) -> Piece {
+        Piece { shape: Shape::Char, ..self.set(cases) }
+    }
+
+    pub fn assertion(&mut self, assertion: Assertion) -> Piece {
+        self.leaf(Node::Assert(assertion), Shape::Other)
+    }
+
+    pub fn sequence(&mut self, parts: &[Piece]) -> Piece {
+        if let [only] = parts {
+            return *only;
+        }
+        let piece = self.branch(Node::Sequence, Shape::Sequence, parts);
+        let is_text = parts.iter().all(|part| matches!(part.shape, Shape::Char | Shape::Text));
+        if is_text { Piece { shape: Shape::Text, height: 1, ..piece } } else { piece }
+    }
+
+    pub fn choice(&mut self, parts: &[Piece]) -> Piece {
+        if let [only] = parts {
+            return *only;
+        }
+        let piece = self.branch(Node::Choice, Shape::Choice, parts);
+        let size = piece.size + parts.len().saturating_sub(1) as u64;
+        let is_set = parts.iter().all(|part| matches!(part.shape, Shape::Char | Shape::Set));
+        if is_set { Piece { shape: Shape::Set, height: 1, size, ..piece } } else { Piece { size, ..piece } }
+    }
+
+    pub fn repeat(&mut self, part: Piece, repeat: Repeat) -> Piece {
+        let min = u64::from(repeat.min);
+        let size = match repeat.max.map(u64::from) {
+            None if min == 0 => part.size + 2,
+            None => part.size * min + 1,
+            Some(max) => (part.size * max + max - min).max(1),
+        };
+        let copies = repeat.max.unwrap_or(repeat.min.max(1)).saturating_mul(part.copies).max(1);
+        Piece { height: part.height + 1, size, copies, ..self.leaf(Node::Repeat(part.id, repeat), Shape::Other) }
+    }
+
+    fn leaf(&mut self, node: Node, shape: Shape) -> Piece {
+        self.nodes.push(node);
+        Piece { id: self.nodes.len() - 1, shape, height: 1, size: 1, copies: 1 }
+    }
+
+    fn branch(&mut self, node: fn(Vec<NodeId>) -> Node, shape: Shape, parts: &[Piece]) -> Piece {
+        Piece {
+            height: parts.iter().map(|part| part.height + u32::from(part.shape != shape)).max().unwrap_or(1),
+            size: parts.iter().map(|part| part.size).sum::<u64>().max(1),
+            copies: parts.iter().map(|part| part.copies).max().unwrap_or(1),
+            ..self.leaf(node(parts.iter().map(|part| part.id).collect()), shape)
+        }
+    }
+}
