@@ -1,7 +1,20 @@
 //! crdgate judges Kubernetes CustomResourceDefinitions and manifest Lists.
+//!
+//! Its interface is the command line and the webhook; the library only holds their code.
 
+mod catalog;
 mod cel;
+mod cli;
+mod crd;
+mod engine;
+mod finding;
 mod format;
+mod manifest;
 mod pattern;
 mod release;
+mod report;
+mod rules;
 mod suggest;
+mod webhook;
+
+pub use cli::run;

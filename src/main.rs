@@ -1,3 +1,5 @@
 //! The `crdgate` binary.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    crdgate::run()
+}

@@ -1,0 +1,1 @@
+//! Which kinds and names are served: by release, and from CRDs.

@@ -1,0 +1,51 @@
+//! The command line.
+
+mod check;
+mod explain;
+mod input;
+mod output;
+mod serve;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::report::printable;
+
+/// Why a command could not run.
+type Error = Box<dyn std::error::Error + Send + Sync>;
+
+const CANNOT_RUN: u8 = 2;
+
+/// Judges Kubernetes CustomResourceDefinitions and manifest Lists, as a command and as an admission webhook.
+#[derive(Parser)]
+#[command(name = "crdgate", version, after_help = "Exit codes: 0 allowed, 1 denied, 2 could not run.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Judge manifests before they are applied
+    Check(check::Arguments),
+    /// Run the admission webhook
+    Serve(serve::Arguments),
+    /// List the rules, or explain one
+    Explain(explain::Arguments),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn run() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Serve(arguments) => serve::run(arguments),
+        Command::Explain(arguments) => explain::run(&arguments),
+    };
+    outcome.unwrap_or_else(|error| {
+        // With standard error closed, the exit code is all that is left.
+        let _ = writeln!(std::io::stderr(), "error: {}", printable(&error.to_string()));
+        ExitCode::from(CANNOT_RUN)
+    })
+}

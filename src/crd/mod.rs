@@ -1,0 +1,211 @@
+//! One view of a `v1` or `v1beta1` CRD, with the server's defaults, that remembers where each part was written.
+//!
+//! The view takes any document: what is missing or mistyped reads as empty.
+
+mod priority;
+
+use serde_json::Value;
+
+use crate::finding::Path;
+use crate::manifest::Document;
+pub use priority::Priority;
+
+pub const GROUP: &str = "apiextensions.k8s.io";
+pub const KIND: &str = "CustomResourceDefinition";
+
+#[derive(Debug)]
+pub struct Crd<'a> {
+    pub document: &'a Document,
+    /// Written as `apiextensions.k8s.io/v1beta1`.
+    pub is_legacy: bool,
+    pub spec: &'a Value,
+    pub name: &'a str,
+    pub group: &'a str,
+    pub scope: &'a str,
+    pub names: Names<'a>,
+    pub versions: Vec<Version<'a>>,
+}
+
+#[derive(Debug)]
+pub struct Names<'a> {
+    pub plural: &'a str,
+    pub singular: String,
+    pub kind: &'a str,
+    pub list_kind: String,
+    pub short_names: Vec<&'a str>,
+    pub categories: Vec<&'a str>,
+}
+
+#[derive(Debug)]
+pub struct Version<'a> {
+    pub name: &'a str,
+    /// `spec.versions[n]`, or `spec.version` where a `v1beta1` CRD has no list.
+    pub path: Path,
+    pub served: bool,
+    pub storage: bool,
+    pub deprecated: bool,
+    /// The `openAPIV3Schema`. In `v1beta1`, versions may share this part and the next three.
+    pub schema: Option<Part<'a>>,
+    pub subresources: Option<Part<'a>>,
+    pub printer_columns: Option<Part<'a>>,
+    pub selectable_fields: Option<Part<'a>>,
+}
+
+/// A value that is not null, and where it stands in the CRD.
+#[derive(Clone, Debug)]
+pub struct Part<'a> {
+    pub value: &'a Value,
+    pub path: Path,
+}
+
+impl<'a> Part<'a> {
+    pub fn get(&self, key: &str) -> Option<Self> {
+        self.value.get(key).filter(|value| !value.is_null()).map(|value| Self { value, path: self.path.key(key) })
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = Self> {
+        items(self.value).iter().enumerate().map(|(index, value)| Self { value, path: self.path.index(index) })
+    }
+}
+
+impl<'a> Crd<'a> {
+    /// `None` for a document of another kind.
+    pub fn of(document: &'a Document) -> Option<Self> {
+        let is_legacy = match (document.kind(), document.group_version()) {
+            (KIND, (GROUP, "v1")) => false,
+            (KIND, (GROUP, "v1beta1")) => true,
+            _ => return None,
+        };
+        let spec = &document.value["spec"];
+        let scope = match text(&spec["scope"]) {
+            "" if is_legacy => "Namespaced",
+            scope => scope,
+        };
+        Some(Self {
+            document,
+            is_legacy,
+            spec,
+            name: document.name(),
+            group: text(&spec["group"]),
+            scope,
+            names: Names::of(&spec["names"]),
+            versions: versions(&Part { value: spec, path: "spec".into() }, is_legacy),
+        })
+    }
+
+    /// The CRDs among some documents.
+    pub fn all(documents: &'a [Document]) -> Vec<Self> {
+        documents.iter().filter_map(Self::of).collect()
+    }
+
+    /// The part of the spec under `key`.
+    pub fn part(&self, key: &str) -> Option<Part<'a>> {
+        Part { value: self.spec, path: "spec".into() }.get(key)
+    }
+
+    pub fn version(&self, name: &str) -> Option<&Version<'a>> {
+        self.versions.iter().find(|version| version.name == name)
+    }
+
+    pub fn served_versions(&self) -> impl Iterator<Item = &Version<'a>> {
+        self.versions.iter().filter(|version| version.served)
+    }
+
+    pub fn storage_version(&self) -> Option<&Version<'a>> {
+        self.versions.iter().find(|version| version.storage)
+    }
+
+    /// `status.storedVersions`. A CRD with no status is taken to list its storage version.
+    pub fn stored_versions(&self) -> Vec<&'a str> {
+        match texts(&self.document.value["status"]["storedVersions"]) {
+            none if none.is_empty() => self.storage_version().map(|version| version.name).into_iter().collect(),
+            listed => listed,
+        }
+    }
+
+    pub fn is_namespaced(&self) -> bool {
+        self.scope == "Namespaced"
+    }
+
+    /// Whether objects keep fields that the schema lacks, as they do by default in `v1beta1`.
+    pub fn preserves_unknown_fields(&self) -> bool {
+        self.spec["preserveUnknownFields"].as_bool().unwrap_or(self.is_legacy)
+    }
+
+    pub fn converts_by_webhook(&self) -> bool {
+        self.spec["conversion"]["strategy"] == "Webhook"
+    }
+
+    /// The conversion webhook's `url` or `service`, and its `caBundle`.
+    pub fn conversion_client(&self) -> Option<Part<'a>> {
+        let conversion = self.part("conversion")?;
+        if self.is_legacy {
+            conversion.get("webhookClientConfig")
+        } else {
+            conversion.get("webhook")?.get("clientConfig")
+        }
+    }
+}
+
+impl<'a> Names<'a> {
+    fn of(names: &'a Value) -> Self {
+        let kind = text(&names["kind"]);
+        let or = |key: &str, default: String| match text(&names[key]) {
+            "" if !kind.is_empty() => default,
+            written => written.to_owned(),
+        };
+        Self {
+            plural: text(&names["plural"]),
+            singular: or("singular", kind.to_lowercase()),
+            kind,
+            list_kind: or("listKind", format!("{kind}List")),
+            short_names: texts(&names["shortNames"]),
+            categories: texts(&names["categories"]),
+        }
+    }
+}
+
+impl<'a> Version<'a> {
+    /// `status` or `scale`.
+    pub fn subresource(&self, name: &str) -> Option<Part<'a>> {
+        self.subresources.as_ref()?.get(name)
+    }
+}
+
+fn versions<'a>(spec: &Part<'a>, is_legacy: bool) -> Vec<Version<'a>> {
+    let version = |entry: Part<'a>| {
+        let part = |own: &str, shared: &str| entry.get(own).or_else(|| spec.get(shared).filter(|_| is_legacy));
+        Version {
+            name: text(&entry.value["name"]),
+            served: entry.value["served"] == true,
+            storage: entry.value["storage"] == true,
+            deprecated: entry.value["deprecated"] == true,
+            schema: part("schema", "validation").and_then(|schema| schema.get("openAPIV3Schema")),
+            subresources: part("subresources", "subresources"),
+            printer_columns: part("additionalPrinterColumns", "additionalPrinterColumns"),
+            selectable_fields: part("selectableFields", "selectableFields"),
+            path: entry.path,
+        }
+    };
+    let listed: Vec<Version<'a>> = spec.get("versions").iter().flat_map(Part::items).map(version).collect();
+    match spec.get("version") {
+        Some(only) if is_legacy && listed.is_empty() && !text(only.value).is_empty() => {
+            vec![Version { name: text(only.value), served: true, storage: true, ..version(only) }]
+        }
+        _ => listed,
+    }
+}
+
+/// A string, or empty for any other value.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// A list's items, or none for any other value.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map(Vec::as_slice).unwrap_or_default()
+}
+
+pub fn texts(value: &Value) -> Vec<&str> {
+    items(value).iter().map(text).collect()
+}

@@ -1,0 +1,78 @@
+//! A place in a file.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+/// A file's name and text.
+#[derive(Debug)]
+pub struct Source {
+    pub name: String,
+    pub text: String,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl Source {
+    pub fn new(name: String, text: String) -> Arc<Self> {
+        Arc::new(Self { name, text, line_starts: OnceLock::new() })
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| {
+            std::iter::once(0).chain(self.text.match_indices('\n').map(|(offset, _)| offset + 1)).collect()
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Location {
+    pub source: Arc<Source>,
+    /// Bytes of the source's text, on character boundaries.
+    pub span: Range<usize>,
+}
+
+impl Location {
+    pub fn new(source: &Arc<Source>, span: Range<usize>) -> Self {
+        let start = source.text.floor_char_boundary(span.start);
+        let end = source.text.ceil_char_boundary(span.end).max(start);
+        Self { source: Arc::clone(source), span: start..end }
+    }
+
+    /// Counted from 1.
+    pub fn line(&self) -> usize {
+        self.source.line_starts().partition_point(|start| *start <= self.span.start)
+    }
+
+    /// In characters, counted from 1.
+    pub fn column(&self) -> usize {
+        self.before().chars().count() + 1
+    }
+
+    /// The part of the line that comes before the span.
+    pub fn before(&self) -> &str {
+        let line_start = self.source.line_starts().get(self.line() - 1).copied().unwrap_or_default();
+        self.source.text.get(line_start..self.span.start).unwrap_or_default()
+    }
+
+    /// The line from the start of the span on, without its line break.
+    pub fn rest_of_line(&self) -> &str {
+        let end = self.source.line_starts().get(self.line()).copied().unwrap_or(self.source.text.len());
+        self.source.text.get(self.span.start..end).unwrap_or_default().trim_end()
+    }
+
+    /// The span's own text.
+    pub fn text(&self) -> &str {
+        self.source.text.get(self.span.clone()).unwrap_or_default()
+    }
+}
+
+impl Serialize for Location {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(Some(3))?;
+        map.serialize_entry("file", &self.source.name)?;
+        map.serialize_entry("line", &self.line())?;
+        map.serialize_entry("column", &self.column())?;
+        map.end()
+    }
+}

@@ -1,0 +1,114 @@
+//! What a rule reports: id, severity, place and message.
+
+mod location;
+mod path;
+mod rule;
+pub mod words;
+
+use std::ops::Range;
+
+use serde::Serialize;
+use serde_json::Value;
+
+pub use location::{Location, Source};
+pub use path::{Path, Step, Trail};
+pub use rule::{Rule, Severity};
+
+/// One cause, as `--output json` prints it.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    pub rule: &'static Rule,
+    pub severity: Severity,
+    /// `Kind/name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<String>,
+    #[serde(flatten)]
+    pub location: Option<Location>,
+    /// Where in the submitted document.
+    #[serde(skip_serializing_if = "Path::is_empty")]
+    pub path: Path,
+    #[serde(skip)]
+    pub anchor: Anchor,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// Where in the custom object, such as `.spec.targets[*].retention`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub help: Option<String>,
+    /// An object that the old CRD accepts and the new one refuses or strips.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub witness: Option<Value>,
+    /// Where the harm is to an update: what `witness` is updated to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub witness_update: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub affected: Option<Affected>,
+}
+
+/// Which part of the entry at a finding's path is underlined.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Anchor {
+    /// A scalar's value, else the key.
+    #[default]
+    Value,
+    Key,
+    /// These bytes of a string's value.
+    Within(Range<usize>),
+}
+
+/// The stored objects that a finding is about.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Affected {
+    pub count: u64,
+    pub of: u64,
+    /// The first few, as `namespace/name`.
+    pub names: Vec<String>,
+}
+
+impl Finding {
+    /// A finding at `path` in an object. `Document::place` adds the object's name and the line.
+    pub fn new(rule: &'static Rule, path: impl Into<Path>, message: impl Into<String>) -> Self {
+        Self {
+            rule,
+            severity: rule.severity,
+            object: None,
+            location: None,
+            path: path.into(),
+            anchor: Anchor::Value,
+            version: None,
+            field: None,
+            message: message.into(),
+            help: None,
+            witness: None,
+            witness_update: None,
+            affected: None,
+        }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub fn severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+
+    pub fn version(self, version: impl Into<String>) -> Self {
+        Self { version: Some(version.into()), ..self }
+    }
+
+    pub fn field(self, field: impl Into<String>) -> Self {
+        Self { field: Some(field.into()), ..self }
+    }
+
+    pub fn anchor(self, anchor: Anchor) -> Self {
+        Self { anchor, ..self }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}

@@ -1,0 +1,128 @@
+//! A way into a document, as its author wrote it.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+}
+
+/// Prints as `spec.versions[0].name`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Path(Vec<Step>);
+
+impl Path {
+    pub fn key(&self, key: &str) -> Self {
+        self.join(&Self(vec![Step::Key(key.to_owned())]))
+    }
+
+    pub fn index(&self, index: usize) -> Self {
+        self.join(&Self(vec![Step::Index(index)]))
+    }
+
+    pub fn join(&self, rest: &Self) -> Self {
+        self.0.iter().chain(&rest.0).cloned().collect()
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        &self.0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The value that this path leads to from `root`.
+    pub fn find<'a>(&self, root: &'a Value) -> Option<&'a Value> {
+        self.0.iter().try_fold(root, |value, step| match step {
+            Step::Key(key) => value.get(key),
+            Step::Index(index) => value.get(index),
+        })
+    }
+}
+
+impl FromIterator<Step> for Path {
+    fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
+        Self(steps.into_iter().collect())
+    }
+}
+
+/// For keys that are fixed in the source: `"spec.names.kind"`.
+impl From<&'static str> for Path {
+    fn from(dotted: &'static str) -> Self {
+        dotted.split('.').filter(|key| !key.is_empty()).map(|key| Step::Key(key.to_owned())).collect()
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Index(index) => write!(formatter, "[{index}]")?,
+                Step::Key(key) if key.is_empty() || key.contains(['.', '[', ' ']) => write!(formatter, "[{key:?}]")?,
+                Step::Key(key) if position == 0 => write!(formatter, "{key}")?,
+                Step::Key(key) => write!(formatter, ".{key}")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Serialize for Path {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// A path kept on the stack during a walk, so that only a finding pays for building one.
+#[derive(Clone, Copy, Debug)]
+pub enum Trail<'a> {
+    Root,
+    From(&'a Path),
+    Key(&'a Trail<'a>, &'a str),
+    Index(&'a Trail<'a>, usize),
+}
+
+impl<'a> Trail<'a> {
+    pub fn key(&'a self, key: &'a str) -> Self {
+        Self::Key(self, key)
+    }
+
+    pub fn index(&'a self, index: usize) -> Self {
+        Self::Index(self, index)
+    }
+
+    pub fn path(&self) -> Path {
+        let (parent, step) = match *self {
+            Self::Root => return Path::default(),
+            Self::From(path) => return path.clone(),
+            Self::Key(parent, key) => (parent, Step::Key(key.to_owned())),
+            Self::Index(parent, index) => (parent, Step::Index(index)),
+        };
+        let mut path = parent.path();
+        path.0.push(step);
+        path
+    }
+}
+
+impl From<Trail<'_>> for Path {
+    fn from(trail: Trail<'_>) -> Self {
+        trail.path()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prints_keys_indexes_and_dotted_keys() {
+        let base = Path::from("items").index(1);
+        let path = Trail::From(&base).key("labels").key("a.b/c").path();
+        assert_eq!(path.to_string(), r#"items[1].labels["a.b/c"]"#);
+    }
+}

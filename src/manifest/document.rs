@@ -1,0 +1,110 @@
+//! One object, and where it was written.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::layout::Passage;
+use super::{Cause, Fault};
+use crate::finding::{Anchor, Finding, Location, Path, words};
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub value: Value,
+    /// Empty, or where the object stands in a List: `items[1]`.
+    pub path: Path,
+    passage: Option<Arc<Passage>>,
+}
+
+impl Document {
+    /// An object that came from no file.
+    pub fn new(value: Value) -> Self {
+        Self { value, path: Path::default(), passage: None }
+    }
+
+    pub(super) fn written(value: Value, passage: Passage) -> Self {
+        Self { passage: Some(Arc::new(passage)), ..Self::new(value) }
+    }
+
+    /// Empty where it is missing or not a string, as are the kind, name and namespace.
+    pub fn api_version(&self) -> &str {
+        self.value["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    /// The group and the version. The core group is empty.
+    pub fn group_version(&self) -> (&str, &str) {
+        self.api_version().split_once('/').unwrap_or(("", self.api_version()))
+    }
+
+    pub fn kind(&self) -> &str {
+        self.value["kind"].as_str().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.value["metadata"]["name"].as_str().unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.value["metadata"]["namespace"].as_str().unwrap_or_default()
+    }
+
+    /// `Kind/name`, or as much of it as there is.
+    pub fn label(&self) -> Option<String> {
+        let (kind, name) = (words::shortened(self.kind(), 63), words::shortened(self.name(), 253));
+        match (kind.is_empty(), name.is_empty()) {
+            (true, true) => None,
+            (false, false) => Some(format!("{kind}/{name}")),
+            _ => Some(format!("{kind}{name}")),
+        }
+    }
+
+    /// Ties a finding about this object to its name, its place in a List and its line.
+    pub fn place(&self, finding: Finding) -> Finding {
+        Finding {
+            object: self.label(),
+            location: self.locate(&finding.path, &finding.anchor),
+            path: self.path.join(&finding.path),
+            ..finding
+        }
+    }
+
+    /// Where `path` in this object was written or, if it is absent, the nearest parent.
+    pub fn locate(&self, path: &Path, anchor: &Anchor) -> Option<Location> {
+        Some(self.passage.as_ref()?.locate(&self.path.join(path), anchor, path.find(&self.value)))
+    }
+
+    pub(super) fn fault(&self, path: &'static str, cause: Cause) -> Fault {
+        let path = Path::from(path);
+        Fault { cause, location: self.locate(&path, &Anchor::Value), path: self.path.join(&path) }
+    }
+
+    /// A custom kind may end in List too, and then has no `items`.
+    pub(super) fn is_list(&self) -> bool {
+        self.kind() == "List" || (self.kind().ends_with("List") && self.value.get("items").is_some())
+    }
+
+    pub(super) fn take_items(&mut self) -> Result<Vec<Self>, Cause> {
+        let items = match self.value.get_mut("items").map(Value::take) {
+            None | Some(Value::Null) => Vec::new(),
+            Some(Value::Array(items)) => items,
+            Some(other) => return Err(Cause::ItemsNotAList(words::kind_of(&other))),
+        };
+        let path = self.path.key("items");
+        let item =
+            |(index, value)| Self { value: self.typed(value), path: path.index(index), passage: self.passage.clone() };
+        Ok(items.into_iter().enumerate().map(item).collect())
+    }
+
+    /// The API server leaves the type off the items of a typed list, and kubectl puts it back.
+    fn typed(&self, mut item: Value) -> Value {
+        if let Some(kind) = self.kind().strip_suffix("List").filter(|kind| !kind.is_empty())
+            && let Some(fields) = item.as_object_mut()
+            && !fields.contains_key("kind")
+            && !fields.contains_key("apiVersion")
+        {
+            fields.insert("apiVersion".into(), self.api_version().into());
+            fields.insert("kind".into(), kind.into());
+        }
+        item
+    }
+}

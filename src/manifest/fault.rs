@@ -1,0 +1,67 @@
+//! What can be wrong with input before any object in it is judged, and the limits on it.
+
+use std::fmt;
+
+use crate::finding::{Location, Path};
+
+/// The same for YAML as the JSON parser's own limit.
+pub const DEEPEST_NESTING: usize = 127;
+pub const MOST_ALIAS_BYTES: usize = 32 << 20;
+pub const MOST_OBJECTS: usize = 1_000_000;
+
+#[derive(Debug)]
+pub struct Fault {
+    pub cause: Cause,
+    pub location: Option<Location>,
+    pub path: Path,
+}
+
+impl Fault {
+    pub(super) fn at(location: Location, cause: Cause) -> Self {
+        Self { cause, location: Some(location), path: Path::default() }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Cause {
+    /// Not YAML or JSON, or YAML that has no JSON form; holds the reason.
+    Syntax(String),
+    PastLimit(Limit),
+    /// A document or an item is something else; holds what it is.
+    NotAnObject(&'static str),
+    /// A List's `items` is something else; holds what it is.
+    ItemsNotAList(&'static str),
+    /// The last value wins.
+    DuplicateKey(String),
+    /// YAML reads an unquoted key as a boolean or a number, which reaches the server spelled otherwise.
+    RespelledKey {
+        written: String,
+        sent: String,
+    },
+}
+
+impl Cause {
+    /// Whether content was left unread.
+    pub fn is_fatal(&self) -> bool {
+        !matches!(self, Self::DuplicateKey(_) | Self::RespelledKey { .. })
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Limit {
+    Nesting,
+    Aliases,
+    Objects,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Nesting => write!(formatter, "nests more than {DEEPEST_NESTING} levels deep"),
+            Self::Aliases => {
+                write!(formatter, "has anchors and aliases that expand past {} MiB", MOST_ALIAS_BYTES >> 20)
+            }
+            Self::Objects => write!(formatter, "holds more than {MOST_OBJECTS} objects"),
+        }
+    }
+}

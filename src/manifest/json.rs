@@ -1,0 +1,116 @@
+//! JSON to values, one after another.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::layout::{Passage, Syntax};
+use super::{Cause, Fault, Limit, Parsed, scalar};
+use crate::finding::{Anchor, Location, Path, Source, Step, Trail};
+
+pub fn parse(source: &Arc<Source>) -> Result<Parsed, Fault> {
+    let mut parsed = Parsed::default();
+    let mut stream = serde_json::Deserializer::from_str(&source.text).into_iter::<&RawValue>();
+    while let Some(raw) = stream.next() {
+        let text = raw.map_err(|error| fault(source, 0, &error))?.get();
+        let span = stream.byte_offset().saturating_sub(text.len())..stream.byte_offset();
+        let duplicates = RefCell::default();
+        let value = Reader { trail: Trail::Root, duplicates: &duplicates }
+            .deserialize(&mut serde_json::Deserializer::from_str(text))
+            .map_err(|error| fault(source, span.start, &error))?;
+        let passage = Passage::new(Location::new(source, span.clone()), Syntax::Json);
+        for path in duplicates.into_inner() {
+            if let Some(Step::Key(key)) = path.steps().last() {
+                parsed
+                    .faults
+                    .push(Fault::at(passage.locate(&path, &Anchor::Key, None), Cause::DuplicateKey(key.clone())));
+            }
+        }
+        parsed.values.push((value, span));
+    }
+    Ok(parsed)
+}
+
+/// `error` counts its lines from the byte `start`.
+fn fault(source: &Arc<Source>, start: usize, error: &serde_json::Error) -> Fault {
+    let lines = source.text.get(start..).unwrap_or_default().split_inclusive('\n');
+    let line_start: usize = lines.take(error.line().saturating_sub(1)).map(str::len).sum();
+    let offset = start + line_start + error.column().saturating_sub(1);
+    let message = error.to_string();
+    let cause = match message.rsplit_once(" at line ").map_or(message.as_str(), |(reason, _)| reason) {
+        "recursion limit exceeded" => Cause::PastLimit(Limit::Nesting),
+        reason => Cause::Syntax(reason.replace("EOF", "the file ends")),
+    };
+    Fault::at(Location::new(source, offset..offset + 1), cause)
+}
+
+/// Builds a value as `Value` itself would, but notes repeated keys and reads numbers as kubectl sends them.
+struct Reader<'a> {
+    trail: Trail<'a>,
+    duplicates: &'a RefCell<Vec<Path>>,
+}
+
+impl<'de> DeserializeSeed<'de> for Reader<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Reader<'_> {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(i64::try_from(value).map_or_else(|_| scalar::number(value as f64), Value::from))
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(scalar::number(value))
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element_seed(Reader { trail: self.trail.index(items.len()), ..self })? {
+            items.push(item);
+        }
+        Ok(items.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut fields = Map::new();
+        while let Some(key) = access.next_key::<String>()? {
+            let trail = self.trail.key(&key);
+            let value = access.next_value_seed(Reader { trail, ..self })?;
+            if fields.contains_key(&key) {
+                self.duplicates.borrow_mut().push(trail.path());
+            }
+            fields.insert(key, value);
+        }
+        Ok(fields.into())
+    }
+}

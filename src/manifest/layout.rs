@@ -1,0 +1,157 @@
+//! Where each part of a document was written. It is worked out only once a finding needs it.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use granit_parser::{Event, ScalarStyle};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::scalar;
+use super::yaml::Events;
+use crate::finding::{Anchor, Location, Path, Step};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Syntax {
+    Json,
+    Yaml,
+}
+
+/// The stretch of a file that holds one document, which has been read without fault.
+#[derive(Debug)]
+pub struct Passage {
+    whole: Location,
+    syntax: Syntax,
+    root: OnceLock<Node>,
+}
+
+/// Spans count from the start of the passage.
+#[derive(Debug, Default)]
+struct Node {
+    key: Option<Range<usize>>,
+    value: Range<usize>,
+    children: HashMap<Step, Node>,
+}
+
+impl Passage {
+    pub fn new(whole: Location, syntax: Syntax) -> Self {
+        Self { whole, syntax, root: OnceLock::new() }
+    }
+
+    /// Where `path`, which holds `value`, was written, or else its nearest parent.
+    pub fn locate(&self, path: &Path, anchor: &Anchor, value: Option<&Value>) -> Location {
+        let text = self.whole.text();
+        let root = self.root.get_or_init(|| match self.syntax {
+            Syntax::Json => json_node(text, text),
+            Syntax::Yaml => yaml_root(text).unwrap_or_default(),
+        });
+        let span = match (path.steps().iter().try_fold(root, |node, step| node.children.get(step).ok_or(node)), anchor)
+        {
+            (Err(node), _) | (Ok(node), Anchor::Key) => node.heading(),
+            (Ok(node), _) if !node.children.is_empty() || value.is_some_and(Value::is_null) => node.heading(),
+            (Ok(node), Anchor::Within(bytes)) => {
+                let string = value.and_then(Value::as_str).unwrap_or_default();
+                within(text, node.value.clone(), string, bytes).unwrap_or(node.value.clone())
+            }
+            (Ok(node), Anchor::Value) => node.value.clone(),
+        };
+        let start = self.whole.span.start;
+        Location::new(&self.whole.source, start + span.start..start + span.end)
+    }
+}
+
+impl Node {
+    /// The node's key or, for a list item or a whole document, its own first key.
+    fn heading(&self) -> Range<usize> {
+        let first_key = || self.children.values().filter_map(|child| child.key.clone()).min_by_key(|key| key.start);
+        self.key.clone().or_else(first_key).unwrap_or(self.value.clone())
+    }
+}
+
+/// `part` is a slice of `text`.
+fn json_node(text: &str, part: &str) -> Node {
+    let offset = |slice: &str| slice.as_ptr().addr() - text.as_ptr().addr();
+    let mut children = HashMap::new();
+    if part.starts_with('[') {
+        let items: Vec<&RawValue> = serde_json::from_str(part).unwrap_or_default();
+        children
+            .extend(items.iter().enumerate().map(|(index, item)| (Step::Index(index), json_node(text, item.get()))));
+    } else if part.starts_with('{') {
+        let fields: HashMap<String, &RawValue> = serde_json::from_str(part).unwrap_or_default();
+        for (name, field) in fields {
+            let key = json_key_before(text.get(..offset(field.get())).unwrap_or_default());
+            children.insert(Step::Key(name), Node { key, ..json_node(text, field.get()) });
+        }
+    }
+    Node { key: None, value: offset(part)..offset(part) + part.len(), children }
+}
+
+/// The quoted key that `text` ends in, before a colon.
+fn json_key_before(text: &str) -> Option<Range<usize>> {
+    let mut quotes = text.rmatch_indices('"').map(|(offset, _)| offset);
+    let close = quotes.next()?;
+    let open = quotes.find(|offset| !text.get(..*offset).is_some_and(|before| before.ends_with('\\')))?;
+    Some(open..close + 1)
+}
+
+fn yaml_root(text: &str) -> Option<Node> {
+    let mut events = Events::new(text);
+    let (event, span) = events.next().ok()??;
+    yaml_node(&mut events, &event, span)
+}
+
+fn yaml_node(events: &mut Events<'_>, event: &Event<'_>, span: Range<usize>) -> Option<Node> {
+    let mut children = HashMap::new();
+    match event {
+        Event::SequenceStart { .. } => {
+            while let Some((item, span)) = events.child().ok()? {
+                children.insert(Step::Index(children.len()), yaml_node(events, &item, span)?);
+            }
+        }
+        Event::MappingStart { .. } => {
+            while let Some((key, key_span)) = events.child().ok()? {
+                let name = match key.scalar() {
+                    Some((text, ScalarStyle::Plain { .. })) => scalar::key(text).unwrap_or_default(),
+                    other => other.map(|(text, _)| text.to_owned()).unwrap_or_default(),
+                };
+                let (value, span) = events.child().ok()??;
+                children.insert(Step::Key(name), Node { key: Some(key_span), ..yaml_node(events, &value, span)? });
+            }
+        }
+        _ => {}
+    }
+    Some(Node { key: None, value: span, children })
+}
+
+/// Where `bytes` of `string` stand in the scalar at `span`. Folding and indentation only change
+/// white space, so the other characters correspond one to one.
+fn within(text: &str, span: Range<usize>, string: &str, bytes: &Range<usize>) -> Option<Range<usize>> {
+    let visible =
+        |end: usize| Some(string.get(..end.min(string.len()))?.chars().filter(|c| !c.is_whitespace()).count());
+    let written = visible_characters(text.get(span.clone())?);
+    let first = written.get(visible(bytes.start)?).or(written.last())?;
+    let last = written.get(visible(bytes.end)?.saturating_sub(1))?;
+    Some(span.start + first.start..span.start + last.end.max(first.end))
+}
+
+/// The bytes that spell each character of a scalar, white space aside.
+fn visible_characters(scalar: &str) -> Vec<Range<usize>> {
+    let quote = scalar.chars().next().filter(|first| ['"', '\''].contains(first) && scalar.ends_with(*first));
+    let end = scalar.len() - usize::from(quote.is_some());
+    let mut spans = Vec::new();
+    let mut offset = usize::from(quote.is_some());
+    while let Some(mut rest) = scalar.get(offset..end).map(str::chars)
+        && let Some(character) = rest.next()
+    {
+        let (length, is_visible) = match (quote, character, rest.next()) {
+            (Some('"'), '\\', Some('u')) => (6, true),
+            (Some('"'), '\\', Some(escaped)) => (2, !escaped.is_whitespace() && !"nrt".contains(escaped)),
+            (Some('\''), '\'', Some('\'')) => (2, true),
+            _ => (character.len_utf8(), !character.is_whitespace()),
+        };
+        spans.extend(is_visible.then_some(offset..offset + length));
+        offset += length;
+    }
+    spans
+}

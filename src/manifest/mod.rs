@@ -1,0 +1,100 @@
+//! Bytes to documents, read as kubectl reads them, with Lists flattened.
+
+mod document;
+mod fault;
+mod json;
+mod layout;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::finding::{Location, Source};
+pub use document::Document;
+pub use fault::{Cause, Fault, Limit};
+use layout::{Passage, Syntax};
+
+/// Everything that some input holds, in the order in which kubectl would apply it.
+#[derive(Debug, Default)]
+pub struct Manifests {
+    /// The objects, items of Lists among them.
+    pub documents: Vec<Document>,
+    /// The Lists themselves, emptied of their items.
+    pub lists: Vec<Document>,
+    pub faults: Vec<Fault>,
+}
+
+impl Manifests {
+    /// Reads YAML or JSON with any number of documents. `name` is what findings call the file.
+    pub fn read(name: &str, bytes: &[u8]) -> Self {
+        let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
+        let source = Source::new(name.to_owned(), text.into_owned());
+        let mut manifests = Self::default();
+        // YAML in flow style also opens with a brace.
+        match source.text.trim_start().starts_with('{').then(|| json::parse(&source)) {
+            Some(Ok(parsed)) => manifests.add_parsed(&source, Syntax::Json, parsed),
+            Some(Err(fault)) => {
+                let parsed = yaml::parse(&source);
+                if parsed.faults.iter().any(|fault| fault.cause.is_fatal()) {
+                    manifests.faults.push(fault);
+                } else {
+                    manifests.add_parsed(&source, Syntax::Yaml, parsed);
+                }
+            }
+            None => manifests.add_parsed(&source, Syntax::Yaml, yaml::parse(&source)),
+        }
+        manifests
+    }
+
+    /// Takes an object or a List that came from no file, such as the one in a review.
+    pub fn from_value(value: Value) -> Self {
+        let mut manifests = Self::default();
+        manifests.add(Document::new(value));
+        manifests
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.documents.extend(other.documents);
+        self.lists.extend(other.lists);
+        self.faults.extend(other.faults);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.documents.is_empty() && self.lists.is_empty() && self.faults.is_empty()
+    }
+
+    fn add_parsed(&mut self, source: &Arc<Source>, syntax: Syntax, parsed: Parsed) {
+        self.faults.extend(parsed.faults);
+        for (value, span) in parsed.values.into_iter().filter(|(value, _)| !value.is_null()) {
+            self.add(Document::written(value, Passage::new(Location::new(source, span), syntax)));
+        }
+    }
+
+    fn add(&mut self, mut document: Document) {
+        if !document.value.is_object() {
+            self.faults.push(document.fault("", Cause::NotAnObject(crate::finding::words::kind_of(&document.value))));
+        } else if !document.is_list() {
+            self.documents.push(document);
+        } else {
+            match document.take_items() {
+                Ok(items) if self.documents.len() + items.len() > fault::MOST_OBJECTS => {
+                    self.faults.push(document.fault("items", Cause::PastLimit(Limit::Objects)));
+                }
+                Ok(items) => items.into_iter().for_each(|item| self.add(item)),
+                Err(cause) => self.faults.push(document.fault("items", cause)),
+            }
+            self.lists.push(document);
+        }
+    }
+}
+
+/// The top-level values of a file, each with the bytes that it was read from.
+#[derive(Default)]
+struct Parsed {
+    values: Vec<(Value, std::ops::Range<usize>)>,
+    faults: Vec<Fault>,
+}

@@ -1,0 +1,115 @@
+use serde_json::json;
+
+use super::*;
+use crate::finding::{Anchor, Path};
+
+fn read(text: &str) -> Manifests {
+    Manifests::read("in.yaml", text.as_bytes())
+}
+
+fn values(manifests: &Manifests) -> Vec<Value> {
+    manifests.documents.iter().map(|document| document.value.clone()).collect()
+}
+
+fn cause(text: &str) -> Cause {
+    read(text).faults.remove(0).cause
+}
+
+fn underlined(text: &str, path: Path, anchor: Anchor) -> (usize, usize, String) {
+    let location = read(text).documents[0].locate(&path, &anchor).unwrap();
+    (location.line(), location.column(), location.text().to_owned())
+}
+
+#[test]
+fn reads_scalars_as_yaml_1_1() {
+    let got = read("a: [y, off, 'on', 0755, 089, 0x1F, 1_000, 1e3, 1.0, .5, =, 1:30, 2001-01-01, ~, -inf, !!str 1]");
+    let want =
+        json!([true, false, "on", 493, 89, 31, 1000, 1000, 1, 0.5, "=", "1:30", "2001-01-01", null, "-inf", "1"]);
+    assert_eq!(values(&got), [json!({"a": want})]);
+}
+
+#[test]
+fn notes_keys_that_are_sent_otherwise() {
+    assert_eq!(values(&read("y: 1\n80: 2")), [json!({"true": 1, "80": 2})]);
+    assert_eq!(cause("y: 1"), Cause::RespelledKey { written: "y".into(), sent: "true".into() });
+    assert!(read("80: 1\n'y': 2").faults.is_empty());
+}
+
+#[test]
+fn keeps_the_last_of_duplicate_keys_and_notes_it() {
+    for text in ["a: 1\na: 2", r#"{"a": 1, "a": 2}"#] {
+        assert_eq!(values(&read(text)), [json!({"a": 2})]);
+        assert_eq!(cause(text), Cause::DuplicateKey("a".into()));
+    }
+}
+
+#[test]
+fn expands_aliases_and_merges() {
+    let got = read("a: &a {x: 1, z: 1}\nb: {<<: [*a, {x: 5, w: 5}], z: 2}");
+    assert_eq!(values(&got)[0]["b"], json!({"x": 1, "z": 2, "w": 5}));
+    assert!(got.faults.is_empty());
+}
+
+#[test]
+fn reads_files_as_people_save_them() {
+    let utf16: Vec<u8> = "\u{feff}a: é\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let saved: [&[u8]; 6] = [
+        "\u{feff}a: é\r\n".as_bytes(),
+        "# note\n---\n--- # empty\na: é\n...\n---\n".as_bytes(),
+        "\u{feff}\r\n{\t\"a\": \"\\u00e9\"}\r\n".as_bytes(),
+        "{a: é}".as_bytes(),
+        "{\"a\": \"é\"}\n---\n".as_bytes(),
+        &utf16,
+    ];
+    for bytes in saved {
+        let got = Manifests::read("in", bytes);
+        assert_eq!((values(&got), got.faults.len()), (vec![json!({"a": "é"})], 0), "{bytes:?}");
+    }
+}
+
+#[test]
+fn goes_on_after_a_broken_document() {
+    let got = read("a: 1\n---\nb: [\n---\nc: 3\n");
+    assert_eq!(values(&got), [json!({"a": 1}), json!({"c": 3})]);
+    assert!(matches!(got.faults[..], [Fault { cause: Cause::Syntax(_), .. }]));
+}
+
+#[test]
+fn flattens_lists_and_types_the_items_of_typed_ones() {
+    let got = read("{apiVersion: v1, kind: List, items: [{kind: A}, {apiVersion: g/v1, kind: BList, items: [{}]}]}");
+    assert_eq!(values(&got), [json!({"kind": "A"}), json!({"apiVersion": "g/v1", "kind": "B"})]);
+    assert_eq!(got.documents[1].path.to_string(), "items[1].items[0]");
+    assert_eq!(cause("{kind: List, items: [3]}"), Cause::NotAnObject("an integer"));
+    assert_eq!(cause("{kind: List, items: {}}"), Cause::ItemsNotAList("an object"));
+}
+
+#[test]
+fn rejects_input_past_a_limit() {
+    let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
+    assert_eq!(cause(&format!("a: {deep}")), Cause::PastLimit(Limit::Nesting));
+    assert_eq!(cause(&format!("{{\"a\": {deep}}}")), Cause::PastLimit(Limit::Nesting));
+    let bomb: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
+    assert_eq!(cause(&format!("a0: &a0 {}\n{bomb}", "x".repeat(1000))), Cause::PastLimit(Limit::Aliases));
+}
+
+#[test]
+fn locates_values_keys_and_the_parents_of_what_is_absent() {
+    let yaml = "# é\n---\nspec:\n  list:\n  - name: é\n    size: 3\n";
+    let item = Path::from("spec.list").index(0);
+    assert_eq!(underlined(yaml, item.key("size"), Anchor::Value), (6, 11, "3".into()));
+    assert_eq!(underlined(yaml, item.key("size"), Anchor::Key), (6, 5, "size".into()));
+    assert_eq!(underlined(yaml, item.key("absent"), Anchor::Value), (5, 5, "name".into()));
+    let json = "{\"é\": 1,\n \"a\\\"b\": {\"c\": [true]}}";
+    let parent = Path::default().key("a\"b");
+    assert_eq!(underlined(json, parent.key("c").index(0), Anchor::Value), (2, 17, "true".into()));
+    assert_eq!(underlined(json, parent, Anchor::Value), (2, 2, "\"a\\\"b\"".into()));
+}
+
+#[test]
+fn locates_bytes_inside_a_string_however_it_is_written() {
+    for text in
+        ["r: x > 'a' + bad", "r: 'x > ''a'' + bad'", "r: >-\n  x > 'a'\n  + bad\n", r#"{"r": "x \u003e 'a' + bad"}"#]
+    {
+        assert_eq!(underlined(text, "r".into(), Anchor::Within(10..13)).2, "bad", "{text}");
+    }
+}

@@ -1,0 +1,230 @@
+//! YAML to values, a document at a time.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use serde_json::{Map, Value};
+
+use super::fault::{DEEPEST_NESTING, MOST_ALIAS_BYTES};
+use super::{Cause, Fault, Limit, Parsed, scalar};
+use crate::finding::{Location, Source};
+
+/// A cause, and its bytes in the document.
+type Failure = (Cause, Range<usize>);
+
+pub fn parse(source: &Arc<Source>) -> Parsed {
+    let mut parsed = Parsed::default();
+    let mut alias_allowance = MOST_ALIAS_BYTES;
+    for span in split(source, &mut parsed.faults) {
+        let mut reader = Reader {
+            events: Events::new(source.text.get(span.clone()).unwrap_or_default()),
+            anchors: HashMap::new(),
+            alias_allowance: &mut alias_allowance,
+            traps: Vec::new(),
+        };
+        match reader.document() {
+            Ok(value) => parsed.values.push((value, span.clone())),
+            Err(failure) => reader.traps = vec![failure],
+        }
+        let in_file = |bytes: Range<usize>| Location::new(source, span.start + bytes.start..span.start + bytes.end);
+        parsed.faults.extend(reader.traps.into_iter().map(|(cause, bytes)| Fault::at(in_file(bytes), cause)));
+    }
+    parsed
+}
+
+/// kubectl cuts a file at each line that starts with `---`, before it parses anything.
+fn split(source: &Arc<Source>, faults: &mut Vec<Fault>) -> Vec<Range<usize>> {
+    let mut documents = Vec::new();
+    let (mut start, mut offset) = (0, 0);
+    for line in source.text.split_inclusive('\n') {
+        let end = offset + line.len();
+        if let Some(rest) = line.strip_prefix("---").map(str::trim) {
+            if !rest.is_empty() && !rest.starts_with('#') {
+                let cause = Cause::Syntax("only a comment may follow `---` on its line".to_owned());
+                faults.push(Fault::at(Location::new(source, offset..end), cause));
+            }
+            documents.push(start..offset);
+            start = end;
+        }
+        offset = end;
+    }
+    documents.push(start..offset);
+    documents
+}
+
+/// The nodes of one document, each with its bytes.
+pub struct Events<'a>(Parser<'a, StrInput<'a>>);
+
+impl<'a> Events<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self(Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }))
+    }
+
+    /// The next event that is part of a node, or `None` at the document's end.
+    pub fn next(&mut self) -> Result<Option<(Event<'a>, Range<usize>)>, Failure> {
+        while let Some((event, span)) = self.0.next_event().transpose().map_err(syntax_failure)? {
+            match event {
+                Event::StreamStart { .. } | Event::DocumentStart { .. } => {}
+                Event::StreamEnd { .. } | Event::DocumentEnd { .. } => break,
+                event => return Ok(Some((event, span.byte_range().unwrap_or_default()))),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The next child of the list or mapping that is open, or `None` at its end.
+    pub fn child(&mut self) -> Result<Option<(Event<'a>, Range<usize>)>, Failure> {
+        Ok(self.next()?.filter(|(event, _)| !matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. })))
+    }
+}
+
+fn syntax_failure(error: ScanError) -> Failure {
+    let offset = error.marker().byte_offset().unwrap_or_default();
+    let cause = match error.kind() {
+        granit_parser::ErrorKind::RecursionLimitExceeded => Cause::PastLimit(Limit::Nesting),
+        _ => Cause::Syntax(error.info()),
+    };
+    (cause, offset..offset + 1)
+}
+
+struct Reader<'a> {
+    events: Events<'a>,
+    anchors: HashMap<usize, Value>,
+    alias_allowance: &'a mut usize,
+    traps: Vec<Failure>,
+}
+
+impl<'a> Reader<'a> {
+    fn document(&mut self) -> Result<Value, Failure> {
+        let Some((event, span)) = self.events.next()? else { return Ok(Value::Null) };
+        let value = self.node(event, span, 0)?;
+        self.events.next()?;
+        Ok(value)
+    }
+
+    fn node(&mut self, event: Event<'a>, span: Range<usize>, depth: usize) -> Result<Value, Failure> {
+        let anchor = event.anchor_id();
+        let value = match event {
+            Event::Scalar { value, style, tag, .. } => {
+                scalar_value(value, style, tag.as_deref()).map_err(|reason| (Cause::Syntax(reason), span.clone()))?
+            }
+            Event::Alias { anchor_id, .. } => {
+                let circular = || (Cause::Syntax("an alias stands inside its own anchor".to_owned()), span.clone());
+                let value = self.anchors.get(&anchor_id).ok_or_else(circular)?;
+                copy(value, depth, self.alias_allowance).map_err(|limit| (Cause::PastLimit(limit), span.clone()))?
+            }
+            _ if depth >= DEEPEST_NESTING => return Err((Cause::PastLimit(Limit::Nesting), span)),
+            Event::SequenceStart { .. } => self.sequence(depth + 1)?,
+            _ => self.mapping(depth + 1)?,
+        };
+        if let Some(anchor) = anchor {
+            let kept = copy(&value, 0, self.alias_allowance).map_err(|limit| (Cause::PastLimit(limit), span))?;
+            self.anchors.insert(anchor, kept);
+        }
+        Ok(value)
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Value, Failure> {
+        let mut items = Vec::new();
+        while let Some((event, span)) = self.events.child()? {
+            items.push(self.node(event, span, depth)?);
+        }
+        Ok(items.into())
+    }
+
+    fn mapping(&mut self, depth: usize) -> Result<Value, Failure> {
+        let mut fields = Map::new();
+        let mut merged = HashSet::new();
+        while let Some((event, key_span)) = self.events.child()? {
+            let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
+            let key = self.key(event, key_span.clone(), depth)?;
+            let Some((event, span)) = self.events.child()? else { break };
+            let value = self.node(event, span, depth)?;
+            if is_merge {
+                let not_mappings =
+                    || (Cause::Syntax("`<<` takes a mapping or a list of mappings".to_owned()), key_span);
+                let incoming = merge_sources(value).ok_or_else(not_mappings)?;
+                merged.extend(incoming.keys().cloned());
+                fields.extend(incoming);
+                continue;
+            }
+            if fields.contains_key(&key) && !merged.remove(&key) {
+                self.traps.push((Cause::DuplicateKey(key.clone()), key_span));
+            }
+            fields.insert(key, value);
+        }
+        Ok(fields.into())
+    }
+
+    fn key(&mut self, event: Event<'a>, span: Range<usize>, depth: usize) -> Result<String, Failure> {
+        if let Event::Scalar { value, style: ScalarStyle::Plain { .. }, tag: None, anchor_id: 0, .. } = event {
+            let sent = scalar::key(&value).map_err(|reason| (Cause::Syntax(reason), span.clone()))?;
+            if sent != value {
+                self.traps.push((Cause::RespelledKey { written: value.into_owned(), sent: sent.clone() }, span));
+            }
+            return Ok(sent);
+        }
+        match self.node(event, span.clone(), depth)? {
+            Value::String(key) => Ok(key),
+            key @ (Value::Bool(_) | Value::Number(_)) => Ok(key.to_string()),
+            key => Err((Cause::Syntax(format!("a key is {}", crate::finding::words::kind_of(&key))), span)),
+        }
+    }
+}
+
+fn scalar_value(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
+    let mistagged = |tag: &str| format!("this value is not a !!{tag}");
+    match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")).as_ref().map(Option::as_deref) {
+        None if matches!(style, ScalarStyle::Plain { .. }) => {
+            Ok(scalar::resolve(&text)?.unwrap_or_else(|| text.into()))
+        }
+        Some(Some("binary")) => {
+            let bytes = BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).map_err(|_| mistagged("binary"))?;
+            Ok(String::from_utf8_lossy(&bytes).into())
+        }
+        Some(Some(tag @ ("null" | "bool" | "int" | "float"))) => {
+            let fits = |value: &Value| match value {
+                Value::Null => tag == "null",
+                Value::Bool(_) => tag == "bool",
+                _ => tag == "float" || (tag == "int" && value.is_i64()),
+            };
+            scalar::resolve(&text)?.filter(fits).ok_or_else(|| mistagged(tag))
+        }
+        _ => Ok(text.into()),
+    }
+}
+
+/// The fields that `<<` brings in. Of a list of mappings, the earlier ones win.
+fn merge_sources(value: Value) -> Option<Map<String, Value>> {
+    let sources = match value {
+        Value::Array(sources) => sources,
+        single => vec![single],
+    };
+    sources.into_iter().rev().try_fold(Map::new(), |mut fields, source| {
+        let Value::Object(source) = source else { return None };
+        fields.extend(source);
+        Some(fields)
+    })
+}
+
+/// Copies an anchored value to `depth`, paying for each node.
+fn copy(value: &Value, depth: usize, allowance: &mut usize) -> Result<Value, Limit> {
+    let text_bytes = match value {
+        Value::String(text) => text.len(),
+        Value::Object(fields) => fields.keys().map(String::len).sum(),
+        _ => 0,
+    };
+    *allowance = allowance.checked_sub(size_of::<Value>() + text_bytes).ok_or(Limit::Aliases)?;
+    match value {
+        Value::Array(_) | Value::Object(_) if depth >= DEEPEST_NESTING => Err(Limit::Nesting),
+        Value::Array(items) => items.iter().map(|item| copy(item, depth + 1, allowance)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, field)| Ok((key.clone(), copy(field, depth + 1, allowance)?))).collect()
+        }
+        scalar => Ok(scalar.clone()),
+    }
+}

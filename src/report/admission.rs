@@ -1,0 +1,1 @@
+//! A verdict as the message and warnings of an admission response.

@@ -1,0 +1,87 @@
+//! `input/`: content that cannot be read, or that YAML turns into something else.
+
+use crate::finding::words::quoted;
+use crate::finding::{Finding, Rule};
+use crate::manifest::{Cause, Fault};
+
+pub static RULES: &[&Rule] =
+    &[&SYNTAX, &UNRENDERED_TEMPLATE, &PAST_LIMIT, &NOT_AN_OBJECT, &DUPLICATE_KEY, &RESPELLED_KEY];
+
+static SYNTAX: Rule = Rule::error(
+    "input/syntax",
+    "A document is not valid YAML or JSON",
+    "kubectl stops at a document that it cannot parse. crdgate reports it and goes on with the next one.",
+);
+static UNRENDERED_TEMPLATE: Rule = Rule::error(
+    "input/unrendered-template",
+    "A file is a Helm template, not a manifest",
+    "Text between `{{` and `}}` is not YAML. Render the chart and judge the result: \
+     `helm template CHART --include-crds | crdgate check -`.",
+);
+static PAST_LIMIT: Rule = Rule::error(
+    "input/past-limit",
+    "Input is past a limit on nesting, alias expansion or objects",
+    "crdgate bounds the work that one input can cause. The limits are far above what real manifests need, and the \
+     message names the one that was passed.",
+);
+static NOT_AN_OBJECT: Rule = Rule::error(
+    "input/not-an-object",
+    "A document or a List item is not an object",
+    "Each document, and each entry of a List's `items`, must be a mapping with `apiVersion` and `kind`. kubectl \
+     refuses a bare list or scalar.",
+);
+static DUPLICATE_KEY: Rule = Rule::warning(
+    "input/duplicate-key",
+    "A mapping has the same key twice",
+    "kubectl keeps the last value and drops the earlier one without a word. The usual cause is a missing `---` or \
+     wrong indentation.",
+);
+static RESPELLED_KEY: Rule = Rule::warning(
+    "input/respelled-key",
+    "YAML turns an unquoted key into another one",
+    "kubectl reads YAML 1.1, where `y`, `n`, `on`, `off`, `yes` and `no` are booleans and `010` is a number, as keys \
+     too. A property named `y` reaches the API server as `true`. Put the key in quotes.",
+);
+
+pub fn check(faults: &[Fault]) -> Vec<Finding> {
+    faults.iter().map(|fault| Finding { location: fault.location.clone(), ..describe(fault) }).collect()
+}
+
+fn describe(fault: &Fault) -> Finding {
+    let finding = |rule: &'static Rule, message: String| Finding::new(rule, fault.path.clone(), message);
+    match &fault.cause {
+        Cause::Syntax(_) if is_in_template(fault) => {
+            finding(&UNRENDERED_TEMPLATE, "this is a Helm template that has not been rendered".to_owned())
+                .help("render it first: `helm template CHART --include-crds | crdgate check -`")
+        }
+        Cause::Syntax(reason) => finding(&SYNTAX, format!("this document cannot be read: {reason}"))
+            .help("mend the indentation, quotes or brackets here or just above; quote text that holds `: ` or ` #`"),
+        Cause::PastLimit(limit) => {
+            finding(&PAST_LIMIT, format!("this input {limit}")).help("flatten it, or split it into several inputs")
+        }
+        Cause::NotAnObject(found) => finding(&NOT_AN_OBJECT, format!("this is {found}, not a Kubernetes object")).help(
+            "write a mapping with `apiVersion` and `kind`; part several with `---`, or put them in a `kind: List`",
+        ),
+        Cause::ItemsNotAList(found) => finding(&NOT_AN_OBJECT, format!("the `items` of this List is {found}"))
+            .help("write a list of objects, each after a `- `"),
+        Cause::DuplicateKey(key) => finding(
+            &DUPLICATE_KEY,
+            format!("the key {} is written twice, and only the last value is kept", quoted(key)),
+        )
+        .help("remove one of them, or put `---` between them if they belong to two objects"),
+        Cause::RespelledKey { written, sent } => {
+            finding(&RESPELLED_KEY, format!("kubectl sends the unquoted key {written} as {}", quoted(sent)))
+                .help(format!("write {} in quotes", quoted(written)))
+        }
+    }
+}
+
+/// A description may quote `{{ … }}` too, so only an action that opens a line or a value counts.
+fn is_in_template(fault: &Fault) -> bool {
+    let Some(location) = &fault.location else { return false };
+    let opens_action = |line: &str| line.trim_start_matches([' ', '-']).starts_with("{{") || line.contains(": {{");
+    let text = &location.source.text;
+    let start = text.floor_char_boundary(location.span.start.saturating_sub(200));
+    let end = text.ceil_char_boundary(location.span.end.saturating_add(200));
+    text.get(start..end).unwrap_or_default().lines().any(opens_action)
+}

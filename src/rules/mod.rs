@@ -1,0 +1,43 @@
+//! The rules, a folder a family. Each family has a `check` and lists its `RULES`.
+
+pub mod bundle;
+pub mod definition;
+pub mod input;
+pub mod lint;
+pub mod names;
+
+use std::collections::HashMap;
+
+use crate::crd::Crd;
+use crate::finding::Rule;
+use crate::manifest::{Document, Manifests};
+use crate::release::Release;
+
+/// Every rule, in the order of the families.
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    [input::RULES, definition::RULES, bundle::RULES, names::RULES, lint::RULES].into_iter().flatten().copied()
+}
+
+/// What the rules judge.
+pub struct Context<'a> {
+    pub submitted: &'a Manifests,
+    /// The CRDs in `submitted`, in order.
+    pub crds: Vec<Crd<'a>>,
+    /// The CRDs that are installed now.
+    pub installed: Vec<Crd<'a>>,
+    pub target: Release,
+    installed_by_name: HashMap<&'a str, usize>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(submitted: &'a Manifests, installed: &'a [Document], target: Release) -> Self {
+        let installed = Crd::all(installed);
+        let installed_by_name = installed.iter().enumerate().map(|(index, crd)| (crd.name, index)).collect();
+        Self { submitted, crds: Crd::all(&submitted.documents), installed, target, installed_by_name }
+    }
+
+    /// The installed CRD that `crd` would update.
+    pub fn previous(&self, crd: &Crd<'_>) -> Option<&Crd<'a>> {
+        self.installed.get(*self.installed_by_name.get(crd.name)?)
+    }
+}
