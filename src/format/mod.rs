@@ -5,6 +5,7 @@ mod duration;
 mod email;
 pub mod names;
 mod shape;
+mod solve;
 #[cfg(test)]
 mod tests;
 mod time;
@@ -14,8 +15,10 @@ use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 
 pub use duration::{parse_duration, parse_go_duration};
+pub use solve::StringQuery;
 pub use time::{parse_date, parse_date_time};
 
+pub use crate::pattern::Solved;
 use crate::release::Release;
 
 /// A `format` that the API server enforces on strings.

@@ -3,6 +3,7 @@
 use super::charset::{self, CharSet};
 use super::cursor::Cursor;
 use super::error::{Fault, PatternError};
+use super::unicode;
 
 /// The server allows 128 MiB of ranges, at 8 bytes each.
 const MOST_RANGES: usize = 16 << 20;
@@ -58,12 +59,12 @@ impl AtomReader {
             if cursor.eat("{") { cursor.take_until("}").map(str::to_owned) } else { cursor.take().map(String::from) };
         let name = name.unwrap_or_default();
         let (name, negate) = name.strip_prefix('^').map_or((name.as_str(), negate), |name| (name, !negate));
-        let set = charset::unicode(name).ok_or_else(|| cursor.fault(Fault::UnicodeClass, start))?;
+        let set = unicode::class(name).ok_or_else(|| cursor.fault(Fault::UnicodeClass, start))?;
         self.ranges_read += set.ranges().len();
         if self.ranges_read > MOST_RANGES {
             return Err(cursor.fault(Fault::TooLarge, start));
         }
-        Ok(Some(adjusted(set, fold, negate)))
+        Ok(Some(adjusted(set.clone(), fold, negate)))
     }
 
     fn posix_class(&self, cursor: &mut Cursor<'_>, fold: bool) -> Result<Option<CharSet>, PatternError> {

@@ -116,7 +116,7 @@ impl Fault {
             ),
             Self::UnicodeClass => (
                 "is not a Unicode class that Kubernetes patterns have",
-                r"write a category's short name, as in `\p{L}` or `\p{Nd}`, or a script, as in `\p{Greek}`",
+                r"write a category, as in `\p{L}` or `\p{Nd}`, or a script, as in `\p{Greek}`",
             ),
             Self::HexEscape => {
                 ("is not a character code", r"write two hex digits, as in `\x41`, or up to `\x{10FFFF}` in braces")
@@ -182,5 +182,5 @@ fn escape_help(piece: &str) -> Option<String> {
 fn unicode_class_help(piece: &str) -> Option<String> {
     let (escape, name) = piece.strip_suffix('}')?.split_once('{')?;
     let (negation, name) = name.strip_prefix('^').map_or(("", name), |name| ("^", name));
-    super::charset::known_spelling(name).map(|known| format!("write `{escape}{{{negation}{known}}}`"))
+    super::unicode::known_spelling(name).map(|known| format!("write `{escape}{{{negation}{known}}}`"))
 }

@@ -3,22 +3,28 @@
 //! `parse` reads the source into a `tree`. Text is matched by `matcher`, and `search` finds a
 //! string that some patterns match and others do not.
 
+mod alphabet;
 mod atom;
 mod charset;
 mod cursor;
+mod dfa;
 mod error;
 mod matcher;
 mod parse;
+mod product;
 mod program;
+mod search;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod unicode;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 pub use error::PatternError;
 use matcher::Matcher;
+pub use search::{Budget, Search, Solved};
 use tree::Tree;
 
 /// A valid pattern. Clones share one matcher, which is built at the first match.

@@ -80,6 +80,20 @@ impl Piece {
 }
 
 impl Tree {
+    /// Matches these whole strings and no others.
+    pub fn one_of(texts: &[&str]) -> Self {
+        let mut tree = Self::default();
+        let mut alternatives = vec![tree.set(CharSet::empty())];
+        for text in texts {
+            let characters: Vec<Piece> = text.chars().map(|character| tree.char(character)).collect();
+            alternatives.push(tree.sequence(&characters));
+        }
+        let parts =
+            [tree.assertion(Assertion::TextStart), tree.choice(&alternatives), tree.assertion(Assertion::TextEnd)];
+        tree.sequence(&parts);
+        tree
+    }
+
     pub fn char(&mut self, character: char) -> Piece {
         self.leaf(Node::Char(character), Shape::Char)
     }

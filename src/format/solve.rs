@@ -1,0 +1,127 @@
+//! Answers whether some string meets given patterns, formats and lengths all at once.
+//!
+//! A format takes part through its shapes. Searching with the generous ones can prove that there is
+//! no string, and searching with the strict ones can only find a true one.
+
+use super::Format;
+use crate::pattern::{Budget, Pattern, Search, Solved};
+
+/// Enough near misses to try every check digit a few times.
+const MOST_NEAR_MISSES: usize = 40;
+
+/// What a string must be like. Lengths count code points.
+#[derive(Clone, Debug, Default)]
+pub struct StringQuery<'a> {
+    pub matching: Vec<&'a Pattern>,
+    /// The string matches none of these.
+    pub not_matching: Vec<&'a Pattern>,
+    pub formats: Vec<Format>,
+    /// The string has none of these formats.
+    pub not_formats: Vec<Format>,
+    pub min_chars: u64,
+    pub max_chars: Option<u64>,
+    pub except: Vec<&'a str>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    /// Takes in every answer, and maybe more.
+    Generous,
+    /// Takes in only answers, as far as shapes can tell.
+    Strict,
+}
+
+impl StringQuery<'_> {
+    /// A short, legible string that meets the query, or proof that there is none.
+    pub fn solve(&self) -> Solved {
+        if self.formats.iter().any(|format| self.not_formats.iter().any(|other| format.implies(*other))) {
+            return Solved::Impossible;
+        }
+        if let Some(example) = self.formats.iter().map(|format| format.example()).find(|example| self.holds(example)) {
+            return Solved::Found(example.to_owned());
+        }
+        let budget = &mut Budget::default();
+        let near_miss = match self.search(Reading::Generous, &[], budget) {
+            Solved::Found(text) if !self.holds(&text) => text,
+            settled => return settled,
+        };
+        match self.search(Reading::Strict, &[], budget) {
+            Solved::Found(text) if self.holds(&text) => Solved::Found(text),
+            _ => self.search_past(near_miss, budget),
+        }
+    }
+
+    /// Whether `text` meets the query.
+    pub fn holds(&self, text: &str) -> bool {
+        (self.min_chars..=self.max_chars.unwrap_or(u64::MAX)).contains(&(text.chars().count() as u64))
+            && !self.except.contains(&text)
+            && self.formats.iter().all(|format| format.accepts(text))
+            && !self.not_formats.iter().any(|format| format.accepts(text))
+            && self.matching.iter().all(|pattern| pattern.is_match(text))
+            && !self.not_matching.iter().any(|pattern| pattern.is_match(text))
+    }
+
+    /// Rules out one near miss after another. None of them is an answer, so a proof still stands.
+    fn search_past(&self, near_miss: String, budget: &mut Budget) -> Solved {
+        let mut near_misses = vec![near_miss];
+        while near_misses.len() < MOST_NEAR_MISSES {
+            match self.search(Reading::Generous, &near_misses, budget) {
+                Solved::Found(text) if !self.holds(&text) => near_misses.push(text),
+                Solved::GaveUp(_) => break,
+                settled => return settled,
+            }
+        }
+        Solved::GaveUp("a format has rules that cannot be compared with the other constraints")
+    }
+
+    /// A string can miss a format by length alone, so each span between length limits is searched apart.
+    fn search(&self, reading: Reading, near_misses: &[String], budget: &mut Budget) -> Solved {
+        let limits =
+            |formats: &[Format]| formats.iter().filter_map(|format| format.shape().max_chars).collect::<Vec<_>>();
+        let max = limits(&self.formats).into_iter().chain(self.max_chars).min().unwrap_or(u64::MAX);
+        let mut span_ends = limits(&self.not_formats);
+        span_ends.retain(|end| (self.min_chars..max).contains(end));
+        span_ends.sort_unstable();
+        span_ends.push(max);
+        let mut min = self.min_chars;
+        let mut outcome = Solved::Impossible;
+        for end in span_ends {
+            let mut search = self.with_shapes(reading, min, end);
+            search.except.extend(near_misses.iter().map(String::as_str));
+            match search.run(budget) {
+                Solved::Impossible => {}
+                Solved::Found(text) => return Solved::Found(text),
+                gave_up => outcome = gave_up,
+            }
+            min = end.saturating_add(1);
+        }
+        outcome
+    }
+
+    fn with_shapes(&self, reading: Reading, min_chars: u64, max_chars: u64) -> Search<'_> {
+        let required = self.formats.iter().map(|format| format.shape()).filter_map(|shape| match reading {
+            Reading::Generous => shape.outer.as_ref(),
+            Reading::Strict => shape.inner.as_ref().or(shape.outer.as_ref()),
+        });
+        let avoided = self.not_formats.iter().map(|format| format.shape());
+        let avoided = avoided.filter(|shape| shape.max_chars.is_none_or(|limit| min_chars <= limit));
+        let avoided = avoided.filter_map(|shape| match reading {
+            Reading::Generous => shape.inner.as_ref(),
+            Reading::Strict => shape.outer.as_ref(),
+        });
+        Search {
+            matching: self.matching.iter().copied().chain(required).collect(),
+            not_matching: self.not_matching.iter().copied().chain(avoided).collect(),
+            except: self.except.clone(),
+            min_chars,
+            max_chars: Some(max_chars),
+        }
+    }
+}
+
+impl Format {
+    /// Inclusions that need no search, or that shapes cannot show.
+    fn implies(self, other: Self) -> bool {
+        self == other || other == Self::Password || (other == Self::Isbn && matches!(self, Self::Isbn10 | Self::Isbn13))
+    }
+}
