@@ -94,15 +94,20 @@ fn take_while<'t>(rest: &mut &'t str, test: impl Fn(char) -> bool) -> &'t str {
 
 /// A pattern for every duration. It lets through some whose numbers overflow.
 pub(super) fn outer_shape() -> String {
-    let go = r"[+-]?(?:0|(?:(?:0*\d{1,19}(?:\.\d*)?|\.\d+)(?:[nuµμm]?s|m|h))+)";
-    format!(r"{go}|(?:.*\D)?0*\d{{1,19}}\s*{}(?:[^A-Za-zµ].*)?", unit_shape())
+    let number = number_shape(19);
+    let go = format!(r"[+-]?(?:0|(?:(?:{number}(?:\.\d*)?|\.\d+)(?:[nuµμm]?s|m|h))+)");
+    format!(r"{go}|(?:.*\D)?{number}\s*{}(?:[^A-Za-zµ].*)?", unit_shape())
 }
 
 /// A pattern for durations whose numbers are too short to overflow.
 pub(super) fn inner_shape() -> String {
-    let number = r"0*\d{1,18}";
+    let number = number_shape(18);
     let others = format!(r"(?:{number}\D+)*");
     format!(r"[+-]?0|\D*{others}{number}\s*{}(?:[^A-Za-zµ\d]\D*)?{others}\d*", unit_shape())
+}
+
+fn number_shape(most_significant_digits: usize) -> String {
+    format!(r"0*(?:0|[1-9]\d{{0,{}}})", most_significant_digits - 1)
 }
 
 fn unit_shape() -> String {

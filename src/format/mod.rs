@@ -21,6 +21,8 @@ pub use time::{parse_date, parse_date_time};
 pub use crate::pattern::Solved;
 use crate::release::Release;
 
+const FIRST_WITH_NAME_FORMATS: Release = Release(34);
+
 /// A `format` that the API server enforces on strings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Format {
@@ -82,17 +84,17 @@ impl Format {
         Self::Uuid5,
     ];
 
-    /// The format that `target` enforces under this name. Hyphens in a name do not count; case does.
+    /// The format that `target` enforces on objects under this name.
     pub fn named(name: &str, target: Release) -> Option<Self> {
-        let letters = |name| str::bytes(name).filter(|byte| *byte != b'-');
-        Self::ALL.into_iter().find(|format| letters(format.name()).eq(letters(name)) && format.since() <= target)
+        // Objects are checked with the formats of the release before, so that a rollback stays safe.
+        Self::named_for_default(name, Release(target.0.saturating_sub(1)))
     }
 
-    fn since(self) -> Release {
-        match self {
-            Self::ShortName | Self::LongName => Release(34),
-            _ => Release::OLDEST,
-        }
+    /// The format that `target` enforces on a schema's `default`. Hyphens in a name do not count; case does.
+    pub fn named_for_default(name: &str, target: Release) -> Option<Self> {
+        let letters = |name| str::bytes(name).filter(|byte| *byte != b'-');
+        let format = Self::ALL.into_iter().find(|format| letters(format.name()).eq(letters(name)))?;
+        (target >= FIRST_WITH_NAME_FORMATS || !matches!(format, Self::ShortName | Self::LongName)).then_some(format)
     }
 
     pub fn name(self) -> &'static str {

@@ -186,7 +186,7 @@ fn email() -> Shape {
     let decorated = r#".*(?:["<(:].*@|@.*[(\[]).*"#;
     Shape::between(
         &format!(r"[ \t]*{dotted}@[ \t]*{dotted}[ \t]*|{decorated}"),
-        &format!("{bare}|(?:{atom}+ )*<{bare}>"),
+        &format!("{bare}|(?:[A-Za-z]+ )*<{bare}>"),
     )
 }
 

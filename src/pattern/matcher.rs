@@ -6,18 +6,20 @@ use regex_automata::Input;
 use regex_automata::meta::Regex;
 use regex_syntax::hir::{Class, Hir, Look, Repetition};
 
-use super::charset::CharSet;
 use super::program::Program;
 use super::tree::{Assertion, Node, Repeat, Tree};
 
 /// regex-automata compiles by recursion.
 const DEEPEST_FAST_TREE: usize = 40;
 const LARGEST_FAST_AUTOMATON_BYTES: usize = 1 << 20;
+const MOST_KEPT_STEPS: usize = 100_000;
 
 pub(super) enum Matcher {
     Fast(Regex),
     /// For what the server accepts and regex-automata cannot hold, such as `\pL{1000}`.
-    Stepwise(Program, Vec<CharSet>),
+    Stepwise(Program),
+    /// A few kilobytes of pattern can compile to tens of megabytes.
+    TooLargeToKeep,
 }
 
 impl Matcher {
@@ -29,24 +31,24 @@ impl Matcher {
             .onepass(false)
             .dfa(false);
         let regex = to_hir(tree).and_then(|hir| Regex::builder().configure(config).build_from_hir(&hir).ok());
-        regex.map_or_else(|| Self::stepwise(tree), Self::Fast)
+        regex.map(Self::Fast).unwrap_or_else(|| match Program::compile(tree) {
+            program if program.len() <= MOST_KEPT_STEPS => Self::Stepwise(program),
+            _ => Self::TooLargeToKeep,
+        })
     }
 
-    pub fn stepwise(tree: &Tree) -> Self {
-        Self::Stepwise(Program::compile(tree), tree.sets.clone())
-    }
-
-    pub fn is_match(&self, text: &str) -> bool {
+    pub fn is_match(&self, tree: &Tree, text: &str) -> bool {
         match self {
             Self::Fast(regex) => regex.is_match(text),
-            Self::Stepwise(..) => self.find(text, 0).is_some(),
+            _ => self.find(tree, text, 0).is_some(),
         }
     }
 
-    pub fn find(&self, text: &str, from: usize) -> Option<Range<usize>> {
+    pub fn find(&self, tree: &Tree, text: &str, from: usize) -> Option<Range<usize>> {
         match self {
             Self::Fast(regex) => regex.find(Input::new(text).range(from..)).map(|found| found.range()),
-            Self::Stepwise(program, sets) => program.find(sets, text, from),
+            Self::Stepwise(program) => program.find(&tree.sets, text, from),
+            Self::TooLargeToKeep => Program::compile(tree).find(&tree.sets, text, from),
         }
     }
 }

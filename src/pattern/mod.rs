@@ -15,7 +15,7 @@ mod product;
 mod program;
 mod search;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod tree;
 mod unicode;
 
@@ -33,14 +33,15 @@ pub struct Pattern(Arc<Parsed>);
 
 struct Parsed {
     source: Box<str>,
-    tree: Tree,
+    tree: OnceLock<Tree>,
     matcher: OnceLock<Matcher>,
 }
 
 impl Pattern {
     pub fn parse(source: &str) -> Result<Self, PatternError> {
-        let tree = parse::parse(source)?;
-        Ok(Self(Arc::new(Parsed { source: source.into(), tree, matcher: OnceLock::new() })))
+        // Most patterns are never used, so the tree is read again on demand and not kept.
+        parse::parse(source)?;
+        Ok(Self(Arc::new(Parsed { source: source.into(), tree: OnceLock::new(), matcher: OnceLock::new() })))
     }
 
     pub fn source(&self) -> &str {
@@ -49,7 +50,7 @@ impl Pattern {
 
     /// Whether the pattern matches anywhere in `text`.
     pub fn is_match(&self, text: &str) -> bool {
-        self.matcher().is_match(text)
+        self.matcher().is_match(self.tree(), text)
     }
 
     /// Successive matches. An empty match that touches the match before it is left out.
@@ -58,7 +59,7 @@ impl Pattern {
         let mut previous_end = None;
         std::iter::from_fn(move || {
             loop {
-                let found = self.matcher().find(text, from?)?;
+                let found = self.matcher().find(self.tree(), text, from?)?;
                 let touches_previous = previous_end.replace(found.end) == Some(found.end);
                 from = if found.is_empty() {
                     text.get(found.end..)?.chars().next().map(|next| found.end + next.len_utf8())
@@ -73,7 +74,11 @@ impl Pattern {
     }
 
     fn matcher(&self) -> &Matcher {
-        self.0.matcher.get_or_init(|| Matcher::new(&self.0.tree))
+        self.0.matcher.get_or_init(|| Matcher::new(self.tree()))
+    }
+
+    fn tree(&self) -> &Tree {
+        self.0.tree.get_or_init(|| parse::parse(self.source()).unwrap_or_default())
     }
 }
 

@@ -64,8 +64,8 @@ impl Search<'_> {
 
     fn most_legible(&self, max: u64, budget: &mut Budget) -> Result<Solved, OverBudget> {
         let exceptions = Tree::one_of(&self.except);
-        let matching = self.matching.iter().map(|pattern| (&pattern.0.tree, true));
-        let not_matching = self.not_matching.iter().map(|pattern| (&pattern.0.tree, false));
+        let matching = self.matching.iter().map(|pattern| (pattern.tree(), true));
+        let not_matching = self.not_matching.iter().map(|pattern| (pattern.tree(), false));
         let mut product = Product::new(matching.chain(not_matching).chain([(&exceptions, false)]).collect(), budget)?;
         let mut shortest = |legibility: Legibility, min, max| {
             let letters = legibility.letters_in(&product.letters);

@@ -132,6 +132,10 @@ impl Tree {
     }
 
     pub fn repeat(&mut self, part: Piece, repeat: Repeat) -> Piece {
+        if (repeat.min, repeat.max) == (1, Some(1)) {
+            // A node for `{1}` would compile to a step that the size does not count.
+            return Piece { shape: Shape::Other, height: part.height + 1, ..part };
+        }
         let min = u64::from(repeat.min);
         let size = match repeat.max.map(u64::from) {
             None if min == 0 => part.size + 2,

@@ -3,11 +3,13 @@
 //! A format takes part through its shapes. Searching with the generous ones can prove that there is
 //! no string, and searching with the strict ones can only find a true one.
 
+#[cfg(test)]
+mod tests;
+
 use super::Format;
 use crate::pattern::{Budget, Pattern, Search, Solved};
 
-/// Enough near misses to try every check digit a few times.
-const MOST_NEAR_MISSES: usize = 40;
+const MOST_NEAR_MISSES: usize = 16;
 
 /// What a string must be like. Lengths count code points.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +47,9 @@ impl StringQuery<'_> {
             Solved::Found(text) if !self.holds(&text) => text,
             settled => return settled,
         };
+        if let Some(mended) = with_each_last_digit(&near_miss).find(|text| self.holds(text)) {
+            return Solved::Found(mended);
+        }
         match self.search(Reading::Strict, &[], budget) {
             Solved::Found(text) if self.holds(&text) => Solved::Found(text),
             _ => self.search_past(near_miss, budget),
@@ -117,6 +122,12 @@ impl StringQuery<'_> {
             max_chars: Some(max_chars),
         }
     }
+}
+
+/// One of these has the right check digit.
+fn with_each_last_digit(text: &str) -> impl Iterator<Item = String> {
+    let around = text.rsplit_once(|character: char| character.is_ascii_digit());
+    around.into_iter().flat_map(|(before, after)| (0..10).map(move |digit| format!("{before}{digit}{after}")))
 }
 
 impl Format {
