@@ -1,11 +1,147 @@
-//! The `bundle/` rules.
+//! `bundle/`: Lists and sets of manifests, and whether the target serves each kind in them.
+
+mod builtin;
+mod custom;
+mod duplicate;
+mod shape;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
 
 use super::Context;
+use crate::catalog::{Catalog, CrdRecord, Standing, api_version, table};
+use crate::finding::words::shortened;
 use crate::finding::{Finding, Rule};
+use crate::manifest::Document;
+use custom::CustomKinds;
 
-pub static RULES: &[&Rule] = &[];
+pub static RULES: &[&Rule] = &[
+    &builtin::REMOVED,
+    &builtin::TOO_NEW,
+    &builtin::UNKNOWN,
+    &builtin::DEPRECATED,
+    &builtin::NOT_ENABLED,
+    &custom::NO_CRD,
+    &custom::NOT_SERVED,
+    &custom::OBJECT_WITH_ITS_CRD,
+    &shape::MISSING_TYPE,
+    &shape::MISSING_NAME,
+    &shape::NESTED_LIST,
+    &duplicate::CONFLICTING_COPIES,
+    &duplicate::REPEATED_OBJECT,
+];
 
-/// Returns findings that `Document::place` has placed.
-pub fn check(_context: &Context<'_>) -> Vec<Finding> {
-    Vec::new()
+pub fn check(context: &Context<'_>) -> Vec<Finding> {
+    let installed: Vec<Document> = context.installed.iter().map(|crd| crd.document.clone()).collect();
+    check_against(context, &installed, &Catalog::of_release(context.target, &context.installed))
+}
+
+fn check_against(context: &Context<'_>, installed: &[Document], catalog: &Catalog) -> Vec<Finding> {
+    let records: Vec<CrdRecord> = context.crds.iter().map(CrdRecord::of).collect();
+    let kinds = Kinds { catalog, custom: CustomKinds::of(catalog, &records) };
+    let documents = &context.submitted.documents;
+    let types: HashSet<Type<'_>> = documents.iter().map(Type::of).collect();
+
+    let lists = context.submitted.lists.iter();
+    let mut findings: Vec<Finding> =
+        lists.filter_map(|list| Some(list.place(kinds.judge_list(list, &types)?))).collect();
+    findings.extend(kinds.judge_objects(documents, installed));
+    findings.extend(duplicate::check(documents, installed, &kinds));
+    findings
+}
+
+/// An object's `apiVersion` and `kind`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Type<'a> {
+    group: &'a str,
+    version: &'a str,
+    kind: &'a str,
+}
+
+impl<'a> Type<'a> {
+    fn of(document: &'a Document) -> Self {
+        let (group, version) = document.group_version();
+        Self { group, version, kind: document.kind() }
+    }
+}
+
+/// The kinds that are served now, and those that the submitted CRDs bring.
+struct Kinds<'a> {
+    catalog: &'a Catalog,
+    custom: CustomKinds<'a>,
+}
+
+impl Kinds<'_> {
+    fn judge_objects(&self, documents: &[Document], installed: &[Document]) -> Vec<Finding> {
+        let identity = |document| (Type::of(document), Document::namespace(document), Document::name(document));
+        let installed: HashSet<_> = installed.iter().map(identity).collect();
+        let mut verdicts: HashMap<Type<'_>, Option<Finding>> = HashMap::new();
+        let mut findings = Vec::new();
+        for document in documents {
+            if let Some(finding) = shape::missing_type(document, &self.catalog.builtins) {
+                findings.push(document.place(finding));
+                continue;
+            }
+            let verdict = verdicts.entry(Type::of(document)).or_insert_with_key(|asked| self.judge_type(*asked));
+            let finding = match verdict {
+                // A request for a kind that is not served fails, however long the manifest has been that way.
+                Some(finding) if finding.is_error() => Some(finding.clone()),
+                _ if installed.contains(&identity(document)) => None,
+                // What is said of a CRD is said at its first object only.
+                Some(finding) if custom::is_about_the_crd(finding) => verdict.take(),
+                _ => verdict.clone(),
+            };
+            let unnamed = shape::missing_name(document, &self.catalog.builtins);
+            findings.extend(finding.into_iter().chain(unnamed).map(|finding| document.place(finding)));
+        }
+        findings
+    }
+
+    /// kubectl looks up a List's own type too. A fault that its items share is theirs to report.
+    fn judge_list(&self, list: &Document, item_types: &HashSet<Type<'_>>) -> Option<Finding> {
+        let builtins = &self.catalog.builtins;
+        shape::nested_list(list).or_else(|| shape::missing_type(list, builtins)).or_else(|| {
+            let asked = Type { kind: list.kind().strip_suffix("List")?, ..Type::of(list) };
+            match asked.kind {
+                "" if self.custom.has_group(asked.group) => None,
+                "" => builtin::plain_list(asked, builtins),
+                _ if item_types.contains(&asked) => None,
+                _ => self.judge_type(asked).filter(Finding::is_error),
+            }
+        })
+    }
+
+    fn judge_type(&self, asked: Type<'_>) -> Option<Finding> {
+        let builtins = &self.catalog.builtins;
+        let standing = builtins.standing(asked.group, asked.version, asked.kind);
+        if let Some(definition) = self.custom.get(asked)
+            && !builtins.owns_group(asked.group)
+        {
+            return definition.judge(asked);
+        }
+        // The group of a CRD has a dot in it.
+        let may_be_custom = asked.group.contains('.') && !table::has_group(asked.group);
+        match standing {
+            Standing::Unknown if may_be_custom => Some(self.custom.no_crd(asked, builtins)),
+            _ => builtin::judge(asked, standing, builtins),
+        }
+    }
+
+    /// True for a kind that is not known.
+    fn is_namespaced(&self, asked: Type<'_>) -> bool {
+        let builtin = || self.catalog.builtins.find(asked.group, asked.version, asked.kind);
+        (self.custom.get(asked).map(|definition| definition.crd.namespaced))
+            .or_else(|| builtin().map(|resource| resource.namespaced))
+            .unwrap_or(true)
+    }
+}
+
+/// Prints as `apps/v1 Deployment`, cut if it is long.
+impl fmt::Display for Type<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let api_version = api_version(self.group, self.version);
+        write!(formatter, "{} {}", shortened(&api_version, 120), shortened(self.kind, 63))
+    }
 }

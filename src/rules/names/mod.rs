@@ -1,11 +1,75 @@
-//! The `names/` rules.
+//! `names/`: clashes with other CRDs and with built-in resources.
+
+mod builtin;
+mod clash;
+
+use std::collections::HashSet;
 
 use super::Context;
-use crate::finding::{Finding, Rule};
+use crate::catalog::{Catalog, CrdRecord, Slot, naming};
+use crate::crd::{Crd, texts};
+use crate::finding::{Finding, Path, Rule};
 
-pub static RULES: &[&Rule] = &[];
+pub static RULES: &[&Rule] = &[
+    &clash::TAKEN,
+    &clash::NOT_ACCEPTED,
+    &builtin::BUILTIN_GROUP,
+    &builtin::CAPTURES_BUILTIN,
+    &builtin::SHADOWED_BY_BUILTIN,
+];
 
-/// Returns findings that `Document::place` has placed.
-pub fn check(_context: &Context<'_>) -> Vec<Finding> {
-    Vec::new()
+/// The most findings of one rule about one CRD, which may list any number of names.
+const MOST_FINDINGS: usize = 20;
+
+pub fn check(context: &Context<'_>) -> Vec<Finding> {
+    let catalog = &Catalog::of_release(context.target, &context.installed);
+    let records: Vec<CrdRecord> = context.crds.iter().map(CrdRecord::of).collect();
+    let builtin_names = builtin::BuiltinNames::of(&catalog.builtins);
+    let mut findings = Vec::new();
+    for outcome in naming::settle(&catalog.crds, &records) {
+        let Some(crd) = outcome.submitted.and_then(|position| context.crds.get(position)) else { continue };
+        let old_names = outcome.previous.iter().flat_map(|old| old.names.all()).collect();
+        let subject = Subject { crd, outcome: &outcome, old_names };
+        let found = clash::check(&subject).into_iter().chain(builtin_names.check(&subject));
+        findings.extend(found.map(|finding| crd.document.place(finding)));
+    }
+    findings
+}
+
+/// A submitted CRD, and what becomes of its names.
+struct Subject<'a> {
+    crd: &'a Crd<'a>,
+    outcome: &'a naming::Outcome<'a>,
+    old_names: HashSet<(Slot, &'a str)>,
+}
+
+impl Subject<'_> {
+    /// Whether this change brings the name in.
+    fn is_new(&self, slot: Slot, name: &str) -> bool {
+        !self.old_names.contains(&(slot, name))
+    }
+
+    /// Whether the name is spelled out, rather than derived from the kind.
+    fn is_written(&self, slot: Slot) -> bool {
+        self.crd.spec["names"].get(slot.key()).is_some()
+    }
+
+    fn path(&self, slot: Slot, name: &str) -> Path {
+        let key = if self.is_written(slot) { slot.key() } else { Slot::Kind.key() };
+        let path = Path::from("spec.names").key(key);
+        match texts(&self.crd.spec["names"][key]).iter().position(|listed| *listed == name) {
+            Some(index) => path.index(index),
+            None => path,
+        }
+    }
+
+    /// How to be rid of a name.
+    fn remedy(&self, slot: Slot) -> String {
+        match slot {
+            Slot::ShortName | Slot::Category => format!("remove this {slot}, or choose another"),
+            Slot::Plural => "choose another plural, here and in `metadata.name`".to_owned(),
+            _ if self.is_written(slot) => format!("choose another {slot}"),
+            _ => format!("the {slot} is derived from the kind: set `spec.names.{}` to another", slot.key()),
+        }
+    }
 }

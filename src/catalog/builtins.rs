@@ -1,0 +1,131 @@
+//! The resources that a cluster serves without a CRD.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::CrdRecord;
+use super::table::{self, Row};
+use crate::crd::Priority;
+use crate::release::Release;
+
+/// One kind at one version, as discovery lists it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resource {
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+    pub plural: String,
+    pub short_names: Vec<String>,
+    pub namespaced: bool,
+}
+
+impl Resource {
+    pub fn api_version(&self) -> String {
+        super::api_version(&self.group, &self.version)
+    }
+
+    fn of(row: &Row) -> Self {
+        Self {
+            group: row.group.to_owned(),
+            version: row.version.to_owned(),
+            kind: row.kind.to_owned(),
+            plural: row.plural.to_owned(),
+            short_names: row.short_names.iter().map(ToString::to_string).collect(),
+            namespaced: row.namespaced,
+        }
+    }
+}
+
+/// Whether a kind is served at a version and, if not, why.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Standing {
+    Served,
+    /// Served, and deprecated since this release.
+    Deprecated(&'static Row, Release),
+    /// The release has it, but the server does not serve it without a flag.
+    NotEnabled(&'static Row),
+    TooNew(&'static Row),
+    /// Gone since this release.
+    Removed(&'static Row, Release),
+    /// The server of its group did not answer.
+    Unreachable,
+    Unknown,
+}
+
+#[derive(Debug)]
+pub struct Builtins {
+    release: Release,
+    resources: Vec<Resource>,
+    /// For a live cluster, the groups whose discovery failed.
+    unreachable_groups: Option<Vec<String>>,
+}
+
+impl Builtins {
+    /// What `release` serves with default flags.
+    pub fn of_release(release: Release) -> Self {
+        let served = table::ROWS.iter().filter(|row| row.on_by_default && row.exists_in(release));
+        Self { release, resources: served.map(Resource::of).collect(), unreachable_groups: None }
+    }
+
+    /// What a cluster's discovery lists, aggregated APIs among it. Subresources and whatever stems from `crds` are
+    /// left out, so that a kind goes when its CRD does.
+    pub fn discovered(
+        release: Release,
+        mut resources: Vec<Resource>,
+        unreachable_groups: Vec<String>,
+        crds: &[Arc<CrdRecord>],
+    ) -> Self {
+        let custom: HashSet<(&str, &str)> = crds.iter().map(|crd| (&*crd.group, &*crd.names.plural)).collect();
+        resources.retain(|resource| {
+            let is_custom = custom.contains(&(&resource.group, &resource.plural))
+                && table::find(&resource.group, &resource.version, &resource.kind).is_none();
+            !is_custom && !resource.plural.contains('/')
+        });
+        Self { release, resources, unreachable_groups: Some(unreachable_groups) }
+    }
+
+    pub fn release(&self) -> Release {
+        self.release
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.unreachable_groups.is_some()
+    }
+
+    pub fn resources(&self) -> &[Resource] {
+        &self.resources
+    }
+
+    pub fn find(&self, group: &str, version: &str, kind: &str) -> Option<&Resource> {
+        self.resources.iter().find(|served| served.kind == kind && served.version == version && served.group == group)
+    }
+
+    pub fn standing(&self, group: &str, version: &str, kind: &str) -> Standing {
+        let passed = |release: Option<Release>| release.filter(|release| *release <= self.release);
+        match (self.find(group, version, kind), table::find(group, version, kind)) {
+            (Some(_), Some(row)) => {
+                passed(row.deprecated).map_or(Standing::Served, |since| Standing::Deprecated(row, since))
+            }
+            (Some(_), None) => Standing::Served,
+            (None, _) if self.unreachable_groups.iter().flatten().any(|lost| lost == group) => Standing::Unreachable,
+            (None, Some(row)) if self.release < row.came => Standing::TooNew(row),
+            (None, Some(row)) => {
+                passed(row.went).map_or(Standing::NotEnabled(row), |went| Standing::Removed(row, went))
+            }
+            (None, None) => Standing::Unknown,
+        }
+    }
+
+    /// The best version that is served of a built-in kind, for a manifest that names it in `group`.
+    pub fn preferred(&self, group: &str, kind: &str) -> Option<&Resource> {
+        // Every kind of `extensions` has moved to a group of its own.
+        (self.resources.iter())
+            .filter(|served| served.kind == kind && table::has_group(&served.group))
+            .min_by_key(|served| (served.group == "extensions", served.group != group, Priority::of(&served.version)))
+    }
+
+    /// Whether the API server answers every request for `group` itself, so that none reaches a CRD.
+    pub fn owns_group(&self, group: &str) -> bool {
+        self.resources.iter().any(|served| served.group == group) && table::has_group(group)
+    }
+}

@@ -1,0 +1,100 @@
+use serde_json::{Value, json};
+
+use super::naming::{Clash, settle};
+use super::*;
+use crate::manifest::Document;
+
+fn record(kind: &str, names: Value, status: Value) -> CrdRecord {
+    let plural = kind.to_lowercase() + "s";
+    let mut all_names = json!({"kind": kind, "plural": plural});
+    all_names.as_object_mut().unwrap().extend(names.as_object().unwrap().clone());
+    let document = Document::new(json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.example.com")},
+        "spec": {"group": "example.com", "names": all_names, "versions": [{"name": "v1", "served": true}]},
+        "status": status,
+    }));
+    CrdRecord::of(&Crd::of(&document).unwrap())
+}
+
+fn short(kind: &str, short_names: &[&str]) -> CrdRecord {
+    record(kind, json!({"shortNames": short_names}), Value::Null)
+}
+
+/// For each CRD, whether it is established and the names that it is refused.
+fn settled(installed: &[CrdRecord], submitted: &[CrdRecord]) -> Vec<(bool, String)> {
+    let installed: Vec<_> = installed.iter().cloned().map(Arc::new).collect();
+    let refused = |clashes: &[Clash<'_>]| clashes.iter().map(|clash| clash.name).collect();
+    settle(&installed, submitted).iter().map(|outcome| (outcome.established, refused(&outcome.clashes))).collect()
+}
+
+fn healthy() -> (bool, String) {
+    (true, String::new())
+}
+
+#[test]
+fn reads_every_row_of_the_table() {
+    assert_eq!(table::ROWS.len(), table::lines().count());
+    for row in table::ROWS.iter() {
+        assert!(row.went.is_none_or(|went| row.came < went), "{row:?}");
+        assert!(row.replacement.is_none_or(|kind| table::ROWS.iter().any(|other| other.kind == kind)), "{row:?}");
+    }
+}
+
+#[test]
+fn prefers_a_version_that_the_target_serves() {
+    let preferred = |release, group, kind| {
+        Builtins::of_release(Release(release)).preferred(group, kind).map(Resource::api_version).unwrap_or_default()
+    };
+    assert_eq!(preferred(8, "apps", "DaemonSet"), "apps/v1beta2");
+    assert_eq!(preferred(16, "extensions", "Ingress"), "networking.k8s.io/v1beta1");
+    assert_eq!(preferred(13, "networking.k8s.io", "Ingress"), "extensions/v1beta1");
+    assert_eq!(preferred(18, "events.k8s.io", "Event"), "events.k8s.io/v1beta1");
+    assert_eq!(preferred(26, "flowcontrol.apiserver.k8s.io", "FlowSchema"), "flowcontrol.apiserver.k8s.io/v1beta3");
+    assert_eq!(preferred(33, "resource.k8s.io", "DeviceClass"), "");
+}
+
+#[test]
+fn believes_discovery_over_the_table() {
+    let resource = |group: &str, version: &str, kind: &str| Resource {
+        group: group.into(),
+        version: version.into(),
+        kind: kind.into(),
+        plural: kind.to_lowercase() + "s",
+        short_names: Vec::new(),
+        namespaced: true,
+    };
+    let listed = vec![resource("resource.k8s.io", "v1beta2", "ResourceClaim"), resource("example.com", "v1", "Widget")];
+    let live = Builtins::discovered(Release(34), listed, vec!["metrics.k8s.io".into()], &[short("Widget", &[]).into()]);
+    assert_eq!(live.standing("resource.k8s.io", "v1beta2", "ResourceClaim"), Standing::Served);
+    assert!(matches!(live.standing("apps", "v1", "Deployment"), Standing::NotEnabled(_)));
+    assert_eq!(live.standing("metrics.k8s.io", "v1beta1", "PodMetrics"), Standing::Unreachable);
+    assert_eq!(live.standing("example.com", "v1", "Widget"), Standing::Unknown);
+}
+
+#[test]
+fn lets_a_refused_crd_hold_its_other_names_but_no_short_name() {
+    let crds = [short("A", &["x"]), short("B", &["x", "z"]), short("C", &["b"]), short("D", &["z", "d"])];
+    assert_eq!(settled(&[], &crds), [healthy(), (false, "x".into()), (false, "b".into()), healthy()]);
+}
+
+#[test]
+fn hands_on_a_name_that_is_let_go_in_either_order() {
+    let (giver, taker) = (short("A", &[]), short("B", &["x"]));
+    for submitted in [[giver.clone(), taker.clone()], [taker, giver]] {
+        assert_eq!(settled(&[short("A", &["x"])], &submitted), [healthy(), healthy()]);
+    }
+}
+
+#[test]
+fn keeps_serving_an_established_crd_that_is_refused_a_new_name() {
+    assert_eq!(settled(&[short("A", &[])], &[short("A", &["a"])]), [(true, "a".into())]);
+}
+
+#[test]
+fn takes_the_holder_of_a_name_from_the_status() {
+    let accepted = json!({"kind": "B", "listKind": "BList", "plural": "bs", "singular": "b", "shortNames": ["x"]});
+    let holder = record("B", json!({"shortNames": ["x"]}), json!({"acceptedNames": accepted}));
+    assert_eq!(settled(&[short("A", &["x"]), holder], &[short("C", &[])]), [(false, "x".into()), healthy(), healthy()]);
+}

@@ -1,0 +1,109 @@
+//! One object, given more than once.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use serde_json::Value;
+
+use super::{Kinds, Type};
+use crate::finding::{Anchor, Finding, Path, Rule, Step};
+use crate::manifest::Document;
+
+pub static CONFLICTING_COPIES: Rule = Rule::error(
+    "bundle/conflicting-copies",
+    "A bundle holds two differing copies of one object",
+    "`kubectl apply` sends both and the last one wins, without a warning. For a CRD, the fields that only the first \
+     copy has are then unknown. It often comes of two charts that ship different releases of one CRD.",
+);
+pub static REPEATED_OBJECT: Rule = Rule::warning(
+    "bundle/repeated-object",
+    "A bundle holds the same object twice",
+    "`kubectl apply` takes identical copies, but `kubectl create` fails on the second, and they drift apart as soon as \
+     one is edited.",
+);
+
+/// The group, kind, namespace and name. The version is no part of it.
+type Identity<'a> = (&'a str, &'a str, &'a str, &'a str);
+
+pub fn check(documents: &[Document], installed: &[Document], kinds: &Kinds<'_>) -> Vec<Finding> {
+    let mut repeats = repeats(documents, kinds);
+    if !repeats.is_empty() {
+        let mut differed: HashMap<Identity<'_>, bool> = HashMap::new();
+        for old in self::repeats(installed, kinds) {
+            *differed.entry(old.identity).or_default() |= old.differs();
+        }
+        repeats.retain(|new| differed.get(&new.identity).is_none_or(|differed| new.differs() && !differed));
+    }
+    repeats.iter().map(|repeat| repeat.later.place(repeat.describe())).collect()
+}
+
+struct Repeat<'a> {
+    identity: Identity<'a>,
+    earlier: &'a Document,
+    later: &'a Document,
+}
+
+fn repeats<'a>(documents: &'a [Document], kinds: &Kinds<'_>) -> Vec<Repeat<'a>> {
+    let mut last_copies = HashMap::new();
+    let mut scopes = HashMap::new();
+    let mut repeats = Vec::new();
+    for later in documents.iter().filter(|document| !document.name().is_empty() && !document.kind().is_empty()) {
+        let asked = Type::of(later);
+        let is_namespaced = *scopes.entry(asked).or_insert_with(|| kinds.is_namespaced(asked));
+        let identity = (asked.group, asked.kind, if is_namespaced { later.namespace() } else { "" }, later.name());
+        match last_copies.entry(identity) {
+            Entry::Occupied(mut last) => repeats.push(Repeat { identity, earlier: last.insert(later), later }),
+            Entry::Vacant(none) => _ = none.insert(later),
+        }
+    }
+    repeats
+}
+
+impl Repeat<'_> {
+    fn differs(&self) -> bool {
+        self.earlier.value != self.later.value
+    }
+
+    fn describe(&self) -> Finding {
+        let label = self.later.label().unwrap_or_default();
+        let earlier = match self.earlier.locate(&"metadata.name".into(), &Anchor::Value) {
+            Some(location) => format!("{}:{}", location.source.name, location.line()),
+            None if self.earlier.path.is_empty() => "an earlier document".to_owned(),
+            None => self.earlier.path.to_string(),
+        };
+        if !self.differs() {
+            let message = format!("{label} is also at {earlier}, so `kubectl create` fails on this copy");
+            return Finding::new(&REPEATED_OBJECT, "metadata.name", message).help("remove one of the two");
+        }
+        let message = format!("{label} is also at {earlier} with other content, which this copy silently overwrites");
+        let difference = first_difference(&self.earlier.value, &self.later.value);
+        Finding::new(&CONFLICTING_COPIES, "metadata.name", message)
+            .help(format!("keep one copy, or rename one; they differ at {difference}"))
+    }
+}
+
+fn first_difference<'a>(mut left: &'a Value, mut right: &'a Value) -> Path {
+    let mut steps = Vec::new();
+    while let Some((step, children)) = differing_child(left, right) {
+        steps.push(step);
+        let (Some(left_child), Some(right_child)) = children else { break };
+        (left, right) = (left_child, right_child);
+    }
+    steps.into_iter().collect()
+}
+
+type Children<'a> = (Option<&'a Value>, Option<&'a Value>);
+
+fn differing_child<'a>(left: &'a Value, right: &'a Value) -> Option<(Step, Children<'a>)> {
+    match (left, right) {
+        (Value::Object(left), Value::Object(right)) => {
+            let key = left.keys().chain(right.keys()).find(|key| left.get(*key) != right.get(*key))?;
+            Some((Step::Key(key.clone()), (left.get(key), right.get(key))))
+        }
+        (Value::Array(left), Value::Array(right)) => {
+            let index = (0..left.len().max(right.len())).find(|index| left.get(*index) != right.get(*index))?;
+            Some((Step::Index(index), (left.get(index), right.get(index))))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,52 @@
+//! Names that another CRD of the group holds.
+
+use std::collections::HashSet;
+
+use super::{MOST_FINDINGS, Subject};
+use crate::catalog::naming::Clash;
+use crate::finding::words::{listed, quoted, shortened};
+use crate::finding::{Finding, Rule};
+
+pub static TAKEN: Rule = Rule::error(
+    "names/taken",
+    "A CRD would never be served, because another in its group has one of its names",
+    "Within a group, no two CRDs may share a plural, singular or short name, or a kind or list kind. The API server \
+     accepts the second one all the same, marks it `NamesAccepted=False` and never serves it. Rename it, or move it \
+     to another group.",
+);
+pub static NOT_ACCEPTED: Rule = Rule::warning(
+    "names/not-accepted",
+    "An update gives a CRD a name that is already in use",
+    "An established CRD that asks for a name in use stays served under its old names, but turns \
+     `NamesAccepted=False`, and tools that wait for that condition time out. Its own names count as in use: a short \
+     name equal to the singular is fine on a fresh install and refused on an update.",
+);
+
+pub fn check(subject: &Subject<'_>) -> Vec<Finding> {
+    // A shared kind makes the list kind and the singular clash as well, so each holder is named once.
+    let mut holders = HashSet::new();
+    (subject.outcome.clashes.iter())
+        .filter(|clash| subject.is_new(clash.slot, clash.name) && holders.insert(clash.holder))
+        .take(MOST_FINDINGS)
+        .map(|clash| describe(subject, clash))
+        .collect()
+}
+
+fn describe(subject: &Subject<'_>, clash: &Clash<'_>) -> Finding {
+    let Clash { slot, name, holder, held_as } = *clash;
+    let holder = if holder == subject.crd.name { "this CRD".into() } else { shortened(holder, 253) };
+    let cause = format!("the {slot} {} is already the {held_as} of {holder}", quoted(name));
+    let (rule, harm) = if subject.outcome.established {
+        (&NOT_ACCEPTED, "the name would not take effect and the CRD would turn NamesAccepted=False")
+    } else {
+        (&TAKEN, "this CRD would be accepted but never served")
+    };
+    let others = (subject.outcome.clashes.iter())
+        .filter(|other| other.holder == clash.holder && *other != clash && subject.is_written(other.slot))
+        .map(|other| format!("the {} {}", other.slot, quoted(other.name)));
+    let help = match listed(others, "and").as_str() {
+        "" => subject.remedy(slot),
+        others => format!("{}; change {others} too", subject.remedy(slot)),
+    };
+    Finding::new(rule, subject.path(slot, name), format!("{cause}, so {harm}")).help(help)
+}
