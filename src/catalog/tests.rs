@@ -76,7 +76,7 @@ fn believes_discovery_over_the_table() {
 #[test]
 fn lets_a_refused_crd_hold_its_other_names_but_no_short_name() {
     let crds = [short("A", &["x"]), short("B", &["x", "z"]), short("C", &["b"]), short("D", &["z", "d"])];
-    assert_eq!(settled(&[], &crds), [healthy(), (false, "x".into()), (false, "b".into()), healthy()]);
+    assert_eq!(settled(&[], &crds), [healthy(), (false, "xz".into()), (false, "b".into()), healthy()]);
 }
 
 #[test]

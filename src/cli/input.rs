@@ -27,8 +27,7 @@ pub fn is_stdin(path: &Path) -> bool {
 pub fn read_submitted(paths: &[PathBuf]) -> Result<Input, Error> {
     let input = read(paths)?;
     if input.manifests.is_empty() {
-        let names: Vec<String> = paths.iter().map(|path| name_of(path)).collect();
-        return Err(format!("no manifest in {}", names.join(", ")).into());
+        return Err(format!("no manifest in {}", names_of(paths)).into());
     }
     Ok(input)
 }
@@ -103,6 +102,10 @@ fn bytes_of(path: &Path) -> io::Result<Vec<u8>> {
         return Err(io::Error::other(format!("it is past the limit of {} MiB a file", LARGEST_FILE >> 20)));
     }
     Ok(bytes)
+}
+
+pub fn names_of(paths: &[PathBuf]) -> String {
+    paths.iter().map(|path| name_of(path)).collect::<Vec<_>>().join(", ")
 }
 
 fn name_of(path: &Path) -> String {

@@ -1,0 +1,94 @@
+//! `crdgate discovery`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::{Error, input, output};
+use crate::catalog::naming::{self, Outcome};
+use crate::catalog::{Builtins, Catalog, CrdRecord, Slot, discovery};
+use crate::crd::{Crd, Priority};
+use crate::finding::words::{quoted, shortened};
+use crate::release::Release;
+use crate::report::printable;
+
+const HEADINGS: Row<&str> = ["GROUP", "RESOURCE", "KIND", "SHORT NAMES", "SCOPE", "VERSIONS", "SERVED"];
+const WIDEST_CELL: usize = 300;
+
+type Row<Cell> = [Cell; 7];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Files or folders of CRDs, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// What is installed now; can be repeated
+    #[arg(long, value_name = "PATH")]
+    against: Vec<PathBuf>,
+    /// The Kubernetes release to apply them to [default: 1.34]
+    #[arg(long, value_name = "RELEASE")]
+    kube_version: Option<Release>,
+    /// How to print what is served
+    #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    /// A table of every CRD, served or not
+    #[default]
+    Text,
+    /// An apidiscovery.k8s.io/v2 APIGroupDiscoveryList
+    Json,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
+    let submitted = input::read_reference(&arguments.paths)?;
+    let installed = input::read_reference(&arguments.against)?;
+    let crds = Crd::all(&submitted.documents);
+    if crds.is_empty() {
+        return Err(format!("no CustomResourceDefinition in {}", input::names_of(&arguments.paths)).into());
+    }
+    let target = arguments.kube_version.unwrap_or(Release::CHECKED);
+    let catalog = Catalog::of_release(target, &Crd::all(&installed.documents));
+    let records: Vec<CrdRecord> = crds.iter().map(CrdRecord::of).collect();
+    if let Some(crd) = records.iter().find(|crd| !crd.is_well_named()) {
+        return Err(format!("the API server refuses the CRD {}; `crdgate check` says why", quoted(&crd.name)).into());
+    }
+    let outcomes = naming::settle(&catalog.crds, &records);
+    output::print(&match arguments.output {
+        Format::Text => table(&outcomes, &catalog.builtins),
+        Format::Json => serde_json::to_string_pretty(&discovery::group_list(&outcomes, &catalog.builtins))? + "\n",
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn table(outcomes: &[Outcome<'_>], builtins: &Builtins) -> String {
+    let mut rows: Vec<Row<String>> = outcomes.iter().map(|outcome| row(outcome, builtins)).collect();
+    rows.sort();
+    rows.insert(0, HEADINGS.map(str::to_owned));
+    let mut widths = Row::<usize>::default();
+    for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
+        widths[column] = widths[column].max(cell.chars().count());
+    }
+    let line = |row: &Row<String>| {
+        let padded: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        padded.trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+fn row(outcome: &Outcome<'_>, builtins: &Builtins) -> Row<String> {
+    let crd = outcome.crd;
+    let mut versions: Vec<&str> = crd.served.iter().map(|version| version.name.as_str()).collect();
+    versions.sort_by_key(|version| Priority::of(version));
+    let served = match outcome.clashes.first() {
+        _ if outcome.is_served(builtins) => "yes".to_owned(),
+        _ if builtins.owns_group(&crd.group) => "no: its group is built in".to_owned(),
+        Some(clash) => format!("no: {} holds its {} {}", clash.holder, clash.slot, quoted(clash.name)),
+        None => "no: it serves no version".to_owned(),
+    };
+    let scope = if crd.namespaced { "Namespaced" } else { "Cluster" };
+    let short_names = outcome.held(Slot::ShortName).join(",");
+    [crd.group.as_str(), &crd.names.plural, &crd.names.kind, &short_names, scope, &versions.join(","), &served]
+        .map(|cell: &str| printable(&shortened(cell, WIDEST_CELL)).into_owned())
+}
