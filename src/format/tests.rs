@@ -67,6 +67,7 @@ fn reads_dates_and_times() {
     let instant = |text: &str| text.parse().ok();
     assert_eq!(parse_date("2024-02-29"), instant("2024-02-29T00:00:00Z"));
     assert_eq!(parse_date("2023-02-29"), None);
+    assert_eq!(parse_date_time("9999-12-31T23:59:59-01:00"), Some(jiff::Timestamp::MAX));
     assert_eq!(parse_date_time("2024-01-31T10:00:00,1234567891-01:30"), instant("2024-01-31T11:30:00.123456789Z"));
     assert_eq!(["2024-01-31t10:00:00z", "2024-01-31T10:00:00+25:00"].map(parse_date_time), [None; 2]);
 }

@@ -1,12 +1,12 @@
 //! `date` and `date-time` strings as CEL rules see them.
 
-use jiff::civil::{Date, Time};
+use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
 /// Midnight UTC on a date such as `2024-01-31`.
 pub fn parse_date(text: &str) -> Option<Timestamp> {
-    Offset::UTC.to_timestamp(civil_date(text)?.into()).ok()
+    Some(instant(civil_date(text)?.into(), SignedDuration::ZERO))
 }
 
 /// The instant in a `date-time` string. Rules are stricter than the format: `T` and `Z` are upper-case.
@@ -17,7 +17,12 @@ pub fn parse_date_time(text: &str) -> Option<Timestamp> {
     let (date, rest) = text.split_once('T')?;
     let (time, zone) = rest.split_at(rest.find(['Z', '+', '-']).unwrap_or(rest.len()));
     let local = civil_date(date)?.to_datetime(civil_time(time)?);
-    Offset::UTC.to_timestamp(local.checked_sub(zone_offset(zone)?).ok()?).ok()
+    Some(instant(local, zone_offset(zone)?))
+}
+
+/// Timestamps end 26 hours before year 9999 does, so `9999-12-31`, a common "never", becomes the last one.
+fn instant(local: DateTime, offset: SignedDuration) -> Timestamp {
+    Offset::UTC.to_timestamp(local.saturating_sub(offset)).unwrap_or(Timestamp::MAX)
 }
 
 fn civil_date(text: &str) -> Option<Date> {
