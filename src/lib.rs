@@ -14,6 +14,8 @@ mod pattern;
 mod release;
 mod report;
 mod rules;
+mod schema;
+mod shape;
 mod suggest;
 mod webhook;
 

@@ -4,10 +4,15 @@
 
 mod priority;
 
+use std::sync::{Arc, OnceLock};
+
 use serde_json::Value;
 
 use crate::finding::Path;
 use crate::manifest::Document;
+use crate::release::Release;
+use crate::schema::Schema;
+use crate::schema::walk::Node;
 pub use priority::Priority;
 
 pub const GROUP: &str = "apiextensions.k8s.io";
@@ -49,6 +54,8 @@ pub struct Version<'a> {
     pub subresources: Option<Part<'a>>,
     pub printer_columns: Option<Part<'a>>,
     pub selectable_fields: Option<Part<'a>>,
+    keeps_all_unknown: bool,
+    model: OnceLock<Arc<Schema>>,
 }
 
 /// A value that is not null, and where it stands in the CRD.
@@ -129,7 +136,7 @@ impl<'a> Crd<'a> {
 
     /// Whether objects keep fields that the schema lacks, as they do by default in `v1beta1`.
     pub fn preserves_unknown_fields(&self) -> bool {
-        self.spec["preserveUnknownFields"].as_bool().unwrap_or(self.is_legacy)
+        preserves_unknown_fields(self.spec, self.is_legacy)
     }
 
     pub fn converts_by_webhook(&self) -> bool {
@@ -166,10 +173,25 @@ impl<'a> Names<'a> {
 }
 
 impl<'a> Version<'a> {
+    /// The schema, read on first use. One view serves one target.
+    pub fn model(&self, target: Release) -> &Arc<Schema> {
+        let written = self.schema.as_ref().map_or(&Value::Null, |schema| schema.value);
+        self.model.get_or_init(|| Arc::new(Schema::read(written, target, self.keeps_all_unknown)))
+    }
+
+    /// Where a walk of the schema starts.
+    pub fn root(&self, target: Release) -> Option<Node<'_>> {
+        self.schema.as_ref().map(|schema| Node::root(schema.value, self.model(target), &schema.path))
+    }
+
     /// `status` or `scale`.
     pub fn subresource(&self, name: &str) -> Option<Part<'a>> {
         self.subresources.as_ref()?.get(name)
     }
+}
+
+fn preserves_unknown_fields(spec: &Value, is_legacy: bool) -> bool {
+    spec["preserveUnknownFields"].as_bool().unwrap_or(is_legacy)
 }
 
 fn versions<'a>(spec: &Part<'a>, is_legacy: bool) -> Vec<Version<'a>> {
@@ -185,6 +207,8 @@ fn versions<'a>(spec: &Part<'a>, is_legacy: bool) -> Vec<Version<'a>> {
             printer_columns: part("additionalPrinterColumns", "additionalPrinterColumns"),
             selectable_fields: part("selectableFields", "selectableFields"),
             path: entry.path,
+            keeps_all_unknown: preserves_unknown_fields(spec.value, is_legacy),
+            model: OnceLock::new(),
         }
     };
     let listed: Vec<Version<'a>> = spec.get("versions").iter().flat_map(Part::items).map(version).collect();

@@ -15,14 +15,15 @@ pub struct Change<'a> {
 
 /// Runs only the `definition/` rules: what the API server itself would refuse.
 pub fn precheck(change: &Change<'_>) -> Vec<Finding> {
-    rules::definition::check(&Context::new(change.submitted, change.installed, change.target))
+    let context = Context::new(change.submitted, change.installed, change.target);
+    context.crds.iter().flat_map(|crd| rules::definition::check(&context, crd)).collect()
 }
 
 /// Runs every rule.
 pub fn judge(change: &Change<'_>) -> Judgement {
     let context = Context::new(change.submitted, change.installed, change.target);
     let mut findings = rules::input::check(&change.submitted.faults);
-    findings.extend(rules::definition::check(&context));
+    findings.extend(context.crds.iter().flat_map(|crd| rules::definition::check(&context, crd)));
     findings.extend(rules::bundle::check(&context));
     findings.extend(rules::names::check(&context));
     findings.extend(rules::lint::check(&context));

@@ -43,6 +43,33 @@ impl Path {
             Step::Index(index) => value.get(index),
         })
     }
+
+    pub fn find_mut<'a>(&self, root: &'a mut Value) -> Option<&'a mut Value> {
+        self.0.iter().try_fold(root, |value, step| match step {
+            Step::Key(key) => value.get_mut(key),
+            Step::Index(index) => value.get_mut(index),
+        })
+    }
+
+    /// Takes out the field that this path leads to.
+    pub fn remove_from(&self, root: &mut Value) -> Option<Value> {
+        self.parent().find_mut(root)?.as_object_mut()?.remove(self.last_key()?)
+    }
+
+    pub fn parent(&self) -> Self {
+        Self(self.0.split_last().map(|(_, rest)| rest.to_vec()).unwrap_or_default())
+    }
+
+    pub fn last_key(&self) -> Option<&str> {
+        match self.0.last()? {
+            Step::Key(key) => Some(key),
+            Step::Index(_) => None,
+        }
+    }
+
+    pub fn starts_with(&self, prefix: &Self) -> bool {
+        self.0.starts_with(&prefix.0)
+    }
 }
 
 impl FromIterator<Step> for Path {

@@ -15,7 +15,8 @@ use crate::release::Release;
 
 /// Every rule, in the order of the families.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    [input::RULES, definition::RULES, bundle::RULES, names::RULES, lint::RULES].into_iter().flatten().copied()
+    let families: [&[&[&Rule]]; 3] = [&[input::RULES], definition::RULES, &[bundle::RULES, names::RULES, lint::RULES]];
+    families.concat().concat().into_iter()
 }
 
 /// What the rules judge.

@@ -1,0 +1,154 @@
+//! Conversion between versions.
+
+use std::collections::HashSet;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+
+use super::{chosen, named};
+use crate::crd::{Crd, Part, text, texts};
+use crate::finding::words::quoted;
+use crate::finding::{Finding, Path, Rule};
+use crate::format::names::{dns_1035_label, dns_subdomain};
+use crate::format::url::Url;
+use crate::shape::decode_base64;
+
+pub static RULES: &[&Rule] = &[&CONVERSION, &CONVERSION_ADDRESS, &UNKNOWN_REVIEW_VERSIONS];
+
+static CONVERSION: Rule = Rule::error(
+    "definition/conversion",
+    "The conversion strategy and its settings do not agree",
+    "The strategy is `None` or `Webhook`. `Webhook` needs a client configuration, a list of review versions, and \
+     pruning of unknown fields; `None` allows no webhook settings.",
+);
+pub static CONVERSION_ADDRESS: Rule = Rule::error(
+    "definition/conversion-address",
+    "The conversion webhook's URL, Service or CA bundle is not valid",
+    "Give exactly one of `url` and `service`. A URL is https, with no user, query or fragment. A Service has a name, \
+     a namespace, and optionally a port and a path. Once a CRD is served, its `caBundle` cannot become invalid.",
+);
+pub static UNKNOWN_REVIEW_VERSIONS: Rule = Rule::error(
+    "definition/unknown-review-versions",
+    "The conversion webhook speaks no ConversionReview version that the API server knows",
+    "`conversionReviewVersions` lists versions of the ConversionReview protocol, not of the CRD. It must hold `v1` \
+     or `v1beta1`.",
+);
+
+pub(super) fn check(crd: &Crd<'_>) -> Vec<Finding> {
+    let Some(conversion) = crd.part("conversion") else { return Vec::new() };
+    let (strategy, strategy_path) = (text(&conversion.value["strategy"]), conversion.path.key("strategy"));
+    if let Some(finding) =
+        chosen(&CONVERSION, strategy_path.clone(), "the conversion strategy", strategy, &["None", "Webhook"])
+    {
+        return vec![finding];
+    }
+    let settings = if crd.is_legacy { conversion.path.clone() } else { conversion.path.key("webhook") };
+    let versions_path = settings.key("conversionReviewVersions");
+    let versions = versions_path.find(&crd.document.value).map(texts).unwrap_or_default();
+    let client = crd.conversion_client();
+    if !crd.converts_by_webhook() {
+        let finding = Finding::new(&CONVERSION, strategy_path, "the strategy is `None`, yet a webhook is configured");
+        let finding = finding.help("write `strategy: Webhook`, or remove the webhook's settings");
+        return (client.is_some() || !versions.is_empty()).then_some(finding).into_iter().collect();
+    }
+    let mut found = match client {
+        Some(client) => address(&client),
+        None => {
+            let key = if crd.is_legacy { "webhookClientConfig" } else { "clientConfig" };
+            let finding =
+                Finding::new(&CONVERSION, settings.key(key), "the strategy is `Webhook`, but no webhook is named");
+            vec![finding.help(format!("add `{}` with a `service` or a `url`", settings.key(key)))]
+        }
+    };
+    if !(crd.is_legacy && versions.is_empty()) {
+        found.extend(review_versions(&versions, versions_path));
+    }
+    if crd.preserves_unknown_fields() {
+        let finding =
+            Finding::new(&CONVERSION, strategy_path, "a conversion webhook needs unknown fields to be pruned");
+        found.push(finding.help("write `spec.preserveUnknownFields: false`"));
+    }
+    found
+}
+
+fn review_versions(versions: &[&str], path: Path) -> Vec<Finding> {
+    const HELP: &str = "write `conversionReviewVersions: [v1]`";
+    let mut seen = HashSet::new();
+    let fault = |(index, version): (usize, &&str)| {
+        let repeated = || Finding::new(&CONVERSION, path.index(index), format!("{} is listed twice", quoted(version)));
+        let finding = named(&CONVERSION, path.index(index), "the review version", version, dns_1035_label);
+        finding.or_else(|| (!seen.insert(version.to_string())).then(repeated))
+    };
+    let mut found: Vec<Finding> = versions.iter().enumerate().filter_map(fault).collect();
+    if versions.is_empty() {
+        found.push(Finding::new(&CONVERSION, path, "the webhook has no `conversionReviewVersions`"));
+    } else if found.is_empty() && !versions.iter().any(|version| matches!(*version, "v1" | "v1beta1")) {
+        found.push(Finding::new(&UNKNOWN_REVIEW_VERSIONS, path, "the API server speaks none of these review versions"));
+    }
+    found.into_iter().map(|finding| finding.help(HELP)).collect()
+}
+
+fn address(client: &Part<'_>) -> Vec<Finding> {
+    match (client.get("url"), client.get("service")) {
+        (Some(url), None) => url_fault(text(url.value))
+            .map(|fault| Finding::new(&CONVERSION_ADDRESS, url.path, format!("the webhook's URL {fault}")))
+            .map(|finding| finding.help("write it as `https://host[:port][/path]`"))
+            .into_iter()
+            .collect(),
+        (None, Some(service)) => service_faults(&service),
+        _ => {
+            let finding = Finding::new(
+                &CONVERSION_ADDRESS,
+                client.path.clone(),
+                "the webhook needs exactly one of `url` and `service`",
+            );
+            vec![finding.help("give `service` for a webhook in the cluster, or `url` for one outside it")]
+        }
+    }
+}
+
+fn url_fault(text: &str) -> Option<&'static str> {
+    let Ok(url) = Url::parse(text) else { return Some("cannot be parsed") };
+    let faults = [
+        (url.scheme != "https", "is not https"),
+        (url.host.is_empty(), "has no host"),
+        (url.user.is_some(), "has a user"),
+        (!url.raw_query.is_empty(), "has a query"),
+        (!url.fragment.is_empty(), "has a fragment"),
+    ];
+    faults.into_iter().find_map(|(holds, fault)| holds.then_some(fault))
+}
+
+fn service_faults(service: &Part<'_>) -> Vec<Finding> {
+    let finding = |key: &str, fault: &str, help: &str| {
+        Finding::new(&CONVERSION_ADDRESS, service.path.key(key), format!("the webhook's Service {fault}")).help(help)
+    };
+    let mut found = Vec::new();
+    for key in ["name", "namespace"].into_iter().filter(|key| text(&service.value[key]).is_empty()) {
+        found.push(finding(key, &format!("has no {key}"), &format!("add `{key}`")));
+    }
+    if service.value["port"].as_i64().is_some_and(|port| !(1..=65535).contains(&port)) {
+        found.push(finding(
+            "port",
+            "has a port that is out of range",
+            "write a port from 1 to 65535, or leave it out for 443",
+        ));
+    }
+    let path = text(&service.value["path"]);
+    let segments = path.strip_prefix('/').map(|rest| rest.strip_suffix('/').unwrap_or(rest));
+    if !matches!(path, "" | "/")
+        && !segments.is_some_and(|rest| rest.split('/').all(|segment| dns_subdomain(segment).is_ok()))
+    {
+        let help = "start with `/`, and use only lower-case letters, digits, `-` and `.` between slashes: `/convert`";
+        found.push(finding("path", &format!("has the path {}, which is not valid", quoted(path)), help));
+    }
+    found
+}
+
+/// The conversion webhook's `caBundle`, where it is set and holds no certificate.
+pub fn invalid_ca_bundle<'a>(crd: &Crd<'a>) -> Option<Part<'a>> {
+    let bundle = crd.conversion_client()?.get("caBundle")?;
+    let pem = decode_base64(text(bundle.value)).filter(|pem| !pem.is_empty())?;
+    let is_certificate = |der: CertificateDer<'_>| x509_parser::parse_x509_certificate(&der).is_ok();
+    (!CertificateDer::pem_slice_iter(&pem).flatten().any(is_certificate)).then_some(bundle)
+}

@@ -1,0 +1,141 @@
+//! Fields that a CRD does not have, and values of the wrong JSON type.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{Subject, shapes};
+use crate::finding::words::{kind_of, listed, quoted, shown};
+use crate::finding::{Anchor, Finding, Path, Rule, Severity, Trail};
+use crate::shape::{Fault, Mismatch};
+use crate::suggest;
+
+pub static RULES: &[&Rule] = &[&UNKNOWN_FIELD, &MISTYPED_FIELD];
+
+pub static UNKNOWN_FIELD: Rule = Rule::error(
+    "definition/unknown-field",
+    "A CRD has a field that the target release does not know",
+    "kubectl's strict field validation refuses the whole CRD. The usual causes are a typo, wrong indentation, a JSON \
+     Schema keyword that Kubernetes lacks, or the v1beta1 layout under v1. Below `items` and `additionalProperties` \
+     the API server drops an unknown field without a word, so there the finding is a warning.",
+);
+pub static MISTYPED_FIELD: Rule = Rule::error(
+    "definition/mistyped-field",
+    "A field of a CRD has the wrong JSON type",
+    "The API server cannot decode the CRD. In YAML, quotes decide whether `1`, `true` or `no` is a string.",
+);
+
+/// The findings, and the places that they explain: what else looks wrong there follows from them.
+pub fn check(subject: Subject<'_>) -> (Vec<Finding>, HashSet<Path>) {
+    let shape = if subject.crd.is_legacy { &shapes::LEGACY } else { &shapes::CURRENT };
+    let mut findings = Vec::new();
+    let mut explained = HashSet::new();
+    for mismatch in shape.mismatches(&subject.crd.document.value, Trail::Root, subject.target) {
+        let name = mismatch.path.last_key().unwrap_or_default();
+        let unknown = |message: String, help: String, is_dropped: bool| {
+            let message =
+                if is_dropped { format!("{message}, so the server drops it without a word") } else { message };
+            let severity = if is_dropped { Severity::Warning } else { Severity::Error };
+            Finding::new(&UNKNOWN_FIELD, mismatch.path.clone(), message)
+                .help(help)
+                .anchor(Anchor::Key)
+                .severity(severity)
+        };
+        let finding = match &mismatch.fault {
+            Fault::Mistyped(expected) => mistyped(&mismatch, expected),
+            Fault::TooNew { since, is_dropped_silently } => unknown(
+                format!("Kubernetes {} does not know `{name}`, which came in {since}", subject.target),
+                format!("remove it, or target Kubernetes {since} or later"),
+                *is_dropped_silently,
+            ),
+            Fault::Unknown { known, is_dropped_silently } => {
+                let (help, meant) = advice(subject, &mismatch, known);
+                explained.extend(meant.into_iter().filter(|_| !is_dropped_silently));
+                unknown(format!("a CRD has no field {} here", quoted(name)), help, *is_dropped_silently)
+            }
+        };
+        explained.insert(mismatch.path);
+        findings.push(finding);
+    }
+    (findings, explained)
+}
+
+fn mistyped(mismatch: &Mismatch<'_>, expected: &str) -> Finding {
+    let (name, value) = (mismatch.path.last_key().unwrap_or_default(), mismatch.value);
+    let help = match (name, value) {
+        ("type", Value::Array(_)) => "give one type; for null add `nullable: true`, and for an integer or a string \
+                                      write `x-kubernetes-int-or-string: true`"
+            .to_owned(),
+        ("exclusiveMinimum", Value::Number(limit)) => format!("write `minimum: {limit}` with `exclusiveMinimum: true`"),
+        ("exclusiveMaximum", Value::Number(limit)) => format!("write `maximum: {limit}` with `exclusiveMaximum: true`"),
+        ("required", Value::Bool(_)) => "list the field's name under `required` of the object that holds it".to_owned(),
+        ("caBundle", Value::String(_)) => "write the CA's PEM file in base64, or leave the field out".to_owned(),
+        (_, Value::Bool(_) | Value::Number(_)) if expected == "a string" => "put the value in quotes".to_owned(),
+        (_, Value::String(text)) if serde_json::from_str::<Value>(text).is_ok() => {
+            format!("write {expected}, without quotes")
+        }
+        (_, Value::String(_)) if expected == "a list" => format!("write `[{}]`", shown(value)),
+        _ => format!("write {expected}"),
+    };
+    let subject = if name.is_empty() { "this item".to_owned() } else { quoted(name) };
+    let found = if value.is_string() || value.is_number() { shown(value) } else { kind_of(value).to_owned() };
+    Finding::new(&MISTYPED_FIELD, mismatch.path.clone(), format!("{subject} must be {expected}, not {found}"))
+        .help(help)
+}
+
+/// What to do about an unknown field, and the places where it was meant to be.
+fn advice(subject: Subject<'_>, mismatch: &Mismatch<'_>, known: &[&str]) -> (String, Vec<Path>) {
+    let name = mismatch.path.last_key().unwrap_or_default();
+    let parent = mismatch.path.parent();
+    let is_in_schema = known.contains(&"properties");
+    let in_versions = |key: &str| subject.crd.versions.iter().map(|version| version.path.key(key)).collect();
+    let (help, meant): (&str, Vec<Path>) = match (parent.to_string().as_str(), name) {
+        ("spec", "validation") => {
+            ("in v1 each version has its own schema: move it to `spec.versions[*].schema`", in_versions("schema"))
+        }
+        ("spec", "subresources" | "additionalPrinterColumns" | "selectableFields" | "schema") => {
+            ("each version has its own: move it into the entries of `spec.versions`", in_versions(name))
+        }
+        ("spec", "version") => {
+            ("list it under `spec.versions`, with `served`, `storage` and `schema`", vec![parent.key("versions")])
+        }
+        ("spec.conversion", "webhookClientConfig") => {
+            ("in v1 it is `webhook.clientConfig`", vec![parent.key("webhook")])
+        }
+        ("spec.conversion", "conversionReviewVersions") => {
+            ("in v1 it goes under `webhook`", vec![parent.key("webhook")])
+        }
+        (_, "const") if is_in_schema => return (format!("write `enum: [{}]`", shown(mismatch.value)), Vec::new()),
+        (_, keyword) if is_in_schema && let Some(help) = foreign_keyword_advice(keyword) => (help, Vec::new()),
+        _ => match suggest::nearest(name, known.iter().copied()) {
+            Some(nearest) => return (format!("write `{nearest}`"), vec![parent.key(nearest)]),
+            None if is_in_schema && mismatch.value.is_object() => {
+                ("if this is a field of the object, indent it under `properties`; else remove it", Vec::new())
+            }
+            None if is_in_schema || known.is_empty() => ("remove it", Vec::new()),
+            None => {
+                return (
+                    format!("remove it, or check its indentation; the fields here are {}", listed(known, "and")),
+                    Vec::new(),
+                );
+            }
+        },
+    };
+    (help.to_owned(), meant)
+}
+
+/// For keywords of JSON Schema and OpenAPI that Kubernetes lacks.
+fn foreign_keyword_advice(keyword: &str) -> Option<&'static str> {
+    Some(match keyword {
+        "examples" => "write one value under `example`",
+        "deprecated" | "readOnly" | "writeOnly" | "$comment" => "remove it, and say so in `description`",
+        "$defs" => "write each definition out where it is used",
+        "if" | "then" | "else" | "contains" | "propertyNames" | "dependentRequired" | "discriminator" => {
+            "write the condition as a CEL rule under `x-kubernetes-validations`"
+        }
+        "x-kubernetes-patch-strategy" | "x-kubernetes-patch-merge-key" => {
+            "custom objects have no strategic merge: use `x-kubernetes-list-type` and `x-kubernetes-list-map-keys`"
+        }
+        _ => return None,
+    })
+}

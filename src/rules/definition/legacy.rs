@@ -1,0 +1,95 @@
+//! What only `v1beta1` can say, and what it leaves behind in `v1`.
+
+use serde_json::Value;
+
+use super::versions::VERSION_NAME;
+use super::{Subject, named};
+use crate::crd::{Crd, items, text};
+use crate::finding::words::quoted;
+use crate::finding::{Finding, Path, Rule};
+use crate::format::names::dns_1035_label;
+
+pub static RULES: &[&Rule] = &[&PRESERVE_UNKNOWN_FIELDS, &SHARED_AND_PER_VERSION, &IDENTICAL_PER_VERSION];
+
+pub static PRESERVE_UNKNOWN_FIELDS: Rule = Rule::error(
+    "definition/preserve-unknown-fields",
+    "spec.preserveUnknownFields is true in a v1 CRD",
+    "Only a CRD that was first created through v1beta1 may keep it. In v1, a schema keeps unknown fields with \
+     `x-kubernetes-preserve-unknown-fields: true`.",
+);
+static SHARED_AND_PER_VERSION: Rule = Rule::error(
+    "definition/shared-and-per-version",
+    "A v1beta1 CRD has a schema, subresources or columns both at the top and in a version",
+    "Each of these is given either once, for all versions, or inside the versions.",
+);
+pub static IDENTICAL_PER_VERSION: Rule = Rule::error(
+    "definition/identical-per-version",
+    "Every version of a v1beta1 CRD has the same schema, subresources or columns",
+    "v1beta1 wants what all versions share to be written once, at the top of the spec. That holds for a CRD with one \
+     version too.",
+);
+
+/// Each part's key in a version, and at the top of the spec.
+pub const SHAREABLE: [(&str, &str); 3] = [
+    ("schema", "validation"),
+    ("subresources", "subresources"),
+    ("additionalPrinterColumns", "additionalPrinterColumns"),
+];
+
+pub fn check(subject: Subject<'_>) -> Vec<Finding> {
+    let crd = subject.crd;
+    let mut found = Vec::new();
+    if subject.is_strict && crd.preserves_unknown_fields() {
+        let finding = Finding::new(
+            &PRESERVE_UNKNOWN_FIELDS,
+            "spec.preserveUnknownFields",
+            "v1 does not allow `preserveUnknownFields: true`",
+        );
+        found.push(
+            finding.help("remove it, and set `x-kubernetes-preserve-unknown-fields: true` in each version's schema"),
+        );
+    }
+    if crd.is_legacy {
+        found.extend(SHAREABLE.into_iter().filter_map(|(own, shared)| placement(crd, own, shared)));
+        found.extend(first_version(crd));
+    }
+    found
+}
+
+fn placement(crd: &Crd<'_>, own: &str, shared: &str) -> Option<Finding> {
+    let is_set = |value: &Value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty());
+    let versions = items(&crd.spec["versions"]);
+    let index = versions.iter().position(|version| is_set(&version[own]))?;
+    let path = Path::from("spec.versions").index(index).key(own);
+    if is_set(&crd.spec[shared]) {
+        let finding = Finding::new(
+            &SHARED_AND_PER_VERSION,
+            path,
+            format!("`{own}` is set in a version and as `spec.{shared}` too"),
+        );
+        return Some(
+            finding.help(format!("keep `spec.{shared}` if all versions share it; else give each version its own")),
+        );
+    }
+    let is_identical = versions.windows(2).all(|pair| matches!(pair, [one, next] if one[own] == next[own]));
+    let finding = Finding::new(
+        &IDENTICAL_PER_VERSION,
+        path,
+        format!("`{own}` is identical in every version, which v1beta1 refuses"),
+    );
+    is_identical.then(|| finding.help(format!("move it to `spec.{shared}`, once for all versions")))
+}
+
+fn first_version(crd: &Crd<'_>) -> Option<Finding> {
+    let version = text(&crd.spec["version"]);
+    let first = text(&items(&crd.spec["versions"]).first().filter(|_| !version.is_empty())?["name"]);
+    let mismatch = || {
+        Finding::new(&VERSION_NAME, "spec.version", format!("{} is not the first of `spec.versions`", quoted(version)))
+    };
+    let finding = named(&VERSION_NAME, "spec.version".into(), "the version name", version, dns_1035_label);
+    Some(
+        finding
+            .or_else(|| (version != first).then(mismatch))?
+            .help("remove `spec.version`; the list says all that it does"),
+    )
+}

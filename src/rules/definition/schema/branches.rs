@@ -1,0 +1,115 @@
+//! What a structural schema allows inside `allOf`, `anyOf`, `oneOf` and `not`.
+
+use serde_json::Value;
+
+use super::{is_set, keywords_of};
+use crate::crd::items;
+use crate::finding::words::listed;
+use crate::finding::{Anchor, Finding, Rule};
+use crate::schema::Schema;
+use crate::schema::walk::{Node, Role};
+
+pub static RULES: &[&Rule] = &[&KEYWORD_IN_BRANCH, &UNDECLARED_IN_BRANCH];
+
+pub static KEYWORD_IN_BRANCH: Rule = Rule::error(
+    "definition/keyword-in-branch",
+    "A branch of allOf, anyOf, oneOf or not declares structure",
+    "Branches may only narrow values. `type`, `description`, `title`, `default`, `nullable`, `additionalProperties` \
+     and the `x-kubernetes-` keywords belong outside them, and no branch may name `metadata`. The one exception is \
+     `anyOf: [{type: integer}, {type: string}]`, for int-or-string.",
+);
+static UNDECLARED_IN_BRANCH: Rule = Rule::error(
+    "definition/undeclared-in-branch",
+    "A branch at the root names a field that the schema does not declare",
+    "Each property that a branch mentions must also be declared, with its type, outside the branch.",
+);
+
+pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
+    if !node.is_in_branch || is_int_or_string_branch(node) {
+        return;
+    }
+    let refused: Vec<&str> = keywords_of(node).filter(declares_structure).map(|(keyword, _)| keyword).collect();
+    // `type: "null"` has a finding of its own.
+    if let Some(first) = refused.first().filter(|_| node.written["type"] != "null") {
+        let names = listed(refused.iter().map(|keyword| format!("`{keyword}`")), "or");
+        let help = if refused.contains(&"nullable") {
+            "write `nullable: true` beside the field's own `type`, outside the branch"
+        } else {
+            "declare it once, outside the branch, and keep only constraints such as `required` or `enum` inside"
+        };
+        let finding =
+            node.finding(&KEYWORD_IN_BRANCH, first, format!("a branch of `{}` cannot have {names}", combiner(node)));
+        found.push(finding.help(help).anchor(Anchor::Key));
+    }
+    if node.role == Role::Property("metadata") {
+        let finding =
+            Finding::new(&KEYWORD_IN_BRANCH, node.path(), "a branch cannot have a property called `metadata`");
+        found.push(finding.field(node.field()).help("write the condition as a CEL rule"));
+    } else if is_first_undeclared(node) {
+        let finding = Finding::new(
+            &UNDECLARED_IN_BRANCH,
+            node.path(),
+            format!("{} is declared only inside `{}`", node.field(), combiner(node)),
+        );
+        found.push(finding.field(node.field()).help("declare it outside the branch too, with its type"));
+    }
+}
+
+fn declares_structure((keyword, value): &(&str, &Value)) -> bool {
+    match *keyword {
+        "default" | "x-kubernetes-list-type" | "x-kubernetes-map-type" => true,
+        "additionalProperties" => *value != false,
+        "type" | "description" | "title" | "nullable" => is_set(value),
+        "x-kubernetes-preserve-unknown-fields"
+        | "x-kubernetes-embedded-resource"
+        | "x-kubernetes-int-or-string"
+        | "x-kubernetes-list-map-keys"
+        | "x-kubernetes-validations" => is_set(value),
+        _ => false,
+    }
+}
+
+/// The keyword of the nearest branch.
+fn combiner(node: &Node<'_>) -> &'static str {
+    let keyword = |node: &Node<'_>| match node.role {
+        Role::Branch(keyword, _) => Some(keyword),
+        Role::Not => Some("not"),
+        _ => None,
+    };
+    node.lineage().find_map(keyword).unwrap_or_default()
+}
+
+/// One half of `anyOf: [{type: integer}, {type: string}]`, on a field or in its first `allOf`.
+fn is_int_or_string_branch(node: &Node<'_>) -> bool {
+    let (Role::Branch("anyOf", _), Some(parent)) = (node.role, node.parent) else { return false };
+    let is_only = |branch: &Value, name: &str| {
+        let says_nothing = |(key, value): (&String, &Value)| {
+            matches!(key.as_str(), "type" | "example" | "externalDocs") || !(is_set(value) || value.is_object())
+        };
+        branch["type"] == name && branch.as_object().into_iter().flatten().all(says_nothing)
+    };
+    let is_on_field = !parent.is_in_branch
+        || (parent.role == Role::Branch("allOf", 0) && parent.parent.is_some_and(|field| !field.is_in_branch));
+    is_on_field
+        && matches!(items(&parent.written["anyOf"]), [first, second] if is_only(first, "integer") && is_only(second, "string"))
+}
+
+/// The server looks for undeclared fields only in the branches of the root.
+fn is_first_undeclared(node: &Node<'_>) -> bool {
+    let is_under_root_branch =
+        node.lineage().find(|above| !above.is_in_branch).is_some_and(|above| above.schema.is_root);
+    is_under_root_branch && declaration(node).is_none() && node.parent.and_then(declaration).is_some()
+}
+
+/// The node outside any branch that describes the same values.
+fn declaration<'a>(node: &Node<'a>) -> Option<&'a Schema> {
+    if !node.is_in_branch {
+        return Some(node.schema);
+    }
+    let parent = declaration(node.parent?)?;
+    match node.role {
+        Role::Property(name) => parent.properties.get(name).map(AsRef::as_ref),
+        Role::Items => parent.items.as_deref(),
+        _ => Some(parent),
+    }
+}

@@ -1,0 +1,139 @@
+//! Defaults, and where they cannot stand.
+
+use serde_json::{Value, json};
+
+use crate::finding::words::shown;
+use crate::finding::{Finding, Path, Rule, Step, Trail};
+use crate::schema::walk::{Node, Role};
+use crate::schema::{Breach, Purpose, Violation, cel, metadata};
+
+pub static RULES: &[&Rule] = &[&INVALID_DEFAULT, &UNKNOWN_FIELD_IN_DEFAULT, &DEFAULT_IN_V1BETA1, &IN_STANDARD_FIELD];
+
+static INVALID_DEFAULT: Rule = Rule::error(
+    "definition/invalid-default",
+    "A default fails its own schema",
+    "A default is validated as written, CEL rules included, before the defaults of its own fields are filled in. So \
+     `default: {}` fails on an object with a required field, even if that field has a default.",
+);
+pub static UNKNOWN_FIELD_IN_DEFAULT: Rule = Rule::error(
+    "definition/unknown-field-in-default",
+    "A default has a field that its schema would prune",
+    "Declare the field under `properties`, or take it out of the default.",
+);
+pub static DEFAULT_IN_V1BETA1: Rule = Rule::error(
+    "definition/default-in-v1beta1",
+    "A v1beta1 CRD has a default",
+    "Defaults can be brought in only through apiextensions.k8s.io/v1.",
+);
+static IN_STANDARD_FIELD: Rule = Rule::error(
+    "definition/in-standard-field",
+    "A default or an embedded resource stands inside apiVersion, kind or metadata",
+    "The root's `apiVersion`, `kind` and `metadata` take no defaults. Those of an embedded resource do, except inside \
+     a map such as `labels`. Neither can hold an embedded resource.",
+);
+
+/// The `apiVersion`, `kind` or `metadata` node that `node` is, or lies in, and the resource that has it.
+fn standard_fields<'a, 'n>(node: &'n Node<'a>) -> impl Iterator<Item = (&'n Node<'a>, &'n Node<'a>)> {
+    node.lineage().filter_map(|field| match (field.role, field.parent) {
+        (Role::Property(name), Some(resource)) if resource.schema.is_standard_field(name) => Some((field, resource)),
+        _ => None,
+    })
+}
+
+pub fn misplaced(node: &Node<'_>, is_strict: bool) -> Option<Finding> {
+    if node.schema.is_embedded && standard_fields(node).next().is_some() {
+        let keyword = "x-kubernetes-embedded-resource";
+        return Some(
+            node.finding(&IN_STANDARD_FIELD, keyword, "metadata cannot hold an embedded resource").help("remove it"),
+        );
+    }
+    node.schema.default.as_ref()?;
+    if !is_strict {
+        let finding = node.finding(&DEFAULT_IN_V1BETA1, "default", "a v1beta1 CRD cannot bring in a default");
+        return Some(finding.help("remove it, or write the CRD as apiextensions.k8s.io/v1"));
+    }
+    let is_in_root_field = standard_fields(node).any(|(_, resource)| resource.schema.is_root);
+    let is_in_metadata_map =
+        node.lineage().any(|above| above.role == Role::Values && standard_fields(above).next().is_some());
+    (is_in_root_field || is_in_metadata_map).then(|| {
+        node.finding(&IN_STANDARD_FIELD, "default", format!("{} cannot have a default", node.field())).help("remove it")
+    })
+}
+
+pub fn check(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
+    // The server does not look at the defaults below a map.
+    let Some(default) = node.schema.default.as_ref().filter(|_| node.lineage().all(|above| above.role != Role::Values))
+    else {
+        return Vec::new();
+    };
+    let place = |rule: &'static Rule, inner: &Path, message: String| {
+        Finding::new(rule, node.path().key("default").join(inner), message).field(node.field())
+    };
+    let mut found = Vec::new();
+    let mut violations = node.schema.validate(default, Purpose::Default);
+    if let Some(as_resource) = as_resource(node, default) {
+        let outside = |violation: Violation| Violation {
+            path: Path::default(),
+            demand: format!("gives {}, which {}", violation.path, violation.demand),
+            ..violation
+        };
+        violations.extend(metadata::validate_embedded(&as_resource, Trail::Root).into_iter().map(outside));
+    } else if !violations.iter().any(|violation| violation.breach == Breach::Type) {
+        for path in node.schema.prune(&mut default.clone()).iter().filter(|path| !is_of_resource(node, path)) {
+            let finding = place(
+                &UNKNOWN_FIELD_IN_DEFAULT,
+                path,
+                format!("the default sets `{path}`, which the schema would prune"),
+            );
+            found.push(finding.help("declare that field under `properties`, or take it out of the default"));
+        }
+    }
+    if node.schema.is_root {
+        violations.extend(metadata::validate_embedded(default, Trail::Root));
+    }
+    if violations.is_empty() && runs_rules {
+        violations = cel::validate(node.schema, default, Some(default));
+    }
+    found.extend(violations.iter().map(|violation| {
+        let message = match violation.path.is_empty() {
+            true => format!("the default {} {}", shown(default), violation.demand),
+            false => format!("in the default, `{}` {}", violation.path, violation.demand),
+        };
+        let help = match violation.breach {
+            Breach::Required => "add it to the default; the defaults of fields are filled in only later",
+            Breach::Type if default.is_string() => "write a value of the field's type; in YAML, quotes make a string",
+            _ => "change the default, or widen the schema so that it fits",
+        };
+        place(&INVALID_DEFAULT, &violation.path, message).help(help)
+    }));
+    found
+}
+
+/// Whether `path`, below `node`, goes through the metadata of a resource, where a default may hold anything.
+fn is_of_resource(node: &Node<'_>, path: &Path) -> bool {
+    let mut schema = node.schema;
+    for step in path.steps() {
+        let child = match step {
+            Step::Key(key) if schema.is_standard_field(key) => return true,
+            Step::Key(key) => schema.child(key),
+            Step::Index(_) => schema.items.as_ref(),
+        };
+        let Some(child) = child else { break };
+        schema = child;
+    }
+    false
+}
+
+/// For a default inside a standard field: a resource that holds it and is otherwise valid.
+fn as_resource(node: &Node<'_>, default: &Value) -> Option<Value> {
+    let (_, resource) = standard_fields(node).next()?;
+    let below = node.lineage().take_while(|above| !std::ptr::eq(*above, resource));
+    let mut wrapped = below.fold(default.clone(), |inner, step| match step.role {
+        Role::Property(name) => json!({name: inner}),
+        _ => json!([inner]),
+    });
+    let fields = wrapped.as_object_mut()?;
+    fields.entry("apiVersion").or_insert("v1".into());
+    fields.entry("kind").or_insert("Example".into());
+    Some(wrapped)
+}

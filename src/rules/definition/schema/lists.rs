@@ -1,0 +1,134 @@
+//! List types, map types and the keys of map lists.
+
+use std::collections::HashSet;
+
+use super::super::chosen;
+use crate::crd::{items, text};
+use crate::finding::words::quoted;
+use crate::finding::{Finding, Rule};
+use crate::schema::walk::Node;
+use crate::schema::{ListType, Schema, Type};
+use crate::suggest;
+
+pub static RULES: &[&Rule] = &[&LIST_TYPE, &MAP_TYPE, &SET_ITEMS, &LIST_KEYS, &OPTIONAL_KEY];
+
+static LIST_TYPE: Rule = Rule::error(
+    "definition/list-type",
+    "x-kubernetes-list-type is not valid, or not on a list",
+    "It goes on `type: array`, and is `atomic`, `set` or `map`.",
+);
+static MAP_TYPE: Rule = Rule::error(
+    "definition/map-type",
+    "x-kubernetes-map-type is not valid, or not on an object",
+    "It goes on `type: object`, and is `granular` or `atomic`.",
+);
+pub static SET_ITEMS: Rule = Rule::error(
+    "definition/set-items",
+    "The items of a set are not atomic",
+    "Items of a set are compared whole, so each is a scalar, an atomic object or an atomic list. For objects, a map \
+     list with keys is nearly always what is meant.",
+);
+static LIST_KEYS: Rule = Rule::error(
+    "definition/list-keys",
+    "The keys of a map list are missing or do not name scalar fields of its items",
+    "`x-kubernetes-list-type: map` needs items that are objects, and `x-kubernetes-list-map-keys` naming one or more \
+     of their scalar properties, each once.",
+);
+pub static OPTIONAL_KEY: Rule = Rule::error(
+    "definition/optional-key",
+    "An item of a set or map list could lack its identity",
+    "Each key of a map list is required or has a default. Neither keys nor the items of a set or map list may be \
+     nullable.",
+);
+
+const LIST: &str = "x-kubernetes-list-type";
+const MAP: &str = "x-kubernetes-map-type";
+const KEYS: &str = "x-kubernetes-list-map-keys";
+
+pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
+    found.extend(marker(node, &MAP_TYPE, MAP, Type::Object, &["granular", "atomic"]));
+    if let Some(finding) = marker(node, &LIST_TYPE, LIST, Type::Array, &["atomic", "set", "map"]) {
+        return found.push(finding);
+    }
+    let list_type = &node.schema.list_type;
+    if !matches!(list_type, ListType::Map(_)) && !items(&node.written[KEYS]).is_empty() {
+        let finding = node.finding(&LIST_KEYS, KEYS, "only a map list has keys");
+        found.push(finding.help(format!("write `{LIST}: map`, or remove the keys")));
+    }
+    let Some(item) = node.schema.items.as_deref().filter(|_| *list_type != ListType::Atomic) else {
+        if matches!(list_type, ListType::Map(_)) && node.keyword("items").is_none() {
+            found.push(node.finding(&LIST_KEYS, LIST, "a map list needs a schema for its items").help("add `items`"));
+        }
+        return;
+    };
+    if item.is_nullable {
+        let finding = Finding::new(
+            &OPTIONAL_KEY,
+            node.path().key("items").key("nullable"),
+            "the items of a set or map list cannot be null",
+        );
+        found.push(finding.field(node.field()).help("remove `nullable`"));
+    }
+    match list_type {
+        ListType::Map(keys) => map_list(node, item, keys, found),
+        _ => found.extend(set_items(node, item)),
+    }
+}
+
+fn marker(node: &Node<'_>, rule: &'static Rule, keyword: &str, wanted: Type, choices: &[&str]) -> Option<Finding> {
+    let value = text(node.keyword(keyword)?);
+    if node.schema.declared != Some(wanted) {
+        let finding = node.finding(rule, keyword, format!("`{keyword}` goes only on {}", wanted.described()));
+        return Some(finding.help(format!("remove it, or move it to the schema that has `type: {}`", wanted.name())));
+    }
+    if choices.contains(&value) {
+        return None;
+    }
+    Some(
+        chosen(rule, node.path().key(keyword), &format!("the value of `{keyword}`"), value, choices)?
+            .field(node.field()),
+    )
+}
+
+fn set_items(node: &Node<'_>, item: &Schema) -> Option<Finding> {
+    let help = match item.declared? {
+        Type::Object if !item.is_atomic_map => format!("write `{LIST}: map` with `{KEYS}`, or `{LIST}: atomic`"),
+        Type::Array if item.list_type != ListType::Atomic => format!("write `{LIST}: atomic` on the items"),
+        _ => return None,
+    };
+    Some(node.finding(&SET_ITEMS, LIST, "the items of a set must be scalars or atomic").help(help))
+}
+
+fn map_list(node: &Node<'_>, item: &Schema, keys: &[String], found: &mut Vec<Finding>) {
+    if item.declared != Some(Type::Object) {
+        let finding = node.finding(&LIST_KEYS, LIST, "the items of a map list must have the type object");
+        return found.push(finding.help(format!("for a list of scalars, write `{LIST}: set`")));
+    }
+    if keys.is_empty() {
+        let finding = node.finding(&LIST_KEYS, LIST, "this map list has no keys");
+        found.push(finding.help(format!("add `{KEYS}` with the fields that tell items apart, such as `[name]`")));
+    }
+    let mut seen = HashSet::new();
+    for (index, key) in keys.iter().enumerate() {
+        let (rule, fault, help) = match item.properties.get(key) {
+            _ if !seen.insert(key) => (&LIST_KEYS, "is listed twice", "remove one of them".to_owned()),
+            None => {
+                let nearest = suggest::nearest(key, item.properties.keys().map(String::as_str));
+                let help = nearest
+                    .map_or("declare it under `items.properties`".to_owned(), |nearest| format!("write `{nearest}`"));
+                (&LIST_KEYS, "is not a property of the items", help)
+            }
+            Some(field) if matches!(field.declared, Some(Type::Array | Type::Object)) => {
+                (&LIST_KEYS, "is not a scalar", "use a string, a number or a boolean as the key".to_owned())
+            }
+            Some(field) if field.is_nullable => (&OPTIONAL_KEY, "is nullable", "remove its `nullable`".to_owned()),
+            Some(field) if field.default.is_none() && !item.required.contains(key) => {
+                (&OPTIONAL_KEY, "is optional", "add it to `items.required`, or give it a `default`".to_owned())
+            }
+            Some(_) => continue,
+        };
+        let finding =
+            Finding::new(rule, node.path().key(KEYS).index(index), format!("the key {} {fault}", quoted(key)));
+        found.push(finding.field(node.field()).help(help));
+    }
+}

@@ -1,0 +1,55 @@
+//! The `type` keyword.
+
+use super::language;
+use crate::crd::text;
+use crate::finding::words::quoted;
+use crate::finding::{Finding, Rule};
+use crate::schema::Type;
+use crate::schema::walk::Node;
+use crate::suggest;
+
+pub static RULES: &[&Rule] = &[&UNKNOWN_TYPE, &NULL_TYPE];
+
+pub static UNKNOWN_TYPE: Rule = Rule::error(
+    "definition/unknown-type",
+    "A type is not one of the six that a schema has",
+    "The types are `object`, `array`, `string`, `integer`, `number` and `boolean`. Generators and people often write \
+     a programming language's name for one, such as `map[string]string`, `[]int` or `bool`; the finding gives the \
+     schema that it stands for.",
+);
+pub static NULL_TYPE: Rule = Rule::error(
+    "definition/null-type",
+    "A schema has the type null",
+    "OpenAPI 3.0 has no null type. A field that may be null has its own type, and `nullable: true`.",
+);
+
+pub fn check(node: &Node<'_>, is_strict: bool) -> Option<Finding> {
+    if node.schema.declared.is_some() {
+        return None;
+    }
+    match text(&node.written["type"]) {
+        "null" => Some(
+            node.finding(&NULL_TYPE, "type", "\"null\" is not a schema type")
+                .help("give the field its own type with `nullable: true`, and drop any `anyOf` that only adds null"),
+        ),
+        name if is_strict && !name.is_empty() => Some(
+            node.finding(&UNKNOWN_TYPE, "type", format!("{} is not a schema type", quoted(name))).help(advice(name)),
+        ),
+        _ => None,
+    }
+}
+
+fn advice(name: &str) -> String {
+    let meant = language::schema_for(name).map(|keywords| {
+        let lines: Vec<String> = keywords.iter().map(|(key, value)| format!("`{key}: {value}`")).collect();
+        lines.join(" with ")
+    });
+    match meant
+        .or_else(|| suggest::nearest(name, Type::ALL.map(Type::name)).map(|nearest| format!("`type: {nearest}`")))
+    {
+        Some(meant) => format!("write {meant}"),
+        None => "write `object`, `array`, `string`, `integer`, `number` or `boolean`; for a type of your own, write \
+                 `type: object` and list its `properties`"
+            .to_owned(),
+    }
+}

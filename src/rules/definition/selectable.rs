@@ -1,0 +1,78 @@
+//! Selectable fields.
+
+use std::collections::HashSet;
+
+use crate::crd::{Version, text};
+use crate::finding::words::quoted;
+use crate::finding::{Finding, Rule};
+use crate::release::Release;
+use crate::schema::{Schema, Type};
+use crate::suggest;
+
+pub static RULES: &[&Rule] = &[&SELECTABLE_FIELD];
+
+static SELECTABLE_FIELD: Rule = Rule::error(
+    "definition/selectable-field",
+    "A selectable field is not a string, integer or boolean of the schema",
+    "Each `jsonPath` names a declared field outside `metadata` with dots alone, such as `.spec.colour`. A version has \
+     at most 8, all different.",
+);
+
+const MOST_FIELDS: usize = 8;
+
+pub fn check(version: &Version<'_>, target: Release) -> Vec<Finding> {
+    let (Some(fields), Some(_)) = (&version.selectable_fields, &version.schema) else { return Vec::new() };
+    let mut found = Vec::new();
+    let mut seen = HashSet::new();
+    for field in fields.items() {
+        let path = text(&field.value["jsonPath"]);
+        let fault = match resolve(version.model(target), path) {
+            Ok(()) if !seen.insert(path) => Some(("is listed twice".to_owned(), "remove one of them".to_owned())),
+            outcome => outcome.err(),
+        };
+        found.extend(fault.map(|(fault, help)| {
+            Finding::new(
+                &SELECTABLE_FIELD,
+                field.path.key("jsonPath"),
+                format!("the selectable field {} {fault}", quoted(path)),
+            )
+            .help(help)
+        }));
+    }
+    if seen.len() > MOST_FIELDS {
+        let message = format!("{} fields are selectable, and the most is {MOST_FIELDS}", seen.len());
+        found.push(
+            Finding::new(&SELECTABLE_FIELD, fields.path.clone(), message)
+                .help("remove some, and select by label instead"),
+        );
+    }
+    found.into_iter().map(|finding| finding.version(version.name)).collect()
+}
+
+/// What is wrong with `path`, and what to do.
+fn resolve(root: &Schema, path: &str) -> Result<(), (String, String)> {
+    let fault = |fault: &str, help: &str| (fault.to_owned(), help.to_owned());
+    let names =
+        path.strip_prefix('.').filter(|names| !names.contains(['[', ']']) && !names.split('.').any(str::is_empty));
+    let names = names.ok_or_else(|| {
+        fault("is not a path of dots and names", "write a path such as `.spec.colour`, outside any list")
+    })?;
+    if names.split('.').next() == Some("metadata") {
+        return Err(fault(
+            "is in metadata",
+            "remove it; `metadata.name` and `metadata.namespace` are always selectable",
+        ));
+    }
+    let field = names.split('.').try_fold(root, |parent, name| {
+        parent.child(name).map(AsRef::as_ref).ok_or_else(|| {
+            let nearest = suggest::nearest(name, parent.properties.keys().map(String::as_str));
+            let help = nearest
+                .map_or("declare the field in the schema".to_owned(), |nearest| format!("did you mean `{nearest}`?"));
+            (format!("is not in the schema, which has no {} there", quoted(name)), help)
+        })
+    })?;
+    match field.declared {
+        Some(Type::String | Type::Integer | Type::Boolean) => Ok(()),
+        _ => Err(fault("is not a string, an integer or a boolean", "select a field that has one of those types")),
+    }
+}

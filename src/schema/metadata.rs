@@ -1,0 +1,162 @@
+//! The `metadata` that every object has, and the `apiVersion` and `kind` of an embedded one.
+
+use serde_json::Value;
+
+use super::{Breach, Violation};
+use crate::finding::words::quoted;
+use crate::finding::{Path, Trail};
+use crate::format::names::{self, NameFault};
+use crate::release::Release;
+use crate::shape::{Fault, Shape, field};
+
+pub const MOST_ANNOTATION_BYTES: usize = 256 << 10;
+
+pub static SHAPE: Shape = Shape::Object(&[&[
+    field("name", &Shape::String),
+    field("generateName", &Shape::String),
+    field("namespace", &Shape::String),
+    field("labels", &Shape::Map(&Shape::String)),
+    field("annotations", &Shape::Map(&Shape::String)),
+    field("finalizers", &Shape::List(&Shape::String)),
+    field("ownerReferences", &Shape::List(&OWNER)),
+    field("managedFields", &Shape::List(&MANAGER)),
+    field("uid", &Shape::String),
+    field("selfLink", &Shape::String),
+    field("resourceVersion", &Shape::String),
+    field("generation", &Shape::Integer { bits: 64 }),
+    field("creationTimestamp", &Shape::Timestamp),
+    field("deletionTimestamp", &Shape::Timestamp),
+    field("deletionGracePeriodSeconds", &Shape::Integer { bits: 64 }),
+]]);
+static OWNER: Shape = Shape::Object(&[&[
+    field("apiVersion", &Shape::String),
+    field("kind", &Shape::String),
+    field("name", &Shape::String),
+    field("uid", &Shape::String),
+    field("controller", &Shape::Boolean),
+    field("blockOwnerDeletion", &Shape::Boolean),
+]]);
+static MANAGER: Shape = Shape::Object(&[&[
+    field("manager", &Shape::String),
+    field("operation", &Shape::String),
+    field("apiVersion", &Shape::String),
+    field("time", &Shape::Timestamp),
+    field("fieldsType", &Shape::String),
+    field("fieldsV1", &Shape::Any),
+    field("subresource", &Shape::String),
+]]);
+
+/// Drops the fields that metadata does not have, and returns their paths.
+pub(super) fn prune(metadata: &mut Value, trail: Trail<'_>) -> Vec<Path> {
+    let mismatches = SHAPE.mismatches(metadata, Trail::Root, Release::CHECKED).into_iter();
+    let unknown: Vec<Path> =
+        mismatches.filter(|found| matches!(found.fault, Fault::Unknown { .. })).map(|found| found.path).collect();
+    for path in &unknown {
+        path.remove_from(metadata);
+    }
+    unknown.iter().map(|path| trail.path().join(path)).collect()
+}
+
+/// The fields of metadata that have the wrong JSON type.
+pub fn mistyped(metadata: &Value, trail: Trail<'_>) -> Vec<Violation> {
+    let mismatches = SHAPE.mismatches(metadata, trail, Release::CHECKED).into_iter();
+    let violation = |found: crate::shape::Mismatch<'_>| match found.fault {
+        Fault::Mistyped(expected) => Some(Violation::new(found.path, Breach::Metadata, format!("must be {expected}"))),
+        _ => None,
+    };
+    mismatches.filter_map(violation).collect()
+}
+
+/// Labels, annotations, finalizers and owners. What makes a good name depends on the object.
+pub fn validate(metadata: &Value, trail: Trail<'_>) -> Vec<Violation> {
+    let mut found = Vec::new();
+    let entries = |key: &str| metadata[key].as_object().into_iter().flatten();
+    let text = |value| Value::as_str(value).unwrap_or_default();
+    for (key, value) in entries("labels") {
+        let (labels, key) = (trail.key("labels"), key.as_str());
+        found.extend(misnamed(labels.key(key), "has a key that", names::qualified_name(key)));
+        found.extend(misnamed(labels.key(key), "has a value that", names::label_value(text(value))));
+    }
+    let annotations = trail.key("annotations");
+    for (key, _) in entries("annotations") {
+        found.extend(misnamed(annotations.key(key), "has a key that", names::qualified_name(&key.to_lowercase())));
+    }
+    if entries("annotations").map(|(key, value)| key.len() + text(value).len()).sum::<usize>() > MOST_ANNOTATION_BYTES {
+        found.push(violation(annotations, format!("must hold at most {MOST_ANNOTATION_BYTES} bytes in all")));
+    }
+    let finalizers: Vec<&str> = metadata["finalizers"].as_array().into_iter().flatten().map(text).collect();
+    for (index, name) in finalizers.iter().enumerate() {
+        found.extend(misnamed(trail.key("finalizers").index(index), "is a name that", names::qualified_name(name)));
+    }
+    if finalizers.contains(&"orphan") && finalizers.contains(&"foregroundDeletion") {
+        found.push(violation(trail.key("finalizers"), "must not hold both orphan and foregroundDeletion"));
+    }
+    if let Some(owners) = metadata["ownerReferences"].as_array() {
+        found.extend(validate_owners(owners, trail.key("ownerReferences")));
+    }
+    found
+}
+
+fn validate_owners(owners: &[Value], trail: Trail<'_>) -> Vec<Violation> {
+    let mut found = Vec::new();
+    for (index, owner) in owners.iter().enumerate() {
+        let trail = trail.index(index);
+        let text = |key: &str| owner[key].as_str().unwrap_or_default();
+        for key in ["apiVersion", "kind", "name", "uid"].into_iter().filter(|key| text(key).is_empty()) {
+            found.push(violation(trail.key(key), "is required"));
+        }
+        if text("apiVersion").ends_with('/') || text("apiVersion").matches('/').count() > 1 {
+            found.push(violation(trail.key("apiVersion"), "must be `version` or `group/version`"));
+        }
+        if (text("apiVersion"), text("kind")) == ("v1", "Event") {
+            found.push(violation(trail.key("kind"), "must not be Event, which cannot own anything"));
+        }
+    }
+    if owners.iter().filter(|owner| owner["controller"] == true).count() > 1 {
+        found.push(violation(trail, "must have at most one controller"));
+    }
+    found
+}
+
+/// An object under `x-kubernetes-embedded-resource`.
+pub fn validate_embedded(resource: &Value, trail: Trail<'_>) -> Vec<Violation> {
+    let mut found = Vec::new();
+    for key in ["apiVersion", "kind"] {
+        let trail = trail.key(key);
+        found.extend(match resource.get(key).map(Value::as_str) {
+            None => Some(Violation::new(trail, Breach::Required, "is required in an embedded resource")),
+            Some(None | Some("")) => Some(violation(trail, "must be a string that is not empty")),
+            Some(Some(kind)) if key == "kind" => {
+                misnamed(trail, "is a kind that", names::dns_1035_label(&kind.to_lowercase()))
+            }
+            Some(Some(version)) => {
+                (version.matches('/').count() > 1).then(|| violation(trail, "must be `version` or `group/version`"))
+            }
+        });
+    }
+    let (metadata, trail) = (&resource["metadata"], trail.key("metadata"));
+    found.extend(mistyped(metadata, trail));
+    found.extend(validate(metadata, trail));
+    let text = |key: &str| metadata[key].as_str().unwrap_or_default();
+    for key in ["name", "generateName"] {
+        if text(key).contains(['/', '%']) || (key == "name" && matches!(text(key), "." | "..")) {
+            found.push(violation(trail.key(key), format!("must not be {} or hold / or %", quoted(".."))));
+        }
+    }
+    if !text("namespace").is_empty() {
+        found.extend(misnamed(trail.key("namespace"), "is a name that", names::dns_label(text("namespace"))));
+    }
+    if metadata["generation"].as_i64().is_some_and(i64::is_negative) {
+        found.push(violation(trail.key("generation"), "must not be negative"));
+    }
+    found
+}
+
+/// `verdict` as a violation that opens with `opening`: "has a key that is empty".
+pub fn misnamed(trail: Trail<'_>, opening: &str, verdict: Result<(), NameFault>) -> Option<Violation> {
+    verdict.err().map(|fault| violation(trail, format!("{opening} {fault}")))
+}
+
+fn violation(trail: Trail<'_>, demand: impl Into<String>) -> Violation {
+    Violation::new(trail, Breach::Metadata, demand)
+}

@@ -1,0 +1,186 @@
+//! A structural schema, and what the API server does with it to a value: prune, default, validate.
+
+pub mod cel;
+mod combined;
+mod defaults;
+pub mod metadata;
+pub mod number;
+mod prune;
+mod read;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod validate;
+mod violation;
+pub mod walk;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::finding::Path;
+use crate::format::Format;
+use crate::pattern::Pattern;
+pub use validate::Purpose;
+pub use violation::{Breach, Violation};
+
+/// One node. It holds what bears on values, and no descriptions. The default accepts anything.
+#[derive(Clone, Debug, Default)]
+pub struct Schema {
+    pub declared: Option<Type>,
+    pub is_int_or_string: bool,
+    pub is_nullable: bool,
+    /// Set by `x-kubernetes-preserve-unknown-fields`, on the node or on a list that holds it.
+    pub keeps_unknown: bool,
+    pub is_root: bool,
+    pub is_embedded: bool,
+    pub default: Option<Value>,
+    /// `enum`; empty allows any value.
+    pub choices: Vec<Value>,
+    pub numbers: number::Limits,
+    /// In characters.
+    pub length: Size,
+    pub pattern: Option<Pattern>,
+    /// As written, whether or not the server knows it.
+    pub format_name: String,
+    pub format: Option<Format>,
+    pub items: Option<Arc<Schema>>,
+    pub item_count: Size,
+    pub list_type: ListType,
+    pub properties: BTreeMap<String, Arc<Schema>>,
+    pub required: Vec<String>,
+    pub additional: Additional,
+    pub property_count: Size,
+    pub is_atomic_map: bool,
+    pub all_of: Vec<Arc<Schema>>,
+    pub any_of: Vec<Arc<Schema>>,
+    pub one_of: Vec<Arc<Schema>>,
+    pub not: Option<Arc<Schema>>,
+    pub rules: cel::Rules,
+    validators: combined::Validators,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    Array,
+    Boolean,
+    Integer,
+    Number,
+    Object,
+    String,
+}
+
+impl Type {
+    pub const ALL: [Self; 6] = [Self::Array, Self::Boolean, Self::Integer, Self::Number, Self::Object, Self::String];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|candidate| candidate.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Array => "array",
+            Self::Boolean => "boolean",
+            Self::Integer => "integer",
+            Self::Number => "number",
+            Self::Object => "object",
+            Self::String => "string",
+        }
+    }
+
+    /// "a list", "an integer".
+    pub fn described(self) -> &'static str {
+        match self {
+            Self::Array => "a list",
+            Self::Boolean => "a boolean",
+            Self::Integer => "an integer",
+            Self::Number => "a number",
+            Self::Object => "an object",
+            Self::String => "a string",
+        }
+    }
+}
+
+/// Inclusive bounds on a count of characters, items or fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Size {
+    pub min: u64,
+    pub max: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum ListType {
+    #[default]
+    Atomic,
+    Set,
+    /// Holds the names of the keys.
+    Map(Vec<String>),
+}
+
+/// `additionalProperties`.
+#[derive(Clone, Debug, Default)]
+pub enum Additional {
+    #[default]
+    Unset,
+    /// `true`: any key is kept, but an object under it is emptied.
+    Allowed,
+    /// `false`: any other key is refused.
+    Forbidden,
+    Values(Arc<Schema>),
+}
+
+/// What the API server makes of an object that is written.
+#[derive(Debug)]
+pub struct Admission {
+    pub stored: Value,
+    /// The unknown fields that were dropped.
+    pub pruned: Vec<Path>,
+    pub violations: Vec<Violation>,
+}
+
+impl Schema {
+    /// Prunes, defaults and validates. `previous` is the stored object that this write replaces.
+    pub fn admit(&self, mut object: Value, previous: Option<&Value>) -> Admission {
+        let pruned = self.prune(&mut object);
+        self.apply_defaults(&mut object);
+        let violations = self.violations(&object, previous);
+        Admission { stored: object, pruned, violations }
+    }
+
+    /// What the server would refuse in an object that is already pruned and defaulted.
+    pub fn violations(&self, object: &Value, previous: Option<&Value>) -> Vec<Violation> {
+        let mut violations = self.validate(object, Purpose::Object);
+        if !violations.iter().any(Violation::keeps_rules_from_running) {
+            violations.extend(cel::validate(self, object, previous));
+        }
+        violations
+    }
+
+    /// The schema of a map's values.
+    pub fn values(&self) -> Option<&Arc<Schema>> {
+        match &self.additional {
+            Additional::Values(values) => Some(values),
+            _ => None,
+        }
+    }
+
+    /// The schema of the value under `key` in an object.
+    pub fn child(&self, key: &str) -> Option<&Arc<Schema>> {
+        self.properties.get(key).or(self.values())
+    }
+
+    /// Whether `key` is `apiVersion`, `kind` or `metadata` of a resource, which the server looks after itself.
+    pub fn is_standard_field(&self, key: &str) -> bool {
+        (self.is_root || self.is_embedded) && matches!(key, "apiVersion" | "kind" | "metadata")
+    }
+
+    pub fn branches(&self) -> impl Iterator<Item = &Arc<Schema>> {
+        self.all_of.iter().chain(&self.any_of).chain(&self.one_of).chain(&self.not)
+    }
+
+    /// The node's type in words, if it has one.
+    pub fn described_type(&self) -> Option<&'static str> {
+        if self.is_int_or_string { Some("an integer or a string") } else { self.declared.map(Type::described) }
+    }
+}

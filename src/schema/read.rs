@@ -1,0 +1,98 @@
+//! An `openAPIV3Schema` as written, to a `Schema`. What is missing or mistyped reads as unset.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Additional, ListType, Schema, Size, Type, cel};
+use crate::format::Format;
+use crate::pattern::Pattern;
+use crate::release::Release;
+
+impl Schema {
+    /// `keeps_all_unknown` is the `preserveUnknownFields` of a `v1beta1` CRD, under which nothing is pruned.
+    pub fn read(written: &Value, target: Release, keeps_all_unknown: bool) -> Self {
+        Self { is_root: true, ..Reader { target, keeps_all_unknown }.node(written, false) }
+    }
+}
+
+struct Reader {
+    target: Release,
+    keeps_all_unknown: bool,
+}
+
+impl Reader {
+    fn node(&self, written: &Value, inherits_keeping: bool) -> Schema {
+        let mut schema = Schema { keeps_unknown: inherits_keeping || self.keeps_all_unknown, ..Schema::default() };
+        for (keyword, value) in written.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+            self.keyword(&mut schema, keyword, value, written);
+        }
+        if let Some(items) = written.get("items").filter(|items| items.is_object()) {
+            schema.items = Some(Arc::new(self.node(items, schema.keeps_unknown)));
+        }
+        schema
+    }
+
+    fn keyword(&self, schema: &mut Schema, keyword: &str, value: &Value, written: &Value) {
+        let text = value.as_str().unwrap_or_default();
+        let list = value.as_array().map(Vec::as_slice).unwrap_or_default();
+        let child = |written: &Value| Arc::new(self.node(written, false));
+        match keyword {
+            "type" => schema.declared = Type::named(text),
+            "properties" => {
+                let properties = value.as_object().into_iter().flatten();
+                schema.properties = properties.map(|(name, property)| (name.clone(), child(property))).collect();
+            }
+            "required" => schema.required = names(value),
+            "additionalProperties" => {
+                schema.additional = match value {
+                    Value::Bool(true) => Additional::Allowed,
+                    Value::Bool(false) => Additional::Forbidden,
+                    values => Additional::Values(child(values)),
+                };
+            }
+            "nullable" => schema.is_nullable = *value == true,
+            "default" => schema.default = Some(value.clone()),
+            "enum" => schema.choices = list.to_vec(),
+            "minimum" => schema.numbers.minimum = value.as_f64(),
+            "maximum" => schema.numbers.maximum = value.as_f64(),
+            "exclusiveMinimum" => schema.numbers.excludes_minimum = *value == true,
+            "exclusiveMaximum" => schema.numbers.excludes_maximum = *value == true,
+            "multipleOf" => schema.numbers.multiple_of = value.as_f64(),
+            "minLength" | "maxLength" => schema.length = size(&written["minLength"], &written["maxLength"]),
+            "minItems" | "maxItems" => schema.item_count = size(&written["minItems"], &written["maxItems"]),
+            "minProperties" | "maxProperties" => {
+                schema.property_count = size(&written["minProperties"], &written["maxProperties"]);
+            }
+            "pattern" if !text.is_empty() => schema.pattern = Pattern::parse(text).ok(),
+            "format" => (schema.format_name, schema.format) = (text.to_owned(), Format::named(text, self.target)),
+            "allOf" => schema.all_of = list.iter().map(child).collect(),
+            "anyOf" => schema.any_of = list.iter().map(child).collect(),
+            "oneOf" => schema.one_of = list.iter().map(child).collect(),
+            "not" => schema.not = Some(child(value)),
+            "x-kubernetes-int-or-string" => schema.is_int_or_string = *value == true,
+            "x-kubernetes-preserve-unknown-fields" => schema.keeps_unknown |= *value == true,
+            "x-kubernetes-embedded-resource" => schema.is_embedded = *value == true,
+            "x-kubernetes-map-type" => schema.is_atomic_map = text == "atomic",
+            "x-kubernetes-list-type" if text == "set" => schema.list_type = ListType::Set,
+            "x-kubernetes-list-type" if text == "map" => {
+                schema.list_type = ListType::Map(names(&written["x-kubernetes-list-map-keys"]));
+            }
+            "x-kubernetes-validations" => schema.rules = cel::Rules::read(list, self.target),
+            _ => {}
+        }
+    }
+}
+
+fn names(list: &Value) -> Vec<String> {
+    list.as_array().into_iter().flatten().map(|name| name.as_str().unwrap_or_default().to_owned()).collect()
+}
+
+fn size(min: &Value, max: &Value) -> Size {
+    let min = min.as_u64().unwrap_or_default();
+    match max.as_i64().map(u64::try_from) {
+        // Nothing is shorter than a negative maximum.
+        Some(Err(_)) => Size { min: min.max(1), max: Some(0) },
+        max => Size { min, max: max.and_then(Result::ok) },
+    }
+}

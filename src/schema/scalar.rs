@@ -1,0 +1,85 @@
+//! The keywords whose meaning in Kubernetes is not JSON Schema's: type, enum, bounds, pattern and format.
+
+use serde_json::Value;
+
+use super::number::{counts_as_integer, truncated};
+use super::{Breach, Purpose, Schema, Type};
+use crate::finding::words::{listed, shortened, shown};
+
+const LONGEST_PATTERN_SHOWN: usize = 120;
+
+impl Schema {
+    /// The first of these keywords that `value` breaks, and what it demands.
+    pub(super) fn scalar_breach(&self, value: &Value, purpose: Purpose) -> Option<(Breach, String)> {
+        if !self.has_type_of(value, purpose) {
+            let expected = self.described_type().filter(|_| purpose == Purpose::Object || self.declared.is_some());
+            let demand = match self.declared.filter(|_| purpose == Purpose::Default).map(Type::described).or(expected) {
+                Some(expected) => format!("must be {expected}"),
+                None => format!("must be a string, as it has the format {} and no type", self.format_name),
+            };
+            return Some((Breach::Type, demand));
+        }
+        if !self.choices.is_empty() && !self.choices.iter().any(|choice| is_choice(value, choice)) {
+            let choices = self.choices.iter().filter(|choice| !choice.is_null()).map(shown);
+            let note = if value.is_null() { ", as null never matches an enum" } else { "" };
+            return Some((Breach::Enum, format!("must be {}{note}", listed(choices, "or"))));
+        }
+        match value {
+            Value::Number(number) => self.numbers.demand(number).map(|demand| (Breach::Range, demand)),
+            Value::String(text) => self.string_breach(text),
+            _ => None,
+        }
+    }
+
+    fn string_breach(&self, text: &str) -> Option<(Breach, String)> {
+        if let Some(format) = self.format.filter(|format| !format.accepts(text)) {
+            return Some((
+                Breach::Format,
+                format!("must have the format {}, as {} has", self.format_name, format.example()),
+            ));
+        }
+        let pattern = self.pattern.as_ref().filter(|pattern| !pattern.is_match(text))?;
+        Some((Breach::Pattern, format!("must match `{}`", shortened(pattern.source(), LONGEST_PATTERN_SHOWN))))
+    }
+
+    pub fn has_type_of(&self, value: &Value, purpose: Purpose) -> bool {
+        let (allowed, has_format) = match purpose {
+            Purpose::Object if self.is_int_or_string => (&[Type::Integer, Type::String][..], self.format.is_some()),
+            Purpose::Object => (self.declared.as_slice(), self.format.is_some()),
+            Purpose::Default => (self.declared.as_slice(), !self.format_name.is_empty()),
+        };
+        let allows = |wanted: Type| allowed.contains(&wanted);
+        let is_numeric = allows(Type::Integer) || allows(Type::Number);
+        match value {
+            Value::Null => allowed.is_empty() || self.is_nullable,
+            _ if allowed.is_empty() && !has_format => true,
+            // Where there is a format, the server leaves strings and lists to it.
+            Value::String(_) | Value::Array(_) if has_format && !is_numeric => true,
+            Value::String(_) => allows(Type::String),
+            Value::Array(_) => allows(Type::Array),
+            Value::Object(_) => allows(Type::Object),
+            Value::Bool(_) => allows(Type::Boolean),
+            Value::Number(number) if number.is_i64() => is_numeric,
+            Value::Number(number) => {
+                allows(Type::Number) || (is_numeric && number.as_f64().is_some_and(counts_as_integer))
+            }
+        }
+    }
+}
+
+/// The server converts a value to the type of each choice before it compares them.
+fn is_choice(value: &Value, choice: &Value) -> bool {
+    match (value, choice) {
+        (Value::Null, _) => false,
+        (Value::Number(number), Value::Number(choice)) => match (number.as_i64(), choice.as_i64()) {
+            (Some(number), Some(choice)) => number == choice,
+            (None, Some(choice)) => number.as_f64().map(truncated) == Some(choice),
+            (_, None) => number.as_f64() == choice.as_f64(),
+        },
+        (Value::Number(number), Value::String(choice)) => number.as_i64().is_some_and(|code| {
+            let character = u32::try_from(code).ok().and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER);
+            choice.chars().eq([character])
+        }),
+        _ => value == choice,
+    }
+}

@@ -1,0 +1,88 @@
+//! Walking a value beside its schema, to find what the API server would refuse. CEL rules are in `cel`.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{Additional, Breach, ListType, Schema, Violation, metadata};
+use crate::finding::Trail;
+use crate::finding::words::listed;
+
+/// The server validates a CRD's defaults a little differently from objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Object,
+    /// Int-or-string and list types go unchecked, and even an unknown format counts as one.
+    Default,
+}
+
+impl Schema {
+    pub fn validate(&self, value: &Value, purpose: Purpose) -> Vec<Violation> {
+        let mut found = Vec::new();
+        self.check(value, purpose, Trail::Root, &mut found);
+        found
+    }
+
+    pub fn accepts(&self, value: &Value) -> bool {
+        self.validate(value, Purpose::Object).is_empty()
+    }
+
+    fn check(&self, value: &Value, purpose: Purpose, trail: Trail<'_>, found: &mut Vec<Violation>) {
+        if let Some((breach, demand)) = self.scalar_breach(value, purpose) {
+            found.push(Violation::new(trail, breach, demand));
+            if matches!(breach, Breach::Type | Breach::Enum) {
+                return;
+            }
+        }
+        self.check_combined(value, purpose, trail, found);
+        match value {
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    if let Some(child) = self.child(key) {
+                        child.check(field, purpose, trail.key(key), found);
+                    } else if matches!(self.additional, Additional::Forbidden) {
+                        found.push(Violation::new(trail.key(key), Breach::ForbiddenKey, "must not be set"));
+                    }
+                }
+                if self.is_embedded && !self.is_root {
+                    found.extend(metadata::validate_embedded(value, trail));
+                }
+            }
+            Value::Array(items) => {
+                if let Some(schema) = &self.items {
+                    for (index, item) in items.iter().enumerate() {
+                        schema.check(item, purpose, trail.index(index), found);
+                    }
+                }
+                if purpose == Purpose::Object {
+                    self.check_uniqueness(items, trail, found);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn check_uniqueness(&self, items: &[Value], trail: Trail<'_>, found: &mut Vec<Violation>) {
+        if self.list_type == ListType::Atomic || items.len() < 2 {
+            return;
+        }
+        let mut seen = HashSet::new();
+        for (index, _) in items.iter().enumerate().filter(|(_, item)| !seen.insert(self.list_type.identity(item))) {
+            let demand = match &self.list_type {
+                ListType::Map(keys) => format!("must not have the same {} as an earlier item", listed(keys, "and")),
+                _ => "must not repeat an earlier item, as the list is a set".to_owned(),
+            };
+            found.push(Violation::new(trail.index(index), Breach::Duplicate, demand));
+        }
+    }
+}
+
+impl ListType {
+    /// What tells an item from the others: its keys in a map list, else the whole of it.
+    pub fn identity<'v>(&self, item: &'v Value) -> Vec<Option<&'v Value>> {
+        match self {
+            Self::Map(keys) => keys.iter().map(|key| item.get(key)).collect(),
+            Self::Set | Self::Atomic => vec![Some(item)],
+        }
+    }
+}

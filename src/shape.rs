@@ -1,0 +1,153 @@
+//! The fields and JSON types of a built-in kind, and what the API server's strict decoding makes of a value.
+
+use serde_json::Value;
+
+use crate::finding::{Path, Trail};
+use crate::format;
+use crate::release::Release;
+
+pub enum Shape {
+    Any,
+    Boolean,
+    Integer {
+        bits: u32,
+    },
+    Number,
+    String,
+    Base64,
+    Timestamp,
+    List(&'static Shape),
+    Map(&'static Shape),
+    Object(&'static [&'static [Field]]),
+    /// The shape depends on the value. The server decodes these on their own, and so drops unknown fields
+    /// inside them without a word.
+    Either(fn(&Value) -> Result<&'static Shape, &'static str>),
+}
+
+pub struct Field {
+    pub name: &'static str,
+    shape: &'static Shape,
+    pub since: Release,
+}
+
+pub const fn field(name: &'static str, shape: &'static Shape) -> Field {
+    Field { name, shape, since: Release(0) }
+}
+
+impl Field {
+    pub const fn since(self, minor: u16) -> Self {
+        Self { since: Release(minor), ..self }
+    }
+}
+
+pub struct Mismatch<'a> {
+    pub path: Path,
+    pub value: &'a Value,
+    pub fault: Fault,
+}
+
+pub enum Fault {
+    /// Holds what the value should be: "a string".
+    Mistyped(&'static str),
+    Unknown {
+        known: Vec<&'static str>,
+        is_dropped_silently: bool,
+    },
+    TooNew {
+        since: Release,
+        is_dropped_silently: bool,
+    },
+}
+
+impl Shape {
+    pub fn mismatches<'a>(&self, value: &'a Value, trail: Trail<'_>, target: Release) -> Vec<Mismatch<'a>> {
+        let mut decoder = Decoder { target, found: Vec::new() };
+        decoder.decode(self, value, trail, false);
+        decoder.found
+    }
+
+    fn takes(&self, value: &Value) -> Result<(), &'static str> {
+        let (fits, expected) = match self {
+            Self::Any | Self::Either(_) => return Ok(()),
+            Self::Boolean => (value.is_boolean(), "true or false"),
+            Self::Integer { bits: 32 } => {
+                (value.as_i64().is_some_and(|n| i32::try_from(n).is_ok()), "a 32-bit integer")
+            }
+            Self::Integer { .. } => (value.is_i64(), "an integer"),
+            Self::Number => (value.is_number(), "a number"),
+            Self::String => (value.is_string(), "a string"),
+            Self::Base64 => (value.as_str().is_some_and(|text| decode_base64(text).is_some()), "base64 text"),
+            Self::Timestamp => (
+                value.as_str().is_some_and(|text| format::parse_date_time(text).is_some()),
+                "a time such as 2025-01-31T12:00:00Z",
+            ),
+            Self::List(_) => (value.is_array(), "a list"),
+            Self::Map(_) | Self::Object(_) => (value.is_object(), "an object"),
+        };
+        if fits { Ok(()) } else { Err(expected) }
+    }
+}
+
+/// Base64 as the server reads it in a field of bytes, where line breaks do not count.
+pub fn decode_base64(text: &str) -> Option<Vec<u8>> {
+    use base64::Engine;
+    use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+    let engine = GeneralPurpose::new(
+        &base64::alphabet::STANDARD,
+        GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
+    );
+    engine.decode(text.replace(['\r', '\n'], "")).ok()
+}
+
+struct Decoder<'a> {
+    target: Release,
+    found: Vec<Mismatch<'a>>,
+}
+
+impl<'a> Decoder<'a> {
+    fn decode(&mut self, shape: &Shape, value: &'a Value, trail: Trail<'_>, is_lenient: bool) {
+        match (shape, value) {
+            (_, Value::Null) => {}
+            (Shape::Either(choose), _) => match choose(value) {
+                Ok(shape) => self.decode(shape, value, trail, true),
+                Err(expected) => self.note(trail, value, Fault::Mistyped(expected)),
+            },
+            (Shape::List(shape), Value::Array(items)) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.decode(shape, item, trail.index(index), is_lenient);
+                }
+            }
+            (Shape::Map(shape), Value::Object(entries)) => {
+                for (key, entry) in entries {
+                    self.decode(shape, entry, trail.key(key), is_lenient);
+                }
+            }
+            (Shape::Object(groups), Value::Object(entries)) => {
+                let fields = || groups.iter().copied().flatten();
+                for (key, entry) in entries {
+                    let fault = match fields().find(|field| field.name == key) {
+                        Some(field) if field.since <= self.target => {
+                            self.decode(field.shape, entry, trail.key(key), is_lenient);
+                            continue;
+                        }
+                        Some(field) => Fault::TooNew { since: field.since, is_dropped_silently: is_lenient },
+                        None => {
+                            let known = fields().map(|field| field.name).collect();
+                            Fault::Unknown { known, is_dropped_silently: is_lenient }
+                        }
+                    };
+                    self.note(trail.key(key), entry, fault);
+                }
+            }
+            _ => {
+                if let Err(expected) = shape.takes(value) {
+                    self.note(trail, value, Fault::Mistyped(expected));
+                }
+            }
+        }
+    }
+
+    fn note(&mut self, trail: Trail<'_>, value: &'a Value, fault: Fault) {
+        self.found.push(Mismatch { path: trail.path(), value, fault });
+    }
+}
