@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod discovery;
 mod explain;
 mod input;
 mod output;
@@ -32,6 +33,8 @@ enum Command {
     Check(check::Arguments),
     /// Run the admission webhook
     Serve(serve::Arguments),
+    /// Show what will be served once some CRDs are applied
+    Discovery(discovery::Arguments),
     /// List the rules, or explain one
     Explain(explain::Arguments),
 }
@@ -41,6 +44,7 @@ pub fn run() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Check(arguments) => check::run(&arguments),
         Command::Serve(arguments) => serve::run(arguments),
+        Command::Discovery(arguments) => discovery::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
     };
     outcome.unwrap_or_else(|error| {

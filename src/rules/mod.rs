@@ -8,6 +8,7 @@ pub mod names;
 
 use std::collections::HashMap;
 
+use crate::catalog::Catalog;
 use crate::crd::Crd;
 use crate::finding::Rule;
 use crate::manifest::{Document, Manifests};
@@ -26,15 +27,26 @@ pub struct Context<'a> {
     pub crds: Vec<Crd<'a>>,
     /// The CRDs that are installed now.
     pub installed: Vec<Crd<'a>>,
+    /// All that is known to be installed, CRDs and other objects.
+    pub installed_documents: &'a [Document],
+    /// What is served now.
+    pub catalog: Catalog,
     pub target: Release,
     installed_by_name: HashMap<&'a str, usize>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(submitted: &'a Manifests, installed: &'a [Document], target: Release) -> Self {
-        let installed = Crd::all(installed);
-        let installed_by_name = installed.iter().enumerate().map(|(index, crd)| (crd.name, index)).collect();
-        Self { submitted, crds: Crd::all(&submitted.documents), installed, target, installed_by_name }
+    pub fn new(submitted: &'a Manifests, installed_documents: &'a [Document], target: Release) -> Self {
+        let installed = Crd::all(installed_documents);
+        Self {
+            submitted,
+            crds: Crd::all(&submitted.documents),
+            catalog: Catalog::of_release(target, &installed),
+            installed_by_name: installed.iter().enumerate().map(|(index, crd)| (crd.name, index)).collect(),
+            installed,
+            installed_documents,
+            target,
+        }
     }
 
     /// The installed CRD that `crd` would update.

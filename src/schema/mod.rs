@@ -45,6 +45,8 @@ pub struct Schema {
     /// As written, whether or not the server knows it.
     pub format_name: String,
     pub format: Option<Format>,
+    /// The server knows more formats when it validates a default.
+    format_for_defaults: Option<Format>,
     pub items: Option<Arc<Schema>>,
     pub item_count: Size,
     pub list_type: ListType,

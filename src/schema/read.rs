@@ -65,7 +65,11 @@ impl Reader {
                 schema.property_count = size(&written["minProperties"], &written["maxProperties"]);
             }
             "pattern" if !text.is_empty() => schema.pattern = Pattern::parse(text).ok(),
-            "format" => (schema.format_name, schema.format) = (text.to_owned(), Format::named(text, self.target)),
+            "format" => {
+                schema.format_name = text.to_owned();
+                schema.format = Format::named(text, self.target);
+                schema.format_for_defaults = Format::named_for_default(text, self.target);
+            }
             "allOf" => schema.all_of = list.iter().map(child).collect(),
             "anyOf" => schema.any_of = list.iter().map(child).collect(),
             "oneOf" => schema.one_of = list.iter().map(child).collect(),

@@ -26,13 +26,14 @@ impl Schema {
         }
         match value {
             Value::Number(number) => self.numbers.demand(number).map(|demand| (Breach::Range, demand)),
-            Value::String(text) => self.string_breach(text),
+            Value::String(text) => self.string_breach(text, purpose),
             _ => None,
         }
     }
 
-    fn string_breach(&self, text: &str) -> Option<(Breach, String)> {
-        if let Some(format) = self.format.filter(|format| !format.accepts(text)) {
+    fn string_breach(&self, text: &str, purpose: Purpose) -> Option<(Breach, String)> {
+        let format = if purpose == Purpose::Default { self.format_for_defaults } else { self.format };
+        if let Some(format) = format.filter(|format| !format.accepts(text)) {
             return Some((
                 Breach::Format,
                 format!("must have the format {}, as {} has", self.format_name, format.example()),

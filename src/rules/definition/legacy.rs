@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::schema::is_set;
 use super::versions::VERSION_NAME;
 use super::{Subject, named};
 use crate::crd::{Crd, items, text};
@@ -57,11 +58,11 @@ pub fn check(subject: Subject<'_>) -> Vec<Finding> {
 }
 
 fn placement(crd: &Crd<'_>, own: &str, shared: &str) -> Option<Finding> {
-    let is_set = |value: &Value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty());
+    let is_given = |value: &Value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty());
     let versions = items(&crd.spec["versions"]);
-    let index = versions.iter().position(|version| is_set(&version[own]))?;
+    let index = versions.iter().position(|version| is_given(&version[own]))?;
     let path = Path::from("spec.versions").index(index).key(own);
-    if is_set(&crd.spec[shared]) {
+    if is_given(&crd.spec[shared]) {
         let finding = Finding::new(
             &SHARED_AND_PER_VERSION,
             path,
@@ -71,7 +72,8 @@ fn placement(crd: &Crd<'_>, own: &str, shared: &str) -> Option<Finding> {
             finding.help(format!("keep `spec.{shared}` if all versions share it; else give each version its own")),
         );
     }
-    let is_identical = versions.windows(2).all(|pair| matches!(pair, [one, next] if one[own] == next[own]));
+    let is_identical =
+        versions.windows(2).all(|pair| matches!(pair, [one, next] if decode_alike(&one[own], &next[own])));
     let finding = Finding::new(
         &IDENTICAL_PER_VERSION,
         path,
@@ -92,4 +94,28 @@ fn first_version(crd: &Crd<'_>) -> Option<Finding> {
             .or_else(|| (version != first).then(mismatch))?
             .help("remove `spec.version`; the list says all that it does"),
     )
+}
+
+/// Equal once decoded, where an empty or false setting is the same as none.
+fn decode_alike(one: &Value, other: &Value) -> bool {
+    let is_unset = |key: &str, value: &Value| match value {
+        Value::Object(fields) => fields.is_empty() && key == "properties",
+        Value::Bool(_) if key == "additionalProperties" => false,
+        _ => !is_set(value),
+    };
+    match (one, other) {
+        (Value::Object(one_fields), Value::Object(other_fields)) => {
+            one_fields.keys().chain(other_fields.keys().filter(|key| !one_fields.contains_key(*key))).all(|key| {
+                let (one, other) = (&one[key], &other[key]);
+                match key.as_str() {
+                    "default" | "example" => one == other,
+                    _ => (is_unset(key, one) && is_unset(key, other)) || decode_alike(one, other),
+                }
+            })
+        }
+        (Value::Array(one), Value::Array(other)) => {
+            one.len() == other.len() && one.iter().zip(other).all(|(one, other)| decode_alike(one, other))
+        }
+        _ => one == other,
+    }
 }

@@ -98,7 +98,7 @@ pub(super) fn must_be_structural(subject: Subject<'_>) -> bool {
 }
 
 /// Whether a keyword's value says anything: the server reads `""`, `false`, `[]` and `{}` as unset for most.
-fn is_set(value: &Value) -> bool {
+pub(super) fn is_set(value: &Value) -> bool {
     match value {
         Value::Null | Value::Bool(false) => false,
         Value::String(text) => !text.is_empty(),
