@@ -1,1 +1,109 @@
 //! The Common Expression Language, as Kubernetes runs it.
+//!
+//! An [`Environment`] says what `self` is and which release is the target. It compiles text to a
+//! [`Program`], which can estimate its cost and run on a value.
+
+mod check;
+mod cost;
+mod declared;
+mod error;
+mod eval;
+mod library;
+mod names;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+pub use declared::{Declared, Form, ListKind};
+pub use error::{CompileError, Compiled, Problem};
+pub use eval::{Fault, RULE_COST_LIMIT};
+pub use names::{escape, unescape};
+pub use syntax::{ast, parse};
+pub use types::Type;
+
+use crate::release::Release;
+use ast::Expr;
+use check::Facts;
+use eval::{Evaluator, Value};
+
+/// What an expression is compiled against.
+#[derive(Clone, Debug)]
+pub struct Environment {
+    /// The type of `self` and `oldSelf`.
+    pub root: Arc<Declared>,
+    pub release: Release,
+    /// `oldSelf` is an optional.
+    pub optional_old_self: bool,
+    /// The cluster already holds the expression, so it may use what new ones get only a release later.
+    pub is_stored: bool,
+}
+
+impl Environment {
+    pub fn compile(&self, source: &str) -> Compiled<Program> {
+        let expr = parse(source)?;
+        let facts = check::check(&expr, self)?;
+        Ok(Program { expr, facts, environment: self.clone() })
+    }
+
+    /// Whether the expression may use what new rules can from the release `since`.
+    fn has(&self, since: Release) -> bool {
+        since.0 <= self.release.0.saturating_add(self.is_stored.into())
+    }
+}
+
+/// An expression that has passed every check.
+#[derive(Debug)]
+pub struct Program {
+    expr: Expr,
+    facts: Facts,
+    environment: Environment,
+}
+
+/// What a program gave, and the runtime cost of getting it.
+#[derive(Debug)]
+pub struct Run<T> {
+    pub result: Result<T, Fault>,
+    pub cost: u64,
+}
+
+impl Program {
+    pub fn expr(&self) -> &Expr {
+        &self.expr
+    }
+
+    pub fn result_type(&self) -> &Type {
+        &self.facts.of(&self.expr).ty
+    }
+
+    /// The most that one run can cost, by the API server's estimate.
+    pub fn estimated_cost(&self) -> u64 {
+        self.estimated_cost_with(&mut |declared| declared.max_size)
+    }
+
+    /// The estimate if values had other sizes. `size_of` is asked for those that the estimate looks at.
+    pub fn estimated_cost_with(&self, size_of: &mut dyn FnMut(&Declared) -> u64) -> u64 {
+        cost::estimate(self, size_of)
+    }
+
+    /// Runs a rule with `self` and `oldSelf`.
+    pub fn test(&self, new: &Json, old: Option<&Json>) -> Run<bool> {
+        self.run(new, old, |value| value.as_bool())
+    }
+
+    /// Runs a message expression with `self` and `oldSelf`.
+    pub fn text(&self, new: &Json, old: Option<&Json>) -> Run<String> {
+        self.run(new, old, |value| value.as_str().map(str::to_owned))
+    }
+
+    fn run<T>(&self, new: &Json, old: Option<&Json>, finish: fn(Value<'_>) -> Result<T, Fault>) -> Run<T> {
+        let mut evaluator = Evaluator::new(&self.facts);
+        let bound = evaluator.bind_roots(&self.environment, new, old);
+        let result = bound.and_then(|()| evaluator.evaluate(&self.expr)).and_then(finish);
+        Run { result, cost: evaluator.cost() }
+    }
+}

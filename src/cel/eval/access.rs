@@ -1,0 +1,36 @@
+//! Reaching into a value, by a field or an index.
+
+use super::fault::{Fault, Outcome};
+use super::value::{Value, whole_number};
+use crate::cel::error::excerpt;
+
+/// `holder.key` or `holder[key]`. Whatever is reached through an optional is an optional too.
+pub fn reach<'a>(holder: &Value<'a>, key: &Value<'a>, optional: bool) -> Outcome<Value<'a>> {
+    if optional || matches!(holder, Value::Optional(_)) {
+        return Value::optional(find(holder, key)?);
+    }
+    find(holder, key)?.ok_or_else(|| match (holder, key) {
+        (Value::List(list), Value::Int(index)) => {
+            Fault::other(format!("there is no item {index} in a list of length {}", list.len()))
+        }
+        (_, Value::String(name)) => Fault::Missing(excerpt(name).into()),
+        _ => Fault::other("the key is not there"),
+    })
+}
+
+pub fn find<'a>(holder: &Value<'a>, key: &Value<'a>) -> Outcome<Option<Value<'a>>> {
+    match holder {
+        Value::Optional(Some(inner)) => find(inner, key),
+        Value::Map(map) => map.get(key),
+        Value::List(list) => {
+            let index = match *key {
+                Value::Int(index) => Some(index),
+                Value::Uint(index) if list.kind().is_none() => i64::try_from(index).ok(),
+                Value::Double(index) if list.kind().is_none() => whole_number(index),
+                _ => None,
+            };
+            usize::try_from(index.ok_or(Fault::WrongType)?).ok().and_then(|index| list.get(index)).transpose()
+        }
+        _ => Ok(None),
+    }
+}

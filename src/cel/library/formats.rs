@@ -1,0 +1,74 @@
+//! Named formats: `format.dns1123Label().validate(text)`.
+
+use super::price::Price;
+use super::{Call, Function, define};
+use crate::cel::eval::{Fault, Outcome, Value};
+use crate::format::Format;
+use crate::format::names::{self, NameFault};
+
+pub const FUNCTIONS: &[Function] = &[
+    define(&["format.named(string) -> optional(Format)"], Price::Step, |call| Value::optional(named(call.text(0)?))),
+    define(
+        &[
+            "format.dns1123Label|format.dns1123Subdomain|format.dns1035Label() -> Format",
+            "format.dns1123LabelPrefix|format.dns1123SubdomainPrefix|format.dns1035LabelPrefix() -> Format",
+            "format.qualifiedName|format.labelValue() -> Format",
+            "format.uri|format.uuid|format.byte|format.date|format.datetime() -> Format",
+        ],
+        Price::Step,
+        |call| call.name.strip_prefix("format.").and_then(named).ok_or(Fault::WrongType),
+    ),
+    define(&["Format.validate(string) -> optional(list(string))"], Price::Validate, validate),
+];
+
+pub struct NamedFormat {
+    pub name: &'static str,
+    /// The API server charges for the check as for a regular expression of this length.
+    pub pattern_length: u64,
+    check: Check,
+}
+
+enum Check {
+    Name(fn(&str) -> Result<(), NameFault>),
+    /// The start of a generated name, which may end in a hyphen.
+    Prefix(fn(&str) -> Result<(), NameFault>),
+    Format(Format),
+}
+
+static FORMATS: [NamedFormat; 13] = [
+    NamedFormat { name: "dns1123Label", pattern_length: 30, check: Check::Name(names::dns_label) },
+    NamedFormat { name: "dns1123Subdomain", pattern_length: 60, check: Check::Name(names::dns_subdomain) },
+    NamedFormat { name: "dns1035Label", pattern_length: 30, check: Check::Name(names::dns_1035_label) },
+    NamedFormat { name: "qualifiedName", pattern_length: 60, check: Check::Name(names::qualified_name) },
+    NamedFormat { name: "labelValue", pattern_length: 40, check: Check::Name(names::label_value) },
+    NamedFormat { name: "dns1123LabelPrefix", pattern_length: 30, check: Check::Prefix(names::dns_label) },
+    NamedFormat { name: "dns1123SubdomainPrefix", pattern_length: 60, check: Check::Prefix(names::dns_subdomain) },
+    NamedFormat { name: "dns1035LabelPrefix", pattern_length: 30, check: Check::Prefix(names::dns_1035_label) },
+    NamedFormat { name: "uri", pattern_length: 1103, check: Check::Format(Format::Uri) },
+    NamedFormat { name: "uuid", pattern_length: 70, check: Check::Format(Format::Uuid) },
+    NamedFormat { name: "byte", pattern_length: 84, check: Check::Format(Format::Byte) },
+    NamedFormat { name: "date", pattern_length: 71, check: Check::Format(Format::Date) },
+    NamedFormat { name: "datetime", pattern_length: 71, check: Check::Format(Format::DateTime) },
+];
+
+fn named<'a>(name: &str) -> Option<Value<'a>> {
+    FORMATS.iter().find(|format| format.name == name).map(Value::Format)
+}
+
+/// Nothing for a valid text, else a list that says what is wrong.
+fn validate<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+    let Value::Format(format) = call.arg(0)? else { return Err(Fault::WrongType) };
+    let text = call.text(1)?;
+    let complaint = match format.check {
+        Check::Name(check) => check(text).err().map(|fault| fault.to_string()),
+        Check::Prefix(check) => check(&completed(text)).err().map(|fault| fault.to_string()),
+        Check::Format(known) => (!known.accepts(text)).then(|| format!("is not a valid {}", format.name)),
+    };
+    Value::optional(complaint.map(|complaint| Value::list(vec![Value::text(complaint)])).transpose()?)
+}
+
+/// Kubernetes puts one letter in place of a final hyphen and of the character before it.
+fn completed(prefix: &str) -> String {
+    let stem = prefix.strip_suffix('-').and_then(|rest| rest.get(..rest.len().checked_sub(1)?));
+    stem.map_or_else(|| prefix.to_owned(), |stem| format!("{stem}a"))
+}

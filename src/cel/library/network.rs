@@ -1,0 +1,114 @@
+//! IP addresses and CIDR ranges.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use super::price::Price;
+use super::{Call, Function, define};
+use crate::cel::eval::{Fault, Outcome, Value};
+
+pub const FUNCTIONS: &[Function] = &[
+    define(&["ip(string) -> IP"], Price::Parse, |call| parse_address(call.text(0)?).map(Value::Ip)),
+    define(&["isIP(string) -> bool"], Price::Parse, |call| Ok(parse_address(call.text(0)?).is_ok().into())),
+    define(&["ip.isCanonical(string) -> bool"], Price::ParseTwice, |call| {
+        Ok((parse_address(call.text(0)?)?.to_string() == call.text(0)?).into())
+    }),
+    define(&["IP.family() -> int"], Price::Step, |call| {
+        Ok(Value::Int(if address(call, 0)?.is_ipv4() { 4 } else { 6 }))
+    }),
+    define(
+        &["IP.isUnspecified|isLoopback|isLinkLocalMulticast|isLinkLocalUnicast|isGlobalUnicast() -> bool"],
+        Price::Step,
+        classify,
+    ),
+    define(&["cidr(string) -> CIDR"], Price::Parse, |call| Cidr::parse(call.text(0)?).map(Value::Cidr)),
+    define(&["isCIDR(string) -> bool"], Price::Parse, |call| Ok(Cidr::parse(call.text(0)?).is_ok().into())),
+    define(&["CIDR.ip() -> IP"], Price::Step, |call| Ok(Value::Ip(range(call, 0)?.address))),
+    define(&["CIDR.masked() -> CIDR"], Price::Step, |call| Ok(Value::Cidr(range(call, 0)?.masked()))),
+    define(&["CIDR.prefixLength() -> int"], Price::Step, |call| Ok(Value::Int(range(call, 0)?.prefix_length.into()))),
+    define(&["CIDR.containsIP(IP) -> bool"], Price::Containment { of_range: false, of_text: false }, |call| {
+        Ok(range(call, 0)?.contains(address(call, 1)?).into())
+    }),
+    define(&["CIDR.containsIP(string) -> bool"], Price::Containment { of_range: false, of_text: true }, |call| {
+        Ok(range(call, 0)?.contains(parse_address(call.text(1)?)?).into())
+    }),
+    define(&["CIDR.containsCIDR(CIDR) -> bool"], Price::Containment { of_range: true, of_text: false }, |call| {
+        Ok(range(call, 0)?.covers(range(call, 1)?).into())
+    }),
+    define(&["CIDR.containsCIDR(string) -> bool"], Price::Containment { of_range: true, of_text: true }, |call| {
+        Ok(range(call, 0)?.covers(Cidr::parse(call.text(1)?)?).into())
+    }),
+    define(&["string(IP) -> string"], Price::Step, |call| Ok(Value::text(address(call, 0)?.to_string()))),
+    define(&["string(CIDR) -> string"], Price::Step, |call| {
+        range(call, 0).map(|range| Value::text(format!("{}/{}", range.address, range.prefix_length)))
+    }),
+];
+
+/// An address and a prefix length. The address may have bits set beyond the prefix.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Cidr {
+    address: IpAddr,
+    prefix_length: u8,
+}
+
+impl Cidr {
+    fn parse(text: &str) -> Outcome<Self> {
+        let parsed = text.rsplit_once('/').and_then(|(address, digits)| {
+            let (address, prefix_length) = (parse_address(address).ok()?, digits.parse::<u8>().ok()?);
+            let fits = prefix_length <= if address.is_ipv4() { 32 } else { 128 };
+            (fits && prefix_length.to_string() == digits).then_some(Self { address, prefix_length })
+        });
+        parsed.ok_or_else(|| Fault::not("a CIDR range", text))
+    }
+
+    pub fn prefix_length(self) -> u8 {
+        self.prefix_length
+    }
+
+    fn masked(self) -> Self {
+        let length = self.prefix_length.into();
+        let address = match self.address {
+            IpAddr::V4(address) => (address & Ipv4Addr::from(!u32::MAX.unbounded_shr(length))).into(),
+            IpAddr::V6(address) => (address & Ipv6Addr::from(!u128::MAX.unbounded_shr(length))).into(),
+        };
+        Self { address, ..self }
+    }
+
+    fn contains(self, address: IpAddr) -> bool {
+        Self { address, ..self }.masked() == self.masked()
+    }
+
+    fn covers(self, other: Self) -> bool {
+        self.prefix_length <= other.prefix_length && self.contains(other.address)
+    }
+}
+
+/// An IPv4 address that is written as an IPv6 one is refused, as is a zone.
+fn parse_address(text: &str) -> Outcome<IpAddr> {
+    let address = text.parse().ok().filter(|address: &IpAddr| address.to_canonical() == *address);
+    address.ok_or_else(|| Fault::not("an IP address", text))
+}
+
+fn address(call: &Call<'_, '_>, index: usize) -> Outcome<IpAddr> {
+    if let Value::Ip(address) = call.arg(index)? { Ok(*address) } else { Err(Fault::WrongType) }
+}
+
+fn range(call: &Call<'_, '_>, index: usize) -> Outcome<Cidr> {
+    if let Value::Cidr(range) = call.arg(index)? { Ok(*range) } else { Err(Fault::WrongType) }
+}
+
+fn classify<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+    let address = address(call, 0)?;
+    let (is_link_local, is_link_multicast) = match address {
+        IpAddr::V4(address) => (address.is_link_local(), matches!(address.octets(), [224, 0, 0, _])),
+        IpAddr::V6(address) => (address.is_unicast_link_local(), address.segments()[0] & 0xff0f == 0xff02),
+    };
+    let is_special =
+        address.is_unspecified() || address.is_loopback() || address.is_multicast() || address == Ipv4Addr::BROADCAST;
+    Ok(Value::Bool(match call.name {
+        "isUnspecified" => address.is_unspecified(),
+        "isLoopback" => address.is_loopback(),
+        "isLinkLocalUnicast" => is_link_local,
+        "isLinkLocalMulticast" => is_link_multicast,
+        _ => !is_special && !is_link_local,
+    }))
+}

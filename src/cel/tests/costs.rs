@@ -1,0 +1,48 @@
+use super::*;
+
+#[test]
+fn estimates_as_the_server_does() {
+    for (rule, cost) in [
+        ("self.count == 1", 2),
+        ("self.count > 1", 3),
+        ("has(self.count)", 1),
+        ("self.name == self.name", 44),
+        ("self.since != self.since", 8),
+        ("type(self.target) == int", 4),
+        ("self.labels.all(key, key.contains('a'))", 31),
+        ("self.labels['a'].contains('a')", 15),
+        ("self.tags.exists_one(tag, true)", 24),
+        ("self.tags.filter(tag, true).all(tag, tag.contains('a'))", 184),
+        ("self.tags.all(i, tag, tag.contains('a'))", 123),
+        ("self.tags.join(',') == self.name", 125),
+        ("self.labels.transformMapEntry(k, v, {v: k}).size() > 0", 273),
+        ("self.name.replace('a', 'bb').contains('a')", 162),
+        ("self.?name.optMap(name, true).hasValue()", 18),
+        ("sets.equivalent(self.tags, self.tags)", 205),
+        ("url(self.name) == url(self.name)", 124),
+        ("matches(self.name, 'a+')", 3),
+    ] {
+        assert_eq!(compile(rule).unwrap().estimated_cost(), cost, "{rule}");
+    }
+}
+
+#[test]
+fn estimates_differ_between_releases() {
+    for (rule, release, before, after) in [
+        ("isQuantity(self.name)", 30, Some(3), 42),
+        ("self.tags.map(tag, tag).all(tag, true)", 30, None, 174),
+        ("quantity(self.name) == quantity(self.name)", 32, None, 85),
+        ("dyn(self.name).contains('a')", 33, None, 43),
+        ("self.?count == self.?count", 33, None, 5),
+    ] {
+        let cost =
+            |release| Some(environment(release).compile(rule).unwrap().estimated_cost()).filter(|cost| *cost < 1 << 50);
+        assert_eq!((cost(release - 1), cost(release)), (before, Some(after)), "{rule}");
+    }
+}
+
+#[test]
+fn estimates_for_other_sizes() {
+    let program = compile("self.tags.all(tag, true)").unwrap();
+    assert_eq!(program.estimated_cost_with(&mut |_| 1000), 3003);
+}

@@ -1,0 +1,115 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+
+use super::*;
+
+fn nest(before: &str, core: &str, after: &str, times: usize) -> String {
+    [&before.repeat(times), core, &after.repeat(times)].concat()
+}
+
+/// Takes a rule through every stage on the smallest stack that crdgate's threads have.
+fn exercise(rule: String) -> Result<Result<bool, Fault>, Problem> {
+    let stages = move || {
+        let program = environment(35).compile(&rule).map_err(|error| error.problem)?;
+        program.estimated_cost();
+        assert_eq!(&program.expr().clone(), program.expr());
+        Ok(program.test(&sample(), None).result)
+    };
+    std::thread::Builder::new().stack_size(2 << 20).spawn(stages).unwrap().join().unwrap()
+}
+
+#[test]
+fn accepts_nesting_up_to_the_servers_limit_and_no_more() {
+    for (before, core, after, most) in [
+        ("(", "true", ")", 249),
+        ("false ? false : ", "true", "", 249),
+        ("", "true", " == true", 250),
+        ("false || true && !bool(", "false", ") == true", 249),
+        ("false || true && !self.tags.exists(x, ", "true", ")", 249),
+        ("[", "true", "][0]", 249),
+        ("{1: ", "true", "}[1]", 249),
+        ("true == (", "true", ")", 124),
+    ] {
+        assert!(exercise(nest(before, core, after, most)).is_ok(), "{before}{core}{after}");
+        assert_eq!(exercise(nest(before, core, after, most + 1)), Err(Problem::TooLarge), "{before}{core}{after}");
+    }
+}
+
+#[test]
+fn rejects_any_depth_or_length_beyond() {
+    for (before, after) in
+        [("(", ")"), ("[", "]"), ("f(", ")"), ("", "+1"), ("", ".a"), ("", "[0]"), ("", ".f()"), (" ", "    ")]
+    {
+        assert_eq!(exercise(nest(before, "a", after, 20_000)), Err(Problem::TooLarge), "{before}{after}");
+    }
+}
+
+#[test]
+fn accepts_long_flat_rules() {
+    assert_eq!(exercise(nest("false||", "true", "", 14_000)), Ok(Ok(true)));
+    assert_eq!(exercise(nest("!!", "true", "", 40_000)), Ok(Ok(true)));
+}
+
+#[test]
+fn rejects_types_that_explode() {
+    assert_eq!(exercise(nest("", "[1]", ".map(a, {a: a})", 60)), Err(Problem::TooLarge));
+    assert_eq!(exercise(nest("", "[1]", ".map(a, [[[[[[[[a]]]]]]]])", 200)), Err(Problem::TooLarge));
+}
+
+#[test]
+fn stops_values_that_explode() {
+    for rule in [
+        nest("", "[[1]]", ".map(a, a + a)", 60) + ".size() > 0",
+        nest("", "['ab']", ".map(a, a.replace('', a))", 60) + ".size() > 0",
+        nest("", "[1]", ".map(a, dyn([a, a]))", 60) + ".all(a, a == a)",
+        "lists.range(9223372036854775807).size() > 0".to_owned(),
+        nest("[1, 2, 3, 4].all(a, ", "true", ")", 30) + " || true",
+    ] {
+        assert_eq!(exercise(rule.clone()), Ok(Err(Fault::OverBudget)), "{rule}");
+    }
+    let deep = nest("", "[1]", ".map(a, dyn([[[[[[[[a]]]]]]]]))", 200) + ".size() > 0";
+    assert!(matches!(exercise(deep), Ok(Err(Fault::Other(_)))));
+}
+
+/// Expressions that parse. Operands are `dyn`, so that most get past the checker with any values.
+fn expressions() -> impl Strategy<Value = String> {
+    let leaves = "0 -1 2 9223372036854775807 -9223372036854775808 1u 1e308 -0.5 true null '' 'é,%s%.99f' '1e-99' '::1/8' b'\\xff' \
+        [] {} self self.name self.tags self.set self.ports self.labels self.since self.timeout self.?backup self.?count \
+        quantity('9Ei') semver('1.0.0') url('/a') ip('::1') cidr('1.2.3.4/0') format.uri()";
+    let leaf = prop::sample::select(leaves.split_whitespace().map(str::to_owned).collect::<Vec<_>>());
+    let overloads: Vec<_> = library::names().flat_map(library::overloads).collect();
+    leaf.prop_recursive(2, 9, 4, move |inner| {
+        (prop::sample::select(overloads.clone()), prop::array::uniform4(inner)).prop_map(|(overload, args)| {
+            let args: Vec<_> = args.iter().take(overload.parameters.len()).map(|arg| format!("dyn({arg})")).collect();
+            match (overload.name, &args[..]) {
+                ("[]" | "[?]", [holder, key]) => format!("{holder}.map(x, {holder}[{key}])"),
+                (name, [target, rest @ ..]) if overload.is_method => format!("{target}.{name}({})", rest.join(", ")),
+                (name, [left, right]) if name.len() < 3 => format!("{left} {name} {right}"),
+                (name, _) => format!("{name}({})", args.join(", ")),
+            }
+        })
+    })
+}
+
+#[test]
+fn survives_random_rules() {
+    let config = Config { cases: 3000, failure_persistence: None, ..Config::default() };
+    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let (environment, sample) = (environment(35), sample());
+    let damage = (any::<prop::sample::Index>(), "[ -~é\n]{0,2}");
+    let checks = runner.run(&(expressions(), damage), |(rule, (place, noise))| {
+        let (head, tail) = rule.split_at(rule.floor_char_boundary(place.index(rule.len())));
+        for rule in [rule.clone(), format!("{head}{noise}{tail}"), head.to_owned()] {
+            match environment.compile(&rule) {
+                Ok(program) => {
+                    let run = program.test(&sample, None);
+                    prop_assert_eq!(run.cost > RULE_COST_LIMIT, run.result == Err(Fault::OverBudget));
+                    prop_assert!(program.estimated_cost_with(&mut |_| 0) <= program.estimated_cost());
+                }
+                Err(error) => prop_assert!(rule.get(error.span).is_some()),
+            }
+        }
+        Ok(())
+    });
+    checks.unwrap();
+}
