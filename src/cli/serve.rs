@@ -1,12 +1,103 @@
 //! `crdgate serve`.
 
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
+
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::EnvFilter;
 
 use super::Error;
+use crate::release::Release;
+use crate::webhook::{self, Limits, Settings, TlsFiles, parse_duration};
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// Where to answer reviews, over TLS
+    #[arg(long, default_value = "127.0.0.1:8443", value_name = "ADDRESS")]
+    listen: SocketAddr,
+    /// Where to serve /metrics, /healthz and /readyz over plain HTTP [default: nowhere]
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_listen: Option<SocketAddr>,
+    /// The Kubernetes release to judge for [default: 1.34]
+    #[arg(long, value_name = "RELEASE")]
+    kube_version: Option<Release>,
+    /// How to write the log to standard error; RUST_LOG sets its level
+    #[arg(long, value_enum, default_value_t, value_name = "FORMAT")]
+    log_format: LogFormat,
+    /// How long to go on answering after SIGTERM, with readiness off
+    #[arg(long, default_value = "0s", value_name = "DURATION", value_parser = parse_duration)]
+    shutdown_delay: Duration,
 
-pub fn run(_arguments: Arguments) -> Result<ExitCode, Error> {
-    Err("the webhook is not built yet".into())
+    /// The certificate and its chain, as PEM, reloaded when it changes [default: a self-signed one]
+    #[arg(long, requires = "tls_key", value_name = "FILE", help_heading = "TLS")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, as PEM
+    #[arg(long, requires = "tls_cert", value_name = "FILE", help_heading = "TLS")]
+    tls_key: Option<PathBuf>,
+    /// Answer reviews only from clients with a certificate from one of these authorities
+    #[arg(long, requires = "tls_cert", value_name = "FILE", help_heading = "TLS")]
+    tls_client_ca: Option<PathBuf>,
+
+    /// The size of the largest review
+    #[arg(long, default_value_t = 32 << 20, value_name = "BYTES", value_parser = positive(), help_heading = "Limits")]
+    max_body_bytes: u32,
+    /// The size of all reviews that are held at once; twice as much again is allowed for judging them
+    #[arg(long, default_value_t = 128 << 20, value_name = "BYTES", value_parser = positive(), help_heading = "Limits")]
+    max_in_flight_bytes: u32,
+    /// The number of open connections
+    #[arg(long, default_value_t = 1000, value_name = "COUNT", value_parser = positive(), help_heading = "Limits")]
+    max_connections: u32,
+    /// How long a client may take for each of the handshake, the first headers and a body
+    #[arg(long, default_value = "10s", value_name = "DURATION", value_parser = parse_duration, help_heading = "Limits")]
+    read_timeout: Duration,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+fn positive() -> clap::builder::RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(1..)
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode, Error> {
+    if arguments.max_body_bytes > arguments.max_in_flight_bytes {
+        return Err("--max-body-bytes is more than --max-in-flight-bytes: raise the latter too".into());
+    }
+    start_log(arguments.log_format);
+    let files = arguments.tls_cert.zip(arguments.tls_key);
+    webhook::serve(Settings {
+        listen: arguments.listen,
+        metrics_listen: arguments.metrics_listen,
+        tls: files.map(|(certificate, key)| TlsFiles { certificate, key, client_ca: arguments.tls_client_ca }),
+        target: arguments.kube_version.unwrap_or(Release::CHECKED),
+        shutdown_delay: arguments.shutdown_delay,
+        limits: Limits {
+            body_bytes: arguments.max_body_bytes,
+            in_flight_bytes: arguments.max_in_flight_bytes,
+            connections: arguments.max_connections,
+            read_time: arguments.read_timeout,
+        },
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn start_log(format: LogFormat) {
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy())
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false)
+        .log_internal_errors(false);
+    match format {
+        LogFormat::Text => log.init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+    std::panic::set_hook(Box::new(|panic| tracing::error!(panic = panic.to_string(), "internal error")));
 }

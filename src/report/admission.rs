@@ -1,1 +1,222 @@
-//! A verdict as the message and warnings of an admission response.
+//! A verdict as the `response` of an AdmissionReview.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::{Item, Verdict, printable};
+use crate::finding::Severity;
+use crate::finding::words::counted;
+
+/// With a 422, kubectl hides the message.
+const FORBIDDEN: u16 = 403;
+
+// All in bytes. The API server cuts warnings that are longer.
+const LONGEST_DENIAL: usize = 4000;
+const LONGEST_LINE: usize = 800;
+const LONGEST_WITNESS: usize = 300;
+const LONGEST_WARNING: usize = 256;
+const ALL_WARNINGS: usize = 4096;
+/// Kept free for the line that counts what was left out.
+const TALLY_ROOM: usize = 80;
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Response {
+    pub uid: String,
+    pub allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    /// The API server puts the webhook's name before each key.
+    pub audit_annotations: BTreeMap<&'static str, String>,
+}
+
+#[derive(Debug, Serialize)]
+struct Status {
+    code: u16,
+    reason: &'static str,
+    message: String,
+}
+
+impl Response {
+    pub fn new(uid: String, verdict: &Verdict) -> Self {
+        let items = verdict.items();
+        let of = |severity| items.iter().filter(|item| item.finding.severity == severity).collect::<Vec<_>>();
+        let (errors, warnings) = (of(Severity::Error), of(Severity::Warning));
+        let annotations = [
+            ("decision", decision(verdict.allowed).to_owned()),
+            ("errors", rule_ids(&errors)),
+            ("warnings", rule_ids(&warnings)),
+        ];
+        Self {
+            uid,
+            allowed: verdict.allowed,
+            status: (!verdict.allowed).then(|| Status {
+                code: FORBIDDEN,
+                reason: "Forbidden",
+                message: denial(&errors),
+            }),
+            warnings: fitting(warnings.iter().map(|item| warning(item)), ALL_WARNINGS, "warning"),
+            audit_annotations: annotations.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
+        }
+    }
+}
+
+/// The word for a verdict in audit annotations, logs and metrics.
+pub fn decision(allowed: bool) -> &'static str {
+    if allowed { "allowed" } else { "denied" }
+}
+
+fn rule_ids(items: &[&Item<'_>]) -> String {
+    Vec::from_iter(items.iter().map(|item| item.finding.rule.id).collect::<BTreeSet<_>>()).join(",")
+}
+
+fn denial(errors: &[&Item<'_>]) -> String {
+    let first_object = errors.first().and_then(|item| item.finding.object.as_deref());
+    let only_object = first_object.filter(|_| errors.iter().all(|item| item.finding.object.as_deref() == first_object));
+    let count = counted(errors.len(), "error");
+    let heading = line(&only_object.map_or_else(|| count.clone(), |object| format!("{count} in {object}")), 400) + "\n";
+    let paragraphs = errors.iter().map(|item| paragraph(item, only_object.is_none()));
+    let body = fitting(paragraphs, LONGEST_DENIAL - heading.len(), "error").concat();
+    (heading + &body).trim_end().to_owned()
+}
+
+/// What is wrong, where, and what to write instead: a line each.
+fn paragraph(item: &Item<'_>, names_object: bool) -> String {
+    let finding = item.finding;
+    let place: Vec<String> = [
+        finding.object.as_ref().filter(|_| names_object).map(|object| format!("in {object}")),
+        (!finding.path.is_empty()).then(|| format!("at {}", finding.path)),
+        unsaid_scope(item),
+        witness(item),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    let lines = [
+        Some(format!("error[{}]: {}", finding.rule.id, item.message())),
+        (!place.is_empty()).then(|| format!("  {}", place.join(", "))),
+        finding.help.as_ref().map(|help| format!("  help: {help}")),
+    ];
+    lines.iter().flatten().map(|text| line(text, LONGEST_LINE) + "\n").collect()
+}
+
+/// A witness that was cut proves nothing, so a long one is left out.
+fn witness(item: &Item<'_>) -> Option<String> {
+    let update = item.finding.witness_update.as_ref().map(|update| format!(" updated to {update}"));
+    let text = format!("witness: {}{}", item.finding.witness.as_ref()?, update.unwrap_or_default());
+    (text.len() <= LONGEST_WITNESS).then_some(text)
+}
+
+/// The field and versions, unless the message names them.
+fn unsaid_scope(item: &Item<'_>) -> Option<String> {
+    let message = item.message();
+    let is_said = item.finding.field.as_deref().into_iter().chain(item.versions()).all(|part| message.contains(part));
+    item.scope().filter(|_| !is_said)
+}
+
+/// Names the object, since kubectl prints the warnings of many objects together.
+fn warning(item: &Item<'_>) -> String {
+    let finding = item.finding;
+    let object = finding.object.as_deref().map(|object| object.trim_start_matches("CustomResourceDefinition/"));
+    let object = object.map(|object| format!(" {object}:")).unwrap_or_default();
+    let scope = unsaid_scope(item).map(|scope| format!(" ({scope})")).unwrap_or_default();
+    let help = finding.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
+    line(&format!("[{}]{object} {}{scope}{help}", finding.rule.id, item.message()), LONGEST_WARNING)
+}
+
+/// One printable line of at most `most` bytes.
+fn line(text: &str, most: usize) -> String {
+    let mut text = printable(text).into_owned();
+    if text.len() > most {
+        text.truncate(text.floor_char_boundary(most - '…'.len_utf8()));
+        text.push('…');
+    }
+    text
+}
+
+/// As many of the first `texts` as fit in `room` bytes, and then a count of the others.
+fn fitting(texts: impl ExactSizeIterator<Item = String>, room: usize, noun: &str) -> Vec<String> {
+    let total = texts.len();
+    let mut used = TALLY_ROOM;
+    let mut kept: Vec<String> = texts
+        .take_while(|text| {
+            used += text.len();
+            used <= room
+        })
+        .collect();
+    if kept.len() < total {
+        let left_out = counted(total - kept.len(), &format!("more {noun}"));
+        kept.push(format!("and {left_out}; `crdgate check` lists them all"));
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::finding::{Finding, Rule};
+
+    static RULE: Rule = Rule::error("test/rule", "", "");
+
+    fn finding(object: &str, message: &str) -> Finding {
+        Finding { object: Some(object.to_owned()), ..Finding::new(&RULE, "spec.names", message) }
+    }
+
+    fn respond(findings: impl IntoIterator<Item = Finding>) -> Response {
+        Response::new("uid".to_owned(), &Verdict::new(findings.into_iter().collect()))
+    }
+
+    #[test]
+    fn denies_in_three_lines_a_finding() {
+        let broken = Finding { witness: Some(json!({"a": 1})), ..finding("Kind/a", "it is gone").help("keep it") };
+        let status = respond([broken.version("v1").field(".a")]).status.unwrap();
+        assert_eq!(status.code, 403);
+        assert_eq!(
+            status.message,
+            "1 error in Kind/a\nerror[test/rule]: it is gone\n  at spec.names, in .a of v1, witness: {\"a\":1}\n  help: keep it"
+        );
+    }
+
+    #[test]
+    fn names_each_object_where_there_are_several() {
+        let message = respond([finding("Kind/a", "one"), finding("Kind/b", "two")]).status.unwrap().message;
+        assert!(message.starts_with("2 errors\n") && message.ends_with("  in Kind/b, at spec.names"), "{message}");
+    }
+
+    #[test]
+    fn leaves_out_a_long_witness() {
+        let long = Finding { witness: Some(json!("x".repeat(400))), ..finding("Kind/a", "gone") };
+        assert!(!respond([long]).status.unwrap().message.contains("witness"));
+    }
+
+    #[test]
+    fn keeps_a_denial_under_4_kib_and_counts_the_rest() {
+        let long = "é\n".repeat(2000);
+        let message = respond((0..50).map(|_| finding(&long, &long).help(&long))).status.unwrap().message;
+        let shown = message.matches("error[").count();
+        assert!(message.len() < 4096 && shown > 0, "{message}");
+        assert!(message.contains(&format!("\nand {} more errors;", 50 - shown)), "{message}");
+        assert_eq!(message.lines().count(), 3 * shown + 2);
+    }
+
+    #[test]
+    fn keeps_warnings_to_what_the_api_server_passes_on() {
+        let response = respond((0..50).map(|_| finding("Kind/a", &"é\n".repeat(500)).severity(Severity::Warning)));
+        assert!(response.allowed && response.status.is_none());
+        assert!(response.warnings.iter().all(|warning| warning.len() <= 256 && !warning.contains('\n')));
+        assert!(response.warnings.concat().len() <= 4096);
+        assert!(response.warnings.last().unwrap().starts_with(&format!("and {} more", 51 - response.warnings.len())));
+    }
+
+    #[test]
+    fn says_nothing_of_notes() {
+        let response = respond([finding("Kind/a", "a note").severity(Severity::Info)]);
+        let expected = json!({"uid": "uid", "allowed": true, "auditAnnotations": {"decision": "allowed"}});
+        assert_eq!(serde_json::to_value(response).unwrap(), expected);
+    }
+}

@@ -1,1 +1,129 @@
 //! The admission webhook.
+//!
+//! A request passes through `listener`, `routes` and `intake` to `gate`, where a review becomes a verdict.
+
+mod gate;
+mod intake;
+mod limits;
+mod listener;
+mod metrics;
+mod refusal;
+mod review;
+mod routes;
+mod tls;
+mod trial;
+mod watched;
+mod workers;
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tracing::{info, warn};
+
+use crate::release::Release;
+use gate::Gate;
+pub use limits::{Limits, parse_duration};
+use listener::Listener;
+use metrics::Metrics;
+use routes::Routes;
+use tls::Identity;
+pub use tls::TlsFiles;
+use trial::Trial;
+use watched::Watched;
+
+/// The rules recurse as deep as a document nests.
+const STACK_BYTES: usize = 16 << 20;
+
+pub struct Settings {
+    pub listen: SocketAddr,
+    pub metrics_listen: Option<SocketAddr>,
+    /// With none, the certificate is self-signed.
+    pub tls: Option<TlsFiles>,
+    pub target: Release,
+    pub limits: Limits,
+    pub shutdown_delay: Duration,
+}
+
+/// Why the webhook could not start.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot listen on {0}: {1}")]
+    Listen(SocketAddr, io::Error),
+    #[error(transparent)]
+    Tls(#[from] tls::Error),
+    #[error("cannot start: {0}")]
+    Start(#[from] io::Error),
+}
+
+/// Where the process is in its life.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Ready,
+    /// Not ready, but still answering while traffic moves elsewhere.
+    Leaving,
+    /// Finishing the requests under way.
+    Closing,
+}
+
+/// Serves until SIGTERM or SIGINT, and then finishes the requests under way.
+pub fn serve(settings: Settings) -> Result<(), Error> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
+    let outcome = runtime.block_on(run(settings));
+    // A review whose caller has given up is not worth waiting for.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn run(settings: Settings) -> Result<(), Error> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (stage, stages) = watch::channel(Stage::Ready);
+    let metrics = Arc::new(Metrics::new());
+    let gate = Gate::new(settings.target, &settings.limits);
+    let routes = Arc::new(Routes::new(gate, &settings.limits, Arc::clone(&metrics), stages.clone()));
+    let bind = |address| Listener::bind(address, settings.limits, Arc::clone(&routes), stages.clone());
+
+    let reviews = bind(settings.listen).await?;
+    let (identity, _trial) = match settings.tls {
+        Some(files) => (files.watch(metrics)?, None),
+        None => self_signed(reviews.address())?,
+    };
+    let probes = match settings.metrics_listen {
+        Some(address) => Some(bind(address).await?),
+        None => None,
+    };
+    info!(
+        address = %reviews.address(),
+        metrics_address = probes.as_ref().map(|probes| probes.address().to_string()),
+        kube_version = %settings.target,
+        version = env!("CARGO_PKG_VERSION"),
+        "listening"
+    );
+    if let Some(probes) = probes {
+        tokio::spawn(probes.serve(None));
+    }
+    let reviews = tokio::spawn(reviews.serve(Some(identity)));
+
+    let delay = tokio::select! {
+        _ = terminate.recv() => settings.shutdown_delay,
+        _ = interrupt.recv() => Duration::ZERO,
+    };
+    stage.send_replace(Stage::Leaving);
+    info!("shutting down");
+    tokio::time::sleep(delay).await;
+    stage.send_replace(Stage::Closing);
+    tokio::select! {
+        _ = reviews => {}
+        _ = interrupt.recv() => {}
+    }
+    Ok(())
+}
+
+fn self_signed(address: SocketAddr) -> Result<(Watched<Identity>, Option<Trial>), Error> {
+    let (identity, certificate) = Identity::self_signed(address.ip())?;
+    let trial = Trial::offer(address, &certificate).inspect_err(|error| warn!(%error, "cannot offer a trial review"));
+    Ok((Watched::fixed(identity), trial.ok()))
+}

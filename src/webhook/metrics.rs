@@ -1,0 +1,90 @@
+//! What the webhook tells Prometheus. Every label has a small, fixed set of values.
+
+use std::time::Duration;
+
+use prometheus_client::encoding::text;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::metrics::info::Info;
+use prometheus_client::registry::{Metric, Registry};
+
+use crate::finding::Severity;
+use crate::report::admission;
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+pub struct Metrics {
+    registry: Registry,
+    reviews: Family<Labels<3>, Counter>,
+    findings: Family<Labels<3>, Counter>,
+    durations: Family<Labels<1>, Histogram>,
+    refusals: Family<Labels<1>, Counter>,
+    reloads: Family<Labels<2>, Counter>,
+    /// A family with no labels, so that it is absent, not zero, under a self-signed certificate.
+    certificate_expiry: Family<Labels<0>, Gauge>,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut registry = Registry::with_prefix("crdgate");
+        registry.register("build", "The version that is running", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
+        let durations: Family<_, _> =
+            Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 2.0, 16)));
+        Self {
+            reviews: add(&mut registry, "reviews", "Reviews that got a verdict", Family::default()),
+            findings: add(&mut registry, "findings", "Reviews in which a rule found something", Family::default()),
+            durations: add(&mut registry, "review_duration_seconds", "Time from headers to verdict", durations),
+            refusals: add(&mut registry, "refusals", "Requests and connections with no verdict", Family::default()),
+            reloads: add(&mut registry, "reloads", "Attempts to load files that changed", Family::default()),
+            certificate_expiry: add(
+                &mut registry,
+                "certificate_expiry_timestamp_seconds",
+                "When the chain in use expires",
+                Family::default(),
+            ),
+            registry,
+        }
+    }
+
+    pub fn count_review(&self, hook: &'static str, operation: &'static str, allowed: bool, elapsed: Duration) {
+        let labels = [("hook", hook), ("operation", operation), ("decision", admission::decision(allowed))];
+        self.reviews.get_or_create(&labels).inc();
+        self.durations.get_or_create(&[("hook", hook)]).observe(elapsed.as_secs_f64());
+    }
+
+    pub fn count_finding(&self, hook: &'static str, rule: &'static str, severity: Severity) {
+        let severity = match severity {
+            Severity::Error => "error",
+            Severity::Warning => "warning",
+            Severity::Info => "info",
+        };
+        self.findings.get_or_create(&[("hook", hook), ("rule", rule), ("severity", severity)]).inc();
+    }
+
+    pub fn count_refusal(&self, reason: &'static str) {
+        self.refusals.get_or_create(&[("reason", reason)]).inc();
+    }
+
+    pub fn count_reload(&self, subject: &'static str, succeeded: bool) {
+        let outcome = if succeeded { "success" } else { "failure" };
+        self.reloads.get_or_create(&[("subject", subject), ("outcome", outcome)]).inc();
+    }
+
+    pub fn set_certificate_expiry(&self, unix_seconds: i64) {
+        self.certificate_expiry.get_or_create(&[]).set(unix_seconds);
+    }
+
+    pub fn encode(&self) -> String {
+        let mut page = String::new();
+        // Writing to a string cannot fail.
+        let _ = text::encode(&mut page, &self.registry);
+        page
+    }
+}
+
+fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}

@@ -1,0 +1,57 @@
+//! Why a request got no verdict.
+
+use std::time::Duration;
+
+use hyper::StatusCode;
+use tracing::warn;
+
+use super::metrics::Metrics;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("this is not a valid AdmissionReview: {0}")]
+    Malformed(String),
+    #[error("reviews are answered only for clients with a certificate (--tls-client-ca)")]
+    Unauthenticated,
+    #[error("the body is past the limit of {0} bytes (--max-body-bytes)")]
+    BodyTooLarge(u32),
+    #[error("the review holds too many values to judge in {0} bytes of memory (twice --max-in-flight-bytes)")]
+    TooManyValues(u32),
+    #[error("the reviews under way are past the limit of {0} bytes (--max-in-flight-bytes); try again")]
+    TooManyBytes(u32),
+    #[error("the open connections are at the limit of {0} (--max-connections)")]
+    TooManyConnections(u32),
+    #[error("the {0} did not arrive within {1:?} (--read-timeout)")]
+    TooSlow(&'static str, Duration),
+    #[error("the review was not judged within its timeout of {0:?}")]
+    PastDeadline(Duration),
+    #[error("crdgate failed on this review, which is a bug; its log has the details")]
+    Failed,
+}
+
+impl Refusal {
+    pub fn status(&self) -> StatusCode {
+        self.class().0
+    }
+
+    /// Logs and counts it.
+    pub fn record(&self, metrics: &Metrics) {
+        let reason = self.class().1;
+        metrics.count_refusal(reason);
+        warn!(reason, detail = self.to_string(), "refused");
+    }
+
+    fn class(&self) -> (StatusCode, &'static str) {
+        match self {
+            Self::Malformed(_) => (StatusCode::BAD_REQUEST, "malformed"),
+            Self::Unauthenticated => (StatusCode::FORBIDDEN, "unauthenticated"),
+            Self::BodyTooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "body-size"),
+            Self::TooManyValues(_) => (StatusCode::PAYLOAD_TOO_LARGE, "values"),
+            Self::TooManyBytes(_) => (StatusCode::SERVICE_UNAVAILABLE, "bytes-in-flight"),
+            Self::TooManyConnections(_) => (StatusCode::SERVICE_UNAVAILABLE, "connections"),
+            Self::TooSlow(..) => (StatusCode::REQUEST_TIMEOUT, "read-timeout"),
+            Self::PastDeadline(_) => (StatusCode::GATEWAY_TIMEOUT, "deadline"),
+            Self::Failed => (StatusCode::INTERNAL_SERVER_ERROR, "internal"),
+        }
+    }
+}

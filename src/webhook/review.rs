@@ -1,0 +1,116 @@
+//! An AdmissionReview: the request in it, and the envelope for the answer.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::refusal::Refusal;
+use crate::crd::{self, text};
+use crate::finding::words::{kind_of, listed, shown};
+use crate::report::admission::Response;
+
+const KIND: &str = "AdmissionReview";
+const API_VERSIONS: &[&str] = &["admission.k8s.io/v1", "admission.k8s.io/v1beta1"];
+const OPERATIONS: &[&str] = &["CREATE", "UPDATE", "DELETE", "CONNECT"];
+
+pub struct Review {
+    pub request: Request,
+    /// Null on a deletion.
+    pub object: Value,
+    /// Null on a creation.
+    pub old_object: Value,
+}
+
+/// Who asks to do what.
+pub struct Request {
+    api_version: &'static str,
+    pub uid: String,
+    pub operation: &'static str,
+    pub kind: String,
+    pub name: String,
+    pub user: String,
+    pub dry_run: bool,
+}
+
+impl Review {
+    pub fn parse(body: &[u8]) -> Result<Self, Refusal> {
+        Self::read(body).map_err(Refusal::Malformed)
+    }
+
+    fn read(body: &[u8]) -> Result<Self, String> {
+        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+        let mut review: Value = serde_json::from_slice(body).map_err(|error| not_json(&error))?;
+        expect_object(&review, "the body")?;
+        one_of(&review["kind"], "kind", &[KIND])?;
+        let api_version = one_of(&review["apiVersion"], "apiVersion", API_VERSIONS)?;
+        let mut request = take(&mut review, "request");
+        expect_object(&request, "request")?;
+        let uid = request["uid"].as_str().filter(|uid| !uid.is_empty());
+        let uid = uid.ok_or_else(|| unexpected(&request["uid"], "request.uid", "a string that is not empty"))?.into();
+        let operation = one_of(&request["operation"], "request.operation", OPERATIONS)?;
+
+        let (object, old_object) = (take(&mut request, "object"), take(&mut request, "oldObject"));
+        if matches!(operation, "CREATE" | "UPDATE") {
+            expect_object(&object, "request.object")?;
+        }
+        // Without the old CRD, a breaking update would pass for a creation.
+        if !old_object.is_null() || (operation == "UPDATE" && object["kind"] == crd::KIND) {
+            expect_object(&old_object, "request.oldObject")?;
+        }
+        // `request.name` is empty on a collection delete.
+        let subject = if object.is_null() { &old_object } else { &object };
+        let either = |own: &Value, stated: &Value| own.as_str().unwrap_or(text(stated)).to_owned();
+        let request = Request {
+            api_version,
+            uid,
+            operation,
+            kind: either(&subject["kind"], &request["kind"]["kind"]),
+            name: either(&subject["metadata"]["name"], &request["name"]),
+            user: text(&request["userInfo"]["username"]).to_owned(),
+            dry_run: request["dryRun"] == true,
+        };
+        Ok(Self { request, object, old_object })
+    }
+}
+
+impl Request {
+    /// The AdmissionReview that answers this request, in the version in which it came.
+    pub fn answer(&self, response: &Response) -> Result<Vec<u8>, Refusal> {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Answer<'a> {
+            api_version: &'a str,
+            kind: &'a str,
+            response: &'a Response,
+        }
+        serde_json::to_vec(&Answer { api_version: self.api_version, kind: KIND, response }).map_err(|_| Refusal::Failed)
+    }
+}
+
+fn take(object: &mut Value, key: &str) -> Value {
+    object.get_mut(key).map(Value::take).unwrap_or_default()
+}
+
+fn not_json(error: &serde_json::Error) -> String {
+    match error.to_string() {
+        reason if reason.starts_with("recursion limit") => "it nests more than 127 levels deep".to_owned(),
+        reason => format!("the body is not JSON: {}", reason.replace("EOF", "it ends")),
+    }
+}
+
+fn expect_object(value: &Value, place: &str) -> Result<(), String> {
+    if value.is_object() { Ok(()) } else { Err(unexpected(value, place, "an object")) }
+}
+
+fn one_of(value: &Value, place: &str, choices: &[&'static str]) -> Result<&'static str, String> {
+    let choice = choices.iter().copied().find(|choice| value == choice);
+    choice.ok_or_else(|| unexpected(value, place, &listed(choices, "or")))
+}
+
+fn unexpected(value: &Value, place: &str, expected: &str) -> String {
+    let found = match value {
+        Value::Null => "missing".to_owned(),
+        Value::String(_) => shown(value),
+        _ => kind_of(value).to_owned(),
+    };
+    format!("{place} is {found}, and must be {expected}")
+}

@@ -1,0 +1,14 @@
+//! `crdgate serve`, run on loopback.
+#![cfg(test)]
+#![allow(missing_docs, reason = "the shared helpers are public only because no one binary uses them all")]
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod lifecycle;
+mod limits;
+mod load;
+mod observability;
+mod reviews;
+mod server;
+mod tls;
