@@ -1,0 +1,52 @@
+{{/* The metadata of a registration. */}}
+{{- define "crdgate.registrationMetadata" -}}
+{{- $annotations := deepCopy (.Values.webhook.annotations | default dict) }}
+{{- if .Values.tls.certManager.enabled }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace (include "crdgate.fullname" .)) }}
+{{- end -}}
+name: {{ include "crdgate.fullname" . }}
+labels: {{- include "crdgate.labels" . | nindent 2 }}
+{{- with $annotations }}
+annotations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* How the API server calls a path. Takes root, path and caBundle. */}}
+{{- define "crdgate.client" -}}
+admissionReviewVersions: [v1, v1beta1]
+clientConfig:
+  service:
+    name: {{ include "crdgate.fullname" .root }}
+    namespace: {{ .root.Release.Namespace | quote }}
+    port: {{ .root.Values.service.port }}
+    path: {{ .path }}
+  {{- with .caBundle }}
+  caBundle: {{ . }}
+  {{- end }}
+{{- end }}
+
+{{/*
+Which requests about CRDs are sent. Takes root and operations.
+Both versions are named so that an older server sends a v1beta1 CRD as it was written, not converted.
+*/}}
+{{- define "crdgate.crdRequests" -}}
+rules:
+  - apiGroups: [apiextensions.k8s.io]
+    apiVersions: [v1, v1beta1]
+    resources: [customresourcedefinitions]
+    operations: {{ toJson .operations }}
+    scope: Cluster
+{{- with .root.Values.webhook.objectSelector }}
+objectSelector: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- if include "crdgate.since" (list .root "1.28") }}
+matchConditions:
+  - name: changes-spec
+    expression: request.operation != "UPDATE" || object.spec != oldObject.spec
+  {{- with .root.Values.webhook.matchConditions }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- else if .root.Values.webhook.matchConditions }}
+{{- fail "webhook.matchConditions needs Kubernetes 1.28 or later" }}
+{{- end }}
+{{- end }}

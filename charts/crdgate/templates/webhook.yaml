@@ -1,0 +1,55 @@
+{{- /* The Secret shares a file with the registrations because both need the one authority that is made here. */}}
+{{- $tls := .Values.tls }}
+{{- $secretName := include "crdgate.tlsSecretName" . }}
+{{- $caBundle := "" }}
+{{- if and $tls.certManager.enabled $tls.existingSecret }}
+{{- fail "set either tls.certManager.enabled or tls.existingSecret, not both" }}
+{{- else if $tls.existingSecret }}
+{{- $caBundle = $tls.caBundle | b64enc }}
+{{- if not $caBundle }}
+{{- $caBundle = lookup "v1" "Secret" .Release.Namespace $secretName | dig "data" "ca.crt" "" }}
+{{- end }}
+{{- if not (or $caBundle .Values.webhook.annotations) }}
+{{- fail (printf "found no ca.crt in the Secret %s: set tls.caBundle, or have it injected by webhook.annotations" $secretName) }}
+{{- end }}
+{{- else if not $tls.certManager.enabled }}
+{{- $data := lookup "v1" "Secret" .Release.Namespace $secretName | dig "data" dict }}
+{{- if not (hasKey $data "ca.crt") }}
+{{- $ca := genCA "crdgate-ca" 3650 }}
+{{- $leaf := genSignedCert "crdgate" nil (list (include "crdgate.host" .)) 3650 $ca }}
+{{- $data = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $leaf.Cert) "tls.key" (b64enc $leaf.Key) }}
+{{- end }}
+{{- $caBundle = get $data "ca.crt" }}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $secretName }}
+  {{- include "crdgate.metadata" . | nindent 2 }}
+type: kubernetes.io/tls
+data: {{- toYaml $data | nindent 2 }}
+{{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {{- include "crdgate.registrationMetadata" . | nindent 2 }}
+webhooks:
+  - name: validate.crdgate.internal
+    failurePolicy: {{ include "crdgate.failurePolicy" . }}
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+    sideEffects: None
+    {{- include "crdgate.client" (dict "root" . "path" "/validate" "caBundle" $caBundle) | nindent 4 }}
+    {{- include "crdgate.crdRequests" (dict "root" . "operations" (list "CREATE" "UPDATE" "DELETE")) | nindent 4 }}
+{{- if .Values.precheck.enabled }}
+---
+# Only the mutating phase comes before the API server's own validation.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {{- include "crdgate.registrationMetadata" . | nindent 2 }}
+webhooks:
+  - name: precheck.crdgate.internal
+    failurePolicy: Ignore
+    timeoutSeconds: {{ .Values.precheck.timeoutSeconds }}
+    sideEffects: None
+    {{- include "crdgate.client" (dict "root" . "path" "/precheck" "caBundle" $caBundle) | nindent 4 }}
+    {{- include "crdgate.crdRequests" (dict "root" . "operations" (list "CREATE" "UPDATE")) | nindent 4 }}
+{{- end }}

@@ -1,0 +1,118 @@
+image:
+  # No image is published: build the Dockerfile and push it where your cluster can pull it.
+  repository: crdgate
+  # Defaults to the chart's appVersion.
+  tag: ""
+  # Wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+nameOverride: ""
+fullnameOverride: ""
+# The release to judge for. Defaults to the cluster's at the time of the install or upgrade.
+kubeVersionOverride: ""
+
+webhook:
+  # What the API server does with a CRD change while crdgate is out of reach: Fail or Ignore. Empty means Fail.
+  failurePolicy: ""
+  timeoutSeconds: 10
+  # Only CRDs whose labels match are judged.
+  objectSelector: {}
+  # Further conditions, all of which a request must meet to be judged. Needs Kubernetes 1.28.
+  matchConditions: []
+  # Put on both registrations.
+  annotations: {}
+
+# Explains an invalid CRD before the API server refuses it in its own words. It never patches, and it fails open.
+precheck:
+  enabled: true
+  timeoutSeconds: 5
+
+# By default Helm makes a certificate that lasts ten years, and keeps it across upgrades.
+tls:
+  # A kubernetes.io/tls Secret in the release's namespace, for the name SERVICE.NAMESPACE.svc.
+  existingSecret: ""
+  # The authority of existingSecret, as PEM. Defaults to that Secret's ca.crt.
+  caBundle: ""
+  certManager:
+    enabled: false
+    # An issuer that fills in ca.crt. Defaults to an authority that the chart sets up.
+    issuerRef: {}
+    duration: 2160h
+  # The authority of the API server's client certificate, as PEM. If set, no other caller gets a review answered.
+  clientCA: ""
+
+log:
+  level: info
+  format: json
+
+replicaCount: 2
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+# How long a pod goes on answering after it is told to stop, while the Service forgets it.
+shutdownDelaySeconds: 5
+
+# See docs/operating.md for the measurements behind these.
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+  limits:
+    memory: 512Mi
+
+# "::" in a cluster with IPv6 only.
+bindAddress: 0.0.0.0
+containerPorts:
+  https: 8443
+  # Also serves the probes.
+  metrics: 8080
+# For an API server that cannot reach the pod network. Takes the pods out of the restricted profile.
+hostNetwork: false
+
+service:
+  port: 8443
+  metricsPort: 8080
+  annotations: {}
+
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  # Peers that may reach each port. Empty means all.
+  webhookFrom: []
+  metricsFrom: []
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Defaults to spreading over nodes and zones where that is possible.
+topologySpreadConstraints: []
+podAnnotations: {}
+podLabels: {}
+
+# Further flags of `crdgate serve`, such as its limits.
+extraArgs: []
+extraEnv: []

@@ -1,0 +1,107 @@
+//! The chart's life under Helm, and its options.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Cluster, Install, NAME, Tools, chart};
+use crate::support::crds::*;
+use crate::support::pki::Authority;
+use crate::support::{assert_mentions, wait_until};
+
+fn assert_lives_a_whole_life(helm: Tools, version: &str) {
+    let mut cluster = Cluster::start();
+    cluster.helm = helm;
+    assert!(cluster.helm("version --short").succeeds().starts_with(version));
+    let mut install = Install::new(&cluster, "--set shutdownDelaySeconds=0");
+    let certificate = || cluster.get(&format!("-n {NAME} secret {NAME}-tls"))["data"].take();
+    let first = certificate();
+    let denial = || cluster.apply(&invalid_widgets()).fails_with(&[]);
+
+    cluster.helm(&format!("upgrade {} --reuse-values --set precheck.enabled=false", chart(&cluster))).succeeds();
+    assert_eq!(certificate(), first);
+    install.roll_out(&cluster);
+    install.wait_until_called(&cluster);
+    wait_until("the API server's own words", || denial().contains("is invalid"));
+
+    cluster.helm(&format!("rollback {NAME} --namespace {NAME}")).succeeds();
+    assert_eq!(certificate(), first);
+    wait_until("crdgate's words", || denial().contains("definition/unknown-type"));
+
+    cluster.helm(&format!("uninstall {NAME} --namespace {NAME}")).succeeds();
+    install.crash();
+    let kinds = "validatingwebhookconfigurations,mutatingwebhookconfigurations,deployments,secrets,serviceaccounts,pdb";
+    assert_eq!(cluster.kubectl(&format!("-n {NAME} get {kinds} -o name")).succeeds(), "");
+    wait_until("CRDs to pass unjudged", || cluster.apply(&widgets()).is_success());
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn installs_upgrades_rolls_back_and_uninstalls_with_helm_3() {
+    assert_lives_a_whole_life(Tools::HELM_3, "v3.");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn installs_upgrades_rolls_back_and_uninstalls_with_helm_4() {
+    assert_lives_a_whole_life(Tools::CURRENT, "v4.");
+}
+
+/// Enough of another project's CRD for its objects to be stored.
+fn stand_in(cluster: &Cluster, group: &str, kind: &str) {
+    let mut crd = crd(kind, json!({}));
+    let name = format!("{}s.{group}", kind.to_lowercase());
+    (crd["metadata"]["name"], crd["spec"]["group"]) = (json!(name), json!(group));
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
+        json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    cluster.apply(&crd).succeeds();
+    cluster.wait_established(&name);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn installs_with_every_option_as_a_restricted_pod() {
+    let cluster = Cluster::start();
+    stand_in(&cluster, "cert-manager.io", "Issuer");
+    stand_in(&cluster, "cert-manager.io", "Certificate");
+    stand_in(&cluster, "monitoring.coreos.com", "ServiceMonitor");
+    cluster.kubectl(&format!("create namespace {NAME}")).succeeds();
+    cluster.kubectl(&format!("label namespace {NAME} pod-security.kubernetes.io/enforce=restricted")).succeeds();
+    let values = json!({
+        "tls": {"certManager": {"enabled": true}, "clientCA": Authority::new("clients").pem()},
+        "webhook": {
+            "failurePolicy": "Ignore",
+            "objectSelector": {"matchLabels": {"judged": "true"}},
+            "matchConditions": [{"name": "not-bootstrap", "expression": "request.userInfo.username != 'bootstrap'"}],
+        },
+        "networkPolicy": {"enabled": true, "webhookFrom": [{"ipBlock": {"cidr": "10.0.0.0/24"}}]},
+        "serviceMonitor": {"enabled": true, "labels": {"release": "prometheus"}},
+        "priorityClassName": "system-cluster-critical",
+        "tolerations": [{"operator": "Exists"}],
+        "podLabels": {"team": "platform"},
+        "bindAddress": "::",
+    });
+    std::fs::write(cluster.folder().join("values.json"), values.to_string()).unwrap();
+    cluster.helm(&format!("install {} --values values.json", chart(&cluster))).succeeds();
+
+    let get = |kind: &str| cluster.get(&format!("-n {NAME} {kind} {NAME}"));
+    let pod_spec = || get("deployment")["spec"]["template"]["spec"].take();
+    let create_pod = |spec: Value| {
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": NAME}, "spec": spec});
+        cluster.kubectl_with(&format!("-n {NAME} create --dry-run=server -f -"), &pod.to_string())
+    };
+    let spec = pod_spec();
+    assert_mentions(&spec.to_string(), &["--listen=[::]:8443", "--kube-version=v1.", "--tls-client-ca", "Exists"]);
+    assert_eq!(spec["volumes"][0]["secret"]["secretName"], get("certificate")["spec"]["secretName"]);
+    create_pod(spec).succeeds();
+    let registration = get("validatingwebhookconfiguration");
+    assert_eq!(registration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"], format!("{NAME}/{NAME}"));
+    assert_eq!(registration["webhooks"][0]["failurePolicy"], "Ignore");
+    assert_eq!(get("servicemonitor")["metadata"]["labels"]["release"], "prometheus");
+    assert_eq!(get("networkpolicy")["spec"]["ingress"][0]["from"], values["networkPolicy"]["webhookFrom"]);
+
+    let upgrade = |setting: &str| cluster.helm(&format!("upgrade {} --reuse-values --set {setting}", chart(&cluster)));
+    upgrade("replicas=3").fails_with(&["replicas"]);
+    upgrade("tls.existingSecret=own").fails_with(&["not both"]);
+    upgrade("tls.existingSecret=absent,tls.certManager.enabled=false").fails_with(&["set tls.caBundle"]);
+    upgrade("hostNetwork=true").succeeds();
+    create_pod(pod_spec()).fails_with(&["hostNetwork"]);
+}

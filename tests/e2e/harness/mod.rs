@@ -1,0 +1,12 @@
+//! A cluster of one's own for each test.
+//!
+//! The control plane is real. There is no node, so `pod` stands in for the kubelet and `service` for kube-proxy.
+
+mod cluster;
+mod install;
+mod pod;
+mod service;
+
+pub use cluster::{Cluster, Tools};
+pub use install::{Install, NAME, chart};
+pub use pod::Pod;
