@@ -88,7 +88,7 @@ pub fn check(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
             found.push(finding.help("declare that field under `properties`, or take it out of the default"));
         }
     }
-    if node.schema.is_root {
+    if node.schema.is_root && default.is_object() {
         violations.extend(metadata::validate_embedded(default, Trail::Root));
     }
     if violations.is_empty() && runs_rules {

@@ -101,20 +101,12 @@ fn replacement(keyword: &str, value: &Value) -> Option<&'static str> {
 /// The root of a version that has the status subresource.
 pub fn beside_status(root: &Node<'_>) -> Vec<Finding> {
     let is_refused = |(keyword, value): &(&str, &Value)| match *keyword {
-        "default"
-        | "not"
-        | "additionalProperties"
-        | "minProperties"
-        | "maxProperties"
-        | "x-kubernetes-map-type"
-        | "x-kubernetes-list-type" => true,
-        "allOf"
-        | "anyOf"
-        | "oneOf"
-        | "enum"
-        | "$schema"
-        | "x-kubernetes-embedded-resource"
-        | "x-kubernetes-int-or-string" => is_set(value),
+        "default" | "enum" | "allOf" | "anyOf" | "oneOf" | "not" => true,
+        "additionalProperties" | "minProperties" | "maxProperties" => true,
+        "x-kubernetes-map-type" | "x-kubernetes-list-type" | "x-kubernetes-list-map-keys" => true,
+        // With any content, these are refused everywhere.
+        "patternProperties" | "definitions" => !is_set(value),
+        "$schema" | "x-kubernetes-embedded-resource" | "x-kubernetes-int-or-string" => is_set(value),
         "type" => is_set(value) && root.schema.declared != Some(Type::Object),
         _ => false,
     };
