@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::intake::Body;
 use super::limits::Limits;
 use super::refusal::Refusal;
@@ -11,8 +9,8 @@ use super::review::{Request, Review};
 use super::workers::Workers;
 use crate::crd;
 use crate::engine::{self, Change};
-use crate::finding::{Finding, Severity};
-use crate::manifest::Manifests;
+use crate::finding::{Finding, Path, Severity};
+use crate::manifest::{Cause, Fault, Limit, Manifests};
 use crate::release::Release;
 use crate::report::Verdict;
 use crate::report::admission::Response;
@@ -41,6 +39,13 @@ pub struct Decision {
     pub rules: BTreeSet<(&'static str, Severity)>,
 }
 
+impl Decision {
+    fn new(request: Request, verdict: &Verdict) -> Self {
+        let rules = verdict.findings.iter().map(|finding| (finding.rule.id, finding.severity)).collect();
+        Self { response: Response::new(request.uid.clone(), verdict), request, rules }
+    }
+}
+
 pub struct Gate {
     target: Release,
     workers: Workers,
@@ -52,33 +57,43 @@ impl Gate {
     }
 
     pub async fn decide(&self, hook: Hook, body: Body) -> Result<Decision, Refusal> {
-        let target = self.target;
-        let decide = move |body: Body| {
-            let Review { request, object, old_object } = Review::parse(body.bytes())?;
+        let (target, memory) = (self.target, body.parsed_bytes());
+        let work = move || {
+            let review = Review::parse(body.bytes())?;
             drop(body);
-            let verdict = Verdict::new(judge(hook, &request, object, old_object, target));
-            let rules = verdict.findings.iter().map(|finding| (finding.rule.id, finding.severity)).collect();
-            Ok(Decision { response: Response::new(request.uid.clone(), &verdict), request, rules })
+            let (request, manifests) = to_judge(review);
+            let findings = manifests.map(|(submitted, installed)| {
+                judge(hook, &Change { submitted: &submitted, installed: &installed.documents, target })
+            });
+            Ok(Decision::new(request, &Verdict::new(findings.unwrap_or_default())))
         };
-        self.workers.run(body.parsed_bytes(), move || decide(body)).await?
+        self.workers.run(memory, work).await?
     }
 }
 
-fn judge(hook: Hook, request: &Request, object: Value, old_object: Value, target: Release) -> Vec<Finding> {
+/// What is submitted and what it replaces, unless the review passes unjudged.
+fn to_judge(review: Review) -> (Request, Option<(Manifests, Manifests)>) {
+    let Review { request, object, old_object, is_too_deep } = review;
     let is_crd = request.kind == crd::KIND;
-    let is_update = request.operation == "UPDATE";
-    let leaves_spec_alone = is_crd && is_update && object["spec"] == old_object["spec"];
-    if leaves_spec_alone || !(is_update || request.operation == "CREATE") {
-        return Vec::new();
-    }
-    let submitted = Manifests::from_value(object);
-    if !is_crd && submitted.lists.is_empty() {
-        return Vec::new();
-    }
-    let installed = Manifests::from_value(old_object).documents;
-    let change = Change { submitted: &submitted, installed: &installed, target };
+    let is_list = request.kind.ends_with("List") && object.get("items").is_some();
+    let is_judged = match request.operation {
+        "CREATE" => is_crd || is_list,
+        "UPDATE" => is_list || (is_crd && object["spec"] != old_object["spec"]),
+        _ => false,
+    };
+    let manifests = is_judged.then(|| {
+        if is_too_deep {
+            let fault = Fault { cause: Cause::PastLimit(Limit::Nesting), location: None, path: Path::default() };
+            return (Manifests { faults: vec![fault], ..Manifests::default() }, Manifests::default());
+        }
+        (Manifests::from_value(object), Manifests::from_value(old_object))
+    });
+    (request, manifests)
+}
+
+fn judge(hook: Hook, change: &Change<'_>) -> Vec<Finding> {
     match hook {
-        Hook::Validate => engine::judge(&change).finish(),
-        Hook::Precheck => engine::precheck(&change),
+        Hook::Validate => engine::judge(change).finish(),
+        Hook::Precheck => engine::precheck(change),
     }
 }

@@ -1,10 +1,14 @@
 //! Reading a request's body within the limits on its size, its time and the bytes in flight.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http_body_util::BodyExt;
+use hyper::Request;
 use hyper::body::{Body as _, Incoming};
+use hyper::header::EXPECT;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
 
 use super::limits::Limits;
 use super::refusal::Refusal;
@@ -12,6 +16,8 @@ use super::refusal::Refusal;
 /// What a parsed JSON object takes at the least, and each further member or item on average.
 const OBJECT_BYTES: usize = 704;
 const VALUE_BYTES: usize = 96;
+/// How long the rest of a refused body is discarded. A client that is cut off while sending never reads the reason.
+const LINGER: Duration = Duration::from_secs(2);
 
 pub struct Intake {
     limits: Limits,
@@ -31,12 +37,17 @@ impl Intake {
         Self { limits, in_flight: Arc::new(Semaphore::new(limits.in_flight_bytes as usize)) }
     }
 
-    pub async fn read(&self, incoming: Incoming) -> Result<Body, Refusal> {
-        let time = self.limits.read_time;
-        tokio::time::timeout(time, self.collect(incoming)).await.unwrap_or(Err(Refusal::TooSlow("body", time)))
+    pub async fn read(&self, request: Request<Incoming>) -> Result<Body, Refusal> {
+        let waits_for_leave = request.headers().contains_key(EXPECT);
+        let (mut incoming, time) = (request.into_body(), self.limits.read_time);
+        let body = timeout(time, self.collect(&mut incoming)).await.map_err(|_| Refusal::TooSlow("body", time))?;
+        if body.is_err() && !waits_for_leave {
+            tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = incoming.frame().await {} }));
+        }
+        body
     }
 
-    async fn collect(&self, mut incoming: Incoming) -> Result<Body, Refusal> {
+    async fn collect(&self, incoming: &mut Incoming) -> Result<Body, Refusal> {
         let too_large = || Refusal::BodyTooLarge(self.limits.body_bytes);
         let within = |size: u64| u32::try_from(size).ok().filter(|size| *size <= self.limits.body_bytes);
         let announced = within(incoming.size_hint().lower()).ok_or_else(too_large)?;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{sleep, timeout};
@@ -93,8 +93,12 @@ impl Connection {
         let _ = stream.set_nodelay(true);
         let Some(identity) = identity else { return self.serve(stream, Access::Metrics).await };
         match timeout(self.limits.read_time, identity.accept(stream)).await {
-            Ok(Ok((stream, true))) => self.serve(stream, Access::Reviews).await,
-            Ok(Ok((stream, false))) => self.serve(stream, Access::Unauthenticated).await,
+            Ok(Ok((mut stream, is_trusted))) => {
+                // API servers open spare connections, so one that is never used is closed without complaint.
+                if timeout(self.limits.read_time, stream.fill_buf()).await.is_ok() {
+                    self.serve(stream, if is_trusted { Access::Reviews } else { Access::Unauthenticated }).await;
+                }
+            }
             // A client that only checked whether the port is open.
             Ok(Err(error)) if error.kind() == std::io::ErrorKind::UnexpectedEof => {}
             Ok(Err(error)) => {

@@ -1,7 +1,10 @@
 //! An AdmissionReview: the request in it, and the envelope for the answer.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::refusal::Refusal;
 use crate::crd::{self, text};
@@ -11,6 +14,8 @@ use crate::report::admission::Response;
 const KIND: &str = "AdmissionReview";
 const API_VERSIONS: &[&str] = &["admission.k8s.io/v1", "admission.k8s.io/v1beta1"];
 const OPERATIONS: &[&str] = &["CREATE", "UPDATE", "DELETE", "CONNECT"];
+/// The review, its request, and the objects in that.
+const OUTER_LEVELS: usize = 3;
 
 pub struct Review {
     pub request: Request,
@@ -18,6 +23,8 @@ pub struct Review {
     pub object: Value,
     /// Null on a creation.
     pub old_object: Value,
+    /// It nests past the limit, so the objects hold their deep members, such as `spec`, as text.
+    pub is_too_deep: bool,
 }
 
 /// Who asks to do what.
@@ -38,7 +45,8 @@ impl Review {
 
     fn read(body: &[u8]) -> Result<Self, String> {
         let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-        let mut review: Value = serde_json::from_slice(body).map_err(|error| not_json(&error))?;
+        let (mut review, is_too_deep) = json(body)
+            .map_err(|error| format!("the body is not JSON: {}", error.to_string().replace("EOF", "it ends")))?;
         expect_object(&review, "the body")?;
         one_of(&review["kind"], "kind", &[KIND])?;
         let api_version = one_of(&review["apiVersion"], "apiVersion", API_VERSIONS)?;
@@ -68,7 +76,7 @@ impl Review {
             user: text(&request["userInfo"]["username"]).to_owned(),
             dry_run: request["dryRun"] == true,
         };
-        Ok(Self { request, object, old_object })
+        Ok(Self { request, object, old_object, is_too_deep })
     }
 }
 
@@ -90,10 +98,20 @@ fn take(object: &mut Value, key: &str) -> Value {
     object.get_mut(key).map(Value::take).unwrap_or_default()
 }
 
-fn not_json(error: &serde_json::Error) -> String {
-    match error.to_string() {
-        reason if reason.starts_with("recursion limit") => "it nests more than 127 levels deep".to_owned(),
-        reason => format!("the body is not JSON: {}", reason.replace("EOF", "it ends")),
+/// The API server takes deeper CRDs than crdgate reads. Those still need an answer that a person gets to see.
+fn json(body: &[u8]) -> serde_json::Result<(Value, bool)> {
+    match serde_json::from_slice(body) {
+        Err(error) if error.to_string().starts_with("recursion limit") => {
+            Ok((outline(serde_json::from_slice(body)?, OUTER_LEVELS), true))
+        }
+        parsed => Ok((parsed?, false)),
+    }
+}
+
+fn outline(raw: &RawValue, levels: usize) -> Value {
+    match levels.checked_sub(1).map(|rest| (rest, serde_json::from_str::<BTreeMap<String, &RawValue>>(raw.get()))) {
+        Some((rest, Ok(members))) => members.into_iter().map(|(key, member)| (key, outline(member, rest))).collect(),
+        _ => serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().into()),
     }
 }
 

@@ -98,7 +98,7 @@ impl Routes {
             return Err(Refusal::Unauthenticated);
         }
         let (start, timeout) = (Instant::now(), timeout(request.uri()));
-        let decide = async { self.gate.decide(hook, self.intake.read(request.into_body()).await?).await };
+        let decide = async { self.gate.decide(hook, self.intake.read(request).await?).await };
         let decision = tokio::time::timeout(timeout, decide).await.unwrap_or(Err(Refusal::PastDeadline(timeout)))?;
         let answer = decision.request.answer(&decision.response)?;
         self.metrics.count_review(hook.name(), decision.request.operation, decision.response.allowed, start.elapsed());

@@ -50,14 +50,15 @@ fn judges_a_v1beta1_crd_as_it_was_written_on_an_old_server() {
             "spec": {
                 "group": "example.com",
                 "version": "v1",
+                "scope": "Namespaced",
                 "names": {"plural": "widgets", "kind": "Widget"},
                 "validation": {"openAPIV3Schema": schema},
             },
         })
     };
 
-    let invalid = legacy(json!({"type": "object", "properties": {"tags": {"type": "[]string"}}}));
-    cluster.apply(&invalid).fails_with(&["at spec.validation.openAPIV3Schema.properties.tags.type"]);
+    let invalid = legacy(json!({"type": "object", "properties": {"tags": {"uniqueItems": true}}}));
+    cluster.apply(&invalid).fails_with(&["at spec.validation.openAPIV3Schema.properties.tags.uniqueItems"]);
 
     // In v1 this schema, with no type at its root, would be invalid.
     let outcome = cluster.apply(&legacy(json!({"properties": {"size": {"type": "integer"}}})));

@@ -1,12 +1,16 @@
-//! A certificate from `certs/issue`, in a Secret of the user's own.
+//! Certificates that Helm did not make: the server's, from `certs/issue`, and the API server's as a client.
 
+use std::fs;
 use std::process::Command;
+
+use serde_json::json;
 
 use crate::availability::assert_gated;
 use crate::harness::{Cluster, Install, NAME};
+use crate::support::pki::Authority;
 use crate::support::process::run;
 use crate::support::traffic::Traffic;
-use crate::support::{project_file, wait_until};
+use crate::support::{crds, project_file, wait_until};
 
 const EXPIRY: &str = "crdgate_certificate_expiry_timestamp_seconds";
 
@@ -38,4 +42,38 @@ fn rotates_an_existing_secret_under_traffic() {
     // Only new connections show that the API server trusts the new certificate.
     install.roll_out(&cluster);
     traffic.finish();
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn answers_only_the_api_server_when_it_has_a_client_certificate() {
+    let mut cluster = Cluster::start();
+    let authority = Authority::new("clients");
+    let pair = authority.issue("kube-apiserver", 2100);
+    let user = json!({"client-certificate": "client.crt", "client-key": "client.key"});
+    let users =
+        json!({"apiVersion": "v1", "kind": "Config", "users": [{"name": "crdgate.crdgate.svc:8443", "user": user}]});
+    let api_version = "apiserver.config.k8s.io/v1";
+    let file = cluster.folder().join("users.json");
+    let webhooks = json!({"apiVersion": api_version, "kind": "WebhookAdmissionConfiguration", "kubeConfigFile": file});
+    let plugins = ["ValidatingAdmissionWebhook", "MutatingAdmissionWebhook"];
+    let plugins = plugins.map(|name| json!({"name": name, "configuration": webhooks}));
+    let admission = json!({"apiVersion": api_version, "kind": "AdmissionConfiguration", "plugins": plugins});
+    for (name, text) in [
+        ("clients.crt", authority.pem()),
+        ("client.crt", pair.chain),
+        ("client.key", pair.key),
+        ("users.json", users.to_string()),
+        ("admission.json", admission.to_string()),
+    ] {
+        fs::write(cluster.folder().join(name), text).unwrap();
+    }
+    cluster.stop_api_server();
+    cluster.api_server_flags.push("--admission-control-config-file=admission.json");
+    cluster.start_api_server();
+
+    let install = Install::new(&cluster, "--set-file tls.clientCA=clients.crt");
+    assert_gated(&mut cluster.api.client());
+    let direct = install.endpoint(&cluster).client().post("/validate", &crds::create(crds::widgets()));
+    assert_eq!(direct.unwrap().status, 403);
 }

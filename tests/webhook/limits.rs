@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, Read, Write};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::server::{Server, assert_judges};
 use crate::support::client::{plain_get, socket};
@@ -28,6 +28,13 @@ fn refuses_a_large_body_before_it_is_sent() {
     let server = Server::start(&[]);
     let reply = until_closed(post(&server, "/validate", "content-length: 33554433", ""));
     assert_mentions(&reply, &["413", "33554432 bytes (--max-body-bytes)"]);
+}
+
+#[test]
+fn lets_a_client_that_sends_a_large_body_anyway_read_why() {
+    let server = Server::start(&["--max-body-bytes=1000"]);
+    let reply = until_closed(post(&server, "/validate", "content-length: 8000000", &" ".repeat(8_000_000)));
+    assert_mentions(&reply, &["413", "--max-body-bytes"]);
 }
 
 #[test]
@@ -87,10 +94,11 @@ fn hangs_up_on_a_slow_handshake_headers_or_body() {
     half_headers.write_all(b"POST /validate HTTP/1.1\r\n").unwrap();
     let mut silent_http2 = server.endpoint.stream();
     silent_http2.write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n").unwrap();
+    let unused = server.endpoint.stream();
     let half_body = post(&server, "/validate", "content-length: 100", "{");
 
     assert_mentions(&until_closed(half_body), &["408", "the body did not arrive within 2s (--read-timeout)"]);
-    assert_eq!(until_closed(no_handshake) + &until_closed(half_headers), "");
+    assert_eq!(until_closed(no_handshake) + &until_closed(half_headers) + &until_closed(unused), "");
     until_closed(silent_http2);
     assert_mentions(&server.process.output(), &["the handshake did not arrive", "the headers did not arrive"]);
 }
@@ -102,9 +110,24 @@ fn gives_up_when_the_api_server_would() {
     assert_mentions(&reply, &["504", "50ms"]);
 }
 
+/// A CRD with lists in lists, `depth` deep.
+fn deep(depth: usize, leaf: &str) -> Value {
+    let nested = (0..depth).fold(json!({"type": leaf}), |items, _| json!({"type": "array", "items": items}));
+    crds::crd("Widget", json!({"deep": nested}))
+}
+
 #[test]
 fn judges_a_schema_as_deep_as_a_review_can_hold() {
-    let nested = |leaf| (0..110).fold(json!({"type": leaf}), |items, _| json!({"type": "array", "items": items}));
-    let [old, new] = ["string", "integer"].map(|leaf| crds::crd("Widget", json!({"deep": nested(leaf)})));
-    assert_eq!(Server::start(&[]).answer("/validate", &crds::update(old, new))["uid"], "1234");
+    let response = Server::start(&[]).answer("/validate", &crds::update(deep(114, "string"), deep(114, "integer")));
+    assert_mentions(&response["auditAnnotations"].to_string(), &["upgrade/"]);
+}
+
+#[test]
+fn denies_a_deeper_schema_in_words_but_lets_it_be_labelled_and_deleted() {
+    let (server, crd) = (Server::start(&[]), deep(150, "string"));
+    let denial = server.answer("/validate", &crds::update(crd.clone(), deep(150, "integer")));
+    assert_mentions(denial["status"]["message"].as_str().unwrap(), &["input/past-limit", "127 levels"]);
+    for review in [crds::update(crd.clone(), crd.clone()), crds::review("DELETE", Value::Null, crd)] {
+        assert_eq!(server.answer("/validate", &review)["allowed"], true);
+    }
 }

@@ -133,7 +133,7 @@ fn refuses_a_malformed_review_and_says_why() {
         (String::new(), "not JSON"),
         ("kind: AdmissionReview".into(), "line 1"),
         ("[]".into(), "the body is a list"),
-        ("[".repeat(100_000), "nests more than 127 levels"),
+        ("[".repeat(100_000), "not JSON"),
         (widgets().to_string(), "kind is \"CustomResourceDefinition\", and must be AdmissionReview"),
         (broken("/apiVersion", json!("v1")), "must be admission.k8s.io/v1 or"),
         (broken("/request", Value::Null), "request is missing"),

@@ -38,6 +38,8 @@ pub struct Cluster {
     pub api: Endpoint,
     /// Which helm `helm` runs.
     pub helm: Tools,
+    /// Added when the API server next starts. Paths may be relative to `folder`.
+    pub api_server_flags: Vec<&'static str>,
     tools: Tools,
     /// Services are in 127.A.B.0/25, and hosts in the other half of that /24.
     network: [u8; 2],
@@ -79,8 +81,17 @@ impl Cluster {
         let api = Endpoint::new(SocketAddr::from((host, 16443)), &host.to_string(), &authority.pem());
         let api = Endpoint { token: Some(token.clone()), ..api };
         let hosts = AtomicU8::new(129);
-        let mut cluster =
-            Self { api, helm: Tools::CURRENT, tools, network, hosts, api_server: None, _etcd: etcd, folder };
+        let mut cluster = Self {
+            api,
+            helm: Tools::CURRENT,
+            api_server_flags: Vec::new(),
+            tools,
+            network,
+            hosts,
+            api_server: None,
+            _etcd: etcd,
+            folder,
+        };
         cluster.write_kubeconfig(&cluster.kubeconfig(), &token);
         cluster.start_api_server();
         cluster
@@ -92,24 +103,30 @@ impl Cluster {
 
     pub fn start_api_server(&mut self) {
         let (host, [a, b]) = (self.api.address.ip(), self.network);
-        let mut process = Process::start(self.tools.command("kube-apiserver").current_dir(&self.folder).args([
-            &format!("--etcd-servers=http://{host}:23790"),
-            &format!("--bind-address={host}"),
-            &format!("--advertise-address={host}"),
-            &format!("--secure-port={}", self.api.address.port()),
-            &format!("--service-cluster-ip-range=127.{a}.{b}.0/25"),
-            "--endpoint-reconciler-type=none",
-            "--cert-dir=.",
-            "--tls-cert-file=tls.crt",
-            "--tls-private-key-file=tls.key",
-            "--token-auth-file=tokens.csv",
-            "--authorization-mode=RBAC",
-            "--service-account-issuer=https://localhost",
-            "--service-account-key-file=tls.crt",
-            "--service-account-signing-key-file=tls.key",
-            "--audit-policy-file=audit.json",
-            "--audit-log-path=audit.log",
-        ]));
+        let mut process = Process::start(
+            self.tools
+                .command("kube-apiserver")
+                .current_dir(&self.folder)
+                .args([
+                    &format!("--etcd-servers=http://{host}:23790"),
+                    &format!("--bind-address={host}"),
+                    &format!("--advertise-address={host}"),
+                    &format!("--secure-port={}", self.api.address.port()),
+                    &format!("--service-cluster-ip-range=127.{a}.{b}.0/25"),
+                    "--endpoint-reconciler-type=none",
+                    "--cert-dir=.",
+                    "--tls-cert-file=tls.crt",
+                    "--tls-private-key-file=tls.key",
+                    "--token-auth-file=tokens.csv",
+                    "--authorization-mode=RBAC",
+                    "--service-account-issuer=https://localhost",
+                    "--service-account-key-file=tls.crt",
+                    "--service-account-signing-key-file=tls.key",
+                    "--audit-policy-file=audit.json",
+                    "--audit-log-path=audit.log",
+                ])
+                .args(&self.api_server_flags),
+        );
         let mut client = self.api.client();
         wait_until("the API server", || {
             process.assert_running();
