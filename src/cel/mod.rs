@@ -21,7 +21,7 @@ use serde_json::Value as Json;
 
 pub use declared::{Declared, Form, ListKind};
 pub use error::{CompileError, Compiled, Problem};
-pub use eval::{Fault, RULE_COST_LIMIT};
+pub use eval::Fault;
 pub use names::{escape, unescape};
 pub use syntax::{ast, parse};
 pub use types::Type;

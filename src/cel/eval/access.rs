@@ -1,10 +1,10 @@
 //! Reaching into a value, by a field or an index.
 
 use super::fault::{Fault, Outcome};
-use super::value::{Value, whole_number};
+use super::value::{Text, Value, whole_number};
 use crate::cel::error::excerpt;
 
-/// `holder.key` or `holder[key]`. Whatever is reached through an optional is an optional too.
+/// `holder[key]`. Whatever is reached through an optional is an optional too.
 pub fn reach<'a>(holder: &Value<'a>, key: &Value<'a>, optional: bool) -> Outcome<Value<'a>> {
     if optional || matches!(holder, Value::Optional(_)) {
         return Value::optional(find(holder, key)?);
@@ -13,9 +13,17 @@ pub fn reach<'a>(holder: &Value<'a>, key: &Value<'a>, optional: bool) -> Outcome
         (Value::List(list), Value::Int(index)) => {
             Fault::other(format!("there is no item {index} in a list of length {}", list.len()))
         }
-        (_, Value::String(name)) => Fault::Missing(excerpt(name).into()),
-        _ => Fault::other("the key is not there"),
+        _ => Fault::other("a map lacks the key that is looked up"),
     })
+}
+
+/// `holder.field`, which is `holder['field']` but for the fault.
+pub fn select<'a>(holder: &Value<'a>, field: &'a str, optional: bool) -> Outcome<Value<'a>> {
+    let key = Value::String(Text::Borrowed(field));
+    if optional || matches!(holder, Value::Optional(_)) {
+        return reach(holder, &key, true);
+    }
+    find(holder, &key)?.ok_or_else(|| Fault::Missing(excerpt(field).into()))
 }
 
 pub fn find<'a>(holder: &Value<'a>, key: &Value<'a>) -> Outcome<Option<Value<'a>>> {

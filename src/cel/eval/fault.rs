@@ -2,18 +2,17 @@
 
 use std::cell::Cell;
 
-use crate::cel::error::excerpt;
-
 /// The most that one run of one expression may cost.
-pub const RULE_COST_LIMIT: u64 = 1_000_000;
+const RULE_COST_LIMIT: u64 = 1_000_000;
 
 /// Some work is nearly free by the API server's prices, such as doubling a list. This many steps of
 /// it count as one unit, which no ordinary rule comes near, so that every run is bounded.
 const STEPS_PER_UNIT: u64 = 16;
 
+/// It quotes no text from the object, which may be secret.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Fault {
-    /// A field or key that the value does not have.
+    /// A field that the value does not have.
     #[error("`{0}` is not set")]
     Missing(Box<str>),
     #[error("a value has a type that the operation does not take")]
@@ -33,9 +32,9 @@ impl Fault {
         Self::Other(reason.into())
     }
 
-    /// `text` cannot be read as `what`.
-    pub(in crate::cel) fn not(what: &str, text: &str) -> Self {
-        Self::other(format!("{:?} is not {what}", excerpt(text)))
+    /// A string cannot be read as `what`.
+    pub(in crate::cel) fn not(what: &str) -> Self {
+        Self::other(format!("a string is not {what}"))
     }
 }
 

@@ -11,7 +11,7 @@ mod value;
 
 use serde_json::Value as Json;
 
-pub use fault::{Fault, Meter, Outcome, RULE_COST_LIMIT};
+pub use fault::{Fault, Meter, Outcome};
 pub use list::List;
 pub use value::{Text, Value};
 
@@ -95,7 +95,7 @@ impl<'a> Evaluator<'a> {
     fn select(&mut self, operand: &'a Expr, field: &'a str, optional: bool) -> Outcome<Value<'a>> {
         let holder = self.evaluate(operand)?;
         self.meter.charge(step_cost(operand))?;
-        access::reach(&holder, &Value::String(Text::Borrowed(field)), optional)
+        access::select(&holder, field, optional)
     }
 
     fn has(&mut self, operand: &'a Expr, field: &'a str) -> Outcome<Value<'a>> {

@@ -87,7 +87,7 @@ impl<'a> Value<'a> {
             Form::DateTime => (Instant::of_date_time(text).map(Self::Timestamp), "a date and time"),
             _ => return Err(Fault::WrongType),
         };
-        value.ok_or_else(|| Fault::not(&format!("{what} that a rule can read"), text))
+        value.ok_or_else(|| Fault::not(&format!("{what} that a rule can read")))
     }
 
     pub fn text(text: impl Into<Rc<str>>) -> Self {

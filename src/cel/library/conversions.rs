@@ -44,7 +44,7 @@ fn to_bool<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
     match &**text {
         "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true.into()),
         "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false.into()),
-        _ => Err(Fault::not("true or false", text)),
+        _ => Err(Fault::not("true or false")),
     }
 }
 
@@ -55,7 +55,7 @@ fn to_int<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
         Value::Double(number) if number.abs() < i64::MAX as f64 => number as i64,
         Value::Double(_) => return Err(Fault::Overflow),
         Value::Timestamp(instant) => instant.unix_seconds(),
-        _ => call.text(0).and_then(|text| text.parse().map_err(|_| Fault::not("an int", text)))?,
+        _ => call.text(0).and_then(|text| text.parse().map_err(|_| Fault::not("an int")))?,
     }))
 }
 
@@ -67,14 +67,14 @@ fn to_uint<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
         Value::Double(_) => return Err(Fault::Overflow),
         _ => {
             let text = call.text(0)?;
-            text.parse().ok().filter(|_| !text.starts_with('+')).ok_or_else(|| Fault::not("a uint", text))?
+            text.parse().ok().filter(|_| !text.starts_with('+')).ok_or_else(|| Fault::not("a uint"))?
         }
     }))
 }
 
 fn to_double<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
     let Value::String(text) = call.arg(0)? else { return as_double(call.arg(0)?).map(Value::Double) };
-    parse_double(text).map(Value::Double).ok_or_else(|| Fault::not("a double", text))
+    parse_double(text).map(Value::Double).ok_or_else(|| Fault::not("a double"))
 }
 
 /// Underscores may stand between digits, and a number too large is not taken for infinity.
@@ -130,7 +130,7 @@ fn to_duration<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
         return Ok(Value::Duration(length));
     }
     let text = call.text(0)?;
-    parse_go_duration(text).map(Value::Duration).ok_or_else(|| Fault::not("a duration", text))
+    parse_go_duration(text).map(Value::Duration).ok_or_else(|| Fault::not("a duration"))
 }
 
 fn to_timestamp<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {

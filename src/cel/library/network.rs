@@ -57,7 +57,7 @@ impl Cidr {
             let fits = prefix_length <= if address.is_ipv4() { 32 } else { 128 };
             (fits && prefix_length.to_string() == digits).then_some(Self { address, prefix_length })
         });
-        parsed.ok_or_else(|| Fault::not("a CIDR range", text))
+        parsed.ok_or_else(|| Fault::not("a CIDR range"))
     }
 
     pub fn prefix_length(self) -> u8 {
@@ -85,7 +85,7 @@ impl Cidr {
 /// An IPv4 address that is written as an IPv6 one is refused, as is a zone.
 fn parse_address(text: &str) -> Outcome<IpAddr> {
     let address = text.parse().ok().filter(|address: &IpAddr| address.to_canonical() == *address);
-    address.ok_or_else(|| Fault::not("an IP address", text))
+    address.ok_or_else(|| Fault::not("an IP address"))
 }
 
 fn address(call: &Call<'_, '_>, index: usize) -> Outcome<IpAddr> {

@@ -24,7 +24,7 @@ pub fn parse(template: &str) -> Outcome<Vec<Piece<'_>>> {
     while let Some((text, after)) = rest.split_once('%') {
         pieces.push(Piece::Text(text));
         let (piece, after) =
-            placeholder(after).ok_or_else(|| Fault::not("a format string with sound placeholders", template))?;
+            placeholder(after).ok_or_else(|| Fault::other("the format string has a placeholder that is not valid"))?;
         pieces.push(piece);
         rest = after;
     }

@@ -9,7 +9,7 @@ use crate::cel::eval::{Fault, Outcome, Value};
 pub const FUNCTIONS: &[Function] = &[
     define(&["quantity(string) -> Quantity"], Price::Parse, |call| {
         let text = call.text(0)?;
-        Quantity::parse(text).map(Value::from).ok_or_else(|| Fault::not("a quantity", text))
+        Quantity::parse(text).map(Value::from).ok_or_else(|| Fault::not("a quantity"))
     }),
     define(&["isQuantity(string) -> bool"], Price::Parse, |call| Ok(Quantity::parse(call.text(0)?).is_some().into())),
     define(&["sign(Quantity) -> int"], Price::Step, |call| Ok(Value::Int(quantity(call, 0)?.digits.cmp(&0) as i64))),

@@ -8,8 +8,7 @@ use crate::cel::eval::{Fault, Outcome, Value};
 
 pub const FUNCTIONS: &[Function] = &[
     define(&["semver(string) -> Semver", "semver(string, bool) -> Semver"], Price::Parse, |call| {
-        let text = call.text(0)?;
-        read(call)?.map(|version| Value::Semver(version.into())).ok_or_else(|| Fault::not("a semantic version", text))
+        read(call)?.map(|version| Value::Semver(version.into())).ok_or_else(|| Fault::not("a semantic version"))
     }),
     define(&["isSemver(string) -> bool", "isSemver(string, bool) -> bool"], Price::Parse, |call| {
         Ok(read(call)?.is_some().into())

@@ -147,5 +147,5 @@ fn pattern(call: &Call<'_, '_>) -> Outcome<Pattern> {
         return Ok(pattern.clone());
     }
     call.meter.work(BUILDING + source.len())?;
-    Pattern::parse(source).map_err(|_| Fault::not("a regular expression", source))
+    Pattern::parse(source).map_err(|_| Fault::not("a regular expression"))
 }

@@ -58,7 +58,7 @@ impl Instant {
     pub fn parse(text: &str) -> Outcome<Self> {
         let padded = if text.as_bytes().get(12) == Some(&b':') { text.replacen('T', "T0", 1) } else { text.to_owned() };
         let instant = Self::of_date_time(&padded).filter(|_| without_zone(text) != text);
-        let instant = instant.ok_or_else(|| Fault::not("a timestamp", text))?;
+        let instant = instant.ok_or_else(|| Fault::not("a timestamp"))?;
         instant.moved_to(instant.nanoseconds())
     }
 
@@ -135,7 +135,7 @@ fn without_zone(text: &str) -> &str {
 fn part_of_timestamp<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
     let Value::Timestamp(instant) = *call.arg(0)? else { return Err(Fault::WrongType) };
     let zone = call.args.get(1).map_or(Ok(""), Value::as_str)?;
-    let clock = instant.clock(instant.offset_in(zone).ok_or_else(|| Fault::not("a time zone", zone))?)?;
+    let clock = instant.clock(instant.offset_in(zone).ok_or_else(|| Fault::not("a time zone"))?)?;
     Ok(Value::Int(match call.name {
         "getFullYear" => clock.year().into(),
         "getMonth" => (clock.month() - 1).into(),

@@ -11,7 +11,7 @@ pub const FUNCTIONS: &[Function] = &[
         let text = call.text(0)?;
         // The first reading demands an absolute URL or path, and the second sets the fragment apart.
         let url = Url::parse_request_uri(text).and_then(|_| Url::parse(text));
-        url.map(|url| Value::Url(url.into())).map_err(|_| Fault::not("a URL", text))
+        url.map(|url| Value::Url(url.into())).map_err(|_| Fault::not("a URL"))
     }),
     define(&["URL.getScheme|getHost|getHostname|getPort|getEscapedPath() -> string"], Price::Step, part),
     define(&["URL.getQuery() -> map(string, list(string))"], Price::Step, query),

@@ -103,7 +103,7 @@ fn survives_random_rules() {
             match environment.compile(&rule) {
                 Ok(program) => {
                     let run = program.test(&sample, None);
-                    prop_assert_eq!(run.cost > RULE_COST_LIMIT, run.result == Err(Fault::OverBudget));
+                    prop_assert_eq!(run.cost > 1_000_000, run.result == Err(Fault::OverBudget));
                     prop_assert!(program.estimated_cost_with(&mut |_| 0) <= program.estimated_cost());
                 }
                 Err(error) => prop_assert!(rule.get(error.span).is_some()),

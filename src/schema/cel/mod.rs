@@ -1,40 +1,127 @@
 //! A schema's CEL rules: their types, and running them on values.
 
+pub mod field_path;
+mod run;
+#[cfg(test)]
+mod tests;
+pub mod types;
+
+use std::sync::{Arc, OnceLock};
+
 use serde_json::Value;
 
-use super::{Schema, Violation};
+pub use run::{validate, validate_default};
+
+use super::Schema;
+use crate::cel::{CompileError, Declared, Environment, Problem, Program};
 use crate::release::Release;
 
+/// An earlier API server drops rules from a CRD, unless a feature gate is set.
+const RULES_SINCE: Release = Release(25);
+/// Likewise for `optionalOldSelf`.
+pub const OPTIONAL_OLD_SELF_SINCE: Release = Release(30);
+
 /// A node's `x-kubernetes-validations`. Reading is cheap; each rule is compiled once, when first needed.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Rules {
     written: Vec<Validation>,
+    target: Option<Release>,
+    declared: OnceLock<Option<Arc<Declared>>>,
+    compiled: OnceLock<Vec<CompiledRule>>,
+    are_at_or_below: OnceLock<bool>,
 }
 
-/// One entry, as written.
+/// One entry, as written. What is left out is empty.
 #[derive(Clone, Debug)]
 pub struct Validation {
     pub rule: String,
+    pub message: String,
+    pub message_expression: String,
+    pub field_path: String,
     pub has_optional_old_self: bool,
 }
 
+#[derive(Debug)]
+pub struct CompiledRule {
+    pub rule: Expression,
+    pub message: Option<Expression>,
+    /// The rule names `oldSelf`.
+    pub is_transition: bool,
+}
+
+/// Has both parts where only an expression that the cluster already holds would be let through.
+#[derive(Debug)]
+pub struct Expression {
+    pub program: Option<Arc<Program>>,
+    /// Why it would be refused as a new expression.
+    pub error: Option<Box<CompileError>>,
+}
+
+/// What was worked out depends on the rest of the schema, which the owner of a copy may change.
+impl Clone for Rules {
+    fn clone(&self) -> Self {
+        Self { written: self.written.clone(), target: self.target, ..Self::default() }
+    }
+}
+
 impl Rules {
-    pub fn read(entries: &[Value], _target: Release) -> Self {
-        let validation = |entry: &Value| Validation {
-            rule: entry["rule"].as_str().unwrap_or_default().to_owned(),
-            has_optional_old_self: entry["optionalOldSelf"] == true,
+    pub fn read(entries: &[Value], target: Release) -> Self {
+        let validation = |entry: &Value| {
+            let text = |key: &str| entry[key].as_str().unwrap_or_default().to_owned();
+            Validation {
+                rule: text("rule"),
+                message: text("message"),
+                message_expression: text("messageExpression"),
+                field_path: text("fieldPath"),
+                has_optional_old_self: entry["optionalOldSelf"] == true && target >= OPTIONAL_OLD_SELF_SINCE,
+            }
         };
-        Self { written: entries.iter().map(validation).collect() }
+        let written = entries.iter().filter(|_| target >= RULES_SINCE).map(validation).collect();
+        Self { written, target: Some(target), ..Self::default() }
     }
 
     pub fn written(&self) -> &[Validation] {
         &self.written
     }
+
+    /// In the order of `written`. `declared` is the type of the node that carries the rules.
+    pub fn compiled(&self, declared: &Arc<Declared>) -> &[CompiledRule] {
+        let compile = |validation: &Validation| {
+            let environment = Environment {
+                root: Arc::clone(declared),
+                release: self.target.unwrap_or(Release::CHECKED),
+                optional_old_self: validation.has_optional_old_self,
+                is_stored: false,
+            };
+            let rule = Expression::compile(&validation.rule, &environment);
+            let message = Some(&validation.message_expression).filter(|source| !source.trim().is_empty());
+            CompiledRule {
+                is_transition: rule.program.as_ref().is_some_and(|program| program.expr().mentions("oldSelf")),
+                message: message.map(|source| Expression::compile(source, &environment)),
+                rule,
+            }
+        };
+        self.compiled.get_or_init(|| self.written.iter().map(compile).collect())
+    }
 }
 
-/// Runs every rule at and below `schema`, which may be any node, on a pruned and defaulted `value`.
-/// `previous` is what the value replaces. Each failure is a `Breach::Rule` at the node that carries the
-/// rule (or at its `fieldPath`), whose demand names the rule or its fixed message and never quotes the value.
-pub fn validate(_schema: &Schema, _value: &Value, _previous: Option<&Value>) -> Vec<Violation> {
-    Vec::new()
+impl Expression {
+    fn compile(source: &str, environment: &Environment) -> Self {
+        match environment.compile(source) {
+            Ok(program) => Self { program: Some(Arc::new(program)), error: None },
+            Err(error) => {
+                let as_stored = || Environment { is_stored: true, ..environment.clone() }.compile(source).ok();
+                let program = (error.problem == Problem::TooNew).then(as_stored).flatten();
+                Self { program: program.map(Arc::new), error: Some(error) }
+            }
+        }
+    }
+}
+
+/// Whether the node, or any below it, has a rule.
+pub fn has_rules(schema: &Schema) -> bool {
+    *schema.rules.are_at_or_below.get_or_init(|| {
+        let mut children = schema.properties.values().chain(&schema.items).chain(schema.values());
+        !schema.rules.written.is_empty() || children.any(|child| has_rules(child))
+    })
 }

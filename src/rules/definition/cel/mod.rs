@@ -1,13 +1,124 @@
 //! The content of CEL rules.
 
-use crate::finding::{Finding, Rule};
-use crate::release::Release;
-use crate::schema::walk::Node;
+mod bounds;
+mod cost;
+mod entry;
+mod expression;
+#[cfg(test)]
+mod tests;
 
-pub static RULES: &[&Rule] = &[];
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use crate::finding::{Finding, Path, Rule};
+use crate::release::Release;
+use crate::schema::cel::{Validation, has_rules, types};
+use crate::schema::walk::Node;
+use cost::Charge;
+use expression::Part;
+
+pub static RULES: &[&Rule] = &[
+    &expression::SYNTAX,
+    &expression::UNKNOWN_NAME,
+    &expression::UNKNOWN_FUNCTION,
+    &expression::TOO_NEW,
+    &expression::TYPE,
+    &expression::CONSTANT,
+    &entry::MESSAGE,
+    &entry::REASON,
+    &entry::FIELD_PATH,
+    &entry::OLD_SELF,
+    &cost::COST,
+    &cost::TOTAL_COST,
+];
+
+const KEYWORD: &str = "x-kubernetes-validations";
+
+/// One item of a node's `x-kubernetes-validations`.
+#[derive(Clone, Copy)]
+struct Entry<'a> {
+    node: &'a Node<'a>,
+    index: usize,
+    validation: &'a Validation,
+    target: Release,
+}
+
+impl Entry<'_> {
+    /// The value of one of its keys, or null.
+    fn written(&self, key: &str) -> &Value {
+        &self.node.written[KEYWORD][self.index][key]
+    }
+
+    fn path(&self, key: &str) -> Path {
+        self.node.path().key(KEYWORD).index(self.index).key(key)
+    }
+
+    fn finding(&self, rule: &'static Rule, key: &str, message: impl Into<String>) -> Finding {
+        Finding::new(rule, self.path(key), message).field(self.node.field())
+    }
+}
+
+/// The expressions that the installed CRD has, anywhere. The API server lets these use its newest library.
+#[derive(Default)]
+struct Installed(HashSet<(Part, String)>);
+
+impl Installed {
+    fn add(&mut self, root: &Node<'_>) {
+        walk_rules(root, &mut |node| {
+            for validation in node.schema.rules.written() {
+                self.0.extend(Part::ALL.map(|part| (part, part.source(validation).to_owned())));
+            }
+        });
+    }
+
+    fn has(&self, part: Part, validation: &Validation) -> bool {
+        self.0.contains(&(part, part.source(validation).to_owned()))
+    }
+}
 
 /// Checks every rule at and below `root`, a version's schema that has no other fault. `previous` is the
 /// same version's schema in the installed CRD. The caller adds the version and places the findings.
-pub fn check(_root: &Node<'_>, _previous: Option<&Node<'_>>, _target: Release) -> Vec<Finding> {
-    Vec::new()
+pub fn check(root: &Node<'_>, previous: Option<&Node<'_>>, target: Release) -> Vec<Finding> {
+    let mut installed = Installed::default();
+    previous.into_iter().for_each(|previous| installed.add(previous));
+    let (mut found, mut charges) = (Vec::new(), Vec::new());
+    walk_rules(root, &mut |node| check_node(node, target, &installed, &mut found, &mut charges));
+    let is_unchanged = || previous.is_some_and(|previous| previous.written == root.written);
+    found.extend(cost::check(root, charges, target, is_unchanged));
+    found
+}
+
+/// Visits the nodes that have rules.
+fn walk_rules(node: &Node<'_>, visit: &mut dyn FnMut(&Node<'_>)) {
+    if node.is_in_branch || !has_rules(node.schema) {
+        return;
+    }
+    if !node.schema.rules.written().is_empty() {
+        visit(node);
+    }
+    node.each_child(&mut |child| walk_rules(child, visit));
+}
+
+fn check_node(
+    node: &Node<'_>,
+    target: Release,
+    installed: &Installed,
+    found: &mut Vec<Finding>,
+    charges: &mut Vec<Charge>,
+) {
+    let Some(declared) = types::declared_at(node) else { return found.push(expression::untyped(node)) };
+    let rules = &node.schema.rules;
+    for (index, (validation, compiled)) in rules.written().iter().zip(rules.compiled(&declared)).enumerate() {
+        let entry = Entry { node, index, validation, target };
+        found.extend(entry::check(entry, compiled));
+        for (part, expression) in [(Part::Rule, Some(&compiled.rule)), (Part::Message, compiled.message.as_ref())] {
+            let is_installed = || installed.has(part, validation);
+            match expression.map(|expression| expression::check(entry, part, expression, is_installed)) {
+                Some(Ok(program)) => charges.push(Charge::new(entry, part, program)),
+                Some(Err(finding)) => found.push(*finding),
+                None => {}
+            }
+        }
+    }
 }

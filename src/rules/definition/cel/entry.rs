@@ -1,0 +1,127 @@
+//! What stands beside a rule: message, reason, fieldPath and optionalOldSelf, and where oldSelf has a meaning.
+
+use super::Entry;
+use crate::cel::ast::Kind;
+use crate::finding::words::{listed, quoted};
+use crate::finding::{Anchor, Finding, Rule};
+use crate::rules::definition::chosen;
+use crate::schema::ListType;
+use crate::schema::cel::field_path::{self, BadStep};
+use crate::schema::cel::{CompiledRule, OPTIONAL_OLD_SELF_SINCE};
+use crate::schema::walk::Role;
+use crate::suggest::nearest;
+
+pub static MESSAGE: Rule = Rule::error(
+    "definition/cel-message",
+    "A rule's message is blank, spans lines, or is needed and missing",
+    "A message is one line of text. Without one the API server shows the rule itself, so a rule that spans lines \
+     needs a `message`, even if it has a `messageExpression`.",
+);
+pub static REASON: Rule = Rule::error(
+    "definition/cel-reason",
+    "A rule's reason is not one of the four that exist",
+    "`reason` is the cause that clients are given: FieldValueInvalid, which is the default, FieldValueForbidden, \
+     FieldValueRequired or FieldValueDuplicate.",
+);
+pub static FIELD_PATH: Rule = Rule::error(
+    "definition/cel-field-path",
+    "A rule's fieldPath leads to no field",
+    "`fieldPath` starts at the node that carries the rule, and goes through objects and maps in steps such as `.name` \
+     or `['a.b']`. It cannot go into a list.",
+);
+pub static OLD_SELF: Rule = Rule::error(
+    "definition/cel-old-self",
+    "A rule uses oldSelf where there is no old value, or sets optionalOldSelf without using it",
+    "The API server can pair a list's items with their old selves only by key, so oldSelf cannot be used within a \
+     list unless that has `x-kubernetes-list-type: map`. A rule on the list itself can always use it.",
+);
+
+const REASONS: [&str; 4] = ["FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate"];
+const LINE_BREAKS: [char; 2] = ['\n', '\r'];
+
+pub fn check(entry: Entry<'_>, compiled: &CompiledRule) -> impl Iterator<Item = Finding> {
+    [message(entry), blank_message_expression(entry), reason(entry), field_path(entry), old_self(entry, compiled)]
+        .into_iter()
+        .flatten()
+}
+
+fn message(entry: Entry<'_>) -> Option<Finding> {
+    let (rule, written) = (entry.validation.rule.trim(), &entry.validation.message);
+    let (key, message, help) = match written.trim() {
+        "" if !written.is_empty() => {
+            ("message", "the message is blank", "say what the rule demands, or remove `message`")
+        }
+        "" if rule.contains(LINE_BREAKS) => (
+            "rule",
+            "a rule that spans lines needs a message",
+            "add a `message`, or fold the rule into one line with `>-`",
+        ),
+        text if text.contains(LINE_BREAKS) => {
+            ("message", "the message spans lines", "write it on one line, or fold it with `>-`")
+        }
+        _ => return None,
+    };
+    Some(entry.finding(&MESSAGE, key, message).help(help))
+}
+
+fn blank_message_expression(entry: Entry<'_>) -> Option<Finding> {
+    let written = &entry.validation.message_expression;
+    (!written.is_empty() && written.trim().is_empty()).then(|| {
+        let finding = entry.finding(&MESSAGE, "messageExpression", "the messageExpression is blank");
+        finding.help("write an expression that gives a string, or remove it")
+    })
+}
+
+fn reason(entry: Entry<'_>) -> Option<Finding> {
+    let reason = entry.written("reason").as_str()?;
+    Some(chosen(&REASON, entry.path("reason"), "the reason", reason, &REASONS)?.field(entry.node.field()))
+}
+
+fn field_path(entry: Entry<'_>) -> Option<Finding> {
+    let written = &entry.validation.field_path;
+    if written.contains(LINE_BREAKS) {
+        return Some(
+            entry.finding(&FIELD_PATH, "fieldPath", "the fieldPath has a line break").help("write it on one line"),
+        );
+    }
+    let BadStep { span, name, within } = field_path::resolve(written, entry.node.schema).err()?;
+    let known = || within.into_iter().flat_map(|schema| schema.properties.keys().map(String::as_str));
+    let (message, help) = match name {
+        _ if within.is_some_and(|schema| schema.items.is_some()) => (
+            "a fieldPath cannot go into a list".to_owned(),
+            "end it at the list, or move the rule to the items".to_owned(),
+        ),
+        None => {
+            (format!("{} is not a fieldPath", quoted(written)), "write each step as `.name` or `['name']`".to_owned())
+        }
+        Some(name) => {
+            let help = match nearest(&name, known()) {
+                Some(nearest) => format!("did you mean `{nearest}`?"),
+                None if known().next().is_none() => "end the path before this step".to_owned(),
+                None => format!(
+                    "the path starts at {}; the fields at this step are {}",
+                    entry.node.field(),
+                    listed(known(), "and")
+                ),
+            };
+            (format!("the fieldPath names {}, which is not a field there", quoted(&name)), help)
+        }
+    };
+    Some(entry.finding(&FIELD_PATH, "fieldPath", message).anchor(Anchor::Within(span)).help(help))
+}
+
+fn old_self(entry: Entry<'_>, compiled: &CompiledRule) -> Option<Finding> {
+    let program = compiled.rule.program.as_ref()?;
+    let is_old_self = |kind: &Kind| matches!(kind, Kind::Ident(name) if name == "oldSelf");
+    let Some(first_use) = program.expr().descendants().find(|expr| is_old_self(&expr.kind)) else {
+        return (entry.written("optionalOldSelf").is_boolean() && entry.target >= OPTIONAL_OLD_SELF_SINCE).then(|| {
+            let message = "optionalOldSelf is set, but the rule does not use oldSelf";
+            entry.finding(&OLD_SELF, "optionalOldSelf", message).help("remove optionalOldSelf")
+        });
+    };
+    let lists = entry.node.lineage().filter(|node| node.role == Role::Items).filter_map(|items| items.parent);
+    let list = lists.filter(|list| !matches!(list.schema.list_type, ListType::Map(_))).last()?.field();
+    let message = format!("oldSelf has no meaning here, as the items of {list} cannot be paired with their old selves");
+    let help = format!("give {list} `x-kubernetes-list-type: map` and keys, or move the rule up to it");
+    Some(entry.finding(&OLD_SELF, "rule", message).anchor(Anchor::Within(first_use.span.clone())).help(help))
+}

@@ -1,0 +1,128 @@
+//! Walks a value beside its schema, and runs each node's rules on it.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Validation, field_path, has_rules, types};
+use crate::cel::{Declared, Fault};
+use crate::finding::Trail;
+use crate::finding::words::shortened;
+use crate::schema::{Breach, ListType, Schema, Violation};
+
+/// The most that all rules together may cost on one object.
+const OBJECT_BUDGET: u64 = 10_000_000;
+const LONGEST_WORDING: usize = 200;
+
+/// Runs every rule at and below `schema`, which may be any node, on a pruned and defaulted `value`.
+/// `previous` is what the value replaces. Each failure is a `Breach::Rule` at the node that carries the
+/// rule (or at its `fieldPath`), whose demand names the rule or its fixed message and never quotes the value.
+/// A rule that does not compile is passed over.
+pub fn validate(schema: &Schema, value: &Value, previous: Option<&Value>) -> Vec<Violation> {
+    let mut walk = Walk { budget: OBJECT_BUDGET, found: Vec::new() };
+    if has_rules(schema) {
+        let _ = walk.node(schema, types::declared(schema), value, previous, Trail::Root);
+    }
+    walk.found
+}
+
+/// A default must pass both as an update of itself and as a new value.
+pub fn validate_default(schema: &Schema, default: &Value) -> Vec<Violation> {
+    let as_update = validate(schema, default, Some(default));
+    if as_update.is_empty() { validate(schema, default, None) } else { as_update }
+}
+
+/// It breaks off, as the API server does, once a rule or the object has run out of budget.
+struct Walk {
+    budget: u64,
+    found: Vec<Violation>,
+}
+
+impl Walk {
+    fn node(
+        &mut self,
+        schema: &Schema,
+        declared: Option<&Arc<Declared>>,
+        value: &Value,
+        previous: Option<&Value>,
+        trail: Trail<'_>,
+    ) -> ControlFlow<()> {
+        // No rule runs on a null, nor at or below a node that has no type.
+        let Some(declared) = declared.filter(|_| !value.is_null() && has_rules(schema)) else {
+            return ControlFlow::Continue(());
+        };
+        let previous = previous.filter(|previous| !previous.is_null());
+        self.rules(schema, declared, value, previous, trail)?;
+        match (value, &schema.items) {
+            (Value::Object(fields), _) => {
+                for (key, field) in fields {
+                    let Some(child) = schema.child(key) else { continue };
+                    let previous = previous.and_then(|previous| previous.get(key));
+                    self.node(child, declared.property(key).or(declared.element()), field, previous, trail.key(key))?;
+                }
+            }
+            (Value::Array(items), Some(child)) if has_rules(child) => {
+                let is_keyed = matches!(schema.list_type, ListType::Map(_));
+                let earlier = previous.filter(|_| is_keyed).and_then(Value::as_array).into_iter().flatten().rev();
+                let earlier: HashMap<_, _> = earlier.map(|item| (schema.list_type.identity(item), item)).collect();
+                for (index, item) in items.iter().enumerate() {
+                    let previous =
+                        (!earlier.is_empty()).then(|| earlier.get(&schema.list_type.identity(item))).flatten();
+                    self.node(child, declared.element(), item, previous.copied(), trail.index(index))?;
+                }
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn rules(
+        &mut self,
+        schema: &Schema,
+        declared: &Arc<Declared>,
+        value: &Value,
+        previous: Option<&Value>,
+        trail: Trail<'_>,
+    ) -> ControlFlow<()> {
+        for (written, compiled) in schema.rules.written.iter().zip(schema.rules.compiled(declared)) {
+            let applies = previous.is_some() || !compiled.is_transition || written.has_optional_old_self;
+            let Some(program) = compiled.rule.program.as_ref().filter(|_| applies) else { continue };
+            let run = program.test(value, previous);
+            let Some(budget) = self.budget.checked_sub(run.cost) else {
+                let demand = "must be smaller: the rules cost more to run on this object than the API server allows";
+                self.found.push(Violation::new(trail, Breach::Rule, demand));
+                return ControlFlow::Break(());
+            };
+            self.budget = budget;
+            match run.result {
+                Ok(true) => {}
+                Ok(false) => {
+                    let path = trail.path().join(&field_path::resolve(&written.field_path, schema).unwrap_or_default());
+                    self.found.push(Violation::new(path, Breach::Rule, demand(written)));
+                }
+                Err(fault) => {
+                    let demand =
+                        format!("must pass the rule `{}`, which fails to run: {fault}", one_line(&written.rule));
+                    self.found.push(Violation::new(trail, Breach::Rule, demand));
+                    if fault == Fault::OverBudget {
+                        return ControlFlow::Break(());
+                    }
+                }
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn demand(validation: &Validation) -> String {
+    match validation.message.trim() {
+        "" => format!("must pass the rule `{}`", one_line(&validation.rule)),
+        message => format!("must pass the rule \"{}\"", one_line(message)),
+    }
+}
+
+fn one_line(text: &str) -> String {
+    shortened(text.trim(), LONGEST_WORDING).split_whitespace().collect::<Vec<_>>().join(" ")
+}
