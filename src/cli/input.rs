@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::Error;
-use crate::manifest::{Fault, Manifests};
+use crate::manifest::{Document, Manifests};
 use crate::rules;
 
 const LARGEST_FILE: u64 = 256 << 20;
@@ -78,15 +78,14 @@ fn has_manifest_extension(path: &Path) -> bool {
 
 /// Tells manifests, broken ones too, from the values files and configuration that lie beside them.
 fn holds_manifest(manifests: &Manifests) -> bool {
-    let is_in_manifest = |fault: &Fault| {
-        let text = fault.location.as_ref().map_or("", |location| &location.source.text);
-        fault.cause.is_fatal() && text.contains("apiVersion") && text.contains("kind")
-    };
-    let is_object = |document: &crate::manifest::Document| {
+    let broken = manifests.faults.iter().find(|fault| fault.cause.is_fatal());
+    let broken_text = broken.and_then(|fault| fault.location.as_ref()).map_or("", |location| &location.source.text);
+    let is_object = |document: &Document| {
         let has = |key: &str| document.value.get(key).is_some();
         (has("apiVersion") && has("kind")) || (has("metadata") && (has("apiVersion") || has("kind")))
     };
-    manifests.documents.iter().chain(&manifests.lists).any(is_object) || manifests.faults.iter().any(is_in_manifest)
+    manifests.documents.iter().chain(&manifests.lists).any(is_object)
+        || (broken_text.contains("apiVersion") && broken_text.contains("kind"))
 }
 
 fn read_file(path: &Path) -> Result<Manifests, Error> {

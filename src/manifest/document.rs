@@ -73,6 +73,11 @@ impl Document {
         Some(self.passage.as_ref()?.locate(&self.path.join(path), anchor, path.find(&self.value)))
     }
 
+    /// What the reader changed or dropped in the document, or in the whole List that it is an item of.
+    pub fn traps(&self) -> &[Cause] {
+        self.passage.as_ref().map_or(&[], |passage| &passage.traps)
+    }
+
     pub(super) fn fault(&self, path: &'static str, cause: Cause) -> Fault {
         let path = Path::from(path);
         Fault { cause, location: self.locate(&path, &Anchor::Value), path: self.path.join(&path) }

@@ -22,7 +22,7 @@ impl Fault {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Cause {
     /// Not YAML or JSON, or YAML that has no JSON form; holds the reason.
     Syntax(String),
@@ -47,7 +47,7 @@ impl Cause {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Limit {
     Nesting,
     Aliases,

@@ -9,30 +9,51 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::layout::{Passage, Syntax};
-use super::{Cause, Fault, Limit, Parsed, scalar};
+use super::{Cause, Fault, Limit, Parsed, scalar, yaml};
 use crate::finding::{Anchor, Location, Path, Source, Step, Trail};
 
-pub fn parse(source: &Arc<Source>) -> Result<Parsed, Fault> {
+/// Reads as kubectl does: where the first or the second value is not JSON, the rest is YAML.
+pub fn parse(source: &Arc<Source>) -> Parsed {
     let mut parsed = Parsed::default();
     let mut stream = serde_json::Deserializer::from_str(&source.text).into_iter::<&RawValue>();
+    let mut end = 0;
     while let Some(raw) = stream.next() {
-        let text = raw.map_err(|error| fault(source, 0, &error))?.get();
-        let span = stream.byte_offset().saturating_sub(text.len())..stream.byte_offset();
-        let duplicates = RefCell::default();
-        let value = Reader { trail: Trail::Root, duplicates: &duplicates }
-            .deserialize(&mut serde_json::Deserializer::from_str(text))
-            .map_err(|error| fault(source, span.start, &error))?;
-        let passage = Passage::new(Location::new(source, span.clone()), Syntax::Json);
-        for path in duplicates.into_inner() {
-            if let Some(Step::Key(key)) = path.steps().last() {
-                parsed
-                    .faults
-                    .push(Fault::at(passage.locate(&path, &Anchor::Key, None), Cause::DuplicateKey(key.clone())));
+        match raw {
+            Ok(raw) => {
+                end = stream.byte_offset();
+                read(Location::new(source, end.saturating_sub(raw.get().len())..end), &mut parsed);
+            }
+            Err(error) => {
+                let rest = (parsed.values.len() < 2).then(|| yaml::parse(source, end));
+                // Where nothing can be read either way, the file was meant as JSON.
+                match rest.filter(|rest| end > 0 || !rest.values.is_empty()) {
+                    Some(rest) => parsed.extend(rest),
+                    None => parsed.faults.push(fault(source, 0, &error)),
+                }
+                break;
             }
         }
-        parsed.values.push((value, span));
     }
-    Ok(parsed)
+    parsed
+}
+
+/// Reads the value at `whole`, whose syntax is sound.
+fn read(whole: Location, parsed: &mut Parsed) {
+    let duplicates = RefCell::default();
+    let reader = Reader { trail: Trail::Root, duplicates: &duplicates };
+    match reader.deserialize(&mut serde_json::Deserializer::from_str(whole.text())) {
+        Ok(value) => {
+            let passage = Passage::new(whole.clone(), Syntax::Json);
+            let trap = |path: Path| match path.steps().last()? {
+                Step::Key(key) => {
+                    Some(Fault::at(passage.locate(&path, &Anchor::Key, None), Cause::DuplicateKey(key.clone())))
+                }
+                Step::Index(_) => None,
+            };
+            parsed.add(value, whole, Syntax::Json, duplicates.into_inner().into_iter().filter_map(trap));
+        }
+        Err(error) => parsed.faults.push(fault(&whole.source, whole.span.start, &error)),
+    }
 }
 
 /// `error` counts its lines from the byte `start`.

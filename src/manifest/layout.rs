@@ -8,8 +8,8 @@ use granit_parser::{Event, ScalarStyle};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::scalar;
-use super::yaml::Events;
+use super::events::{Events, MOST_REPARSED_BYTES, with_stand_ins};
+use super::{Cause, scalar};
 use crate::finding::{Anchor, Location, Path, Step};
 
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +23,8 @@ pub enum Syntax {
 pub struct Passage {
     whole: Location,
     syntax: Syntax,
+    /// What the reader changed or dropped in it.
+    pub traps: Vec<Cause>,
     root: OnceLock<Node>,
 }
 
@@ -36,7 +38,7 @@ struct Node {
 
 impl Passage {
     pub fn new(whole: Location, syntax: Syntax) -> Self {
-        Self { whole, syntax, root: OnceLock::new() }
+        Self { whole, syntax, traps: Vec::new(), root: OnceLock::new() }
     }
 
     /// Where `path`, which holds `value`, was written, or else its nearest parent.
@@ -44,7 +46,9 @@ impl Passage {
         let text = self.whole.text();
         let root = self.root.get_or_init(|| match self.syntax {
             Syntax::Json => json_node(text, text),
-            Syntax::Yaml => yaml_root(text).unwrap_or_default(),
+            Syntax::Yaml => yaml_root(text, text)
+                .or_else(|| yaml_root(text, &with_stand_ins(text, &mut { MOST_REPARSED_BYTES })))
+                .unwrap_or_default(),
         });
         let span = match (path.steps().iter().try_fold(root, |node, step| node.children.get(step).ok_or(node)), anchor)
         {
@@ -95,8 +99,8 @@ fn json_key_before(text: &str) -> Option<Range<usize>> {
     Some(open..close + 1)
 }
 
-fn yaml_root(text: &str) -> Option<Node> {
-    let mut events = Events::new(text);
+fn yaml_root(written: &str, parsed: &str) -> Option<Node> {
+    let mut events = Events::new(written, parsed);
     let (event, span) = events.next().ok()??;
     yaml_node(&mut events, &event, span)
 }

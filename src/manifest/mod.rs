@@ -1,6 +1,7 @@
 //! Bytes to documents, read as kubectl reads them, with Lists flattened.
 
 mod document;
+mod events;
 mod fault;
 mod json;
 mod layout;
@@ -8,8 +9,6 @@ mod scalar;
 #[cfg(test)]
 mod tests;
 mod yaml;
-
-use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -33,19 +32,11 @@ impl Manifests {
     pub fn read(name: &str, bytes: &[u8]) -> Self {
         let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
         let source = Source::new(name.to_owned(), text.into_owned());
-        let mut manifests = Self::default();
-        // YAML in flow style also opens with a brace.
-        match source.text.trim_start().starts_with('{').then(|| json::parse(&source)) {
-            Some(Ok(parsed)) => manifests.add_parsed(&source, Syntax::Json, parsed),
-            Some(Err(fault)) => {
-                let parsed = yaml::parse(&source);
-                if parsed.faults.iter().any(|fault| fault.cause.is_fatal()) {
-                    manifests.faults.push(fault);
-                } else {
-                    manifests.add_parsed(&source, Syntax::Yaml, parsed);
-                }
-            }
-            None => manifests.add_parsed(&source, Syntax::Yaml, yaml::parse(&source)),
+        let parsed =
+            if source.text.trim_start().starts_with('{') { json::parse(&source) } else { yaml::parse(&source, 0) };
+        let mut manifests = Self { faults: parsed.faults, ..Self::default() };
+        for (value, passage) in parsed.values {
+            manifests.add(Document::written(value, passage));
         }
         manifests
     }
@@ -65,13 +56,6 @@ impl Manifests {
 
     pub fn is_empty(&self) -> bool {
         self.documents.is_empty() && self.lists.is_empty() && self.faults.is_empty()
-    }
-
-    fn add_parsed(&mut self, source: &Arc<Source>, syntax: Syntax, parsed: Parsed) {
-        self.faults.extend(parsed.faults);
-        for (value, span) in parsed.values.into_iter().filter(|(value, _)| !value.is_null()) {
-            self.add(Document::written(value, Passage::new(Location::new(source, span), syntax)));
-        }
     }
 
     fn add(&mut self, mut document: Document) {
@@ -95,6 +79,20 @@ impl Manifests {
 /// The top-level values of a file, each with the bytes that it was read from.
 #[derive(Default)]
 struct Parsed {
-    values: Vec<(Value, std::ops::Range<usize>)>,
+    values: Vec<(Value, Passage)>,
     faults: Vec<Fault>,
+}
+
+impl Parsed {
+    /// An empty document is left out.
+    fn add(&mut self, value: Value, whole: Location, syntax: Syntax, traps: impl Iterator<Item = Fault>) {
+        let mut passage = Passage::new(whole, syntax);
+        self.faults.extend(traps.inspect(|trap| passage.traps.push(trap.cause.clone())));
+        self.values.extend((!value.is_null()).then_some((value, passage)));
+    }
+
+    fn extend(&mut self, other: Self) {
+        self.values.extend(other.values);
+        self.faults.extend(other.faults);
+    }
 }

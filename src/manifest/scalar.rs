@@ -10,7 +10,7 @@ pub fn resolve(text: &str) -> Result<Option<Value>, String> {
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Some(false.into()),
         ".nan" | ".NaN" | ".NAN" | ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" | "-.inf" | "-.Inf"
         | "-.INF" => return Err(format!("{text} is a number that JSON cannot hold")),
-        _ if text.starts_with('.') => decimal(text),
+        _ if text.starts_with('.') && !text.starts_with("._") => decimal(&text.replace('_', "")),
         _ if text.starts_with(|first: char| first.is_ascii_digit() || first == '+' || first == '-') => {
             let digits = text.replace('_', "");
             integer(&digits).or_else(|| decimal(&digits))
@@ -24,7 +24,19 @@ pub fn key(text: &str) -> Result<String, String> {
     match resolve(text)? {
         None => Ok(text.to_owned()),
         Some(Value::Null) => Err("a key is null".to_owned()),
+        Some(Value::Number(number)) if integer(&text.replace('_', "")).is_none() => {
+            Ok(decimal_key(number.as_f64().unwrap_or_default() as f32))
+        }
         Some(other) => Ok(other.to_string()),
+    }
+}
+
+/// A decimal key is cut to single precision, and has an exponent if it is very large or small.
+fn decimal_key(key: f32) -> String {
+    let scientific = format!("{key:e}");
+    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
+        Some((digits, exponent)) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
+        _ => key.to_string(),
     }
 }
 

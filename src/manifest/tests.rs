@@ -1,3 +1,7 @@
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
@@ -111,5 +115,86 @@ fn locates_bytes_inside_a_string_however_it_is_written() {
         ["r: x > 'a' + bad", "r: 'x > ''a'' + bad'", "r: >-\n  x > 'a'\n  + bad\n", r#"{"r": "x \u003e 'a' + bad"}"#]
     {
         assert_eq!(underlined(text, "r".into(), Anchor::Within(10..13)).2, "bad", "{text}");
+    }
+}
+
+#[test]
+fn accepts_what_only_kubectls_grammar_takes() {
+    let text = "a: [+, -, '-', -]#é\nb: \"\\\\'x\\'\\'\"# note\nc: [.5_0, {1e6: 1, 0.00001: 2, 1.10: 3}]\n";
+    let want = json!({"a": ["+", "-", "-", "-"], "b": "\\'x''", "c": [0.5, {"1e+06": 1, "1e-05": 2, "1.1": 3}]});
+    assert_eq!(values(&read(text)), [want]);
+    assert_eq!(underlined(text, Path::from("a").index(3), Anchor::Value), (1, 16, "-".into()));
+}
+
+#[test]
+fn rejects_what_only_kubectls_grammar_refuses() {
+    let refused = [
+        r#"a: "b\/c""#,
+        r#"a: "\ud83d\ude00""#,
+        "a: [b?c]",
+        "a: [:b]",
+        "a: &b.c 1",
+        "a: {}\n\t\nb: 1",
+        "a: {}\n\t# note\n",
+        "a:\n-\tb",
+        "a:\n\tb: 1",
+        "a: |\n\tb",
+        "a: &a [{}]\nb: {<<: *a}",
+        "---# note\na: 1",
+    ];
+    for text in refused {
+        assert!(matches!(cause(text), Cause::Syntax(_)), "{text}");
+    }
+    for text in [r#"a: "b\\/c""#, "a: b?c # &d.e -\t", "a: [\n\tb]", "a: |\n  -\t&b.c\n", "a:\t1\n---# note\nb: 2"] {
+        assert!(read(text).faults.is_empty(), "{text}");
+    }
+}
+
+#[test]
+fn reads_yaml_after_one_json_value_but_not_after_two() {
+    assert_eq!(values(&read("{\"a\": 1}\nb: 2\n")), [json!({"a": 1}), json!({"b": 2})]);
+    for text in ["{}\n{}\n---\nb: 2\n", "{},", "{\"a\": 1e400}"] {
+        assert!(matches!(cause(text), Cause::Syntax(_)), "{text}");
+    }
+}
+
+const SAMPLES: [&str; 3] = [
+    "--- # é\nkind: List\nitems:\n- &a {y: [1, -, .5], 'k': \"\\u00e9\\'\"}\n- <<: *a\n  t: >-\n    é x\n\n  b: !!binary aGk=\n",
+    "{\"kind\": \"AList\", \"items\": [{\"é\\\"\": [1e3, null], \"a\": \"\\u00e9\\n\", \"a\": {}}]}\n{}",
+    "a: |+\r\n  x\r\n? b\r\n: 'it''s'\r\n...\r\n---\r\n[0x1F, ~]",
+];
+
+/// Locates every part of a value, in each way.
+fn locate_all(document: &Document, value: &Value, path: &Path) {
+    for anchor in [Anchor::Value, Anchor::Key, Anchor::Within(1..3)] {
+        assert!(document.locate(path, &anchor).unwrap().line() >= 1);
+    }
+    value.as_object().into_iter().flatten().for_each(|(key, field)| locate_all(document, field, &path.key(key)));
+    value.as_array().into_iter().flatten().zip(0..).for_each(|(item, n)| locate_all(document, item, &path.index(n)));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 3000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn survives_mutated_input(
+        sample in select(&SAMPLES[..]),
+        edits in vec((any::<Index>(), 0..3usize, vec(select(&b" \t\n\r\0-?:,[]{}#&*!|>'\"\\%<.au0\xc3\xa9\xff"[..]), 0..3)), 1..5),
+    ) {
+        let mut bytes = sample.as_bytes().to_vec();
+        for (at, removed, inserted) in edits {
+            let start = at.index(bytes.len());
+            bytes.splice(start..bytes.len().min(start + removed), inserted);
+        }
+        let got = Manifests::read("in", &bytes);
+        for location in got.faults.iter().map(|fault| fault.location.as_ref().unwrap()) {
+            prop_assert!(location.column() <= location.source.text.len() + 1);
+        }
+        got.documents.iter().for_each(|document| locate_all(document, &document.value, &Path::default()));
     }
 }

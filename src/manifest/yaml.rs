@@ -6,45 +6,48 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use granit_parser::{Event, ScalarStyle, Tag};
 use serde_json::{Map, Value};
 
+use super::events::{Events, Failure, MOST_REPARSED_BYTES, with_stand_ins};
 use super::fault::{DEEPEST_NESTING, MOST_ALIAS_BYTES};
+use super::layout::Syntax;
 use super::{Cause, Fault, Limit, Parsed, scalar};
 use crate::finding::{Location, Source};
 
-/// A cause, and its bytes in the document.
-type Failure = (Cause, Range<usize>);
-
-pub fn parse(source: &Arc<Source>) -> Parsed {
+/// Reads the source from the byte `start` on.
+pub fn parse(source: &Arc<Source>, start: usize) -> Parsed {
     let mut parsed = Parsed::default();
-    let mut alias_allowance = MOST_ALIAS_BYTES;
-    for span in split(source, &mut parsed.faults) {
-        let mut reader = Reader {
-            events: Events::new(source.text.get(span.clone()).unwrap_or_default()),
-            anchors: HashMap::new(),
-            alias_allowance: &mut alias_allowance,
-            traps: Vec::new(),
-        };
-        match reader.document() {
-            Ok(value) => parsed.values.push((value, span.clone())),
-            Err(failure) => reader.traps = vec![failure],
+    let (mut alias_allowance, mut reparse_allowance) = (MOST_ALIAS_BYTES, MOST_REPARSED_BYTES);
+    for span in split(source, start, &mut parsed.faults) {
+        let written = source.text.get(span.clone()).unwrap_or_default();
+        let mut outcome = read(Events::new(written, written), &mut alias_allowance);
+        if outcome.is_err()
+            && let Cow::Owned(mended) = with_stand_ins(written, &mut reparse_allowance)
+        {
+            outcome = read(Events::new(written, &mended), &mut alias_allowance);
         }
         let in_file = |bytes: Range<usize>| Location::new(source, span.start + bytes.start..span.start + bytes.end);
-        parsed.faults.extend(reader.traps.into_iter().map(|(cause, bytes)| Fault::at(in_file(bytes), cause)));
+        let fault = |(cause, bytes): Failure| Fault::at(in_file(bytes), cause);
+        match outcome {
+            Ok((value, traps)) => parsed.add(value, in_file(0..span.len()), Syntax::Yaml, traps.into_iter().map(fault)),
+            Err(failure) => parsed.faults.push(fault(failure)),
+        }
     }
     parsed
 }
 
 /// kubectl cuts a file at each line that starts with `---`, before it parses anything.
-fn split(source: &Arc<Source>, faults: &mut Vec<Fault>) -> Vec<Range<usize>> {
+fn split(source: &Arc<Source>, mut start: usize, faults: &mut Vec<Fault>) -> Vec<Range<usize>> {
     let mut documents = Vec::new();
-    let (mut start, mut offset) = (0, 0);
-    for line in source.text.split_inclusive('\n') {
+    let mut offset = start;
+    for line in source.text.get(start..).unwrap_or_default().split_inclusive('\n') {
         let end = offset + line.len();
-        if let Some(rest) = line.strip_prefix("---").map(str::trim) {
-            if !rest.is_empty() && !rest.starts_with('#') {
-                let cause = Cause::Syntax("only a comment may follow `---` on its line".to_owned());
+        if let Some(rest) = line.strip_prefix("---") {
+            // Where no document comes before it, the line is left to the parser, which wants a space.
+            let is_comment = rest.trim_start().starts_with('#') && !(start == offset && rest.starts_with('#'));
+            if !rest.trim().is_empty() && !is_comment {
+                let cause = Cause::Syntax("only a space and a comment may follow `---` on its line".to_owned());
                 faults.push(Fault::at(Location::new(source, offset..end), cause));
             }
             documents.push(start..offset);
@@ -56,39 +59,10 @@ fn split(source: &Arc<Source>, faults: &mut Vec<Fault>) -> Vec<Range<usize>> {
     documents
 }
 
-/// The nodes of one document, each with its bytes.
-pub struct Events<'a>(Parser<'a, StrInput<'a>>);
-
-impl<'a> Events<'a> {
-    pub fn new(text: &'a str) -> Self {
-        Self(Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }))
-    }
-
-    /// The next event that is part of a node, or `None` at the document's end.
-    pub fn next(&mut self) -> Result<Option<(Event<'a>, Range<usize>)>, Failure> {
-        while let Some((event, span)) = self.0.next_event().transpose().map_err(syntax_failure)? {
-            match event {
-                Event::StreamStart { .. } | Event::DocumentStart { .. } => {}
-                Event::StreamEnd { .. } | Event::DocumentEnd { .. } => break,
-                event => return Ok(Some((event, span.byte_range().unwrap_or_default()))),
-            }
-        }
-        Ok(None)
-    }
-
-    /// The next child of the list or mapping that is open, or `None` at its end.
-    pub fn child(&mut self) -> Result<Option<(Event<'a>, Range<usize>)>, Failure> {
-        Ok(self.next()?.filter(|(event, _)| !matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. })))
-    }
-}
-
-fn syntax_failure(error: ScanError) -> Failure {
-    let offset = error.marker().byte_offset().unwrap_or_default();
-    let cause = match error.kind() {
-        granit_parser::ErrorKind::RecursionLimitExceeded => Cause::PastLimit(Limit::Nesting),
-        _ => Cause::Syntax(error.info()),
-    };
-    (cause, offset..offset + 1)
+/// A document's value, and the traps in it.
+fn read(events: Events<'_>, alias_allowance: &mut usize) -> Result<(Value, Vec<Failure>), Failure> {
+    let mut reader = Reader { events, anchors: HashMap::new(), alias_allowance, traps: Vec::new() };
+    Ok((reader.document()?, reader.traps))
 }
 
 struct Reader<'a> {
@@ -143,11 +117,13 @@ impl<'a> Reader<'a> {
             let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
             let key = self.key(event, key_span.clone(), depth)?;
             let Some((event, span)) = self.events.child()? else { break };
+            let is_alias = matches!(event, Event::Alias { .. });
             let value = self.node(event, span, depth)?;
             if is_merge {
                 let not_mappings =
                     || (Cause::Syntax("`<<` takes a mapping or a list of mappings".to_owned()), key_span);
-                let incoming = merge_sources(value).ok_or_else(not_mappings)?;
+                let incoming = Some(value).filter(|value| !is_alias || value.is_object()).and_then(merge_sources);
+                let incoming = incoming.ok_or_else(not_mappings)?;
                 merged.extend(incoming.keys().cloned());
                 fields.extend(incoming);
                 continue;

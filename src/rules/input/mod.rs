@@ -1,5 +1,9 @@
 //! `input/`: content that cannot be read, or that YAML turns into something else.
 
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::Context;
 use crate::finding::words::quoted;
 use crate::finding::{Finding, Rule};
 use crate::manifest::{Cause, Fault};
@@ -44,7 +48,33 @@ static RESPELLED_KEY: Rule = Rule::warning(
 );
 
 pub fn check(faults: &[Fault]) -> Vec<Finding> {
-    faults.iter().map(|fault| Finding { location: fault.location.clone(), ..describe(fault) }).collect()
+    findings(faults.iter())
+}
+
+/// Like `check`, but silent about a trap that the CRDs being updated had as often.
+pub fn check_change(context: &Context<'_>) -> Vec<Finding> {
+    let faults = &context.submitted.faults;
+    let mut surplus: HashMap<&Cause, usize> = HashMap::new();
+    for fault in faults {
+        *surplus.entry(&fault.cause).or_default() += 1;
+    }
+    // The items of a List share their traps, which count once.
+    let mut counted = HashSet::new();
+    let old_traps = context.crds.iter().filter_map(|crd| context.previous(crd)).map(|old| old.document.traps());
+    for cause in old_traps.filter(|traps| counted.insert(traps.as_ptr())).flatten() {
+        surplus.entry(cause).and_modify(|count| *count = count.saturating_sub(1));
+    }
+    findings(faults.iter().filter(|fault| surplus.get(&fault.cause).is_some_and(|count| *count > 0)))
+}
+
+/// A template breaks each of its documents, which is one cause.
+fn findings<'a>(faults: impl Iterator<Item = &'a Fault>) -> Vec<Finding> {
+    let mut templates = HashSet::new();
+    let is_news = |finding: &Finding| {
+        let file = finding.location.as_ref().map(|location| Arc::as_ptr(&location.source));
+        finding.rule != &UNRENDERED_TEMPLATE || templates.insert(file)
+    };
+    faults.map(|fault| Finding { location: fault.location.clone(), ..describe(fault) }).filter(is_news).collect()
 }
 
 fn describe(fault: &Fault) -> Finding {
@@ -84,4 +114,32 @@ fn is_in_template(fault: &Fault) -> bool {
     let start = text.floor_char_boundary(location.span.start.saturating_sub(200));
     let end = text.ceil_char_boundary(location.span.end.saturating_add(200));
     text.get(start..end).unwrap_or_default().lines().any(opens_action)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manifest::Manifests;
+    use crate::release::Release;
+
+    fn traps_in_update(old: (&str, &str), new: &str) -> usize {
+        let crd = |name: &str, spec: &str| {
+            let head = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition";
+            Manifests::read("in.yaml", format!("{head}\nmetadata: {{name: {name}}}\nspec: {spec}").as_bytes())
+        };
+        check_change(&Context::new(&crd("a", new), &crd(old.0, old.1).documents, Release::CHECKED)).len()
+    }
+
+    #[test]
+    fn accepts_only_the_traps_that_the_old_crd_had() {
+        assert_eq!(traps_in_update(("a", "{y: 1}"), "{y: 2}"), 0);
+        assert_eq!(traps_in_update(("a", "{y: 1}"), "{y: 2, n: 3}"), 1);
+        assert_eq!(traps_in_update(("other", "{y: 1}"), "{y: 2}"), 1);
+    }
+
+    #[test]
+    fn rejects_a_template_once() {
+        let template = Manifests::read("in.yaml", b"a: {{ .A }}\n---\nb: {{ .B }}\n");
+        assert_eq!((template.faults.len(), check(&template.faults).len()), (2, 1));
+    }
 }

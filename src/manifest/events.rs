@@ -1,0 +1,194 @@
+//! The nodes of one YAML document, as far as kubectl's older grammar agrees with the parser's YAML 1.2.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, StructureStyle};
+
+use super::{Cause, Limit};
+
+/// A cause, and its bytes in the document.
+pub type Failure = (Cause, Range<usize>);
+
+/// Each stand-in costs one more parse of its document.
+pub const MOST_REPARSED_BYTES: usize = 32 << 20;
+
+/// What `\a` is read as. It stands in for `\'`.
+const BELL: char = '\u{7}';
+
+pub struct Events<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    written: &'a str,
+    /// `written`, with stand-ins.
+    parsed: &'a str,
+    has_tabs: bool,
+    /// How many collections are open at or below a `[` or `{`.
+    flow_depth: usize,
+    /// Where the last node ended.
+    offset: usize,
+}
+
+impl<'a> Events<'a> {
+    /// `parsed` is `written` itself, or what `with_stand_ins` made of it.
+    pub fn new(written: &'a str, parsed: &'a str) -> Self {
+        Self { parser: parser(parsed), written, parsed, has_tabs: written.contains('\t'), flow_depth: 0, offset: 0 }
+    }
+
+    /// The next event that is part of a node, with its bytes, or `None` at the document's end.
+    pub fn next(&mut self) -> Result<Option<(Event<'a>, Range<usize>)>, Failure> {
+        while let Some((mut event, span)) = self.parser.next_event().transpose().map_err(syntax_failure)? {
+            let span = span.byte_range().unwrap_or_default();
+            self.check_gap(&span)?;
+            match &mut event {
+                Event::StreamStart { .. } | Event::DocumentStart { .. } => continue,
+                Event::StreamEnd { .. } | Event::DocumentEnd { .. } => break,
+                Event::SequenceStart { style, .. } | Event::MappingStart { style, .. } => {
+                    self.flow_depth += usize::from(self.flow_depth > 0 || *style == StructureStyle::Flow);
+                }
+                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                    self.flow_depth = self.flow_depth.saturating_sub(1);
+                }
+                Event::Scalar { value, style, .. } => self.finish_scalar(value, *style, &span)?,
+                _ => {}
+            }
+            return Ok(Some((event, span)));
+        }
+        Ok(None)
+    }
+
+    /// The next child of the list or mapping that is open, or `None` at its end.
+    pub fn child(&mut self) -> Result<Option<(Event<'a>, Range<usize>)>, Failure> {
+        Ok(self.next()?.filter(|(event, _)| !matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. })))
+    }
+
+    /// Looks at what stands between the last node and the one at `span`.
+    fn check_gap(&mut self, span: &Range<usize>) -> Result<(), Failure> {
+        let start = self.offset;
+        self.offset = start.max(span.end);
+        let gap = self.written.get(start..span.start).unwrap_or_default();
+        if !(self.has_tabs || gap.contains('&')) {
+            return Ok(());
+        }
+        let mut line_start = start;
+        for line in gap.split_inclusive('\n') {
+            let code = line.split('#').next().unwrap_or_default();
+            let opens_line =
+                line_start == 0 || self.written.get(..line_start).is_some_and(|before| before.ends_with('\n'));
+            let refuse = |at: usize, reason: &str| Err(refusal(reason, line_start + at..line_start + at + 1));
+            let tab =
+                if opens_line && code.starts_with('\t') { Some(0) } else { code.find("-\t").map(|dash| dash + 1) };
+            if let Some(tab) = tab.filter(|_| self.flow_depth == 0) {
+                return refuse(tab, "kubectl takes no tab at the start of a line or after a `-`");
+            }
+            if let Some((before, anchor)) = code.split_once('&')
+                && anchor.trim_start_matches(is_anchor_character).starts_with(|next: char| !" \t\r\n,]}".contains(next))
+            {
+                return refuse(before.len(), "kubectl takes only letters, digits, `-` and `_` in an anchor's name");
+            }
+            line_start += line.len();
+        }
+        Ok(())
+    }
+
+    /// Refuses what kubectl refuses in a scalar, and takes the stand-ins out of its value.
+    fn finish_scalar(&self, value: &mut Cow<'a, str>, style: ScalarStyle, span: &Range<usize>) -> Result<(), Failure> {
+        let written = self.written.get(span.clone()).unwrap_or_default();
+        let refuse = |at: usize, reason: &str| Err(refusal(reason, span.start + at..span.start + at + 1));
+        let has_stand_in = || self.parsed.get(span.clone()) != Some(written);
+        match style {
+            ScalarStyle::Plain { .. } if self.flow_depth > 0 && !value.is_empty() => {
+                if let Some(at) = written.find('?').or(written.starts_with(':').then_some(0)) {
+                    return refuse(at, "inside brackets, kubectl needs quotes around text with a `?` or a leading `:`");
+                }
+                if written == "-" {
+                    *value = written.into();
+                }
+            }
+            ScalarStyle::DoubleQuoted { .. } => {
+                if let Some(at) = json_only_escape(written) {
+                    return refuse(at, "kubectl takes this escape in JSON but not in YAML; write the character itself");
+                }
+                if has_stand_in() {
+                    *value = value.replace(BELL, "'").into();
+                }
+            }
+            ScalarStyle::SingleQuoted { .. } => {}
+            _ if has_stand_in() => return refuse(written.find('\t').unwrap_or_default(), "a tab cannot indent a line"),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// kubectl takes a lone `-` and tab indentation in brackets, the escape `\'`, and a comment with no space before it.
+/// The parser does not, so this puts text of the same length, which it does take, in their place.
+pub fn with_stand_ins<'a>(written: &'a str, allowance: &mut usize) -> Cow<'a, str> {
+    let mut text = Cow::Borrowed(written);
+    while let Some(left) = allowance.checked_sub(text.len())
+        && let Some((bytes, stand_in)) = first_stand_in(&text)
+    {
+        *allowance = left;
+        text.to_mut().replace_range(bytes, &stand_in);
+    }
+    text
+}
+
+fn first_stand_in(text: &str) -> Option<(Range<usize>, String)> {
+    let error = parser(text).find_map(Result::err)?;
+    let offset = error.marker().byte_offset()?;
+    let rest = text.get(offset..)?;
+    let (at, stand_in) = match error.kind() {
+        ErrorKind::PlainScalarStartsWithDashFlowIndicator if rest.starts_with('-') => (0, "_".to_owned()),
+        ErrorKind::CommentNotSeparated if rest.starts_with('#') => (0, " ".repeat(rest.lines().next()?.len())),
+        ErrorKind::UnknownQuotedScalarEscape => {
+            (escapes(rest).find(|(_, escaped)| escaped.starts_with('\''))?.0, r"\a".to_owned())
+        }
+        ErrorKind::TabInBlockIndentation | ErrorKind::TabInIndentation => {
+            let start = text.get(..offset)?.rfind('\n')? + 1;
+            let tabs = text.get(start..)?.bytes().take_while(|byte| *byte == b'\t').count();
+            return (tabs > 0).then(|| (start..start + tabs, " ".repeat(tabs)));
+        }
+        _ => return None,
+    };
+    Some((offset + at..offset + at + stand_in.len(), stand_in))
+}
+
+/// Where each escape of a double-quoted scalar starts, and what follows its backslash.
+fn escapes(written: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut characters = written.char_indices();
+    std::iter::from_fn(move || {
+        let (at, _) = characters.find(|(_, character)| *character == '\\')?;
+        let escaped = characters.as_str();
+        characters.next();
+        Some((at, escaped))
+    })
+}
+
+/// Where `\/` or half of a surrogate pair stands.
+fn json_only_escape(written: &str) -> Option<usize> {
+    let is_surrogate = |escaped: &str| {
+        let code = escaped.strip_prefix('u').and_then(|digits| u32::from_str_radix(digits.get(..4)?, 16).ok());
+        code.is_some_and(|code| char::from_u32(code).is_none())
+    };
+    escapes(written).find(|(_, escaped)| escaped.starts_with('/') || is_surrogate(escaped)).map(|(at, _)| at)
+}
+
+fn is_anchor_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '-' | '_')
+}
+
+fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
+    Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false })
+}
+
+fn refusal(reason: &str, bytes: Range<usize>) -> Failure {
+    (Cause::Syntax(reason.to_owned()), bytes)
+}
+
+fn syntax_failure(error: ScanError) -> Failure {
+    let offset = error.marker().byte_offset().unwrap_or_default();
+    match error.kind() {
+        ErrorKind::RecursionLimitExceeded => (Cause::PastLimit(Limit::Nesting), offset..offset + 1),
+        _ => refusal(&error.info(), offset..offset + 1),
+    }
+}
