@@ -6,6 +6,7 @@ mod fault;
 mod json;
 mod layout;
 mod scalar;
+pub mod size;
 #[cfg(test)]
 mod tests;
 mod yaml;

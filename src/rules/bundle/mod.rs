@@ -34,11 +34,7 @@ pub static RULES: &[&Rule] = &[
 ];
 
 pub fn check(context: &Context<'_>) -> Vec<Finding> {
-    let installed: Vec<Document> = context.installed.iter().map(|crd| crd.document.clone()).collect();
-    check_against(context, &installed, &Catalog::of_release(context.target, &context.installed))
-}
-
-fn check_against(context: &Context<'_>, installed: &[Document], catalog: &Catalog) -> Vec<Finding> {
+    let (installed, catalog) = (context.installed_documents, &context.catalog);
     let records: Vec<CrdRecord> = context.crds.iter().map(CrdRecord::of).collect();
     let kinds = Kinds { catalog, custom: CustomKinds::of(catalog, &records) };
     let documents = &context.submitted.documents;

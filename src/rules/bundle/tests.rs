@@ -15,9 +15,9 @@ fn object(api_version: &str, kind: &str, name: &str) -> String {
 fn judged(submitted: &[&str], installed: &[&str], builtins: Builtins) -> Vec<String> {
     let read = |texts: &[&str]| Manifests::read("in.yaml", texts.join("\n---\n").as_bytes());
     let (submitted, installed) = (read(submitted), read(installed).documents);
-    let context = Context::new(&submitted, &installed, builtins.release());
-    let catalog = Catalog { builtins: Arc::new(builtins), ..Catalog::of_release(context.target, &context.installed) };
-    let findings = check_against(&context, &installed, &catalog);
+    let mut context = Context::new(&submitted, &installed, builtins.release());
+    context.catalog.builtins = Arc::new(builtins);
+    let findings = check(&context);
     findings.iter().map(|finding| format!("{} {} {}", finding.severity, finding.rule.id, finding.path)).collect()
 }
 

@@ -6,7 +6,7 @@ mod clash;
 use std::collections::HashSet;
 
 use super::Context;
-use crate::catalog::{Catalog, CrdRecord, Slot, naming};
+use crate::catalog::{CrdRecord, Slot, naming};
 use crate::crd::{Crd, texts};
 use crate::finding::{Finding, Path, Rule};
 
@@ -22,7 +22,7 @@ pub static RULES: &[&Rule] = &[
 const MOST_FINDINGS: usize = 20;
 
 pub fn check(context: &Context<'_>) -> Vec<Finding> {
-    let catalog = &Catalog::of_release(context.target, &context.installed);
+    let catalog = &context.catalog;
     let records: Vec<CrdRecord> = context.crds.iter().map(CrdRecord::of).collect();
     let builtin_names = builtin::BuiltinNames::of(&catalog.builtins);
     let mut findings = Vec::new();

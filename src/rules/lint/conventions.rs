@@ -1,0 +1,139 @@
+//! The Kubernetes API conventions that a schema can be seen to keep or break.
+
+use super::{about, is_in_standard_field};
+use crate::crd::{Crd, text};
+use crate::finding::words::listed;
+use crate::finding::{Finding, Rule};
+use crate::release::Release;
+use crate::schema::walk::{Node, Role};
+use crate::schema::{ListType, Schema, Type};
+
+pub static CONVENTIONS: &[&Rule] =
+    &[&NO_FLOATS, &NO_BOOLS, &NO_MAPS, &LIST_TYPE, &BOUNDED_SIZE, &STATUS_SUBRESOURCE, &CONDITIONS, &DESCRIPTIONS];
+
+static NO_FLOATS: Rule = Rule::warning(
+    "lint/convention-no-floats",
+    "A field is a floating-point number",
+    "Floats do not survive a round trip through every language and encoding unchanged. Use an integer in a smaller \
+     unit, or a quantity in a string. Off until a policy turns it on.",
+);
+static NO_BOOLS: Rule = Rule::warning(
+    "lint/convention-no-bools",
+    "A field is a boolean",
+    "A choice of two tends to gain a third. A string enum can grow; a boolean has to be replaced. Off until a policy \
+     turns it on.",
+);
+static NO_MAPS: Rule = Rule::warning(
+    "lint/convention-no-maps",
+    "A field is a map of objects",
+    "In a map of objects, users cannot tell their own keys from the API's. Use a list of objects that have a name. Maps \
+     of plain values, such as labels, are fine. Off until a policy turns it on.",
+);
+static LIST_TYPE: Rule = Rule::warning(
+    "lint/convention-list-type",
+    "A list does not say how it is merged",
+    "Without `x-kubernetes-list-type`, server-side apply replaces the whole list, so two managers cannot share it, and \
+     choosing another type later is a breaking change. Off until a policy turns it on.",
+);
+static BOUNDED_SIZE: Rule = Rule::warning(
+    "lint/convention-bounded-size",
+    "A string, list or map has no greatest size",
+    "A bound keeps objects small and CEL rules within their cost budget, and adding one later is a breaking change. Off \
+     until a policy turns it on.",
+);
+static STATUS_SUBRESOURCE: Rule = Rule::warning(
+    "lint/convention-status-subresource",
+    "A version has a status but no status subresource",
+    "Without the subresource, whoever may edit the spec may edit the status, and each status write raises \
+     `metadata.generation`. Off until a policy turns it on.",
+);
+static CONDITIONS: Rule = Rule::warning(
+    "lint/convention-conditions",
+    "status.conditions does not have the standard shape",
+    "`kubectl wait` and other tools expect a list keyed by `type`, whose items have `type`, `status`, `reason`, \
+     `message` and `lastTransitionTime`. Off until a policy turns it on.",
+);
+static DESCRIPTIONS: Rule = Rule::warning(
+    "lint/convention-descriptions",
+    "A field has no description",
+    "`kubectl explain`, editors and generated references show a field's description. Off until a policy turns it on.",
+);
+
+const CONDITION_FIELDS: [&str; 5] = ["type", "status", "reason", "message", "lastTransitionTime"];
+/// Formats whose strings are short.
+const BOUNDED_FORMATS: [&str; 10] =
+    ["date", "date-time", "datetime", "duration", "uuid", "ipv4", "ipv6", "cidr", "mac", "hostname"];
+
+pub fn check_versions(crd: &Crd<'_>, target: Release) -> Vec<Finding> {
+    (crd.served_versions())
+        .filter(|version| {
+            version.subresource("status").is_none() && version.model(target).properties.contains_key("status")
+        })
+        .map(|version| {
+            let message = "the status is not a subresource, so whoever may edit the spec may edit it too";
+            let finding = Finding::new(&STATUS_SUBRESOURCE, version.path.clone(), message);
+            finding.version(version.name).help("add `subresources: {status: {}}`")
+        })
+        .collect()
+}
+
+pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
+    if node.schema.is_root || is_in_standard_field(node) {
+        return;
+    }
+    let schema = node.schema;
+    let mut report = |rule: &'static Rule, fault: &str, help: &str| {
+        found.push(about(node, rule, format!("{} {fault}", node.field())).help(help));
+    };
+    let is_conditions = node.role == Role::Property("conditions") && node.field() == ".status.conditions";
+    if let Some(fault) = is_conditions.then(|| conditions_fault(schema)).flatten() {
+        report(
+            &CONDITIONS,
+            &fault,
+            "give it the schema of the standard Condition, as a list of type `map` keyed by `type`",
+        );
+    }
+    match schema.declared {
+        Some(Type::Number) => {
+            report(&NO_FLOATS, "is a float", "use an integer in a smaller unit, or a quantity in a string")
+        }
+        Some(Type::Boolean) => report(&NO_BOOLS, "is a boolean", "use a string enum that names each choice"),
+        Some(Type::Object) if schema.values().is_some_and(|values| values.declared == Some(Type::Object)) => {
+            report(&NO_MAPS, "is a map of objects", "use a list of type `map` whose items have a `name`");
+        }
+        Some(Type::Array) if node.keyword("x-kubernetes-list-type").is_none() && !is_conditions => {
+            report(
+                &LIST_TYPE,
+                "does not say how it is merged",
+                "set `x-kubernetes-list-type` to `atomic`, `set` or `map`",
+            );
+        }
+        _ => {}
+    }
+    if let Some(keyword) = missing_bound(schema) {
+        report(&BOUNDED_SIZE, "can be of any size", &format!("set `{keyword}`"));
+    }
+    if matches!(node.role, Role::Property(_)) && text(&node.written["description"]).trim().is_empty() {
+        report(&DESCRIPTIONS, "has no description", "add a `description` that says what the field does");
+    }
+}
+
+fn missing_bound(schema: &Schema) -> Option<&'static str> {
+    let (size, keyword) = match schema.declared? {
+        Type::String if !BOUNDED_FORMATS.contains(&schema.format_name.as_str()) => (schema.length, "maxLength"),
+        Type::Array => (schema.item_count, "maxItems"),
+        Type::Object if schema.values().is_some() => (schema.property_count, "maxProperties"),
+        _ => return None,
+    };
+    (size.max.is_none() && schema.choices.is_empty()).then_some(keyword)
+}
+
+fn conditions_fault(schema: &Schema) -> Option<String> {
+    let Some(item) = &schema.items else { return Some("is not a list".to_owned()) };
+    let absent = CONDITION_FIELDS.iter().filter(|name| !item.properties.contains_key(**name));
+    match listed(absent.map(|name| format!("`{name}`")), "and").as_str() {
+        "" if matches!(&schema.list_type, ListType::Map(keys) if keys == &["type"]) => None,
+        "" => Some("is not keyed by `type`".to_owned()),
+        absent => Some(format!("has items without {absent}")),
+    }
+}

@@ -1,0 +1,79 @@
+//! Traps on the way from a file to a served CRD and its objects.
+
+use serde_json::Value;
+
+use super::about;
+use crate::crd::{Crd, text};
+use crate::finding::{Finding, Rule};
+use crate::manifest::size::{json_bytes, string_bytes};
+use crate::release::Release;
+use crate::rules::definition::conversion::invalid_ca_bundle;
+use crate::schema::walk::{Node, Role};
+
+pub static TOO_LARGE_TO_APPLY: Rule = Rule::warning(
+    "lint/too-large-to-apply",
+    "A CRD is too large for client-side apply",
+    "Plain `kubectl apply`, and Argo CD by default, copy the whole object into an annotation, and annotations may hold \
+     262144 bytes in all. `kubectl apply --server-side`, `kubectl create` and Helm make no such copy.",
+);
+pub static PLACEHOLDER_CA_BUNDLE: Rule = Rule::warning(
+    "lint/placeholder-ca-bundle",
+    "A conversion webhook's caBundle holds no certificate",
+    "Older scaffolding writes `caBundle: Cg==`, to be replaced later. From 1.31 such a CRD is not established until \
+     it is, and applying the same file again is then refused. Leave the field out, and let the injector add it.",
+);
+pub static ROOT_ITEMS: Rule = Rule::warning(
+    "lint/root-field-named-items",
+    "A top-level field is named items",
+    "kubectl, and other clients that know no types, take any object with a top-level `items` for a List and apply its \
+     entries in place of the object. Move the field under `spec`, or rename it.",
+);
+
+const ANNOTATION_LIMIT: usize = 262_144;
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const CA_BUNDLE_CHECKED_SINCE: Release = Release(31);
+
+pub fn check(crd: &Crd<'_>, target: Release) -> Vec<Finding> {
+    too_large_to_apply(&crd.document.value).into_iter().chain(placeholder_ca_bundle(crd, target)).collect()
+}
+
+fn too_large_to_apply(crd: &Value) -> Option<Finding> {
+    // A CRD that has been through an API server got there some other way.
+    if ["uid", "managedFields"].iter().any(|key| !crd["metadata"][key].is_null()) {
+        return None;
+    }
+    let size = annotation_bytes(crd);
+    let message = format!(
+        "`kubectl apply` would need {size} bytes of annotations for this CRD, and the limit is {ANNOTATION_LIMIT}"
+    );
+    (size > ANNOTATION_LIMIT).then(|| {
+        Finding::new(&TOO_LARGE_TO_APPLY, "metadata.name", message)
+            .help("apply it with `kubectl apply --server-side`, or shorten its descriptions")
+    })
+}
+
+/// The size of the annotations once kubectl has added its copy, which replaces an earlier one and ends in a line break.
+pub(super) fn annotation_bytes(crd: &Value) -> usize {
+    let annotations = &crd["metadata"]["annotations"];
+    let others = annotations.as_object().into_iter().flatten().filter(|(key, _)| *key != LAST_APPLIED);
+    let other_bytes: usize = others.map(|(key, value)| key.len() + text(value).len()).sum();
+    let earlier_copy =
+        annotations.get(LAST_APPLIED).map_or(0, |copy| string_bytes(LAST_APPLIED) + 1 + json_bytes(copy));
+    let added_key = if annotations.is_null() { r#""annotations":{},"#.len() } else { 0 };
+    other_bytes + LAST_APPLIED.len() + json_bytes(crd) - earlier_copy + added_key + 1
+}
+
+fn placeholder_ca_bundle(crd: &Crd<'_>, target: Release) -> Option<Finding> {
+    let bundle = invalid_ca_bundle(crd)?;
+    let harm = if target >= CA_BUNDLE_CHECKED_SINCE { "the CRD is not established" } else { "every conversion fails" };
+    let message = format!("this caBundle holds no certificate, so {harm} until a real one is put in");
+    let help = "remove `caBundle` and let a CA injector set it, or give the PEM of the webhook's CA in base64";
+    Some(Finding::new(&PLACEHOLDER_CA_BUNDLE, bundle.path, message).help(help))
+}
+
+pub fn root_items(node: &Node<'_>) -> Option<Finding> {
+    (node.role == Role::Property("items") && node.parent?.schema.is_root).then(|| {
+        let message = "kubectl takes an object with a top-level `items` for a List, and never creates it";
+        about(node, &ROOT_ITEMS, message.to_owned()).help("move the field under `spec`, or rename it")
+    })
+}

@@ -1,0 +1,164 @@
+//! CEL rules that read an optional field without asking whether it is there.
+
+use std::collections::HashSet;
+
+use crate::cel::ast::{Expr, Kind, Literal, Macro, MacroKind, Operator};
+use crate::cel::{self, unescape};
+use crate::finding::words::shortened;
+use crate::finding::{Anchor, Finding, Rule};
+use crate::schema::Schema;
+use crate::schema::walk::Node;
+
+pub static UNGUARDED_FIELD: Rule = Rule::warning(
+    "lint/unguarded-optional-field",
+    "A CEL rule reads an optional field without has()",
+    "Reading a field that is absent is an error in CEL, so an object that leaves the field out is refused with \"no \
+     such key\" in place of the rule's verdict. Test for it with `has()`, read it with `.?` and `orValue()`, or make \
+     it required or give it a default. A rule that demands the field under some condition is left alone.",
+);
+
+pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
+    for (index, validation) in node.schema.rules.written().iter().enumerate() {
+        let Ok(expr) = cel::parse(&validation.rule) else { continue };
+        let mut variables = vec![("self", Some(node.schema))];
+        variables.push(("oldSelf", (!validation.has_optional_old_self).then_some(node.schema)));
+        let mut survey = Survey { variables, tested: HashSet::new(), reads: Vec::new() };
+        survey.visit(&expr);
+        let mut demanded = Vec::new();
+        demands(&expr, false, &mut demanded);
+        let demanded: HashSet<_> = demanded.into_iter().flat_map(Expr::descendants).map(|expr| &expr.span).collect();
+        let is_unguarded =
+            |(field, read): &&(Field, &Expr)| !survey.tested.contains(field) && !demanded.contains(&read.span);
+        let Some((_, read)) = survey.reads.iter().find(is_unguarded) else { continue };
+        let written = shortened(validation.rule.get(read.span.clone()).unwrap_or_default(), 120);
+        let message =
+            format!("{written} is optional, and an object without it can fail this rule with \"no such key\"");
+        let finding = Finding::new(
+            &UNGUARDED_FIELD,
+            node.path().key("x-kubernetes-validations").index(index).key("rule"),
+            message,
+        );
+        let help = format!("test `has({written})` first, or make the field required or give it a default");
+        found.push(finding.field(node.field()).anchor(Anchor::Within(read.span.clone())).help(help));
+    }
+}
+
+/// A property, told from all others by the address of its schema.
+type Field = *const Schema;
+
+/// The fields that one rule reads and those that it tests for. Any test of a field, anywhere in the rule, is taken to
+/// guard it.
+struct Survey<'a> {
+    /// The innermost comes last.
+    variables: Vec<(&'a str, Option<&'a Schema>)>,
+    tested: HashSet<Field>,
+    /// The reads of optional fields, outermost field first.
+    reads: Vec<(Field, &'a Expr)>,
+}
+
+impl<'a> Survey<'a> {
+    /// Gives the schema of the expression's value, where it is a part of the object.
+    fn visit(&mut self, expr: &'a Expr) -> Option<&'a Schema> {
+        match &expr.kind {
+            Kind::Ident(name) => self.variables.iter().rfind(|(variable, _)| variable == name)?.1,
+            Kind::Select { operand, field, optional: false } => {
+                let (parent, name) = (self.visit(operand)?, unescape(field));
+                let child = parent.child(&name)?;
+                if may_be_absent(parent, &name) && !is_optional_chain(operand) {
+                    self.reads.push((&raw const **child, expr));
+                }
+                Some(child)
+            }
+            Kind::Select { operand, field, .. } => self.test(operand, &unescape(field)),
+            Kind::Has { operand, field } => self.test(operand, &unescape(field)).and(None),
+            Kind::Binary(Operator::In, key, operand) if key.as_str().is_some() => {
+                self.test(operand, key.as_str()?).and(None)
+            }
+            Kind::Index { operand, index, .. } => {
+                self.visit(index);
+                let parent = self.visit(operand)?;
+                parent.items.as_deref().or(parent.values().map(AsRef::as_ref))
+            }
+            Kind::Macro(call) => self.visit_macro(call),
+            _ => {
+                expr.children().for_each(|child| _ = self.visit(child));
+                None
+            }
+        }
+    }
+
+    fn test(&mut self, operand: &'a Expr, name: &str) -> Option<&'a Schema> {
+        let child = self.visit(operand)?.child(name)?;
+        self.tested.insert(&raw const **child);
+        Some(child)
+    }
+
+    fn visit_macro(&mut self, call: &'a Macro) -> Option<&'a Schema> {
+        let range = self.visit(&call.range);
+        let item = range.and_then(|range| range.items.as_deref());
+        let outer = self.variables.len();
+        match &call.second {
+            Some(second) => {
+                let value = item.or(range.and_then(Schema::values).map(AsRef::as_ref));
+                self.variables.extend([(call.variable.as_str(), None), (second, value)]);
+            }
+            None if matches!(call.kind, MacroKind::OptMap | MacroKind::OptFlatMap) => {
+                self.variables.push((&call.variable, range))
+            }
+            None => self.variables.push((&call.variable, item)),
+        }
+        call.filter.iter().chain([&call.body]).for_each(|part| _ = self.visit(part));
+        self.variables.truncate(outer);
+        item.and(range).filter(|_| call.kind == MacroKind::Filter)
+    }
+}
+
+fn may_be_absent(parent: &Schema, name: &str) -> bool {
+    let is_plain_option = parent.properties.get(name).is_some_and(|property| property.default.is_none())
+        && !parent.required.iter().any(|required| required == name);
+    // Nobody writes an object with no spec, and a union or a least count may demand the field in its own way.
+    let is_expected = parent.is_standard_field(name) || (parent.is_root && name == "spec");
+    is_plain_option && !is_expected && parent.branches().next().is_none() && parent.property_count.min == 0
+}
+
+/// After `.?` or `[?`, every further selection is optional too.
+fn is_optional_chain(expr: &Expr) -> bool {
+    match &expr.kind {
+        Kind::Select { operand, optional, .. } | Kind::Index { operand, optional, .. } => {
+            *optional || is_optional_chain(operand)
+        }
+        _ => false,
+    }
+}
+
+/// Collects the values that a rule demands under some condition, as `a || size(self.b) > 0` does. An object without
+/// one is meant to be refused, and only the wording of the refusal is off.
+fn demands<'a>(expr: &'a Expr, is_conditional: bool, demanded: &mut Vec<&'a Expr>) {
+    match &expr.kind {
+        Kind::And(terms) => terms.iter().for_each(|term| demands(term, is_conditional, demanded)),
+        Kind::Or(terms) => terms.iter().for_each(|term| demands(term, true, demanded)),
+        Kind::Conditional { then, otherwise, .. } => {
+            [then, otherwise].into_iter().for_each(|arm| demands(arm, true, demanded))
+        }
+        Kind::Macro(call) if call.kind == MacroKind::All => demands(&call.body, is_conditional, demanded),
+        _ if !is_conditional => {}
+        Kind::Macro(call) => demanded.push(&call.range),
+        Kind::Select { .. } => demanded.push(expr),
+        Kind::Binary(operator, left, right) => match (operator, is_empty(left) || is_empty(right)) {
+            (Operator::Equal, false) | (Operator::NotEqual, true) | (Operator::In, _) => demanded.push(expr),
+            (Operator::Greater, _) | (Operator::GreaterOrEqual, false) => demanded.push(left),
+            (Operator::Less, _) | (Operator::LessOrEqual, false) => demanded.push(right),
+            _ => {}
+        },
+        _ => {}
+    }
+}
+
+/// Whether it is a value that an absent field might be taken for.
+fn is_empty(expr: &Expr) -> bool {
+    match &expr.kind {
+        Kind::List(items) => items.is_empty(),
+        Kind::Literal(Literal::Null | Literal::Bool(false) | Literal::Int(0)) => true,
+        _ => expr.as_str() == Some(""),
+    }
+}

@@ -1,0 +1,89 @@
+//! Schemas under which pruning takes what their author meant to keep.
+
+use std::collections::BTreeSet;
+
+use super::{about, is_in_standard_field};
+use crate::crd::texts;
+use crate::finding::words::quoted;
+use crate::finding::{Finding, Rule};
+use crate::schema::walk::{Node, Role};
+use crate::schema::{Additional, Schema, Type};
+use crate::suggest;
+
+pub static EMPTY_OBJECT: Rule = Rule::warning(
+    "lint/object-prunes-everything",
+    "An object declares no fields, so all that is put in it is dropped",
+    "`type: object` alone does not mean any object. The API server prunes each field that the schema does not name, so \
+     it stores `{}`; strict clients get an unknown field instead. For an object that is meant to be empty, say so \
+     with `maxProperties: 0`.",
+);
+pub static REQUIRED_BUT_PRUNED: Rule = Rule::warning(
+    "lint/required-field-undeclared",
+    "A required field is not among the properties",
+    "The API server prunes a field that the schema does not declare, and then finds it missing. No value of the \
+     object that requires it can ever be accepted.",
+);
+
+/// Keywords that say nothing of what an object holds. With any other, it is either meant or another rule's fault.
+const SILENT_KEYWORDS: [&str; 7] =
+    ["type", "description", "title", "nullable", "properties", "default", "x-kubernetes-map-type"];
+
+/// A suggestion is sought for this many required names of one object, which keeps the work linear.
+const MOST_UNDECLARED: usize = 20;
+
+/// Whether it is an object that keeps only the fields that it names.
+pub fn prunes(schema: &Schema) -> bool {
+    schema.declared == Some(Type::Object) && !schema.keeps_unknown && matches!(schema.additional, Additional::Unset)
+}
+
+pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
+    if prunes(node.schema) && !is_in_standard_field(node) {
+        found.extend(empty_object(node));
+        found.extend(undeclared(node));
+    }
+}
+
+fn empty_object(node: &Node<'_>) -> Option<Finding> {
+    let mut keywords = node.written.as_object()?.keys();
+    if !node.schema.properties.is_empty() || !keywords.all(|keyword| SILENT_KEYWORDS.contains(&keyword.as_str())) {
+        return None;
+    }
+    // A kind with no spec or no status yet is common, and loses nothing.
+    if node.parent?.schema.is_root && matches!(node.role, Role::Property("spec" | "status")) {
+        return None;
+    }
+    let help = match node.role {
+        Role::Property("metadata") => {
+            "declare `labels`, `annotations` and the like under it; controller-gen does so with \
+             `crd:generateEmbeddedObjectMeta=true`"
+        }
+        _ => {
+            "declare its `properties`, or set `x-kubernetes-preserve-unknown-fields: true`; if it is meant to be \
+             empty, set `maxProperties: 0`"
+        }
+    };
+    let message = format!("{} declares no fields, so all that is put in it is dropped", node.field());
+    Some(about(node, &EMPTY_OBJECT, message).help(help))
+}
+
+fn undeclared(node: &Node<'_>) -> Vec<Finding> {
+    let schema = node.schema;
+    let mut seen = BTreeSet::new();
+    let is_undeclared =
+        |name: &str| !name.is_empty() && schema.child(name).is_none() && !schema.is_standard_field(name);
+    let finding = |(index, name): (usize, &str)| {
+        let help = match suggest::nearest(name, schema.properties.keys().map(String::as_str)) {
+            Some(nearest) => format!("did you mean {}?", quoted(nearest)),
+            None => "declare it under `properties`, or take it out of `required`".to_owned(),
+        };
+        let message = format!("{} is required but not declared, so it is pruned and then found missing", quoted(name));
+        Finding::new(&REQUIRED_BUT_PRUNED, node.path().key("required").index(index), message)
+            .field(node.field())
+            .help(help)
+    };
+    (texts(&node.written["required"]).into_iter().enumerate())
+        .filter(|(_, name)| is_undeclared(name) && seen.insert(*name))
+        .take(MOST_UNDECLARED)
+        .map(finding)
+        .collect()
+}

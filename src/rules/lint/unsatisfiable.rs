@@ -1,0 +1,153 @@
+//! Constraints that no value can meet.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::finding::words::{kind_of, shown};
+use crate::finding::{Finding, Rule};
+use crate::format::{Solved, StringQuery};
+use crate::pattern::Pattern;
+use crate::schema::number::Limits;
+use crate::schema::walk::Node;
+use crate::schema::{Purpose, Schema, Size, Type};
+
+pub static PATTERN: Rule = Rule::warning(
+    "lint/pattern-matches-nothing",
+    "No string matches a pattern",
+    "It is proven that no string matches the pattern, or none of an allowed length, so the field can never be set. The \
+     usual cause is quotes or slashes that ended up outside `^` and `$`.",
+);
+pub static BOUNDS: Rule = Rule::warning(
+    "lint/impossible-bounds",
+    "No value lies between a lower and an upper bound",
+    "The API server does not compare `minimum` with `maximum`, nor the bounds on length, items and properties. It \
+     accepts the CRD and refuses every value of the field.",
+);
+pub static ENUM_VALUE: Rule = Rule::warning(
+    "lint/unusable-enum-value",
+    "An enum lists a value that its own field refuses",
+    "A value must be in the enum and meet the field's type and other constraints too. Unquoted `on`, `off`, `yes`, \
+     `no` and `1.0` are not strings to kubectl, so in a string enum they can never be chosen.",
+);
+
+/// Searches are cut off, each after a fraction of a second; these bound them for one change.
+const MOST_SEARCHES: usize = 2000;
+const MOST_FAILED_SEARCHES: usize = 2;
+const MOST_ENUM_FINDINGS: usize = 20;
+
+/// Which patterns are known to match no string, by pattern and length.
+#[derive(Default)]
+pub struct Strings {
+    known: HashMap<(String, u64, Option<u64>), bool>,
+    failed_searches: usize,
+}
+
+impl Strings {
+    fn has_none(&mut self, pattern: &Pattern, length: Size) -> bool {
+        let may_search = self.known.len() < MOST_SEARCHES && self.failed_searches < MOST_FAILED_SEARCHES;
+        *self.known.entry((pattern.source().to_owned(), length.min, length.max)).or_insert_with(|| {
+            let query = StringQuery {
+                matching: vec![pattern],
+                min_chars: length.min,
+                max_chars: length.max,
+                ..Default::default()
+            };
+            let solved = may_search.then(|| query.solve());
+            self.failed_searches += usize::from(matches!(solved, Some(Solved::GaveUp(_))));
+            matches!(solved, Some(Solved::Impossible))
+        })
+    }
+}
+
+pub fn check(node: &Node<'_>, strings: &mut Strings, found: &mut Vec<Finding>) {
+    match bounds(node).or_else(|| pattern(node, strings)) {
+        Some(finding) => found.push(finding),
+        None => found.extend(enum_values(node)),
+    }
+}
+
+fn bounds(node: &Node<'_>) -> Option<Finding> {
+    let schema = node.schema;
+    let is_empty = |size: Size| size.max.is_some_and(|max| max < size.min);
+    let (lower, upper) = match schema.declared? {
+        Type::String if is_empty(schema.length) => ("minLength", "maxLength"),
+        Type::Array if is_empty(schema.item_count) => ("minItems", "maxItems"),
+        Type::Object if is_empty(schema.property_count) => ("minProperties", "maxProperties"),
+        Type::Integer | Type::Number if has_no_number(schema) => ("minimum", "maximum"),
+        _ => return None,
+    };
+    let written = |keyword: &str| format!("`{keyword}: {}`", node.keyword(keyword).map_or("0".to_owned(), shown));
+    let message =
+        format!("no value lies between {} and {}, so the field can never be set", written(lower), written(upper));
+    Some(node.finding(&BOUNDS, upper, message).help("swap the two, or widen one of them"))
+}
+
+fn has_no_number(schema: &Schema) -> bool {
+    let Limits { minimum: Some(minimum), maximum: Some(maximum), excludes_minimum, excludes_maximum, .. } =
+        schema.numbers
+    else {
+        return false;
+    };
+    if schema.declared == Some(Type::Number) {
+        return minimum > maximum || (minimum == maximum && (excludes_minimum || excludes_maximum));
+    }
+    // The cast saturates, so that a bound past the range of an integer is no bound.
+    let least = i128::from(minimum as i64) + i128::from(excludes_minimum);
+    least > i128::from(maximum as i64) - i128::from(excludes_maximum)
+}
+
+fn pattern(node: &Node<'_>, strings: &mut Strings) -> Option<Finding> {
+    let schema = node.schema;
+    let pattern =
+        schema.pattern.as_ref().filter(|_| schema.declared == Some(Type::String) || schema.is_int_or_string)?;
+    if !strings.has_none(pattern, schema.length) {
+        return None;
+    }
+    let (strings, help) = if strings.has_none(pattern, Size::default()) {
+        ("no string", "look for quotes, slashes or other text before a `^` or after a `$`")
+    } else {
+        ("no string of an allowed length", "make `minLength` and `maxLength` fit what the pattern matches")
+    };
+    let message = format!("{strings} matches this pattern, so every string in {} is refused", node.field());
+    Some(node.finding(&PATTERN, "pattern", message).help(help))
+}
+
+fn enum_values(node: &Node<'_>) -> Vec<Finding> {
+    let schema = node.schema;
+    let finding = |(index, value): (usize, &Value)| {
+        let (demand, help) = refusal(schema, value)?;
+        let message = format!("the enum value {} can never be used: the field {demand}", shown(value));
+        Some(Finding::new(&ENUM_VALUE, node.path().key("enum").index(index), message).field(node.field()).help(help))
+    };
+    // Generators list null beside an optional value, which does no harm.
+    let values = schema.choices.iter().enumerate().filter(|(_, value)| !value.is_null());
+    values.filter_map(finding).take(MOST_ENUM_FINDINGS).collect()
+}
+
+/// What the field asks that one of its enum's values fails, and what to do.
+fn refusal(schema: &Schema, value: &Value) -> Option<(String, &'static str)> {
+    if !schema.has_type_of(value, Purpose::Object) {
+        let help = match (schema.declared, value) {
+            (Some(Type::String), Value::Bool(_) | Value::Number(_)) => {
+                "put it in quotes, so that YAML reads it as a string"
+            }
+            (Some(Type::Integer | Type::Number | Type::Boolean), Value::String(_)) => "write it without quotes",
+            _ => "remove it, or change the field's `type`",
+        };
+        return Some((format!("must be {}, and this is {}", schema.described_type()?, kind_of(value)), help));
+    }
+    let demand = match value {
+        Value::Number(number) => schema.numbers.demand(number)?,
+        Value::String(text) if schema.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(text)) => {
+            "must match its pattern".to_owned()
+        }
+        Value::String(text) => {
+            let length =
+                StringQuery { min_chars: schema.length.min, max_chars: schema.length.max, ..Default::default() };
+            (!length.holds(text)).then(|| "does not allow its length".to_owned())?
+        }
+        _ => return None,
+    };
+    Some((demand, "remove it, or loosen that constraint"))
+}
