@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Cluster, Install, NAME};
+use crate::harness::{Cluster, Install, NAME, chart};
 use crate::support::client::Client;
 use crate::support::crds::*;
 use crate::support::traffic::Traffic;
@@ -54,4 +54,6 @@ fn fails_closed_in_an_outage_but_only_for_changes_of_a_spec() {
     // The documented way out. The precheck is still registered, and fails open.
     cluster.kubectl(&format!("delete validatingwebhookconfiguration {NAME}")).succeeds();
     wait_until("the way out", || cluster.apply(&widgets_without_size()).is_success());
+    cluster.helm(&format!("upgrade {} --reuse-values", chart(&cluster))).succeeds();
+    cluster.kubectl(&format!("get validatingwebhookconfiguration {NAME}")).succeeds();
 }

@@ -1,6 +1,6 @@
 //! Long runs, for a release build on Linux:
 //!
-//!     cargo test --release --test webhook load:: -- --ignored --nocapture --test-threads 1
+//!     cargo test --release --test webhook -- --ignored --nocapture --test-threads 1
 
 use std::sync::Barrier;
 use std::time::Instant;

@@ -8,6 +8,7 @@ pub mod support;
 mod lifecycle;
 mod limits;
 mod load;
+mod mutation;
 mod observability;
 mod reviews;
 mod server;
