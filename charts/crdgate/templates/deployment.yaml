@@ -77,8 +77,10 @@ spec:
           ports:
             - name: https
               containerPort: {{ .Values.containerPorts.https }}
+              protocol: TCP
             - name: metrics
               containerPort: {{ .Values.containerPorts.metrics }}
+              protocol: TCP
           # On the metrics port, where a crowd of reviews cannot use up the connections.
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}

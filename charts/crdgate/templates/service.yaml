@@ -9,5 +9,5 @@ metadata:
 spec:
   selector: {{- include "crdgate.selectorLabels" . | nindent 4 }}
   ports:
-    - {name: https, port: {{ .Values.service.port }}, targetPort: https}
-    - {name: metrics, port: {{ .Values.service.metricsPort }}, targetPort: metrics}
+    - {name: https, port: {{ .Values.service.port }}, targetPort: https, protocol: TCP}
+    - {name: metrics, port: {{ .Values.service.metricsPort }}, targetPort: metrics, protocol: TCP}
