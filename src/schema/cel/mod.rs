@@ -10,10 +10,11 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-pub use run::{validate, validate_default};
+pub use run::{passes, validate, validate_default};
 
 use super::Schema;
-use crate::cel::{CompileError, Declared, Environment, Problem, Program};
+use crate::cel::ast::Expr;
+use crate::cel::{CompileError, Declared, Environment, Problem, Program, parse};
 use crate::release::Release;
 
 /// An earlier API server drops rules from a CRD, unless a feature gate is set.
@@ -24,21 +25,29 @@ pub const OPTIONAL_OLD_SELF_SINCE: Release = Release(30);
 /// A node's `x-kubernetes-validations`. Reading is cheap; each rule is compiled once, when first needed.
 #[derive(Debug, Default)]
 pub struct Rules {
-    written: Vec<Validation>,
+    written: Arc<[Validation]>,
     target: Option<Release>,
     declared: OnceLock<Option<Arc<Declared>>>,
-    compiled: OnceLock<Vec<CompiledRule>>,
+    compiled: OnceLock<Arc<[CompiledRule]>>,
     are_at_or_below: OnceLock<bool>,
 }
 
 /// One entry, as written. What is left out is empty.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Validation {
     pub rule: String,
     pub message: String,
     pub message_expression: String,
     pub field_path: String,
     pub has_optional_old_self: bool,
+    parsed: OnceLock<Option<Expr>>,
+}
+
+impl Validation {
+    /// The rule's syntax tree, if it parses.
+    pub fn expr(&self) -> Option<&Expr> {
+        self.parsed.get_or_init(|| parse(&self.rule).ok()).as_ref()
+    }
 }
 
 #[derive(Debug)]
@@ -57,10 +66,15 @@ pub struct Expression {
     pub error: Option<Box<CompileError>>,
 }
 
-/// What was worked out depends on the rest of the schema, which the owner of a copy may change.
+/// A copy keeps the rules that are compiled, and works the rest out anew, as its owner may edit the schema.
 impl Clone for Rules {
     fn clone(&self) -> Self {
-        Self { written: self.written.clone(), target: self.target, ..Self::default() }
+        Self {
+            written: Arc::clone(&self.written),
+            target: self.target,
+            compiled: self.compiled.clone(),
+            ..Self::default()
+        }
     }
 }
 
@@ -74,6 +88,7 @@ impl Rules {
                 message_expression: text("messageExpression"),
                 field_path: text("fieldPath"),
                 has_optional_old_self: entry["optionalOldSelf"] == true && target >= OPTIONAL_OLD_SELF_SINCE,
+                parsed: OnceLock::new(),
             }
         };
         let written = entries.iter().filter(|_| target >= RULES_SINCE).map(validation).collect();

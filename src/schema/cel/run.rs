@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Validation, field_path, has_rules, types};
+use super::{CompiledRule, Validation, field_path, has_rules, types};
 use crate::cel::{Declared, Fault};
 use crate::finding::Trail;
 use crate::finding::words::shortened;
@@ -32,6 +32,19 @@ pub fn validate(schema: &Schema, value: &Value, previous: Option<&Value>) -> Vec
 pub fn validate_default(schema: &Schema, default: &Value) -> Vec<Violation> {
     let as_update = validate(schema, default, Some(default));
     if as_update.is_empty() { validate(schema, default, None) } else { as_update }
+}
+
+/// Runs one of a node's own rules, by its place in `written`. One that fails to run is not passed, and one
+/// that does not apply is. `None` if it does not compile.
+pub fn passes(schema: &Schema, index: usize, value: &Value, previous: Option<&Value>) -> Option<bool> {
+    let compiled = schema.rules.compiled(types::declared(schema)?).get(index)?;
+    let (program, previous) = (compiled.rule.program.as_ref()?, previous.filter(|previous| !previous.is_null()));
+    let applies = !value.is_null() && applies(schema.rules.written.get(index)?, compiled, previous);
+    Some(!applies || program.test(value, previous).result == Ok(true))
+}
+
+fn applies(written: &Validation, compiled: &CompiledRule, previous: Option<&Value>) -> bool {
+    previous.is_some() || !compiled.is_transition || written.has_optional_old_self
 }
 
 /// It breaks off, as the API server does, once a rule or the object has run out of budget.
@@ -87,8 +100,9 @@ impl Walk {
         trail: Trail<'_>,
     ) -> ControlFlow<()> {
         for (written, compiled) in schema.rules.written.iter().zip(schema.rules.compiled(declared)) {
-            let applies = previous.is_some() || !compiled.is_transition || written.has_optional_old_self;
-            let Some(program) = compiled.rule.program.as_ref().filter(|_| applies) else { continue };
+            let Some(program) = compiled.rule.program.as_ref().filter(|_| applies(written, compiled, previous)) else {
+                continue;
+            };
             let run = program.test(value, previous);
             let Some(budget) = self.budget.checked_sub(run.cost) else {
                 let demand = "must be smaller: the rules cost more to run on this object than the API server allows";

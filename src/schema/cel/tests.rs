@@ -110,3 +110,15 @@ fn follows_field_paths_as_the_server_does() {
         assert!(!is_valid(path), "{path}");
     }
 }
+
+#[test]
+fn runs_one_rule_alone() {
+    let rules = json!([{"rule": "1 / self == 1"}, {"rule": "self > oldSelf"}, {"rule": "self.nope"}]);
+    let root = read(json!({"type": "integer", "x-kubernetes-validations": rules}));
+    let passes = |index, value, previous: Option<Value>| {
+        passes(&root.properties["value"], index, &json!(value), previous.as_ref())
+    };
+    assert_eq!([passes(0, 1, None), passes(0, 0, None)], [Some(true), Some(false)]);
+    assert_eq!([passes(1, 1, None), passes(1, 1, Some(json!(2)))], [Some(true), Some(false)]);
+    assert_eq!(passes(2, 1, None), None);
+}
