@@ -88,6 +88,7 @@ impl Builtins {
         self.release
     }
 
+    /// Whether a cluster told all that it serves, so that a kind with no CRD in the catalog is not served.
     pub fn is_live(&self) -> bool {
         self.unreachable_groups.is_some()
     }

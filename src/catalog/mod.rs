@@ -31,11 +31,6 @@ impl Catalog {
             crds: installed.iter().map(CrdRecord::of).map(Arc::new).collect(),
         }
     }
-
-    /// Whether a cluster told all that it serves, so that what is not here is not served.
-    pub fn is_live(&self) -> bool {
-        self.builtins.is_live()
-    }
 }
 
 /// `apps/v1`, or `v1` for the core group.

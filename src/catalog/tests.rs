@@ -1,6 +1,9 @@
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::{Value, json};
 
 use super::naming::{Clash, settle};
+use super::record::ServedVersion;
 use super::*;
 use crate::manifest::Document;
 
@@ -39,6 +42,20 @@ fn reads_every_row_of_the_table() {
     for row in table::ROWS.iter() {
         assert!(row.went.is_none_or(|went| row.came < went), "{row:?}");
         assert!(row.replacement.is_none_or(|kind| table::ROWS.iter().any(|other| other.kind == kind)), "{row:?}");
+    }
+}
+
+#[test]
+fn serves_what_real_servers_list() {
+    let mut listed: BTreeMap<u16, BTreeSet<String>> = BTreeMap::new();
+    for (kind, releases) in include_str!("server_discovery.tsv").lines().filter_map(|line| line.rsplit_once('\t')) {
+        releases.split(',').for_each(|minor| _ = listed.entry(minor.parse().unwrap()).or_default().insert(kind.into()));
+    }
+    assert_eq!(listed.len(), 14);
+    for (minor, kinds) in listed {
+        let builtins = Builtins::of_release(Release(minor));
+        let served = builtins.resources().iter().map(|served| format!("{}\t{}", served.api_version(), served.kind));
+        assert_eq!(served.collect::<BTreeSet<_>>(), kinds, "1.{minor}");
     }
 }
 
@@ -97,4 +114,32 @@ fn takes_the_holder_of_a_name_from_the_status() {
     let accepted = json!({"kind": "B", "listKind": "BList", "plural": "bs", "singular": "b", "shortNames": ["x"]});
     let holder = record("B", json!({"shortNames": ["x"]}), json!({"acceptedNames": accepted}));
     assert_eq!(settled(&[short("A", &["x"]), holder], &[short("C", &[])]), [(false, "x".into()), healthy(), healthy()]);
+}
+
+#[test]
+fn lists_in_discovery_what_is_served_in_the_servers_order() {
+    let mut scaled = short("B", &["x"]);
+    scaled
+        .served
+        .insert(0, ServedVersion { name: "v2beta1".into(), deprecated: false, has_status: true, has_scale: true });
+    let crds = [scaled, short("C", &["x"]), short("A", &[])];
+    let list = discovery::group_list(&settle(&[], &crds), &Builtins::of_release(Release::CHECKED));
+    let [stable, beta] = &list["items"][0]["versions"].as_array().unwrap()[..] else { panic!("{list}") };
+    let plurals: Vec<&Value> = stable["resources"].as_array().unwrap().iter().map(|entry| &entry["resource"]).collect();
+    assert_eq!(plurals, ["as", "bs"]);
+    let kind = json!({"group": "example.com", "version": "v2beta1", "kind": "B"});
+    let scale = json!({"group": "autoscaling", "version": "v1", "kind": "Scale"});
+    let resource = json!({
+        "resource": "bs",
+        "responseKind": kind,
+        "scope": "Cluster",
+        "singularResource": "b",
+        "verbs": ["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"],
+        "shortNames": ["x"],
+        "subresources": [
+            {"subresource": "status", "responseKind": kind, "verbs": ["get", "patch", "update"]},
+            {"subresource": "scale", "responseKind": scale, "verbs": ["get", "patch", "update"]},
+        ],
+    });
+    assert_eq!(*beta, json!({"version": "v2beta1", "resources": [resource], "freshness": "Current"}));
 }

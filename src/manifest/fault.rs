@@ -38,12 +38,14 @@ pub enum Cause {
         written: String,
         sent: String,
     },
+    /// More follows the end of a document, with no `---` line that kubectl would cut at.
+    IgnoredContent,
 }
 
 impl Cause {
-    /// Whether content was left unread.
+    /// Whether kubectl would stop here.
     pub fn is_fatal(&self) -> bool {
-        !matches!(self, Self::DuplicateKey(_) | Self::RespelledKey { .. })
+        !matches!(self, Self::DuplicateKey(_) | Self::RespelledKey { .. } | Self::IgnoredContent)
     }
 }
 

@@ -158,6 +158,14 @@ fn reads_yaml_after_one_json_value_but_not_after_two() {
     }
 }
 
+#[test]
+fn notes_content_that_kubectl_skips() {
+    for text in ["a: 1\n...\nb: 2\n", "a: 1\r---\rb: 2\r", "# note\n{\"a\": 1}\n{\"b\": 2}"] {
+        assert_eq!((values(&read(text)), cause(text)), (vec![json!({"a": 1})], Cause::IgnoredContent), "{text}");
+    }
+    assert!(read("a: 1\n...\n# note\n\n").faults.is_empty());
+}
+
 const SAMPLES: [&str; 3] = [
     "--- # é\nkind: List\nitems:\n- &a {y: [1, -, .5], 'k': \"\\u00e9\\'\"}\n- <<: *a\n  t: >-\n    é x\n\n  b: !!binary aGk=\n",
     "{\"kind\": \"AList\", \"items\": [{\"é\\\"\": [1e3, null], \"a\": \"\\u00e9\\n\", \"a\": {}}]}\n{}",

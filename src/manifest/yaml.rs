@@ -77,6 +77,9 @@ impl<'a> Reader<'a> {
         let Some((event, span)) = self.events.next()? else { return Ok(Value::Null) };
         let value = self.node(event, span, 0)?;
         self.events.next()?;
+        if let Ok(Some((_, span))) | Err((_, span)) = self.events.next() {
+            self.traps.push((Cause::IgnoredContent, span));
+        }
         Ok(value)
     }
 

@@ -9,7 +9,7 @@ use crate::finding::{Finding, Rule};
 use crate::manifest::{Cause, Fault};
 
 pub static RULES: &[&Rule] =
-    &[&SYNTAX, &UNRENDERED_TEMPLATE, &PAST_LIMIT, &NOT_AN_OBJECT, &DUPLICATE_KEY, &RESPELLED_KEY];
+    &[&SYNTAX, &UNRENDERED_TEMPLATE, &PAST_LIMIT, &NOT_AN_OBJECT, &DUPLICATE_KEY, &RESPELLED_KEY, &IGNORED_CONTENT];
 
 static SYNTAX: Rule = Rule::error(
     "input/syntax",
@@ -45,6 +45,13 @@ static RESPELLED_KEY: Rule = Rule::warning(
     "YAML turns an unquoted key into another one",
     "kubectl reads YAML 1.1, where `y`, `n`, `on`, `off`, `yes` and `no` are booleans and `010` is a number, as keys \
      too. A property named `y` reaches the API server as `true`. Put the key in quotes.",
+);
+static IGNORED_CONTENT: Rule = Rule::warning(
+    "input/ignored-content",
+    "kubectl silently skips part of a file",
+    "kubectl cuts a file at each `---` line and reads one YAML document from each piece. It drops whatever else a piece \
+     holds: text after `...`, a second JSON object below a comment, or all later documents of a file whose lines end \
+     in a bare carriage return.",
 );
 
 pub fn check(faults: &[Fault]) -> Vec<Finding> {
@@ -99,6 +106,10 @@ fn describe(fault: &Fault) -> Finding {
             format!("the key {} is written twice, and only the last value is kept", quoted(key)),
         )
         .help("remove one of them, or put `---` between them if they belong to two objects"),
+        Cause::IgnoredContent => {
+            finding(&IGNORED_CONTENT, "kubectl ignores everything from here to the next `---` line".to_owned())
+                .help("put a `---` line before each object, and end lines with LF or CRLF")
+        }
         Cause::RespelledKey { written, sent } => {
             finding(&RESPELLED_KEY, format!("kubectl sends the unquoted key {written} as {}", quoted(sent)))
                 .help(format!("write {} in quotes", quoted(written)))

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::cel::ast::{Expr, Kind, Literal, Macro, MacroKind, Operator};
-use crate::cel::{self, unescape};
+use crate::cel::unescape;
 use crate::finding::words::shortened;
 use crate::finding::{Anchor, Finding, Rule};
 use crate::schema::Schema;
@@ -19,17 +19,17 @@ pub static UNGUARDED_FIELD: Rule = Rule::warning(
 
 pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
     for (index, validation) in node.schema.rules.written().iter().enumerate() {
-        let Ok(expr) = cel::parse(&validation.rule) else { continue };
+        let Some(expr) = validation.expr() else { continue };
         let mut variables = vec![("self", Some(node.schema))];
         variables.push(("oldSelf", (!validation.has_optional_old_self).then_some(node.schema)));
         let mut survey = Survey { variables, tested: HashSet::new(), reads: Vec::new() };
-        survey.visit(&expr);
+        survey.visit(expr);
         let mut demanded = Vec::new();
-        demands(&expr, false, &mut demanded);
+        demands(expr, false, &mut demanded);
         let demanded: HashSet<_> = demanded.into_iter().flat_map(Expr::descendants).map(|expr| &expr.span).collect();
-        let is_unguarded =
-            |(field, read): &&(Field, &Expr)| !survey.tested.contains(field) && !demanded.contains(&read.span);
-        let Some((_, read)) = survey.reads.iter().find(is_unguarded) else { continue };
+        let Survey { mut tested, reads, .. } = survey;
+        tested.extend(reads.iter().filter(|(_, read)| demanded.contains(&read.span)).map(|(field, _)| field));
+        let Some((_, read)) = reads.iter().find(|(field, _)| !tested.contains(field)) else { continue };
         let written = shortened(validation.rule.get(read.span.clone()).unwrap_or_default(), 120);
         let message =
             format!("{written} is optional, and an object without it can fail this rule with \"no such key\"");

@@ -58,6 +58,7 @@ fn rejects_bounds_with_nothing_between_them() {
             {"type": "integer", "minimum": 1, "maximum": 2, "exclusiveMinimum": true, "exclusiveMaximum": true},
             {"type": "number", "minimum": 1, "maximum": 1, "exclusiveMaximum": true},
             {"type": "string", "minLength": 2, "maxLength": 1, "pattern": "a", "enum": ["a"]},
+            {"type": "integer", "maximum": 9_223_372_036_854_775_807_i64},
             {"type": "array", "minItems": 2, "maxItems": 1},
         ]),
     );
@@ -69,7 +70,7 @@ fn accepts_narrow_but_usable_fields() {
         "",
         json!([
             {"type": "integer", "minimum": 1, "maximum": 1},
-            {"type": "integer", "minimum": 0, "maximum": 9_223_372_036_854_775_807_i64},
+            {"type": "integer", "minimum": 0, "maximum": 9_000_000_000_000_000_000_i64},
             {"type": "number", "minimum": 1, "maximum": 2, "exclusiveMinimum": true, "exclusiveMaximum": true},
             {"type": "string", "pattern": "^$"},
             {"type": "string", "enum": ["a", null]},
@@ -117,7 +118,7 @@ fn accepts_rules_that_guard_or_demand_what_they_read() {
         "self.?item.note.orValue('') != 'a'",
         "self.?item.hasValue() && has(self.item.note)",
         "self.name != 'a' || self.tier == 'gold'",
-        "self.name == 'a' ? size(self.tier) > 0 : true",
+        "self.name == 'a' ? size(self.tier) > 0 && self.tier.matches('a') : true",
         "self.items.all(self, has(self.note))",
     ];
     assert_rules("", &rules);
@@ -159,4 +160,28 @@ fn accepts_a_fault_that_the_old_crd_had_too() {
     let with_enum = |values: Value| with_field(json!({"type": "string", "enum": values}));
     assert_eq!(lints(with_enum(json!([true])), with_enum(json!(["a", true]))), "");
     assert_eq!(lints(with_enum(json!([true])), with_enum(json!([true, false]))), "unusable-enum-value");
+}
+
+#[test]
+fn holds_fields_to_the_conventions() {
+    let broken = |field: Value| {
+        let mut crd = crd(json!({"type": "object", "description": "d"}));
+        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"] =
+            json!({"type": "object", "description": "d", "properties": field});
+        let manifests = Manifests::from_value(crd);
+        let findings = check_conventions(&Context::new(&manifests, &[], Release::CHECKED));
+        let names = findings.iter().map(|finding| finding.rule.id.trim_start_matches("lint/convention-"));
+        names.collect::<Vec<_>>().join(" ")
+    };
+    let object = json!({"type": "object"});
+    for (fields, want) in [
+        (json!({"a": {"type": "string", "enum": ["a"]}}), "descriptions"),
+        (json!({"a": {"type": "number", "description": "d"}}), "no-floats"),
+        (json!({"a": {"type": "boolean", "description": "d"}}), "no-bools"),
+        (json!({"a": {"type": "object", "description": "d", "additionalProperties": object}}), "no-maps bounded-size"),
+        (json!({"a": {"type": "array", "description": "d", "maxItems": 1, "items": object}}), "list-type"),
+        (json!({"conditions": {"type": "array", "description": "d", "maxItems": 1, "items": object}}), "conditions"),
+    ] {
+        assert_eq!(broken(fields), format!("status-subresource {want}"));
+    }
 }

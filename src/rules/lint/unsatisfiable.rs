@@ -8,7 +8,7 @@ use crate::finding::words::{kind_of, shown};
 use crate::finding::{Finding, Rule};
 use crate::format::{Solved, StringQuery};
 use crate::pattern::Pattern;
-use crate::schema::number::Limits;
+use crate::schema::number::{Limits, truncated};
 use crate::schema::walk::Node;
 use crate::schema::{Purpose, Schema, Size, Type};
 
@@ -22,7 +22,8 @@ pub static BOUNDS: Rule = Rule::warning(
     "lint/impossible-bounds",
     "No value lies between a lower and an upper bound",
     "The API server does not compare `minimum` with `maximum`, nor the bounds on length, items and properties. It \
-     accepts the CRD and refuses every value of the field.",
+     accepts the CRD and refuses every value of the field. A `maximum` of 9223372036854775807 overflows, to the \
+     same effect.",
 );
 pub static ENUM_VALUE: Rule = Rule::warning(
     "lint/unusable-enum-value",
@@ -61,10 +62,19 @@ impl Strings {
 }
 
 pub fn check(node: &Node<'_>, strings: &mut Strings, found: &mut Vec<Finding>) {
-    match bounds(node).or_else(|| pattern(node, strings)) {
+    match overflow(node).or_else(|| bounds(node)).or_else(|| pattern(node, strings)) {
         Some(finding) => found.push(finding),
         None => found.extend(enum_values(node)),
     }
+}
+
+/// The server holds a bound as a float, in which the largest integer rounds up and then wraps around.
+fn overflow(node: &Node<'_>) -> Option<Finding> {
+    let maximum = node.schema.numbers.maximum.filter(|_| node.schema.declared == Some(Type::Integer))?;
+    (maximum > 0.0 && truncated(maximum) < 0).then(|| {
+        let message = "an API server on x86-64 reads a maximum this large as negative, and refuses every value";
+        node.finding(&BOUNDS, "maximum", message).help("remove `maximum`; no integer is larger anyway")
+    })
 }
 
 fn bounds(node: &Node<'_>) -> Option<Finding> {
@@ -92,9 +102,8 @@ fn has_no_number(schema: &Schema) -> bool {
     if schema.declared == Some(Type::Number) {
         return minimum > maximum || (minimum == maximum && (excludes_minimum || excludes_maximum));
     }
-    // The cast saturates, so that a bound past the range of an integer is no bound.
-    let least = i128::from(minimum as i64) + i128::from(excludes_minimum);
-    least > i128::from(maximum as i64) - i128::from(excludes_maximum)
+    let least = i128::from(truncated(minimum)) + i128::from(excludes_minimum);
+    least > i128::from(truncated(maximum)) - i128::from(excludes_maximum)
 }
 
 fn pattern(node: &Node<'_>, strings: &mut Strings) -> Option<Finding> {
