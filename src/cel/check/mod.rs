@@ -53,7 +53,7 @@ pub fn check(root: &Expr, environment: &Environment) -> Compiled<Facts> {
         environment,
         facts: Facts((0..=root.id).map(|_| Fact::default()).collect()),
         scope: vec![("self", new), ("oldSelf", old)],
-        unifier: Unifier::default(),
+        unifier: Unifier::new(root.id + 1),
     };
     checker.visit(root)?;
     for fact in &mut checker.facts.0 {

@@ -2,26 +2,33 @@
 
 use std::cell::Cell;
 use std::mem;
+use std::ops::RangeInclusive;
 
 use crate::cel::library::{Overload, TYPE_PARAMETERS};
 use crate::cel::types::Type;
 
 /// A short rule can double a type at each step, so both the depth of types and all work on them are bounded.
 const MAX_DEPTH: usize = 520;
-const MAX_STEPS: usize = 4_000_000;
+const STEPS_PER_NODE: usize = 600;
+const STEPS: RangeInclusive<usize> = 10_000..=4_000_000;
 
-#[derive(Default)]
 pub struct Unifier {
     bindings: Vec<Option<Type>>,
     /// The bindings that the attempt in progress has replaced.
     undo: Vec<(usize, Option<Type>)>,
-    steps: Cell<usize>,
+    steps_left: Cell<usize>,
 }
 
 impl Unifier {
+    /// For a tree of this many nodes.
+    pub fn new(nodes: usize) -> Self {
+        let steps = (nodes * STEPS_PER_NODE).clamp(*STEPS.start(), *STEPS.end());
+        Self { bindings: Vec::new(), undo: Vec::new(), steps_left: steps.into() }
+    }
+
     /// Once this holds, answers mean nothing.
     pub fn is_exhausted(&self) -> bool {
-        self.steps.get() >= MAX_STEPS
+        self.steps_left.get() == 0
     }
 
     pub fn fresh(&mut self) -> Type {
@@ -142,7 +149,7 @@ impl Unifier {
     }
 
     fn step(&self, depth: usize) -> bool {
-        self.steps.set(if depth > MAX_DEPTH { MAX_STEPS } else { self.steps.get() + 1 });
+        self.steps_left.set(if depth > MAX_DEPTH { 0 } else { self.steps_left.get().saturating_sub(1) });
         !self.is_exhausted()
     }
 }

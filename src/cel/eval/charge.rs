@@ -10,7 +10,7 @@ pub fn call_cost(
     price: Price,
     is_settled: bool,
     args: &[Value<'_>],
-    result: Option<&Value<'_>>,
+    result: &Value<'_>,
     meter: &Meter,
 ) -> Outcome<u64> {
     let size_of = |index: usize| args.get(index).map_or(1, size);
@@ -18,7 +18,7 @@ pub fn call_cost(
         Price::Fallback => 0,
         Price::Parse | Price::ParseUrl | Price::Rewrite => scan(size_of(0)),
         Price::ParseTwice | Price::Replace | Price::Split => scan_twice(size_of(0)),
-        Price::Join => scan_twice(result.map_or(1, size)),
+        Price::Join => scan_twice(size(result)),
         Price::Find => price::regex(size_of(0), size_of(1)),
         Price::Traversal => args.first().map_or(Ok(0), |target| traversal(target, meter))?,
         Price::Containment { of_range, of_text } => {
@@ -37,7 +37,7 @@ pub fn call_cost(
         Price::Contains => scan(size_of(0)) * scan(size_of(1)),
         Price::Matches => price::regex(size_of(0), size_of(1)),
         Price::Sets { passes } => price::sets(size_of(0), size_of(1), passes),
-        Price::Slice | Price::Range | Price::Reverse => price::allocating(result.map_or(1, size)),
+        Price::Slice | Price::Range | Price::Reverse => price::allocating(size(result)),
         Price::Flatten => price::allocating(size_of(0)),
         Price::Distinct | Price::Sort => args.first().map_or(1, pairwise_cost),
     })

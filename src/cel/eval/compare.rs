@@ -16,6 +16,11 @@ pub fn equal<'a>(left: &Value<'a>, right: &Value<'a>, meter: &Meter) -> Outcome<
     })
 }
 
+/// Like `equal`, but values that cannot be compared are unequal.
+pub fn same<'a>(left: &Value<'a>, right: &Value<'a>, meter: &Meter) -> Outcome<bool> {
+    equal(left, right, meter).or_else(|fault| if fault.is_fatal() { Err(fault) } else { Ok(false) })
+}
+
 fn equal_leaves(left: &Value<'_>, right: &Value<'_>, meter: &Meter) -> Outcome<bool> {
     Ok(match (left, right) {
         (Value::Null, Value::Null) | (Value::Optional(None), Value::Optional(None)) => true,

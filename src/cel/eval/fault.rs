@@ -21,6 +21,8 @@ pub enum Fault {
     Overflow,
     #[error("it costs more to run than the API server allows")]
     OverBudget,
+    #[error("the API server cannot compare or join sets of objects, lists or bytes")]
+    UnfitForSet,
     #[error("{0}")]
     Other(Box<str>),
 }
@@ -28,6 +30,11 @@ pub enum Fault {
 pub type Outcome<T> = Result<T, Fault>;
 
 impl Fault {
+    /// Whether it ends the run, so that not even `|| true` outweighs it.
+    pub(in crate::cel) fn is_fatal(&self) -> bool {
+        matches!(self, Self::OverBudget | Self::UnfitForSet)
+    }
+
     pub(in crate::cel) fn other(reason: impl Into<Box<str>>) -> Self {
         Self::Other(reason.into())
     }

@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use serde_json::Value as Json;
 
-use super::compare::equal;
+use super::compare::{equal, same};
 use super::fault::{Fault, Meter, Outcome};
 use super::map::Key;
-use super::value::{Value, nesting_around};
+use super::value::{Value, nesting_around, whole_number};
 use crate::cel::declared::{Declared, ListKind};
 
 /// More items than a request can hold.
@@ -77,10 +77,9 @@ impl<'a> List<'a> {
 
     pub fn contains(&self, wanted: &Value<'a>, meter: &Meter) -> Outcome<bool> {
         for item in self.iter() {
-            if equal(wanted, &item?, meter) == Ok(true) {
+            if same(wanted, &item?, meter)? {
                 return Ok(true);
             }
-            meter.check()?;
         }
         Ok(false)
     }
@@ -103,8 +102,18 @@ impl<'a> List<'a> {
         }
     }
 
+    /// The API server keeps a set's members as they were written, and looks items up as they are typed.
+    /// So it finds no date or duration, and no whole number in a set of doubles.
+    fn members(&self, meter: &Meter) -> Outcome<BTreeSet<Option<Key<'a>>>> {
+        let as_written = |item: Value<'a>| match item {
+            Value::Double(number) => whole_number(number).map_or(item, Value::Int),
+            _ => item,
+        };
+        self.to_vec(meter)?.into_iter().map(|item| member(&as_written(item))).collect()
+    }
+
     fn equals_as_set(&self, other: &Self, meter: &Meter) -> Outcome<bool> {
-        let members: BTreeSet<_> = self.to_vec(meter)?.iter().map(member).collect::<Outcome<_>>()?;
+        let members = self.members(meter)?;
         for item in other.iter() {
             if !member(&item?)?.is_some_and(|key| members.contains(&Some(key))) {
                 return Ok(false);
@@ -131,7 +140,7 @@ impl<'a> List<'a> {
         let mut items = self.to_vec(meter)?;
         match self.kind() {
             Some(ListKind::Set) => {
-                let mut members: BTreeSet<_> = items.iter().map(member).collect::<Outcome<_>>()?;
+                let mut members = self.members(meter)?;
                 for item in other.to_vec(meter)? {
                     if member(&item)?.is_none_or(|key| members.insert(Some(key))) {
                         items.push(item);
@@ -153,12 +162,10 @@ impl<'a> List<'a> {
     }
 }
 
-/// How a set knows an item. The API server keeps a formatted string as text, so it never finds one.
 fn member<'a>(item: &Value<'a>) -> Outcome<Option<Key<'a>>> {
     match item {
-        Value::List(_) | Value::Map(_) | Value::Bytes(_) => {
-            Err(Fault::other("the API server cannot compare or join sets of objects, lists or bytes"))
-        }
+        Value::List(_) | Value::Map(_) | Value::Bytes(_) => Err(Fault::UnfitForSet),
+        Value::Double(number) => Ok(Some(Key::Fraction(number.to_bits()))),
         _ => Ok(Key::of(item)),
     }
 }

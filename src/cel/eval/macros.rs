@@ -98,9 +98,13 @@ impl<'a> Evaluator<'a> {
             let truth = self
                 .visit(call, &elements, index)
                 .and_then(|seen| seen.map_or(Ok(!deciding), |(_, body)| body.as_bool()));
-            result = if truth == Ok(deciding) { truth } else { result.and(truth) };
+            result = match truth {
+                Err(fault) if fault.is_fatal() => return Err(fault),
+                Ok(truth) if truth == deciding => Ok(truth),
+                _ => result.and(truth),
+            };
         }
-        self.meter.check().and(result).map(Value::Bool)
+        result.map(Value::Bool)
     }
 
     /// The first variable and the body, for each element that counts.

@@ -94,8 +94,10 @@ impl<'a> Evaluator<'a> {
 
     fn select(&mut self, operand: &'a Expr, field: &'a str, optional: bool) -> Outcome<Value<'a>> {
         let holder = self.evaluate(operand)?;
-        self.meter.charge(step_cost(operand))?;
-        access::select(&holder, field, optional)
+        let selected = access::select(&holder, field, optional);
+        // A field that turns out to be absent is not charged for, where it may be.
+        let is_absent = matches!(selected, Ok(Value::Optional(None)));
+        self.meter.charge(step_cost(operand) - u64::from(is_absent)).and(selected)
     }
 
     fn has(&mut self, operand: &'a Expr, field: &'a str) -> Outcome<Value<'a>> {
@@ -110,7 +112,7 @@ impl<'a> Evaluator<'a> {
         for term in terms {
             match self.truth(term) {
                 Ok(truth) if truth == deciding => return Ok(deciding.into()),
-                Err(Fault::OverBudget) => return Err(Fault::OverBudget),
+                Err(fault) if fault.is_fatal() => return Err(fault),
                 outcome => undecided = undecided.and(outcome),
             }
         }
@@ -159,7 +161,7 @@ impl<'a> Evaluator<'a> {
         let first = self.operands.len();
         let result = self.push_operands(expr).and_then(|()| self.dispatch(expr, first));
         self.operands.truncate(first);
-        result
+        if result.is_err() { self.meter.charge(1).and(result) } else { result }
     }
 
     fn push_operands(&mut self, expr: &'a Expr) -> Outcome<()> {
@@ -183,24 +185,19 @@ impl<'a> Evaluator<'a> {
         for overload in &fact.overloads {
             let result =
                 (overload.run)(&Call { name: overload.name, args, pattern: fact.pattern.as_ref(), meter: &self.meter });
-            if matches!(result, Err(Fault::WrongType)) {
-                continue;
-            }
+            let result = match result {
+                Err(Fault::WrongType) => continue,
+                result => result?,
+            };
             let cost = match &expr.kind {
                 Kind::Index { operand, index, .. } => {
                     self.refund_start(index);
                     step_cost(operand)
                 }
                 Kind::Binary(Operator::In, _, list) if self.is_constant_set(list) => 0,
-                _ => charge::call_cost(
-                    overload.price,
-                    fact.overloads.len() == 1,
-                    args,
-                    result.as_ref().ok(),
-                    &self.meter,
-                )?,
+                _ => charge::call_cost(overload.price, fact.overloads.len() == 1, args, &result, &self.meter)?,
             };
-            return self.charge_unless_constant(expr, cost).and(result);
+            return self.charge_unless_constant(expr, cost).map(|()| result);
         }
         Err(Fault::WrongType)
     }

@@ -2,70 +2,71 @@
 
 use super::price::Price;
 use super::{Call, Function, define};
-use crate::cel::eval::compare::{equal, order};
+use crate::cel::eval::compare::{equal, order, same};
 use crate::cel::eval::{Fault, Outcome, Value, access};
 
-pub const STANDARD: &[Function] = &[
-    define(&["!(bool) -> bool"], Price::Step, |call| Ok((!call.arg(0)?.as_bool()?).into())),
-    define(&["-(int) -> int", "-(double) -> double"], Price::Step, negate),
-    define(&["==(A, A) -> bool"], Price::Equality, |call| {
-        equal(call.arg(0)?, call.arg(1)?, call.meter).map(Value::Bool)
-    }),
-    define(&["!=(A, A) -> bool"], Price::Inequality, |call| {
-        Ok((equal(call.arg(0)?, call.arg(1)?, call.meter) != Ok(true)).into())
-    }),
-    define(
-        &[
-            "<|<=|>|>=(Summable, Summable) -> bool",
-            "<|<=|>|>=(bool, bool) -> bool",
-            "<|<=|>|>=(timestamp, timestamp) -> bool",
-        ],
-        Price::Step,
-        compare,
-    ),
-    define(&["<|<=|>|>=(string, string) -> bool", "<|<=|>|>=(bytes, bytes) -> bool"], Price::Comparison, compare),
-    define(
-        &[
-            "+|-(Summable, Summable) -> Summable",
-            "+|-(timestamp, duration) -> timestamp",
-            "+(duration, timestamp) -> timestamp",
-            "-(timestamp, timestamp) -> duration",
-            "*|/(Number, Number) -> Number",
-            "%(int, int) -> int",
-            "%(uint, uint) -> uint",
-        ],
-        Price::Step,
-        |call| calculate(call.name, call.arg(0)?, call.arg(1)?),
-    ),
-    define(&["+(string, string) -> string", "+(bytes, bytes) -> bytes"], Price::Concatenation, concatenate),
-    define(&["+(list(A), list(A)) -> list(A)"], Price::Append, |call| {
-        call.list(0)?.concatenate(call.list(1)?, call.meter)
-    }),
-    define(&["in(A, list(A)) -> bool"], Price::Membership, |call| {
-        call.list(1)?.contains(call.arg(0)?, call.meter).map(Value::Bool)
-    }),
-    define(&["in(A, map(A, B)) -> bool"], Price::Step, |call| match call.args {
-        [key, Value::Map(map)] => Ok(map.get(key)?.is_some().into()),
-        _ => Err(Fault::WrongType),
-    }),
-    define(&["[](list(A), int) -> A", "[](map(A, B), A) -> B"], Price::Index, |call| {
-        access::reach(call.arg(0)?, call.arg(1)?, false)
-    }),
-    define(
-        &[
-            "size(string) -> int",
-            "size(bytes) -> int",
-            "size(list(A)) -> int",
-            "size(map(A, B)) -> int",
-            "string.size() -> int",
-            "bytes.size() -> int",
-            "list(A).size() -> int",
-            "map(A, B).size() -> int",
-        ],
-        Price::Step,
-        |call| call.arg(0)?.length().map(Value::count).ok_or(Fault::WrongType),
-    ),
-];
+pub const STANDARD: &[Function] =
+    &[
+        define(&["!(bool) -> bool"], Price::Step, |call| Ok((!call.arg(0)?.as_bool()?).into())),
+        define(&["-(int) -> int", "-(double) -> double"], Price::Step, negate),
+        define(&["==(A, A) -> bool"], Price::Equality, |call| {
+            equal(call.arg(0)?, call.arg(1)?, call.meter).map(Value::Bool)
+        }),
+        define(&["!=(A, A) -> bool"], Price::Inequality, |call| {
+            Ok((!same(call.arg(0)?, call.arg(1)?, call.meter)?).into())
+        }),
+        define(
+            &[
+                "<|<=|>|>=(Summable, Summable) -> bool",
+                "<|<=|>|>=(bool, bool) -> bool",
+                "<|<=|>|>=(timestamp, timestamp) -> bool",
+            ],
+            Price::Step,
+            compare,
+        ),
+        define(&["<|<=|>|>=(string, string) -> bool", "<|<=|>|>=(bytes, bytes) -> bool"], Price::Comparison, compare),
+        define(
+            &[
+                "+|-(Summable, Summable) -> Summable",
+                "+|-(timestamp, duration) -> timestamp",
+                "+(duration, timestamp) -> timestamp",
+                "-(timestamp, timestamp) -> duration",
+                "*|/(Number, Number) -> Number",
+                "%(int, int) -> int",
+                "%(uint, uint) -> uint",
+            ],
+            Price::Step,
+            |call| calculate(call.name, call.arg(0)?, call.arg(1)?),
+        ),
+        define(&["+(string, string) -> string", "+(bytes, bytes) -> bytes"], Price::Concatenation, concatenate),
+        define(&["+(list(A), list(A)) -> list(A)"], Price::Append, |call| {
+            call.list(0)?.concatenate(call.list(1)?, call.meter)
+        }),
+        define(&["in(A, list(A)) -> bool"], Price::Membership, |call| {
+            call.list(1)?.contains(call.arg(0)?, call.meter).map(Value::Bool)
+        }),
+        define(&["in(A, map(A, B)) -> bool"], Price::Step, |call| match call.args {
+            [key, Value::Map(map)] => Ok(map.get(key)?.is_some().into()),
+            _ => Err(Fault::WrongType),
+        }),
+        define(&["[](list(A), int) -> A", "[](map(A, B), A) -> B"], Price::Index, |call| {
+            access::reach(call.arg(0)?, call.arg(1)?, false)
+        }),
+        define(
+            &[
+                "size(string) -> int",
+                "size(bytes) -> int",
+                "size(list(A)) -> int",
+                "size(map(A, B)) -> int",
+                "string.size() -> int",
+                "bytes.size() -> int",
+                "list(A).size() -> int",
+                "map(A, B).size() -> int",
+            ],
+            Price::Step,
+            |call| call.arg(0)?.length().map(Value::count).ok_or(Fault::WrongType),
+        ),
+    ];
 
 pub const MIXED_NUMBERS: &[Function] = &[define(
     &[

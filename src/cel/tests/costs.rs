@@ -46,3 +46,20 @@ fn estimates_for_other_sizes() {
     let program = compile("self.tags.all(tag, true)").unwrap();
     assert_eq!(program.estimated_cost_with(&mut |_| 1000), 3003);
 }
+
+#[test]
+fn charges_a_run_as_the_server_does() {
+    for (rule, cost) in [
+        ("has(self.owner.team)", 2),
+        ("self.?backup.hasValue()", 2),
+        ("self.?backup.optMap(backup, backup).hasValue()", 4),
+        ("self.backup.team == 'a'", 3),
+        ("self.name in ['a', 'b']", 2),
+        ("self.name in self.tags", 6),
+        ("duration('1s') < self.timeout", 3),
+        ("self.tags.all(tag, tag != 'a')", 10),
+        ("self.tags.map(tag, tag).size() > 0", 31),
+    ] {
+        assert_eq!(run(rule).cost, cost, "{rule}");
+    }
+}

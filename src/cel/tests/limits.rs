@@ -45,6 +45,11 @@ fn rejects_any_depth_or_length_beyond() {
 }
 
 #[test]
+fn accepts_the_deepest_literal() {
+    assert_eq!(exercise(nest("[", "1", "]", 249) + ".size() == 1"), Ok(Ok(true)));
+}
+
+#[test]
 fn accepts_long_flat_rules() {
     assert_eq!(exercise(nest("false||", "true", "", 14_000)), Ok(Ok(true)));
     assert_eq!(exercise(nest("!!", "true", "", 40_000)), Ok(Ok(true)));

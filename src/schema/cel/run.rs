@@ -62,12 +62,12 @@ impl Walk {
         previous: Option<&Value>,
         trail: Trail<'_>,
     ) -> ControlFlow<()> {
-        // No rule runs on a null, nor at or below a node that has no type.
+        // No rule runs on a null, nor at or below a node that its parent's type does not show.
         let Some(declared) = declared.filter(|_| !value.is_null() && has_rules(schema)) else {
             return ControlFlow::Continue(());
         };
         let previous = previous.filter(|previous| !previous.is_null());
-        self.rules(schema, declared, value, previous, trail)?;
+        self.rules(schema, value, previous, trail)?;
         match (value, &schema.items) {
             (Value::Object(fields), _) => {
                 for (key, field) in fields {
@@ -91,15 +91,9 @@ impl Walk {
         ControlFlow::Continue(())
     }
 
-    fn rules(
-        &mut self,
-        schema: &Schema,
-        declared: &Arc<Declared>,
-        value: &Value,
-        previous: Option<&Value>,
-        trail: Trail<'_>,
-    ) -> ControlFlow<()> {
-        for (written, compiled) in schema.rules.written.iter().zip(schema.rules.compiled(declared)) {
+    fn rules(&mut self, schema: &Schema, value: &Value, previous: Option<&Value>, trail: Trail<'_>) -> ControlFlow<()> {
+        let compiled = types::declared(schema).map(|declared| schema.rules.compiled(declared)).unwrap_or_default();
+        for (written, compiled) in schema.rules.written.iter().zip(compiled) {
             let Some(program) = compiled.rule.program.as_ref().filter(|_| applies(written, compiled, previous)) else {
                 continue;
             };

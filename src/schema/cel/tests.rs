@@ -122,3 +122,15 @@ fn runs_one_rule_alone() {
     assert_eq!([passes(1, 1, None), passes(1, 1, Some(json!(2)))], [Some(true), Some(false)]);
     assert_eq!(passes(2, 1, None), None);
 }
+
+#[test]
+fn compares_only_the_sets_that_the_server_can() {
+    let passes = |items: Value, value: Value| {
+        let set = json!({"type": "array", "x-kubernetes-list-type": "set", "items": items});
+        failures(&with_rule(set, "self == oldSelf"), value.clone(), Some(value)).is_empty()
+    };
+    assert!(passes(json!({"type": "number"}), json!([1.5])));
+    assert!(!passes(json!({"type": "number"}), json!([1])));
+    assert!(!passes(json!({"type": "string", "format": "duration"}), json!(["1s"])));
+    assert!(!passes(json!({"type": "object", "x-kubernetes-map-type": "atomic"}), json!([{}])));
+}

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::cel::{Declared, Form, ListKind};
-use crate::schema::walk::{Node, Role};
 use crate::schema::{ListType, Schema, Type};
 
 /// The largest request, which bounds whatever the schema does not.
@@ -16,21 +15,6 @@ pub const BYTES_PER_CHARACTER: u64 = 4;
 /// The type of a node's values. One without `type` has none, nor has a list or map of such.
 pub fn declared(schema: &Schema) -> Option<&Arc<Declared>> {
     schema.rules.declared.get_or_init(|| declare(schema).map(Arc::new)).as_ref()
-}
-
-/// The type of `self` in a node's rules. Within a resource's standard fields, the resource decides it.
-pub fn declared_at(node: &Node<'_>) -> Option<Arc<Declared>> {
-    let is_standard = |node: &Node<'_>| match (node.role, node.parent) {
-        (Role::Property(name), Some(parent)) => parent.schema.is_standard_field(name),
-        _ => false,
-    };
-    let inherited = match (node.role, node.parent) {
-        (Role::Property(name), Some(parent)) if node.lineage().any(is_standard) => {
-            declared_at(parent).and_then(|parent| parent.property(name).cloned())
-        }
-        _ => None,
-    };
-    inherited.or_else(|| declared(node.schema).cloned())
 }
 
 /// How many values of the node one request can hold.

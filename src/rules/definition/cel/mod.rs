@@ -107,9 +107,9 @@ fn check_node(
     found: &mut Vec<Finding>,
     charges: &mut Vec<Charge>,
 ) {
-    let Some(declared) = types::declared_at(node) else { return found.push(expression::untyped(node)) };
+    let Some(declared) = types::declared(node.schema) else { return found.push(expression::untyped(node)) };
     let rules = &node.schema.rules;
-    for (index, (validation, compiled)) in rules.written().iter().zip(rules.compiled(&declared)).enumerate() {
+    for (index, (validation, compiled)) in rules.written().iter().zip(rules.compiled(declared)).enumerate() {
         let entry = Entry { node, index, validation, target };
         found.extend(entry::check(entry, compiled));
         for (part, expression) in [(Part::Rule, Some(&compiled.rule)), (Part::Message, compiled.message.as_ref())] {
