@@ -8,6 +8,8 @@ use jiff::SignedDuration;
 pub const LONGEST_REVIEW: Duration = Duration::from_secs(30);
 /// Past the API server's own 90 seconds, so that it never sends a review down a connection that is being closed.
 pub const LONGEST_IDLE: Duration = Duration::from_secs(120);
+/// Each item of a List may bring findings that are far larger than itself.
+pub const MOST_ITEMS: usize = 50_000;
 pub const HEADER_BYTES: u32 = 64 << 10;
 
 #[derive(Clone, Copy)]

@@ -17,6 +17,8 @@ pub enum Refusal {
     BodyTooLarge(u32),
     #[error("the review holds too many values to judge in {0} bytes of memory (twice --max-in-flight-bytes)")]
     TooManyValues(u32),
+    #[error("the List is past the limit of {0} items; split it, or use `crdgate check`")]
+    TooManyItems(usize),
     #[error("the reviews under way are past the limit of {0} bytes (--max-in-flight-bytes); try again")]
     TooManyBytes(u32),
     #[error("the open connections are at the limit of {0} (--max-connections)")]
@@ -47,6 +49,7 @@ impl Refusal {
             Self::Unauthenticated => (StatusCode::FORBIDDEN, "unauthenticated"),
             Self::BodyTooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "body-size"),
             Self::TooManyValues(_) => (StatusCode::PAYLOAD_TOO_LARGE, "values"),
+            Self::TooManyItems(_) => (StatusCode::PAYLOAD_TOO_LARGE, "items"),
             Self::TooManyBytes(_) => (StatusCode::SERVICE_UNAVAILABLE, "bytes-in-flight"),
             Self::TooManyConnections(_) => (StatusCode::SERVICE_UNAVAILABLE, "connections"),
             Self::TooSlow(..) => (StatusCode::REQUEST_TIMEOUT, "read-timeout"),

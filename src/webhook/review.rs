@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::limits::MOST_ITEMS;
 use super::refusal::Refusal;
 use crate::crd::{self, text};
 use crate::finding::words::{kind_of, listed, shown};
@@ -40,7 +41,11 @@ pub struct Request {
 
 impl Review {
     pub fn parse(body: &[u8]) -> Result<Self, Refusal> {
-        Self::read(body).map_err(Refusal::Malformed)
+        let review = Self::read(body).map_err(Refusal::Malformed)?;
+        if count_items(&review.object).max(count_items(&review.old_object)) > MOST_ITEMS {
+            return Err(Refusal::TooManyItems(MOST_ITEMS));
+        }
+        Ok(review)
     }
 
     fn read(body: &[u8]) -> Result<Self, String> {
@@ -92,6 +97,11 @@ impl Request {
         }
         serde_json::to_vec(&Answer { api_version: self.api_version, kind: KIND, response }).map_err(|_| Refusal::Failed)
     }
+}
+
+/// Those of nested Lists too.
+fn count_items(object: &Value) -> usize {
+    crd::items(&object["items"]).iter().map(|item| 1 + count_items(item)).sum()
 }
 
 fn take(object: &mut Value, key: &str) -> Value {

@@ -56,6 +56,15 @@ fn refuses_a_small_body_that_would_be_huge_once_parsed() {
 }
 
 #[test]
+fn refuses_a_list_of_too_many_items_even_if_they_are_nested() {
+    let list = |items| json!({"apiVersion": "v1", "kind": "List", "items": items});
+    let half = list(vec![json!(0); 25_000]);
+    let reply = Server::start(&[]).client().post("/validate", &crds::create(list(vec![half; 2]))).unwrap();
+    assert_eq!(reply.status, 413);
+    assert_mentions(&reply.text, &["50000 items"]);
+}
+
+#[test]
 fn refuses_bytes_past_those_in_flight_until_they_are_gone() {
     let server = Server::start(&["--max-body-bytes=20000", "--max-in-flight-bytes=20000", "--read-timeout=5m"]);
     let attempt = || server.client().post("/validate", &crds::create(crds::widgets())).unwrap();

@@ -114,7 +114,7 @@ fn judges_64_large_reviews_at_once_inside_the_charts_memory_limit() {
 fn stays_inside_the_charts_memory_limit_on_the_densest_lists() {
     let server = Server::start(&["--read-timeout=30s"]);
     for (item, count) in
-        [(json!({"a": 0}), 45_000), (json!({"a": 0}), 300_000), (json!(0), 900_000), (json!({}), 300_000)]
+        [(json!({"a": 0}), 50_000), (json!({"a": 0}), 300_000), (json!(0), 900_000), (json!({}), 50_000)]
     {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": vec![item; count]});
         let review = Bytes::from(create(list).to_string());
