@@ -5,6 +5,7 @@
 mod catalog;
 mod cel;
 mod cli;
+mod compat;
 mod crd;
 mod engine;
 mod finding;

@@ -1,0 +1,66 @@
+//! A field of a custom object, in every item and entry that can hold it.
+
+use std::fmt;
+
+use crate::finding::{Path, Step};
+use crate::schema::Schema;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Hop {
+    Property(String),
+    Items,
+    /// Any field that is not a property.
+    Values,
+}
+
+/// Prints as `.spec.targets[*].labels.*`, or `.` for the root.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Field(pub Vec<Hop>);
+
+impl Field {
+    /// The field of `schema` that a path in an object belongs to. Keys of maps are data, and are left out.
+    pub fn of(path: &Path, schema: &Schema) -> Self {
+        let mut node = Some(schema);
+        let hop = |step: &Step| {
+            let (hop, child) = match step {
+                Step::Index(_) => (Hop::Items, node.and_then(|node| node.items.as_ref())),
+                Step::Key(_) if let Some(values) = node.and_then(Schema::values) => (Hop::Values, Some(values)),
+                Step::Key(key) => (Hop::Property(key.clone()), node.and_then(|node| node.properties.get(key))),
+            };
+            node = child.map(AsRef::as_ref);
+            hop
+        };
+        Self(path.steps().iter().map(hop).collect())
+    }
+
+    pub fn child(&self, hop: Hop) -> Self {
+        Self(self.0.iter().cloned().chain([hop]).collect())
+    }
+
+    /// Whether `path` leads to this field or into it.
+    pub fn contains(&self, path: &Path) -> bool {
+        path.steps().len() >= self.0.len() && self.overlaps(path)
+    }
+
+    /// Whether `path` leads to this field, into it, or to something that holds it.
+    pub fn overlaps(&self, path: &Path) -> bool {
+        self.0.iter().zip(path.steps()).all(|pair| match pair {
+            (Hop::Property(name), Step::Key(key)) => name == key,
+            (Hop::Values, Step::Key(_)) | (Hop::Items, Step::Index(_)) => true,
+            _ => false,
+        })
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.is_empty() {
+            return formatter.write_str(".");
+        }
+        self.0.iter().try_for_each(|hop| match hop {
+            Hop::Property(name) => write!(formatter, ".{name}"),
+            Hop::Items => formatter.write_str("[*]"),
+            Hop::Values => formatter.write_str(".*"),
+        })
+    }
+}

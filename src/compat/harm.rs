@@ -1,0 +1,44 @@
+//! What a schema does to one object that another schema stored.
+
+use serde_json::Value;
+
+use crate::finding::{Path, Trail};
+use crate::schema::{Schema, Violation};
+
+#[derive(Debug, Default)]
+pub struct Harm {
+    pub refusals: Vec<Violation>,
+    /// Values that are dropped or replaced.
+    pub losses: Vec<Path>,
+}
+
+impl Harm {
+    /// What writing `stored` under `new` does to it. `previous` is the object that the write replaces.
+    pub fn of(stored: &Value, previous: Option<&Value>, new: &Schema) -> Self {
+        let admission = new.admit(stored.clone(), previous);
+        Self { refusals: admission.violations, losses: losses(stored, &admission.stored) }
+    }
+
+    pub fn is_none(&self) -> bool {
+        self.refusals.is_empty() && self.losses.is_empty()
+    }
+}
+
+/// The values of `before` that `after` no longer holds.
+pub fn losses(before: &Value, after: &Value) -> Vec<Path> {
+    let mut lost = Vec::new();
+    note_losses(before, Some(after), Trail::Root, &mut lost);
+    lost
+}
+
+fn note_losses(before: &Value, after: Option<&Value>, trail: Trail<'_>, lost: &mut Vec<Path>) {
+    match (before, after) {
+        (Value::Object(before), Some(Value::Object(after))) => {
+            before.iter().for_each(|(key, field)| note_losses(field, after.get(key), trail.key(key), lost));
+        }
+        (Value::Array(before), Some(Value::Array(after))) => {
+            before.iter().enumerate().for_each(|(index, item)| note_losses(item, after.get(index), trail.index(index), lost));
+        }
+        _ => lost.extend((Some(before) != after).then(|| trail.path())),
+    }
+}

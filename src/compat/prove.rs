@@ -1,0 +1,221 @@
+//! Settling one difference: a witness, a proof that there is none, or the reason for neither.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::claim::{Claim, Fact, Kind, Tests, default_of};
+use super::field::Hop;
+use super::harm::Harm;
+use super::keywords::Keyword;
+use super::rules::{self, AFTER, BEFORE, Rule};
+use super::solver::{Miss, Solver};
+use super::standard::root_claims;
+use super::survey::{Change, Difference, Stop};
+use crate::finding::{Path, Trail};
+use crate::schema::{Breach, Schema, Type};
+
+const UNCONFIRMED: Miss = Miss::Unsure("the object that was found for it did not hold up when checked");
+
+#[derive(Debug)]
+pub struct Witness {
+    pub object: Value,
+    /// Where the harm is to an update: what `object` is updated to.
+    pub update: Option<Value>,
+    /// What the new schema asks of the field, where it refuses the object rather than strip it.
+    pub demand: Option<String>,
+}
+
+pub struct Prover<'a> {
+    old: &'a Schema,
+    new: &'a Schema,
+    api_version: &'a str,
+    kind: &'a str,
+    root_claims: Vec<Claim<'a>>,
+    solver: Solver<'a>,
+}
+
+impl<'a> Prover<'a> {
+    pub fn new(old: &'a Schema, new: &'a Schema, api_version: &'a str, kind: &'a str) -> Self {
+        Self { old, new, api_version, kind, root_claims: root_claims(api_version, kind), solver: Solver::new() }
+    }
+
+    pub fn settle(&mut self, difference: &Difference<'a>) -> Result<Witness, Miss> {
+        let Difference { route, old, new, .. } = difference;
+        let (parents, name) = match route.split_last() {
+            Some((Stop { hop: Some(Hop::Property(name)), .. }, parents)) => (parents, name.as_str()),
+            _ => (&route[..], ""),
+        };
+        let not_null = !Claim::is(Kind::Null);
+        let (route, goal) = match &difference.change {
+            Change::Removed => (&route[..], Claim::constant(true)),
+            Change::UnknownPruned => {
+                (&route[..], !Claim::from(Fact::OtherFields(vec![old, new], Claim::constant(false))))
+            }
+            Change::Required if is_absence_harmless(parents, name, new) => return Err(Miss::Impossible),
+            Change::Required => (parents, Claim::all([Claim::is(Kind::Object), !Claim::has(name)])),
+            Change::NullRefused => (&route[..], Claim::is(Kind::Null)),
+            Change::NullKept => return self.settle_kept_null(difference),
+            Change::Keyword(Keyword::Enum) if new.is_nullable => (&route[..], !Claim::valid(new, new, Some(Keyword::Enum))),
+            Change::Keyword(Keyword::Embedding) => (&route[..], not_embeddable(new)),
+            Change::Keyword(keyword) => (&route[..], Claim::all([not_null, !Claim::valid(new, new, Some(*keyword))])),
+            Change::Rule(index) => return self.settle_rule(difference, *index),
+            Change::Default | Change::MergeStrategy => return Err(Miss::Impossible),
+        };
+        let object = self.object_with(route, goal)?;
+        self.confirm(difference, object, None)
+    }
+
+    /// A whole object that the old schema accepts, with a value at the end of `route` for which `goal` holds.
+    fn object_with(&mut self, route: &[Stop<'a>], goal: Claim<'a>) -> Result<Value, Miss> {
+        let mut attempt = |is_isolated: bool| {
+            let claims = [along(route, goal.clone(), is_isolated)].into_iter().chain(self.root_claims.iter().cloned());
+            self.solver.answer(self.old, claims.collect())
+        };
+        let object = attempt(false)?;
+        // The server looks no further into an object with too many or too few fields.
+        let is_hidden = route.iter().rev().skip(1).any(|stop| stop.new.property_count != stop.old.property_count);
+        Ok(if is_hidden { attempt(true).unwrap_or(object) } else { object })
+    }
+
+    /// Manifests often hold `field: null`. It used to count as absent.
+    fn settle_kept_null(&mut self, difference: &Difference<'a>) -> Result<Witness, Miss> {
+        let Some((Stop { hop: Some(Hop::Property(name)), .. }, parents)) = difference.route.split_last() else {
+            return Err(Miss::Impossible);
+        };
+        let without = Claim::all([Claim::is(Kind::Object), !Claim::has(name)]);
+        let mut object = self.object_with(parents, without.clone()).or(Err(Miss::Impossible))?;
+        let is_refused = |object: &Value| !self.new.admit(object.clone(), None).violations.is_empty();
+        let parent = locate(&object, parents, &without, Trail::Root).filter(|_| !is_refused(&object)).ok_or(Miss::Impossible)?;
+        if let Some(Value::Object(fields)) = parent.find_mut(&mut object) {
+            fields.insert(name.clone(), Value::Null);
+        }
+        if is_refused(&object) { self.confirm(difference, object, None).or(Err(Miss::Impossible)) } else { Err(Miss::Impossible) }
+    }
+
+    fn settle_rule(&mut self, difference: &Difference<'a>, index: usize) -> Result<Witness, Miss> {
+        let unreadable = Miss::Unsure("the rule cannot be parsed");
+        let (_, rule) = rules::of(difference.new).find(|(position, _)| *position == index).ok_or(unreadable)?;
+        let mut outcome = Err(Miss::Impossible);
+        if rule.runs_on_creation() {
+            let fails = rule.creation_claims(&difference.altered).map(|passes| !passes);
+            let goal = Claim::all([!Claim::is(Kind::Null)].into_iter().chain(fails));
+            outcome = self.object_with(&difference.route, goal).and_then(|object| self.confirm(difference, object, None));
+        }
+        if outcome.is_ok() || !rule.compares_with_old() || is_frozen(&difference.route, rule) {
+            return outcome;
+        }
+        match self.settle_transition(difference, rule) {
+            Err(Miss::Impossible) => outcome,
+            settled => settled,
+        }
+    }
+
+    /// Solves for both sides of an update as one object, then sets the first in a whole object.
+    fn settle_transition(&mut self, difference: &Difference<'a>, rule: Rule<'a>) -> Result<Witness, Miss> {
+        let side = Arc::new(difference.old.clone());
+        let mut pair = Schema::default();
+        pair.declared = Some(Type::Object);
+        pair.properties = [AFTER, BEFORE].map(|name| (name.to_owned(), Arc::clone(&side))).into();
+        pair.required = vec![AFTER.to_owned(), BEFORE.to_owned()];
+        let mut claims: Vec<Claim<'_>> = rule.update_claims(&difference.altered).map(|passes| !passes).into();
+        for name in [AFTER, BEFORE] {
+            let standard = if side.is_root { root_claims(self.api_version, self.kind) } else { Vec::new() };
+            claims.push(Claim::with_field(name, Claim::all(standard.into_iter().chain([!Claim::is(Kind::Null)]))));
+        }
+        let transitions = rules::of(difference.old).filter(|(_, old)| old.compares_with_old());
+        claims.extend(transitions.flat_map(|(_, old)| old.update_claims(&[])));
+        let sides = self.solver.answer_apart(&pair, claims)?;
+        let before = Claim::among([sides[BEFORE].clone()]);
+        let object = self.object_with(&difference.route, before.clone()).or(Err(UNCONFIRMED))?;
+        let mut update = object.clone();
+        let place = locate(&object, &difference.route, &before, Trail::Root).ok_or(UNCONFIRMED)?;
+        *place.find_mut(&mut update).ok_or(UNCONFIRMED)? = sides[AFTER].clone();
+        self.confirm(difference, object, Some(update))
+    }
+
+    /// Runs a candidate through both schemas as the server would.
+    fn confirm(&self, difference: &Difference<'a>, object: Value, update: Option<Value>) -> Result<Witness, Miss> {
+        let accepted = |object: &Value, previous: Option<&Value>| {
+            let admission = self.old.admit(object.clone(), previous);
+            (admission.pruned.is_empty() && admission.violations.is_empty()).then_some(admission.stored).ok_or(UNCONFIRMED)
+        };
+        let stored = accepted(&object, None)?;
+        let harms = match &update {
+            Some(update) => {
+                accepted(update, Some(&stored))?;
+                vec![Harm::of(update, Some(&self.new.admit(object.clone(), None).stored), self.new)]
+            }
+            None => vec![Harm::of(&stored, None, self.new), Harm { losses: Vec::new(), ..Harm::of(&object, None, self.new) }],
+        };
+        let field = difference.field();
+        let is_rule = matches!(difference.change, Change::Rule(_));
+        let refusals = harms.iter().flat_map(|harm| &harm.refusals).filter(|refusal| field.contains(&refusal.path));
+        let refusal = refusals.min_by_key(|refusal| (!is_cause(&difference.change, refusal.breach), refusal.path.steps().len()));
+        let is_lost = harms.iter().flat_map(|harm| &harm.losses).any(|path| field.contains(path));
+        // Another change may keep the server from running a rule, or a kept null may break its parent.
+        let is_indirect = (is_rule || difference.change == Change::NullKept) && harms.iter().any(|harm| !harm.is_none());
+        if refusal.is_none() && !is_lost && !is_indirect {
+            return Err(UNCONFIRMED);
+        }
+        Ok(Witness { object, update, demand: refusal.map(|refusal| refusal.demand.clone()) })
+    }
+}
+
+fn is_cause(change: &Change, breach: Breach) -> bool {
+    matches!(
+        (change, breach),
+        (Change::Keyword(Keyword::Type), Breach::Type)
+            | (Change::Keyword(Keyword::Enum), Breach::Enum)
+            | (Change::Keyword(Keyword::Bounds), Breach::Range | Breach::TooSmall | Breach::TooLarge)
+            | (Change::Keyword(Keyword::Pattern), Breach::Pattern)
+            | (Change::Keyword(Keyword::Format), Breach::Format)
+            | (Change::Keyword(Keyword::Uniqueness), Breach::Duplicate)
+            | (Change::Keyword(Keyword::Branches), Breach::Combination)
+            | (Change::Rule(_), Breach::Rule)
+    )
+}
+
+/// Whether the new schema fills the field in with a default that it accepts.
+fn is_absence_harmless(parents: &[Stop<'_>], name: &str, field: &Schema) -> bool {
+    let default = parents.last().and_then(|parent| default_of(parent.new, name));
+    default.is_some_and(|default| field.admit(default.clone(), None).violations.is_empty())
+}
+
+fn not_embeddable(new: &Schema) -> Claim<'_> {
+    let lacks = ["apiVersion", "kind"].into_iter().filter(|name| default_of(new, name).is_none()).map(|name| !Claim::has(name));
+    let is_empty = ["apiVersion", "kind"].map(|name| Claim::with_field(name, Claim::among(["".into()])));
+    let otherwise = !Claim::valid(new, new, Some(Keyword::Embedding));
+    Claim::all([Claim::is(Kind::Object), Claim::any(lacks.chain(is_empty).chain([otherwise]))])
+}
+
+/// Whether the rule only forbids a change that the old schema, further up, forbade already.
+fn is_frozen(route: &[Stop<'_>], rule: Rule<'_>) -> bool {
+    rule.forbids_any_change() && route.iter().any(|stop| rules::of(stop.old).any(|(_, old)| old.forbids_any_change()))
+}
+
+/// A claim about the root: somewhere at the end of `route`, `goal` holds.
+fn along<'a>(route: &[Stop<'a>], goal: Claim<'a>, is_isolated: bool) -> Claim<'a> {
+    route.iter().zip(route.iter().skip(1)).rev().fold(goal, |goal, (parent, stop)| {
+        let reached = match &stop.hop {
+            Some(Hop::Property(name)) => Claim::with_field(name, goal),
+            Some(Hop::Items) => Claim::some_item(goal),
+            _ => !Claim::from(Fact::OtherFields(vec![parent.old, parent.new], !goal)),
+        };
+        let is_sized = is_isolated.then(|| Claim::valid(parent.new, parent.new, Some(Keyword::Bounds)));
+        Claim::all([reached].into_iter().chain(is_sized))
+    })
+}
+
+/// The first place along `route` at which `goal` holds.
+fn locate(value: &Value, route: &[Stop<'_>], goal: &Claim<'_>, trail: Trail<'_>) -> Option<Path> {
+    let Some(rest) = route.get(1..).filter(|rest| !rest.is_empty()) else {
+        return goal.allows(value, Tests::Skip).then(|| trail.path());
+    };
+    match (&rest.first()?.hop, value) {
+        (Some(Hop::Property(name)), _) => locate(value.get(name)?, rest, goal, trail.key(name)),
+        (_, Value::Array(items)) => items.iter().enumerate().find_map(|(index, item)| locate(item, rest, goal, trail.index(index))),
+        (_, Value::Object(fields)) => fields.iter().find_map(|(key, field)| locate(field, rest, goal, trail.key(key))),
+        _ => None,
+    }
+}

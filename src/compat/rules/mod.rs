@@ -1,0 +1,87 @@
+//! CEL rules as claims. Each rule gives two: what can be reasoned about, and a test that runs the rule itself.
+
+mod fingerprint;
+mod place;
+mod predicate;
+mod translate;
+
+use serde_json::Value;
+
+use super::claim::{Claim, Fact};
+use crate::cel::ast::{Expr, Kind, Operator};
+use crate::schema::{Schema, cel};
+use place::Scope;
+pub use translate::is_altered;
+
+/// The fields of the made-up object that holds both sides of an update.
+pub const AFTER: &str = "self";
+pub const BEFORE: &str = "oldSelf";
+
+/// One rule of a node.
+#[derive(Clone, Copy)]
+pub struct Rule<'a> {
+    node: &'a Schema,
+    index: usize,
+    pub written: &'a cel::Validation,
+    pub expr: &'a Expr,
+}
+
+/// The rules of a node that can be parsed, and where each stands in its list.
+pub fn of(node: &Schema) -> impl Iterator<Item = (usize, Rule<'_>)> {
+    let rules = node.rules.written().iter().enumerate();
+    rules.filter_map(move |(index, written)| Some((index, Rule { node, index, written, expr: written.expr()? })))
+}
+
+/// What a node's rules demand of a value that is being created.
+pub fn on_creation(node: &Schema) -> Vec<Claim<'_>> {
+    of(node).filter(|(_, rule)| rule.runs_on_creation()).flat_map(|(_, rule)| rule.creation_claims(&[])).collect()
+}
+
+impl<'a> Rule<'a> {
+    pub fn compares_with_old(&self) -> bool {
+        self.expr.mentions(BEFORE)
+    }
+
+    pub fn runs_on_creation(&self) -> bool {
+        !self.compares_with_old() || self.written.has_optional_old_self
+    }
+
+    /// Whether it is `self == oldSelf`.
+    pub fn forbids_any_change(&self) -> bool {
+        let is_variable = |side: &Expr| matches!(&side.kind, Kind::Ident(name) if name == AFTER || name == BEFORE);
+        matches!(&self.expr.kind, Kind::Binary(Operator::Equal, left, right) if left != right && is_variable(left) && is_variable(right))
+    }
+
+    /// Equal but for layout, messages and the names of variables.
+    pub fn is_same_as(&self, other: &Rule<'_>) -> bool {
+        self.written.has_optional_old_self == other.written.has_optional_old_self
+            && (self.expr == other.expr || fingerprint::plain(self.expr) == fingerprint::plain(other.expr))
+    }
+
+    /// Claims that each say "the rule passes", of a value that is being created. `altered` names the
+    /// fields that this rule sees otherwise than the old rules did.
+    pub fn creation_claims(self, altered: &[String]) -> [Claim<'a>; 2] {
+        let scope = Scope::of_creation(self.node, altered);
+        self.claims(&scope, move |value| self.passes(value, None))
+    }
+
+    /// Likewise, of an object with the fields `AFTER` and `BEFORE`.
+    pub fn update_claims(self, altered: &[String]) -> [Claim<'a>; 2] {
+        let scope = Scope::of_update(self.node, self.written.has_optional_old_self, altered);
+        self.claims(&scope, move |pair| self.passes(&pair[AFTER], Some(&pair[BEFORE])))
+    }
+
+    fn claims(self, scope: &Scope<'a, '_>, test: impl Fn(&Value) -> bool + 'a) -> [Claim<'a>; 2] {
+        [translate::outcomes(self.expr, scope).is_true, Fact::Test(Box::new(test), Some(self.expr)).into()]
+    }
+
+    fn passes(&self, value: &Value, previous: Option<&Value>) -> bool {
+        let stored = |value: &Value| {
+            let mut value = value.clone();
+            self.node.prune(&mut value);
+            self.node.apply_defaults(&mut value);
+            value
+        };
+        cel::passes(self.node, self.index, &stored(value), previous.map(stored).as_ref()).unwrap_or(true)
+    }
+}

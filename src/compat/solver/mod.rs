@@ -1,0 +1,300 @@
+//! Finding a small value for which some claims hold, or proof that there is none.
+//!
+//! For each kind of value in turn, the plain facts go to that kind's own method, which gives the
+//! least value that meets them. Only a choice that this value fails is then branched on, so the
+//! many unions and rules that have nothing to do with a question cost almost nothing.
+
+mod edits;
+mod lists;
+mod numbers;
+mod objects;
+mod repair;
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::claim::{Claim, Fact, Kind, Tests, conjunction};
+use crate::format::{Solved, StringQuery};
+use crate::schema::{Schema, Type};
+
+/// Steps that each question gets for itself.
+const OWN_STEPS: usize = 20_000;
+/// Steps that the questions about one schema share, and the most of them that one may take.
+const SHARED_STEPS: usize = 6_000_000;
+const MOST_SHARED_STEPS_EACH: usize = 1_500_000;
+const DEEPEST_SEARCH: usize = 200;
+/// In characters or items. A larger witness could not be stored.
+const LARGEST_VALUE: u64 = 1 << 20;
+
+const OUT_OF_STEPS: Miss = Miss::Unsure("the search reached its limit");
+const TOO_LARGE: Miss = Miss::Unsure("an object that shows it would be too large to store");
+
+pub type Outcome = Result<Value, Miss>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Miss {
+    /// It is proven that there is no such value.
+    Impossible,
+    /// Nothing is known, for this reason.
+    Unsure(&'static str),
+}
+
+pub struct Solver<'a> {
+    tests: Tests,
+    steps: usize,
+    shared_steps: usize,
+    depth: usize,
+    known: HashMap<(*const Schema, Vec<Claim<'a>>, Tests), Outcome>,
+    validity: HashMap<*const Schema, Claim<'a>>,
+}
+
+/// Claims about a value of one kind, taken apart.
+#[derive(Clone)]
+struct Problem<'a> {
+    /// The old schema's node for the value, which says what can be stored in it.
+    home: &'a Schema,
+    kind: Kind,
+    facts: Vec<Claim<'a>>,
+    /// Of each, one option must hold.
+    choices: Vec<Vec<Claim<'a>>>,
+}
+
+impl<'a> Solver<'a> {
+    pub fn new() -> Self {
+        let (known, validity) = Default::default();
+        Self { tests: Tests::Skip, steps: 0, shared_steps: SHARED_STEPS, depth: 0, known, validity }
+    }
+
+    /// A value that `home` accepts and keeps whole, and for which `claims` hold.
+    pub fn answer(&mut self, home: &'a Schema, mut claims: Vec<Claim<'a>>) -> Outcome {
+        claims.push(self.validity_of(home));
+        let borrowed = self.shared_steps.min(MOST_SHARED_STEPS_EACH);
+        self.steps = OWN_STEPS + borrowed;
+        // Most questions are settled without running a CEL rule in a search.
+        self.tests = Tests::Skip;
+        let mut outcome = self.solve(home, claims.clone());
+        if outcome.as_ref().is_ok_and(|value| !claims.iter().all(|claim| claim.allows(value, Tests::Run))) {
+            self.tests = Tests::Run;
+            outcome = self.solve(home, claims);
+        }
+        self.shared_steps -= borrowed.saturating_sub(self.steps);
+        outcome
+    }
+
+    /// Likewise for a schema that is made up for one question, on the same budget.
+    pub fn answer_apart<'b>(&mut self, home: &'b Schema, claims: Vec<Claim<'b>>) -> Outcome {
+        let mut apart = Solver { shared_steps: self.shared_steps, ..Solver::new() };
+        let outcome = apart.answer(home, claims);
+        self.shared_steps = apart.shared_steps;
+        outcome
+    }
+
+    fn validity_of(&mut self, schema: &'a Schema) -> Claim<'a> {
+        self.validity.entry(schema).or_insert_with(|| Claim::valid(schema, schema, None)).clone()
+    }
+
+    fn spend(&mut self, steps: usize) -> Result<(), Miss> {
+        self.steps = self.steps.saturating_sub(steps);
+        if self.steps == 0 { Err(OUT_OF_STEPS) } else { Ok(()) }
+    }
+
+    fn solve(&mut self, home: &'a Schema, claims: Vec<Claim<'a>>) -> Outcome {
+        let key = (std::ptr::from_ref(home), claims, self.tests);
+        if let Some(outcome) = self.known.get(&key).cloned() {
+            self.spend(outcome.as_ref().map_or(1, weight))?;
+            return outcome;
+        }
+        let outcome = first(kinds(home).map(|kind| self.search(Problem { home, kind, facts: Vec::new(), choices: Vec::new() }, &key.1)));
+        if outcome != Err(OUT_OF_STEPS) {
+            self.known.insert(key, outcome.clone());
+        }
+        outcome
+    }
+
+    fn search(&mut self, mut problem: Problem<'a>, claims: &[Claim<'a>]) -> Outcome {
+        claims.iter().try_for_each(|claim| problem.add(claim))?;
+        self.spend(1 + problem.facts.len() + problem.choices.len())?;
+        if self.depth >= DEEPEST_SEARCH {
+            return Err(OUT_OF_STEPS);
+        }
+        self.depth += 1;
+        let outcome = self.least_value(&problem).and_then(|value| match problem.take_failed_choice(&value) {
+            Some(options) => first(options.into_iter().map(|option| self.search(problem.clone(), &[option]))),
+            None => self.repaired(&problem, value),
+        });
+        self.depth -= 1;
+        outcome
+    }
+
+    /// A value for the problem's facts, whatever its choices.
+    fn least_value(&mut self, problem: &Problem<'a>) -> Outcome {
+        let listed = problem.facts.iter().find_map(|claim| match &*claim.fact {
+            Fact::Among(values) if claim.is_affirmed => Some(values),
+            _ => None,
+        });
+        if let Some(values) = listed {
+            let is_kept = |value: &&Value| problem.home.prune(&mut Value::clone(value)).is_empty();
+            return self.first_fitting(problem, values.iter().filter(|value| Kind::of(value) == problem.kind).filter(is_kept).cloned());
+        }
+        match problem.kind {
+            Kind::Null => self.first_fitting(problem, [Value::Null]),
+            Kind::Boolean => self.first_fitting(problem, [true.into(), false.into()]),
+            Kind::Integer => self.integer(problem),
+            Kind::Fraction => self.fraction(problem),
+            Kind::String => self.string(problem),
+            Kind::Object => self.object(problem.home, &problem.facts),
+            Kind::Array => self.list(problem),
+        }
+    }
+
+    /// The first candidate that meets the facts. The caller knows whether they are all that there is.
+    fn first_fitting(&mut self, problem: &Problem<'a>, candidates: impl IntoIterator<Item = Value>) -> Outcome {
+        for candidate in candidates {
+            self.spend(problem.facts.len())?;
+            if problem.facts.iter().all(|claim| claim.allows(&candidate, self.tests)) {
+                return Ok(candidate);
+            }
+        }
+        Err(Miss::Impossible)
+    }
+
+    fn string(&mut self, problem: &Problem<'a>) -> Outcome {
+        let mut query = StringQuery::default();
+        for claim in &problem.facts {
+            match (&*claim.fact, claim.is_affirmed) {
+                (Fact::Matches(pattern), true) => query.matching.push(pattern),
+                (Fact::Matches(pattern), false) => query.not_matching.push(pattern),
+                (Fact::HasFormat(format), true) => query.formats.push(*format),
+                (Fact::HasFormat(format), false) => query.not_formats.push(*format),
+                (Fact::Among(values), _) => query.except.extend(values.iter().filter_map(Value::as_str)),
+                _ => {}
+            }
+        }
+        (query.min_chars, query.max_chars) = problem.size_range()?;
+        let automata = query.matching.len() + query.not_matching.len() + query.formats.len() + query.not_formats.len();
+        self.spend(500 * automata + query.except.len() + query.min_chars as usize / 8)?;
+        match query.solve() {
+            Solved::Found(text) => Ok(text.into()),
+            Solved::Impossible => Err(Miss::Impossible),
+            Solved::GaveUp(reason) => self.spend(MOST_SHARED_STEPS_EACH / 2).and(Err(Miss::Unsure(reason))),
+        }
+    }
+}
+
+impl<'a> Problem<'a> {
+    fn add(&mut self, claim: &Claim<'a>) -> Result<(), Miss> {
+        match (&*claim.fact, claim.is_affirmed) {
+            (Fact::Valid(validity), truth) => self.add(&validity.for_kind(self.kind).clone().when(truth))?,
+            (Fact::All(parts), true) => parts.iter().try_for_each(|part| self.add(part))?,
+            (Fact::All(parts), false) => match &parts[..] {
+                [] => return Err(Miss::Impossible),
+                [only] => self.add(&!only.clone())?,
+                _ => self.choices.push(parts.iter().map(|part| !part.clone()).collect()),
+            },
+            // "Not (absent or so)" is "present and not so".
+            (Fact::Field(name, inner), false) => self.add(&Claim::with_field(name, !inner.clone()))?,
+            _ => match self.settles(claim) {
+                Some(false) => return Err(Miss::Impossible),
+                Some(true) => {}
+                None => self.facts.push(claim.clone()),
+            },
+        }
+        Ok(())
+    }
+
+    /// Whether the kind, or the facts so far, already say that the claim is true or false.
+    fn settles(&self, claim: &Claim<'a>) -> Option<bool> {
+        let is_same = |known: &&Claim<'a>| match (&*known.fact, &*claim.fact) {
+            (Fact::Has(one), Fact::Has(other)) | (Fact::Opaque(Some(one)), Fact::Opaque(Some(other))) => one == other,
+            _ => false,
+        };
+        let truth = match &*claim.fact {
+            fact if !fact.divides(self.kind) => return claim.holds(&self.kind.example(), Tests::Skip),
+            Fact::All(parts) => conjunction(parts.iter().map(|part| self.settles(part)))?,
+            Fact::Has(name) if super::standard::field_schema(self.home, name).is_none() => false,
+            Fact::Has(_) | Fact::Opaque(_) => self.facts.iter().find(is_same)?.is_affirmed,
+            _ => return None,
+        };
+        Some(truth == claim.is_affirmed)
+    }
+
+    /// Removes, of the choices that `value` is not known to meet, the one with the fewest options left.
+    fn take_failed_choice(&mut self, value: &Value) -> Option<Vec<Claim<'a>>> {
+        let is_met = |option: &Claim<'a>| self.settles(option).or_else(|| option.holds(value, Tests::Skip)) == Some(true);
+        let open = |options: &[Claim<'a>]| -> Vec<Claim<'a>> {
+            options.iter().filter(|option| self.settles(option) != Some(false)).cloned().collect()
+        };
+        let failed = self.choices.iter().enumerate().filter(|(_, options)| !options.iter().any(is_met));
+        let (index, options) = failed.map(|(index, options)| (index, open(options))).min_by_key(|(_, options)| options.len())?;
+        self.choices.remove(index);
+        Some(options)
+    }
+
+    /// The least and the most characters or items.
+    fn size_range(&self) -> Result<(u64, Option<u64>), Miss> {
+        let (mut least, mut most) = (0, None);
+        for claim in &self.facts {
+            match (&*claim.fact, claim.is_affirmed) {
+                (Fact::SizeAtLeast(size, _), true) => least = least.max(*size),
+                (Fact::SizeAtLeast(size, _), false) => {
+                    let below = size.checked_sub(1).ok_or(Miss::Impossible)?;
+                    most = Some(most.map_or(below, |most: u64| most.min(below)));
+                }
+                _ => {}
+            }
+        }
+        match most {
+            Some(most) if most < least => Err(Miss::Impossible),
+            _ if least > LARGEST_VALUE => Err(TOO_LARGE),
+            _ => Ok((least, most)),
+        }
+    }
+}
+
+/// The kinds that a node is meant to hold. The server lets a few more through, which no client relies on.
+fn kinds(home: &Schema) -> impl Iterator<Item = Kind> {
+    Kind::ALL.into_iter().filter(|kind| match (kind, home.declared) {
+        (Kind::Null, _) => home.is_nullable,
+        _ if home.is_int_or_string => matches!(kind, Kind::Integer | Kind::String),
+        (_, None) => true,
+        (kind, Some(declared)) => matches!(
+            (kind, declared),
+            (Kind::String, Type::String)
+                | (Kind::Integer, Type::Integer | Type::Number)
+                | (Kind::Fraction, Type::Number)
+                | (Kind::Boolean, Type::Boolean)
+                | (Kind::Object, Type::Object)
+                | (Kind::Array, Type::Array)
+        ),
+    })
+}
+
+/// The first value found. With none, it is impossible only if each attempt was.
+fn first(attempts: impl IntoIterator<Item = Outcome>) -> Outcome {
+    let mut miss = Miss::Impossible;
+    for attempt in attempts {
+        match attempt {
+            Ok(_) | Err(OUT_OF_STEPS) => return attempt,
+            Err(Miss::Impossible) => {}
+            Err(unsure) => miss = unsure,
+        }
+    }
+    Err(miss)
+}
+
+/// The steps that it takes to copy a value.
+fn weight(value: &Value) -> usize {
+    1 + match value {
+        Value::String(text) => text.len() / 8,
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(fields) => fields.values().map(weight).sum(),
+        _ => 0,
+    }
+}
+
+/// "a" to "z", then "aa", and so on.
+fn letters(number: usize) -> String {
+    let last = char::from(b'a' + (number % 26) as u8);
+    if number < 26 { last.to_string() } else { format!("{}{last}", letters(number / 26 - 1)) }
+}

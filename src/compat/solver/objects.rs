@@ -1,0 +1,136 @@
+//! The object with the fewest fields that meets some facts.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde_json::{Map, Value};
+
+use super::{LARGEST_VALUE, Miss, Outcome, Solver, TOO_LARGE, first, letters};
+use crate::compat::claim::{Claim, Fact, default_of, is_other, size};
+use crate::compat::standard::{field_schema, other_field_schema};
+use crate::schema::Schema;
+
+#[derive(Default)]
+struct Demands<'p, 'a> {
+    present: BTreeSet<&'p str>,
+    absent: BTreeSet<&'p str>,
+    by_name: HashMap<&'p str, Vec<Claim<'a>>>,
+    others: Vec<(&'p [&'a Schema], &'p Claim<'a>)>,
+    /// Sizes to reach and sizes to stay under, each counted with one schema's defaults.
+    at_least: Vec<(u64, &'a Schema)>,
+    under: Vec<(u64, &'a Schema)>,
+}
+
+impl<'p, 'a> Demands<'p, 'a> {
+    fn of(facts: &'p [Claim<'a>]) -> Self {
+        let mut demands = Self::default();
+        for claim in facts {
+            match (&*claim.fact, claim.is_affirmed) {
+                (Fact::Has(name), true) => drop(demands.present.insert(name)),
+                (Fact::Has(name), false) => drop(demands.absent.insert(name)),
+                (Fact::Field(name, inner), _) => demands.by_name.entry(name).or_default().push(inner.clone()),
+                (Fact::OtherFields(listed, inner), true) => demands.others.push((listed, inner)),
+                (Fact::SizeAtLeast(size, context), true) => demands.at_least.push((*size, context)),
+                (Fact::SizeAtLeast(size, context), false) => demands.under.push((*size, context)),
+                _ => {}
+            }
+        }
+        demands
+    }
+
+    fn claims_for(&self, name: &str) -> Vec<Claim<'a>> {
+        let others = self.others.iter().filter(|(listed, _)| is_other(listed, name)).map(|(_, claim)| *claim);
+        self.by_name.get(name).into_iter().flatten().chain(others).cloned().collect()
+    }
+
+    /// Names that nothing mentions. One of them is as good as any other.
+    fn fresh_names(&self, home: &Schema) -> impl Iterator<Item = String> {
+        (0..).map(letters).filter(move |name| {
+            let name = name.as_str();
+            let is_named = self.present.contains(name) || self.absent.contains(name) || self.by_name.contains_key(name);
+            !is_named && !home.properties.contains_key(name) && self.others.iter().all(|(listed, _)| is_other(listed, name))
+        })
+    }
+
+    /// Names that are not fresh, and may be used.
+    fn known_names(&self, home: &'p Schema) -> BTreeSet<&'p str> {
+        let mentioned = self.present.iter().chain(self.by_name.keys()).copied();
+        home.properties.keys().map(String::as_str).chain(mentioned).filter(|name| !self.absent.contains(name)).collect()
+    }
+}
+
+impl<'a> Solver<'a> {
+    pub(super) fn object(&mut self, home: &'a Schema, facts: &[Claim<'a>]) -> Outcome {
+        let demands = Demands::of(facts);
+        // "Some other field is so" needs a name for that field first.
+        for (index, claim) in facts.iter().enumerate().filter(|(_, claim)| !claim.is_affirmed) {
+            let Fact::OtherFields(listed, inner) = &*claim.fact else { continue };
+            let fresh = demands.fresh_names(home).find(|name| is_other(listed, name));
+            let names = fresh.as_deref().into_iter().chain(demands.known_names(home)).filter(|name| is_other(listed, name));
+            return first(names.map(|name| {
+                self.spend(facts.len())?;
+                let mut facts = facts.to_vec();
+                facts.splice(index..=index, [Claim::has(name), Fact::Field(name.to_owned(), !inner.clone()).into()]);
+                self.object(home, &facts)
+            }));
+        }
+        let mut fields = Map::new();
+        let mut doubt = None;
+        for name in &demands.present {
+            match self.field(home, &demands, name) {
+                Ok(value) => drop(fields.insert((*name).to_owned(), value)),
+                Err(Miss::Impossible) => return Err(Miss::Impossible),
+                Err(unsure) => doubt = Some(unsure),
+            }
+        }
+        doubt.map_or(Ok(()), Err)?;
+        let mut object = Value::Object(fields);
+        for (least, context) in &demands.at_least {
+            self.pad(home, &demands, &mut object, *least, context)?;
+        }
+        let is_under = |(limit, context): &(u64, &Schema)| size(&object, context).is_some_and(|size| (size as u64) < *limit);
+        if demands.under.iter().all(is_under) { Ok(object) } else { Err(Miss::Impossible) }
+    }
+
+    fn field(&mut self, home: &'a Schema, demands: &Demands<'_, 'a>, name: &str) -> Outcome {
+        self.solve(field_schema(home, name).ok_or(Miss::Impossible)?, demands.claims_for(name))
+    }
+
+    /// Adds fields until there are `least`, counting those that `context` defaults.
+    fn pad(&mut self, home: &'a Schema, demands: &Demands<'_, 'a>, object: &mut Value, least: u64, context: &Schema) -> Result<(), Miss> {
+        let mut missing = least.saturating_sub(size(object, context).unwrap_or_default() as u64);
+        let Value::Object(fields) = object else { return Ok(()) };
+        if demands.under.iter().any(|(limit, other)| *limit <= least && std::ptr::eq(*other, context)) {
+            return Err(Miss::Impossible);
+        }
+        if least > LARGEST_VALUE {
+            return Err(TOO_LARGE);
+        }
+        // A field that an upper limit already counts, as it has a default there, costs nothing against it.
+        let mut known: Vec<&str> = demands.known_names(home).into_iter().collect();
+        known.sort_by_key(|name| demands.under.iter().filter(|(_, other)| default_of(other, name).is_none()).count());
+        let known_count = known.len();
+        let fresh = demands.fresh_names(home).take_while(|_| other_field_schema(home).is_some());
+        let mut miss = Miss::Impossible;
+        for (position, name) in known.into_iter().map(str::to_owned).chain(fresh).enumerate() {
+            if missing == 0 {
+                break;
+            }
+            if fields.contains_key(&name) || default_of(context, &name).is_some() {
+                continue;
+            }
+            match self.field(home, demands, &name) {
+                Ok(value) => {
+                    fields.insert(name, value);
+                    missing -= 1;
+                    continue;
+                }
+                Err(Miss::Impossible) => {}
+                Err(unsure) => miss = unsure,
+            }
+            if position >= known_count {
+                break;
+            }
+        }
+        if missing == 0 { Ok(()) } else { Err(miss) }
+    }
+}

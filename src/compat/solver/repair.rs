@@ -1,0 +1,84 @@
+//! Searching near a value for one that also meets what cannot be reasoned about, such as a CEL rule.
+
+use serde_json::Value;
+
+use super::edits::Editor;
+use super::{Miss, Outcome, Problem, Solver, weight};
+use crate::compat::claim::{Claim, Fact, Tests};
+
+const MOST_TRIES: usize = 1_500;
+/// After so many edits the search starts again from the least value.
+const LONGEST_WALK: usize = 25;
+const NOT_FOUND: Miss = Miss::Unsure("a search guided by the rules' own fields and constants found no object that shows it");
+
+impl<'a> Solver<'a> {
+    /// `value` if it meets the whole problem, or else a value near it that does.
+    pub(super) fn repaired(&mut self, problem: &Problem<'a>, value: Value) -> Outcome {
+        // The method for each kind has seen to all other facts.
+        let tests = self.tests;
+        let is_left_over = |claim: &&Claim<'a>| matches!(*claim.fact, Fact::Test(..) | Fact::Among(_));
+        if problem.facts.iter().filter(is_left_over).all(|claim| claim.allows(&value, tests)) {
+            return Ok(value);
+        }
+        let choices = problem.choices.iter().map(|options| Claim::any(options.iter().cloned()));
+        let claims: Vec<Claim<'a>> = problem.facts.iter().cloned().chain(choices).collect();
+        let mut editor = Editor::new(&claims, &value, tests);
+        let mut best = (unmet(&claims, &value, tests), value.clone());
+        for attempt in 1..=MOST_TRIES {
+            if attempt % LONGEST_WALK == 0 {
+                best = (unmet(&claims, &value, tests), value.clone());
+            }
+            let mut candidate = best.1.clone();
+            editor.edit(self, problem.home, &mut candidate);
+            self.spend(claims.len() + 4 * weight(&candidate))?;
+            match unmet(&claims, &candidate, tests) {
+                0 => return Ok(self.shrunk(candidate, &claims)),
+                count if count <= best.0 || editor.is_adventurous() => best = (count, candidate),
+                _ => {}
+            }
+        }
+        Err(NOT_FOUND)
+    }
+
+    /// Takes out every field and item that the claims can do without.
+    fn shrunk(&mut self, mut value: Value, claims: &[Claim<'a>]) -> Value {
+        let mut position = 0;
+        loop {
+            let mut smaller = value.clone();
+            if !remove_nth(&mut smaller, &mut { position }) || self.spend(claims.len() + weight(&smaller)).is_err() {
+                return value;
+            }
+            if unmet(claims, &smaller, self.tests) == 0 {
+                value = smaller;
+            } else {
+                position += 1;
+            }
+        }
+    }
+}
+
+fn unmet(claims: &[Claim<'_>], value: &Value, tests: Tests) -> usize {
+    claims.iter().filter(|claim| !claim.allows(value, tests)).count()
+}
+
+/// Removes the field or item that comes after `skip` others, parents first. False if there are no more.
+fn remove_nth(value: &mut Value, skip: &mut usize) -> bool {
+    match value {
+        Value::Object(fields) => {
+            if let Some(name) = fields.keys().nth(*skip).cloned() {
+                return fields.remove(&name).is_some();
+            }
+            *skip -= fields.len();
+            fields.values_mut().any(|field| remove_nth(field, skip))
+        }
+        Value::Array(items) if *skip < items.len() => {
+            items.remove(*skip);
+            true
+        }
+        Value::Array(items) => {
+            *skip -= items.len();
+            items.iter_mut().any(|item| remove_nth(item, skip))
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,119 @@
+//! What the API server adds to every schema: `apiVersion`, `kind` and `metadata`, and the meaning of no schema at all.
+
+use std::sync::{Arc, LazyLock};
+
+use serde_json::{Value, json};
+
+use super::claim::{Claim, Fact};
+use crate::finding::Trail;
+use crate::pattern::Pattern;
+use crate::release::Release;
+use crate::schema::{Additional, Schema, metadata};
+
+/// A value under a node that keeps unknown fields.
+pub static ANYTHING: LazyLock<Schema> = LazyLock::new(|| read(&json!({"nullable": true, "x-kubernetes-preserve-unknown-fields": true})));
+
+/// A value with no schema under a node that prunes: it stays, but its own fields go.
+pub static EMPTIED: LazyLock<Schema> = LazyLock::new(|| read(&json!({"nullable": true})));
+
+static STANDARD_FIELDS: LazyLock<Schema> = LazyLock::new(|| {
+    let (text, map) = (json!({"type": "string"}), json!({"type": "object", "additionalProperties": {"type": "string"}}));
+    let metadata = json!({"name": text, "generateName": text, "namespace": text, "labels": map, "annotations": map});
+    read(&json!({"properties": {"apiVersion": text, "kind": text, "metadata": {"type": "object", "properties": metadata}}}))
+});
+
+fn read(written: &Value) -> Schema {
+    let mut schema = Schema::read(written, Release::CHECKED, false);
+    schema.is_root = false;
+    schema
+}
+
+/// The schema that the value of the field `name` answers to, or `None` where the field is pruned.
+pub fn field_schema<'a>(object: &'a Schema, name: &str) -> Option<&'a Schema> {
+    object.properties.get(name).map(AsRef::as_ref).or_else(|| other_field_schema(object))
+}
+
+/// Likewise, for a field that is not a property.
+pub fn other_field_schema(object: &Schema) -> Option<&Schema> {
+    match &object.additional {
+        Additional::Values(values) => Some(values),
+        Additional::Allowed => Some(&EMPTIED),
+        Additional::Forbidden => None,
+        Additional::Unset => object.keeps_unknown.then_some(&*ANYTHING),
+    }
+}
+
+pub fn item_schema(list: &Schema) -> &Schema {
+    list.items.as_deref().unwrap_or(if list.keeps_unknown { &ANYTHING } else { &EMPTIED })
+}
+
+/// The schema with the standard fields of each resource declared, so that they compare like any others.
+pub fn completed(schema: &Arc<Schema>) -> Arc<Schema> {
+    if !holds_resource(schema) {
+        return Arc::clone(schema);
+    }
+    let mut copy = Schema::clone(schema);
+    copy.properties.values_mut().chain(&mut copy.items).for_each(|child| *child = completed(child));
+    if let Additional::Values(values) = &mut copy.additional {
+        *values = completed(values);
+    }
+    if copy.is_root || copy.is_embedded {
+        declare(&mut copy, &STANDARD_FIELDS);
+    }
+    Arc::new(copy)
+}
+
+fn holds_resource(schema: &Schema) -> bool {
+    let mut children = schema.properties.values().chain(&schema.items).chain(schema.values());
+    schema.is_root || schema.is_embedded || children.any(|child| holds_resource(child))
+}
+
+/// Adds what `standard` has and `schema` lacks. The server keeps just those, whatever the schema says.
+fn declare(schema: &mut Schema, standard: &Schema) {
+    for (name, field) in &standard.properties {
+        let declared = Arc::make_mut(schema.properties.entry(name.clone()).or_insert_with(|| Arc::clone(field)));
+        declared.keeps_unknown = false;
+        declared.declared = declared.declared.or(field.declared);
+        if declared.values().is_none() {
+            declared.additional = field.additional.clone();
+        }
+        declare(declared, field);
+    }
+}
+
+/// What `x-kubernetes-embedded-resource` demands.
+pub fn embedding_claims(schema: &Schema) -> Vec<Claim<'_>> {
+    let is_valid = |resource: &Value| {
+        let mut resource = resource.clone();
+        schema.apply_defaults(&mut resource);
+        metadata::validate_embedded(&resource, Trail::Root).is_empty()
+    };
+    let field = |name: &str, example: &str, pattern: &str| {
+        let is_defaulted = super::claim::default_of(schema, name).is_some();
+        let claim = preferring(example, pattern);
+        if is_defaulted { Fact::Field(name.to_owned(), claim).into() } else { Claim::with_field(name, claim) }
+    };
+    vec![
+        field("apiVersion", "v1", "^([^/]+|[^/]*/[^/]*)$"),
+        field("kind", "Example", "^[A-Za-z]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?$"),
+        Fact::Test(Box::new(is_valid), None).into(),
+    ]
+}
+
+/// What the root of a witness must have, whatever its schema.
+pub fn root_claims<'a>(api_version: &str, kind: &str) -> Vec<Claim<'a>> {
+    let name = preferring("example", r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$");
+    let name = Claim::all([name, !Claim::from(Fact::SizeAtLeast(254, &ANYTHING))]);
+    let prefix = Fact::Field("generateName".to_owned(), preferring("example-", "^[a-z0-9][-a-z0-9]*$"));
+    vec![
+        Claim::with_field("apiVersion", Claim::among([api_version.into()])),
+        Claim::with_field("kind", Claim::among([kind.into()])),
+        Claim::with_field("metadata", Claim::all([Claim::with_field("name", name), prefix.into()])),
+    ]
+}
+
+/// A string that matches `pattern`, which is `example` where that will do.
+fn preferring<'a>(example: &str, pattern: &str) -> Claim<'a> {
+    let matching = Pattern::parse(pattern).map(|pattern| Fact::Matches(pattern).into());
+    Claim::any([Claim::among([example.into()])].into_iter().chain(matching))
+}

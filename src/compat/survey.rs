@@ -1,0 +1,244 @@
+//! Walking two schemas side by side, to list each difference that could matter. Nothing is solved here.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::claim::default_of;
+use super::field::{Field, Hop};
+use super::keywords::Keyword;
+use super::rules;
+use super::standard::{ANYTHING, EMPTIED, field_schema, item_schema, other_field_schema};
+use crate::finding::Path;
+use crate::schema::walk::Role;
+use crate::schema::{ListType, Schema, Type};
+
+/// What differs at a field.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    Removed,
+    /// Fields that the schema does not list are no longer kept.
+    UnknownPruned,
+    /// An object without the field may now be refused.
+    Required,
+    NullRefused,
+    /// A null used to be dropped, and now stays to be validated.
+    NullKept,
+    Keyword(Keyword),
+    /// The new node's CEL rule at this index.
+    Rule(usize),
+    Default,
+    MergeStrategy,
+}
+
+/// One step from the root, and both schemas' nodes there.
+#[derive(Clone)]
+pub struct Stop<'a> {
+    pub hop: Option<Hop>,
+    pub old: &'a Schema,
+    pub new: &'a Schema,
+}
+
+#[derive(Clone)]
+pub struct Difference<'a> {
+    pub change: Change,
+    /// From the root to the field.
+    pub route: Vec<Stop<'a>>,
+    pub old: &'a Schema,
+    pub new: &'a Schema,
+    /// Fields at or below this one that a rule would see otherwise than before; empty stands for this one.
+    pub altered: Vec<String>,
+}
+
+impl Difference<'_> {
+    pub fn field(&self) -> Field {
+        Field(self.route.iter().filter_map(|stop| stop.hop.clone()).collect())
+    }
+
+    /// The field's node in the new schema, from its root, and true; or the nearest node that it has, and false.
+    pub fn node_path(&self) -> (Path, bool) {
+        let mut path = Path::default();
+        for (parent, stop) in self.route.iter().zip(self.route.iter().skip(1)) {
+            let role = match &stop.hop {
+                Some(Hop::Property(name)) if parent.new.properties.contains_key(name) => Role::Property(name),
+                Some(Hop::Property(_) | Hop::Values) if parent.new.values().is_some() => Role::Values,
+                Some(Hop::Items) if parent.new.items.is_some() => Role::Items,
+                _ => return (path, false),
+            };
+            path = role.path_from(&path);
+        }
+        (path, true)
+    }
+}
+
+pub fn survey<'a>(old: &'a Schema, new: &'a Schema) -> Vec<Difference<'a>> {
+    let mut surveyor = Surveyor { route: Vec::new(), found: Vec::new() };
+    surveyor.visit(None, old, new);
+    surveyor.found
+}
+
+struct Surveyor<'a> {
+    /// Property names are borrowed until a difference is found.
+    route: Vec<(Option<Role<'a>>, &'a Schema, &'a Schema)>,
+    found: Vec<Difference<'a>>,
+}
+
+impl<'a> Surveyor<'a> {
+    fn note(&mut self, change: Change, altered: &[String]) {
+        let stop = |&(role, old, new): &(Option<Role<'a>>, &'a Schema, &'a Schema)| {
+            let hop = role.map(|role| match role {
+                Role::Property(name) => Hop::Property(name.to_owned()),
+                Role::Items => Hop::Items,
+                _ => Hop::Values,
+            });
+            Stop { hop, old, new }
+        };
+        if let Some(&(_, old, new)) = self.route.last() {
+            self.found.push(Difference { change, route: self.route.iter().map(stop).collect(), old, new, altered: altered.to_vec() });
+        }
+    }
+
+    fn note_below(&mut self, role: Role<'a>, old: Option<&'a Schema>, new: Option<&'a Schema>, change: Change) {
+        self.route.push((Some(role), old.unwrap_or(&ANYTHING), new.unwrap_or(&ANYTHING)));
+        self.note(change, &[]);
+        self.route.pop();
+    }
+
+    /// Returns the fields at or below this one that are seen otherwise than before.
+    fn visit(&mut self, role: Option<Role<'a>>, old: &'a Schema, new: &'a Schema) -> Vec<String> {
+        if std::ptr::eq(old, new) || std::ptr::eq(new, &*ANYTHING) {
+            return Vec::new();
+        }
+        self.route.push((role, old, new));
+        if (old.declared, old.is_int_or_string, old.format.is_some()) != (new.declared, new.is_int_or_string, new.format.is_some()) {
+            self.note(Change::Keyword(Keyword::Type), &[]);
+        }
+        if let Some(change) = null_change(role, old, new) {
+            self.note(change, &[]);
+        }
+        let own_end = self.found.len();
+        let mut altered = Vec::new();
+        if may_be(Type::Object, old) && may_be(Type::Object, new) {
+            altered = self.visit_fields(old, new);
+        }
+        // Items with no schema on either side are like their list, so they hold nothing new.
+        if may_be(Type::Array, old) && may_be(Type::Array, new) && (old.items.is_some() || new.items.is_some()) {
+            altered.extend(self.visit(Some(Role::Items), item_schema(old), item_schema(new)));
+        }
+        if (old.declared, old.is_int_or_string, old.format) != (new.declared, new.is_int_or_string, new.format) {
+            altered.push(String::new());
+        }
+        let below = self.found.split_off(own_end);
+        self.visit_keywords(old, new, &altered);
+        self.found.extend(below);
+        self.route.pop();
+        altered
+    }
+
+    fn visit_keywords(&mut self, old: &'a Schema, new: &'a Schema, altered: &[String]) {
+        for keyword in Keyword::ALL.into_iter().filter(|keyword| may_narrow(*keyword, old, new, !altered.is_empty())) {
+            self.note(Change::Keyword(keyword), &[]);
+        }
+        for (index, written) in new.rules.written().iter().enumerate() {
+            let is_verbatim = |other: &crate::schema::cel::Validation| {
+                (&other.rule, other.has_optional_old_self) == (&written.rule, written.has_optional_old_self)
+            };
+            if altered.is_empty() && old.rules.written().iter().any(is_verbatim) {
+                continue;
+            }
+            let rule = rules::of(new).find(|(position, _)| *position == index).map(|(_, rule)| rule);
+            let is_kept = |rule: rules::Rule<'_>| !rules::is_altered(rule.expr, altered) && rules::of(old).any(|(_, other)| rule.is_same_as(&other));
+            if !rule.is_some_and(is_kept) {
+                self.note(Change::Rule(index), altered);
+            }
+        }
+        let is_declared = !std::ptr::eq(old, &*ANYTHING) && !std::ptr::eq(new, &*EMPTIED);
+        if is_declared && old.declared == new.declared && (&old.list_type, old.is_atomic_map) != (&new.list_type, new.is_atomic_map) {
+            self.note(Change::MergeStrategy, &[]);
+        }
+    }
+
+    fn visit_fields(&mut self, old: &'a Schema, new: &'a Schema) -> Vec<String> {
+        let mut altered = Vec::new();
+        let names: BTreeSet<&'a String> = old.properties.keys().chain(new.properties.keys()).chain(&new.required).collect();
+        let (was_required, is_required): (BTreeSet<&String>, BTreeSet<&String>) = (old.required.iter().collect(), new.required.iter().collect());
+        for name in names {
+            let (role, before, after) = (Role::Property(name), field_schema(old, name), field_schema(new, name));
+            let (old_default, new_default) = (default_of(old, name), default_of(new, name));
+            let has_new_default = new_default.is_some() && old_default != new_default;
+            let is_newly_required = is_required.contains(name) && (!was_required.contains(name) || old_default != new_default);
+            if has_new_default || (is_newly_required && new_default.is_none()) {
+                self.note_below(role, before, after, Change::Required);
+            }
+            let is_listed = old.properties.contains_key(name) || new.properties.contains_key(name);
+            match (before, after) {
+                (Some(_), None) if is_listed => self.note_below(role, before, after, Change::Removed),
+                (Some(before), Some(after)) if is_listed => {
+                    if old_default != new_default && old.properties.contains_key(name) {
+                        self.note_below(role, Some(before), Some(after), Change::Default);
+                    }
+                    let below = self.visit(Some(role), before, after);
+                    altered.extend(below.into_iter().map(|field| if field.is_empty() { name.clone() } else { field }));
+                }
+                _ => {}
+            }
+            altered.extend((old_default != new_default && after.is_some()).then(|| name.clone()));
+        }
+        match (other_field_schema(old), other_field_schema(new)) {
+            (Some(_), None) => self.note(Change::UnknownPruned, &[]),
+            (Some(before), Some(after)) => altered.extend(self.visit(Some(Role::Values), before, after)),
+            _ => {}
+        }
+        altered
+    }
+}
+
+fn may_be(wanted: Type, schema: &Schema) -> bool {
+    !schema.is_int_or_string && schema.declared.is_none_or(|declared| declared == wanted)
+}
+
+fn null_change(role: Option<Role<'_>>, old: &Schema, new: &Schema) -> Option<Change> {
+    // A null item stays where it is, unless there is a default; a null field is dropped.
+    let is_item = role == Some(Role::Items);
+    match (old.is_nullable, new.is_nullable) {
+        (true, false) if !is_item || new.described_type().is_some() || new.default.is_some() => Some(Change::NullRefused),
+        (false, true) if !is_item => Some(Change::NullKept),
+        _ => None,
+    }
+}
+
+/// Whether the keyword could refuse something that the old node accepts. `has_altered` is whether defaults or types below differ.
+fn may_narrow(keyword: Keyword, old: &Schema, new: &Schema, has_altered: bool) -> bool {
+    let bounds = |schema: &Schema| (schema.numbers, schema.length, schema.item_count, schema.property_count);
+    match keyword {
+        Keyword::Enum => !new.choices.is_empty() && (old.choices != new.choices || has_altered),
+        Keyword::Bounds => bounds(old) != bounds(new) || (has_altered && new.property_count != Default::default()),
+        Keyword::Pattern => new.pattern.is_some() && pattern_of(old) != pattern_of(new),
+        Keyword::Format => new.format.is_some() && old.format != new.format,
+        Keyword::Uniqueness => new.list_type != ListType::Atomic && (old.list_type != new.list_type || has_altered),
+        Keyword::Embedding => new.is_embedded && !old.is_embedded,
+        Keyword::Branches => new.branches().next().is_some() && (has_altered || !have_same_branches(old, new)),
+        Keyword::Type | Keyword::Children | Keyword::Rules => false,
+    }
+}
+
+fn pattern_of(schema: &Schema) -> Option<&str> {
+    schema.pattern.as_ref().map(|pattern| pattern.source())
+}
+
+fn have_same_branches(old: &Schema, new: &Schema) -> bool {
+    let same = |old: &[Arc<Schema>], new: &[Arc<Schema>]| old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_same_branch(old, new));
+    same(&old.all_of, &new.all_of) && same(&old.any_of, &new.any_of) && same(&old.one_of, &new.one_of) && same(old.not.as_slice(), new.not.as_slice())
+}
+
+fn is_same_branch(old: &Schema, new: &Schema) -> bool {
+    let same = |old: Option<&Arc<Schema>>, new: Option<&Arc<Schema>>| old.zip(new).map_or(old.is_none() && new.is_none(), |(old, new)| is_same_branch(old, new));
+    (old.declared, old.is_nullable, old.format, &old.choices, &old.required) == (new.declared, new.is_nullable, new.format, &new.choices, &new.required)
+        && (old.numbers, old.length, old.item_count, old.property_count) == (new.numbers, new.length, new.item_count, new.property_count)
+        && pattern_of(old) == pattern_of(new)
+        && std::mem::discriminant(&old.additional) == std::mem::discriminant(&new.additional)
+        && old.properties.len() == new.properties.len()
+        && old.properties.iter().all(|(name, property)| same(Some(property), new.properties.get(name)))
+        && same(old.items.as_ref(), new.items.as_ref())
+        && same(old.values(), new.values())
+        && have_same_branches(old, new)
+}
