@@ -12,6 +12,8 @@ impl Release {
     pub const OLDEST: Self = Self(8);
     /// The newest release that the rules were checked against, and the default target.
     pub const CHECKED: Self = Self(34);
+    /// From here on, an update may leave an invalid value as it is.
+    pub const RATCHETING: Self = Self(30);
 }
 
 impl fmt::Display for Release {

@@ -1,22 +1,42 @@
-//! `crdgate check`.
+//! `crdgate check` and `crdgate diff`.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::slice;
 
 use super::{Error, input, output};
-use crate::engine::{self, Change};
+use crate::engine::{self, Change, Judgement};
 use crate::release::Release;
 use crate::report::Verdict;
 use crate::report::text::Summary;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct Check {
     /// Files or folders of YAML or JSON, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// What is installed now; can be repeated
     #[arg(long, value_name = "PATH")]
     against: Vec<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
+pub struct Diff {
+    /// The CRDs as they were: a file, a folder, or - for standard input
+    old: PathBuf,
+    /// The CRDs as they will be
+    new: PathBuf,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
+struct Options {
+    /// Every stored object of the CRDs at hand; can be repeated
+    #[arg(long, value_name = "PATH")]
+    objects: Vec<PathBuf>,
     /// The Kubernetes release to judge for [default: 1.34]
     #[arg(long, value_name = "RELEASE")]
     kube_version: Option<Release>,
@@ -25,12 +45,35 @@ pub struct Arguments {
     output: output::Format,
 }
 
-pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
-    let submitted = input::read_submitted(&arguments.paths)?;
-    let installed = input::read_reference(&arguments.against)?;
-    let target = arguments.kube_version.unwrap_or(Release::CHECKED);
-    let judgement = engine::judge(&Change { submitted: &submitted.manifests, installed: &installed.documents, target });
-    let summary =
-        Summary { objects: submitted.manifests.documents.len(), skipped_files: submitted.skipped_files, target };
-    output::report(&Verdict::new(judgement.finish()), &summary, arguments.output)
+pub fn check(arguments: &Check) -> Result<ExitCode, Error> {
+    run(&arguments.paths, &arguments.against, &arguments.options, engine::judge)
+}
+
+pub fn diff(arguments: &Diff) -> Result<ExitCode, Error> {
+    run(slice::from_ref(&arguments.new), slice::from_ref(&arguments.old), &arguments.options, engine::judge_replacement)
+}
+
+fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, judge: fn(&Change<'_>) -> Judgement) -> Result<ExitCode, Error> {
+    if paths.iter().chain(against).chain(&options.objects).filter(|path| input::is_stdin(path)).count() > 1 {
+        return Err("standard input can be read only once, so only one path may be -".into());
+    }
+    let submitted = input::read_submitted(paths)?;
+    let installed = read_all_of(against, "`kubectl get crd -o yaml`")?;
+    let target = options.kube_version.unwrap_or(Release::CHECKED);
+    let mut judgement = judge(&Change { submitted: &submitted.manifests, installed: &installed.documents, target });
+    if !options.objects.is_empty() {
+        let stored = read_all_of(&options.objects, "`kubectl get KIND -A -o yaml`")?;
+        judgement.scans.iter_mut().for_each(|scan| scan.read_dump(&stored.documents));
+    }
+    let summary = Summary { objects: submitted.manifests.documents.len(), skipped_files: submitted.skipped_files, target };
+    output::report(&Verdict::new(judgement.finish()), &summary, options.output)
+}
+
+/// An empty file is what a failed command leaves behind, and must not pass for an empty cluster.
+fn read_all_of(paths: &[PathBuf], command: &str) -> Result<crate::manifest::Manifests, Error> {
+    let manifests = input::read_reference(paths)?;
+    match paths.first().filter(|_| manifests.is_empty()) {
+        Some(path) => Err(format!("no manifest in {}; where there is nothing, {command} prints an empty List", path.display()).into()),
+        None => Ok(manifests),
+    }
 }

@@ -30,7 +30,9 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Judge manifests before they are applied
-    Check(check::Arguments),
+    Check(check::Check),
+    /// Judge the change from some CRDs to others, pairing them by name
+    Diff(check::Diff),
     /// Run the admission webhook
     Serve(serve::Arguments),
     /// Show what will be served once some CRDs are applied
@@ -42,7 +44,8 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let outcome = match Arguments::parse().command {
-        Command::Check(arguments) => check::run(&arguments),
+        Command::Check(arguments) => check::check(&arguments),
+        Command::Diff(arguments) => check::diff(&arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Discovery(arguments) => discovery::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),

@@ -54,7 +54,8 @@ pub struct Version<'a> {
     pub subresources: Option<Part<'a>>,
     pub printer_columns: Option<Part<'a>>,
     pub selectable_fields: Option<Part<'a>>,
-    keeps_all_unknown: bool,
+    /// The CRD prunes nothing.
+    pub keeps_all_unknown: bool,
     model: OnceLock<Arc<Schema>>,
 }
 
@@ -177,6 +178,11 @@ impl<'a> Version<'a> {
     pub fn model(&self, target: Release) -> &Arc<Schema> {
         let written = self.schema.as_ref().map_or(&Value::Null, |schema| schema.value);
         self.model.get_or_init(|| Arc::new(Schema::read(written, target, self.keeps_all_unknown)))
+    }
+
+    pub fn has_same_schema_as(&self, other: &Version<'_>) -> bool {
+        self.keeps_all_unknown == other.keeps_all_unknown
+            && self.schema.as_ref().map(|schema| schema.value) == other.schema.as_ref().map(|schema| schema.value)
     }
 
     /// Where a walk of the schema starts.

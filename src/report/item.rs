@@ -51,6 +51,13 @@ impl<'a> Item<'a> {
         }
     }
 
+    /// The stored objects that are harmed: "a, b and 3 more".
+    pub fn affected_names(&self) -> Option<String> {
+        let affected = self.finding.affected.as_ref().filter(|affected| !affected.names.is_empty())?;
+        let more = affected.count.saturating_sub(affected.names.len() as u64);
+        Some(listed(affected.names.iter().cloned().chain((more > 0).then(|| format!("{more} more"))), "and"))
+    }
+
     /// Where in the custom object: "in .spec.tags of v1".
     pub fn scope(&self) -> Option<String> {
         let versions = listed(self.versions(), "and");

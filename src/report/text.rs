@@ -11,7 +11,7 @@ use crate::release::Release;
 
 /// Of a longer line, such as minified JSON, only the part around the finding is shown.
 const WIDEST_CONTEXT: usize = 100;
-const LONGEST_WITNESS: usize = 2000;
+const LONGEST_WITNESS: usize = 600;
 
 /// What was judged, for the last line.
 pub struct Summary {
@@ -76,6 +76,9 @@ fn render_item(item: &Item<'_>) -> String {
             group = group
                 .element(Level::NOTE.with_name(name).message(clean(&shortened(&witness.to_string(), LONGEST_WITNESS))));
         }
+    }
+    if let Some(names) = item.affected_names() {
+        group = group.element(Level::NOTE.with_name("objects").message(clean(&names)));
     }
     if let Some(help) = &finding.help {
         group = group.element(Level::HELP.message(clean(help)));

@@ -5,6 +5,10 @@ pub mod definition;
 pub mod input;
 pub mod lint;
 pub mod names;
+pub mod object;
+pub mod stored;
+pub mod upgrade;
+pub mod versions;
 
 use std::collections::HashMap;
 
@@ -16,7 +20,13 @@ use crate::release::Release;
 
 /// Every rule, in the order of the families.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    let families: [&[&[&Rule]]; 3] = [&[input::RULES], definition::RULES, &[bundle::RULES, names::RULES, lint::RULES]];
+    let families: [&[&[&Rule]]; 5] = [
+        &[input::RULES],
+        definition::RULES,
+        &[object::RULES, bundle::RULES, names::RULES],
+        upgrade::RULES,
+        &[versions::RULES, stored::RULES, lint::RULES],
+    ];
     families.concat().concat().into_iter()
 }
 

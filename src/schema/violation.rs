@@ -35,6 +35,12 @@ impl Violation {
         Self { path: path.into(), breach, demand: demand.into() }
     }
 
+    /// The value that has to stay unchanged for a server that ratchets validation to overlook this.
+    pub fn scope(&self) -> Path {
+        let is_about_parent = matches!(self.breach, Breach::Required | Breach::ForbiddenKey | Breach::Duplicate);
+        if is_about_parent { self.path.parent() } else { self.path.clone() }
+    }
+
     /// CEL's types and costs rest on these, so the server runs no rule until they are mended.
     pub fn keeps_rules_from_running(&self) -> bool {
         matches!(self.breach, Breach::Type | Breach::Required | Breach::Enum | Breach::Format | Breach::TooLarge)

@@ -54,8 +54,11 @@ pub fn check(subject: Subject<'_>) -> (Vec<Finding>, HashSet<Path>) {
                 unknown(format!("a CRD has no field {} here", quoted(name)), help, *is_dropped_silently)
             }
         };
+        let version = subject.crd.versions.iter().find(|version| {
+            mismatch.path.starts_with(&version.path) || version.schema.as_ref().is_some_and(|schema| mismatch.path.starts_with(&schema.path))
+        });
+        findings.push(Finding { version: version.map(|version| version.name.to_owned()).filter(|name| !name.is_empty()), ..finding });
         explained.insert(mismatch.path);
-        findings.push(finding);
     }
     (findings, explained)
 }

@@ -20,7 +20,7 @@ use std::collections::HashSet;
 
 use super::Context;
 use crate::crd::{Crd, Part};
-use crate::finding::{Finding, Path, Rule, words};
+use crate::finding::{Finding, Path, Rule, Step, words};
 use crate::format::names::NameFault;
 use crate::release::Release;
 
@@ -69,6 +69,14 @@ pub fn check(context: &Context<'_>, crd: &Crd<'_>) -> Vec<Finding> {
     faults.retain(|fault| !is_at_or_below(&fault.path, &explained) && seen.insert((fault.path.clone(), fault.rule.id)));
     findings.extend(faults);
     findings.into_iter().map(|finding| crd.document.place(finding)).collect()
+}
+
+/// The versions whose schemas these findings show to be invalid.
+pub fn unsound_versions(findings: &[Finding]) -> HashSet<String> {
+    let is_in_schema = |finding: &&Finding| {
+        finding.rule == &versions::MISSING_SCHEMA || finding.path.steps().contains(&Step::Key("openAPIV3Schema".to_owned()))
+    };
+    findings.iter().filter(|finding| finding.is_error()).filter(is_in_schema).filter_map(|finding| finding.version.clone()).collect()
 }
 
 fn faults(subject: Subject<'_>) -> Vec<Finding> {

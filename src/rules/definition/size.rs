@@ -1,9 +1,8 @@
 //! A CRD too large to be stored.
 
-use serde_json::Value;
-
 use crate::crd::{Crd, items};
 use crate::finding::{Finding, Rule};
+use crate::manifest::size::json_bytes;
 
 pub static RULES: &[&Rule] = &[&TOO_LARGE];
 
@@ -17,13 +16,13 @@ static TOO_LARGE: Rule = Rule::error(
 const ETCD_LIMIT: usize = 1536 << 10;
 
 pub fn check(crd: &Crd<'_>) -> Option<Finding> {
-    let mut size = encoded_size(crd.spec) + encoded_size(&crd.document.value["metadata"]);
+    let mut size = json_bytes(crd.spec) + json_bytes(&crd.document.value["metadata"]);
     // The server stores a schema that all versions share only once.
     if size > ETCD_LIMIT
         && let [first, rest @ ..] = items(&crd.spec["versions"])
         && rest.iter().all(|version| version["schema"] == first["schema"])
     {
-        size = size.saturating_sub(rest.len() * encoded_size(&first["schema"]));
+        size = size.saturating_sub(rest.len() * json_bytes(&first["schema"]));
     }
     let message = || format!("the CRD takes {size} bytes, and etcd stores at most {ETCD_LIMIT} by default");
     (size > ETCD_LIMIT).then(|| {
@@ -32,20 +31,3 @@ pub fn check(crd: &Crd<'_>) -> Option<Finding> {
     })
 }
 
-/// The length of `value` as the server writes JSON, which spells `<`, `>` and `&` in six bytes.
-fn encoded_size(value: &Value) -> usize {
-    let string = |text: &str| {
-        let extra = |byte: u8| {
-            5 * usize::from(matches!(byte, b'<' | b'>' | b'&')) + usize::from(matches!(byte, b'"' | b'\\' | b'\n'))
-        };
-        2 + text.len() + text.bytes().map(extra).sum::<usize>()
-    };
-    match value {
-        Value::String(text) => string(text),
-        Value::Array(items) => 1 + items.iter().map(|item| encoded_size(item) + 1).sum::<usize>().max(1),
-        Value::Object(fields) => {
-            1 + fields.iter().map(|(key, field)| string(key) + encoded_size(field) + 2).sum::<usize>().max(1)
-        }
-        scalar => scalar.to_string().len(),
-    }
-}

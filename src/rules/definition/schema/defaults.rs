@@ -92,7 +92,7 @@ pub fn check(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
         violations.extend(metadata::validate_embedded(default, Trail::Root));
     }
     if violations.is_empty() && runs_rules {
-        violations = cel::validate(node.schema, default, Some(default));
+        violations = cel::validate_default(node.schema, default);
     }
     found.extend(violations.iter().map(|violation| {
         let message = match violation.path.is_empty() {

@@ -1,0 +1,125 @@
+//! `object/`: a custom object against its CRD, as the API server would judge it.
+
+mod envelope;
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::Context;
+use crate::compat::Field;
+use crate::crd::{Crd, Version};
+use crate::finding::words::{listed, quoted, shown};
+use crate::finding::{Anchor, Finding, Path, Rule, Step};
+use crate::manifest::Document;
+use crate::release::Release;
+use crate::schema::{Breach, Schema, Violation};
+use crate::suggest;
+
+pub static RULES: &[&Rule] = &[&UNKNOWN_FIELD, &MISSING_FIELD, &INVALID_VALUE, &FAILED_RULE, &METADATA];
+
+static UNKNOWN_FIELD: Rule = Rule::error(
+    "object/unknown-field",
+    "An object has a field that its CRD does not",
+    "kubectl's strict field validation refuses the object. Other clients succeed, and the field is dropped.",
+);
+static MISSING_FIELD: Rule = Rule::error(
+    "object/missing-field",
+    "An object lacks a field that its CRD requires",
+    "Defaults are filled in first. A null counts as absent unless the field is nullable.",
+);
+static INVALID_VALUE: Rule = Rule::error(
+    "object/invalid-value",
+    "A value fails its schema",
+    "It has the wrong type, or breaks an enum, a bound, a pattern, a format, a union, or the uniqueness of a set or \
+     map list. With the status subresource, `status` is dropped unvalidated, as it is by the API server.",
+);
+static FAILED_RULE: Rule = Rule::error(
+    "object/failed-rule",
+    "An object fails a CEL rule of its CRD",
+    "Rules run only once types, enums, required fields and maximum sizes are right. A rule that names `oldSelf` runs \
+     when `--against` holds the object as it is now.",
+);
+static METADATA: Rule = Rule::error(
+    "object/metadata",
+    "A custom object's metadata is not valid",
+    "Its name is a lower-case DNS name of at most 253 characters. Labels, annotations, finalizers and owners follow \
+     the same rules as on any object, in embedded resources too.",
+);
+
+/// `is_sound` says whether the API server would take a submitted CRD; a broken schema judges nothing.
+pub fn check(context: &Context<'_>, is_sound: impl Fn(&Crd<'_>) -> bool) -> Vec<Finding> {
+    let crds: HashMap<(&str, &str), &Crd<'_>> =
+        context.installed.iter().chain(&context.crds).map(|crd| ((crd.group, crd.names.kind), crd)).collect();
+    let identity = |document| (Document::api_version(document), document.kind(), document.namespace(), document.name());
+    let installed: HashMap<_, &Document> = context.installed_documents.iter().map(|document| (identity(document), document)).collect();
+    let mut found = Vec::new();
+    for document in &context.submitted.documents {
+        let (group, version) = document.group_version();
+        if let Some(crd) = crds.get(&(group, document.kind())).filter(|crd| is_sound(crd))
+            && let Some(version) = crd.version(version).filter(|version| version.served)
+        {
+            let previous = installed.get(&identity(document)).map(|previous| &previous.value);
+            let findings = judge(&document.value, previous, crd, version, context.target);
+            found.extend(findings.into_iter().map(|finding| document.place(finding.version(version.name))));
+        }
+    }
+    found
+}
+
+fn judge(written: &Value, previous: Option<&Value>, crd: &Crd<'_>, version: &Version<'_>, target: Release) -> Vec<Finding> {
+    let schema = version.model(target);
+    let prepared = |object: &Value| {
+        let mut object = object.clone();
+        let pruned = schema.prune(&mut object);
+        schema.apply_defaults(&mut object);
+        envelope::prepare(&mut object, version);
+        (object, pruned)
+    };
+    let (object, pruned) = prepared(written);
+    let previous = previous.map(|previous| prepared(previous).0);
+    let mut violations = schema.violations(&object, previous.as_ref());
+    if let Some(previous) = previous.filter(|_| target >= Release::RATCHETING && !violations.is_empty()) {
+        let old_violations = schema.violations(&previous, Some(&previous));
+        let is_unchanged = |path: &Path| path.find(&object) == path.find(&previous);
+        violations.retain(|violation| !(old_violations.contains(violation) && is_unchanged(&violation.scope())));
+    }
+    violations.extend(envelope::violations(&object, crd, version));
+    let unknown = pruned.iter().map(|path| unknown_field(path, schema));
+    unknown.chain(violations.iter().map(|violation| invalid(violation, &object, schema))).collect()
+}
+
+fn unknown_field(path: &Path, root: &Schema) -> Finding {
+    let name = path.last_key().unwrap_or_default();
+    let parent = path.parent().steps().iter().try_fold(root, |node, step| match step {
+        Step::Key(key) => node.child(key).map(AsRef::as_ref),
+        Step::Index(_) => node.items.as_deref(),
+    });
+    let known = || parent.into_iter().flat_map(|parent| parent.properties.keys()).map(String::as_str);
+    let help = match suggest::nearest(name, known()) {
+        Some(nearest) => format!("write `{nearest}`"),
+        None if known().next().is_none() => "remove it, or declare it in the CRD".to_owned(),
+        None => format!("remove it, or check its indentation; the fields here are {}", listed(known(), "and")),
+    };
+    let finding = Finding::new(&UNKNOWN_FIELD, path.clone(), format!("the CRD has no field {} here", quoted(name)));
+    finding.field(Field::of(path, root).to_string()).help(help).anchor(Anchor::Key)
+}
+
+fn invalid(violation: &Violation, object: &Value, root: &Schema) -> Finding {
+    let Violation { path, breach, demand } = violation;
+    let (rule, help) = match breach {
+        Breach::Required => (&MISSING_FIELD, "add it"),
+        Breach::Rule => (&FAILED_RULE, "change the value so that the rule holds"),
+        Breach::Metadata => (&METADATA, "`crdgate explain object/metadata` gives the forms that are allowed"),
+        Breach::Type if path.find(object).is_some_and(Value::is_string) => (&INVALID_VALUE, "write a value of that type, without quotes"),
+        Breach::Type if demand.ends_with("a string") => (&INVALID_VALUE, "write a string; put a number or a boolean in quotes"),
+        Breach::Duplicate | Breach::ForbiddenKey => (&INVALID_VALUE, "remove it"),
+        _ => (&INVALID_VALUE, "change the value, or widen the CRD's schema"),
+    };
+    let subject = if path.is_empty() { "the object".to_owned() } else { path.to_string() };
+    let message = match path.find(object).filter(|value| !value.is_object() && !value.is_array() && *breach != Breach::Metadata) {
+        Some(value) => format!("{subject} is {}, but {demand}", shown(value)),
+        None => format!("{subject} {demand}"),
+    };
+    Finding::new(rule, path.clone(), message).field(Field::of(path, root).to_string()).help(help)
+}

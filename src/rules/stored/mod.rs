@@ -1,0 +1,41 @@
+//! `stored/`: what a change does to the objects that exist.
+//!
+//! Other families raise concerns. A [`Scan`] holds those of one version, is fed that version's
+//! objects one at a time, and in the end names the ones that are harmed and clears what harms none.
+
+mod dump;
+mod findings;
+mod plan;
+mod scan;
+
+use crate::compat::Field;
+use crate::finding::{Finding, Rule};
+pub use plan::plan;
+pub use scan::{Coverage, Scan};
+
+pub static RULES: &[&Rule] = findings::RULES;
+
+/// A finding, and what stored objects can add to it.
+pub struct Concern {
+    pub finding: Finding,
+    pub stake: Stake,
+}
+
+pub enum Stake {
+    /// It stands, whatever is stored.
+    Nothing,
+    /// Objects that lose this field, or become invalid at it, in the finding's version.
+    Field(Field),
+    /// Objects that are harmed by the move to the versions that are left.
+    UnservedVersion,
+    /// Those too, and objects whose managedFields name this version.
+    RemovedVersion(String),
+    /// Every object.
+    Everything,
+}
+
+impl Concern {
+    pub fn settled(finding: Finding) -> Self {
+        Self { finding, stake: Stake::Nothing }
+    }
+}

@@ -1,0 +1,185 @@
+//! Judging the stored objects of one version as they stream past, in constant memory.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Concern, Stake};
+use crate::compat::{Field, Harm, losses};
+use crate::crd::{Crd, Version, items, text};
+use crate::finding::{Affected, Finding, Path, Step};
+use crate::release::Release;
+use crate::schema::Schema;
+
+const MOST_NAMES: usize = 5;
+/// Fields that no concern names come from the objects, so their number needs a bound. The rest count as the root.
+const MOST_TALLIES: usize = 200;
+
+pub struct Scan {
+    /// What to list.
+    pub group: String,
+    pub version: String,
+    pub plural: String,
+    pub kind: String,
+    pub(super) converts_by_webhook: bool,
+    pub(super) target: Release,
+    /// A finding placed at the new CRD's versions, to copy the place from.
+    pub(super) place: Finding,
+    old: Arc<Schema>,
+    destinations: Vec<Destination>,
+    pub(super) concerns: Vec<Concern>,
+    pub(super) tallies: BTreeMap<Injury, Tally>,
+    /// Every object, harmed or not.
+    pub(super) seen: Tally,
+    pub(super) has_seen_managers: bool,
+    pub(super) coverage: Option<Coverage>,
+}
+
+/// A version of the new CRD that the objects will pass through.
+pub(super) struct Destination {
+    pub version: String,
+    pub schema: Arc<Schema>,
+    /// Clients will write through it, so it validates as well as prunes.
+    pub validates: bool,
+}
+
+/// How much of what is stored a scan was shown.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Coverage {
+    /// Every object, as the API server holds it.
+    Complete,
+    /// Every object, from a dump that may have left out `managedFields`.
+    Dump,
+    /// Holds why, and what to do about it.
+    CutShort { reason: String, help: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Injury {
+    Stripped { version: String, field: Field },
+    Invalid { version: String, field: Field },
+    /// The object's managedFields name this removed version.
+    Managed(String),
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub count: u64,
+    pub names: Vec<String>,
+    /// What the first object failed, and whether that was at the root, where no write leaves things unchanged.
+    pub refusal: Option<(String, bool)>,
+}
+
+impl Tally {
+    fn add(&mut self, object: &Value) {
+        self.count += 1;
+        if self.names.len() < MOST_NAMES {
+            self.names.push(match (text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"])) {
+                ("", name) => name.to_owned(),
+                (namespace, name) => format!("{namespace}/{name}"),
+            });
+        }
+    }
+
+    pub fn affected(&self, of: u64) -> Affected {
+        Affected { count: self.count, of, names: self.names.clone() }
+    }
+}
+
+impl Scan {
+    pub(super) fn new(old: &Crd<'_>, new: &Crd<'_>, version: &Version<'_>, destinations: Vec<Destination>, target: Release) -> Self {
+        Self {
+            group: old.group.to_owned(),
+            version: version.name.to_owned(),
+            plural: old.names.plural.to_owned(),
+            kind: old.names.kind.to_owned(),
+            converts_by_webhook: old.converts_by_webhook(),
+            target,
+            place: new.document.place(Finding::new(&super::findings::NOT_CHECKED, "spec.versions", "")),
+            old: Arc::clone(version.model(target)),
+            destinations,
+            concerns: Vec::new(),
+            tallies: BTreeMap::new(),
+            seen: Tally::default(),
+            has_seen_managers: false,
+            coverage: None,
+        }
+    }
+
+    /// Takes one object, as the old CRD serves it at this scan's version.
+    pub fn feed(&mut self, mut object: Value) {
+        self.seen.add(&object);
+        let managers = Path::from("metadata.managedFields").remove_from(&mut object).unwrap_or_default();
+        self.has_seen_managers |= !items(&managers).is_empty();
+        self.old.prune(&mut object);
+        self.old.apply_defaults(&mut object);
+        let mut injuries: BTreeMap<Injury, Option<(String, bool)>> = BTreeMap::new();
+        for concern in &self.concerns {
+            if let Stake::RemovedVersion(version) = &concern.stake
+                && items(&managers).iter().any(|manager| text(&manager["apiVersion"]).rsplit('/').next() == Some(version))
+            {
+                injuries.insert(Injury::Managed(version.clone()), None);
+            }
+        }
+        for destination in &self.destinations {
+            let Harm { refusals, losses } = self.harm(&object, destination);
+            let version = || destination.version.clone();
+            injuries.extend(losses.iter().map(|path| (Injury::Stripped { version: version(), field: self.field_of(path) }, None)));
+            for refusal in refusals {
+                let injury = Injury::Invalid { version: version(), field: self.field_of(&refusal.path) };
+                let is_at_root = refusal.scope().is_empty();
+                injuries.entry(injury).or_insert(Some((refusal.demand, is_at_root)));
+            }
+        }
+        for (injury, refusal) in injuries {
+            self.tallies.entry(injury).or_insert_with(|| Tally { refusal, ..Tally::default() }).add(&object);
+        }
+    }
+
+    /// Until this is called, the scan's findings stand as the schemas alone gave them.
+    pub fn end(&mut self, coverage: Coverage) {
+        self.coverage = Some(coverage);
+    }
+
+    fn harm(&self, object: &Value, destination: &Destination) -> Harm {
+        let mut written = object.clone();
+        destination.schema.prune(&mut written);
+        destination.schema.apply_defaults(&mut written);
+        let mut harm = Harm { losses: losses(object, &written), refusals: Vec::new() };
+        harm.losses.retain(|path| !self.is_only_default(object, path));
+        if destination.validates {
+            harm.refusals = destination.schema.violations(&written, Some(&written));
+        }
+        if !harm.refusals.is_empty() && !self.old.violations(object, Some(object)).is_empty() {
+            harm.refusals.clear();
+        }
+        harm
+    }
+
+    /// Every read fills in defaults, so a value that equals its default may never have been set.
+    fn is_only_default(&self, object: &Value, path: &Path) -> bool {
+        let node = path.steps().iter().try_fold(&self.old, |node, step| match step {
+            Step::Key(key) => node.child(key),
+            Step::Index(_) => node.items.as_ref(),
+        });
+        node.is_some_and(|node| {
+            let mut default = node.default.clone();
+            default.iter_mut().for_each(|default| node.apply_defaults(default));
+            default.as_ref() == path.find(object)
+        })
+    }
+
+    /// The field of the concern that is nearest above `path`, or else the path's own field.
+    fn field_of(&self, path: &Path) -> Field {
+        let fields = self.concerns.iter().filter_map(|concern| match &concern.stake {
+            Stake::Field(field) if field.contains(path) => Some(field),
+            _ => None,
+        });
+        match fields.max_by_key(|field| field.0.len()) {
+            Some(field) => field.clone(),
+            None if self.tallies.len() >= MOST_TALLIES => Field::default(),
+            None => Field::of(path, &self.old),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Changes that harm clients, whatever is stored.
+
+use super::Upgrade;
+use crate::compat::Difference;
+use crate::crd::{Part, Version, text};
+use crate::finding::words::listed;
+use crate::finding::{Finding, Path, Rule};
+use crate::schema::{ListType, Schema, Type};
+
+pub static RULES: &[&Rule] = &[&SUBRESOURCE_REMOVED, &SELECTABLE_FIELD_REMOVED, &APPLY_BROKEN, &MERGE_STRATEGY_CHANGED];
+
+static SUBRESOURCE_REMOVED: Rule = Rule::error(
+    "upgrade/subresource-removed",
+    "A version loses its status or scale subresource",
+    "Controllers that write `/status` get NotFound for objects that exist, and a replace of the object erases its \
+     status. Without `/scale`, `kubectl scale` and autoscalers fail.",
+);
+static SELECTABLE_FIELD_REMOVED: Rule = Rule::error(
+    "upgrade/selectable-field-removed",
+    "A field can no longer be used in a field selector",
+    "Every list and watch that selects on it fails.",
+);
+static APPLY_BROKEN: Rule = Rule::error(
+    "upgrade/apply-broken",
+    "A list type makes server-side apply fail",
+    "The API server accepts a set of atomic objects or lists in a CRD, but cannot merge one: server-side apply then \
+     fails for every object that has items there, and other writes lose their managedFields.",
+);
+static MERGE_STRATEGY_CHANGED: Rule = Rule::warning(
+    "upgrade/merge-strategy-changed",
+    "A list or an object is merged in another way by server-side apply",
+    "List types, their keys and map types decide which manager owns what. After a change, an apply may conflict, \
+     replace what others set, or leave behind items that it used to remove.",
+);
+
+pub fn check(upgrade: Upgrade<'_>) -> Vec<Finding> {
+    let Upgrade { old, new, .. } = upgrade;
+    let mut found = Vec::new();
+    for (name, effect) in [("status", "status writes fail and a replace erases the status"), ("scale", "`kubectl scale` and autoscalers fail")] {
+        if old.subresource(name).is_some() && new.subresource(name).is_none() {
+            let message = format!("{} no longer has the {name} subresource, so {effect}", new.name);
+            found.push(Finding::new(&SUBRESOURCE_REMOVED, new.path.key("subresources"), message).help(format!("keep `subresources.{name}`")));
+        }
+    }
+    let kept = selectable(new);
+    for field in selectable(old).into_iter().filter(|field| !kept.contains(field)) {
+        let message = format!("{} no longer lets {field} be selected on, so lists and watches that do so fail", new.name);
+        let finding = Finding::new(&SELECTABLE_FIELD_REMOVED, new.path.key("selectableFields"), message);
+        found.push(finding.help("keep it under `selectableFields`, or drop it in a new version"));
+    }
+    found
+}
+
+fn selectable<'a>(version: &Version<'a>) -> Vec<&'a str> {
+    version.selectable_fields.iter().flat_map(Part::items).map(|field| text(&field.value["jsonPath"])).collect()
+}
+
+pub fn merge_changed(version: &str, difference: &Difference<'_>, path: Path) -> Finding {
+    let (field, Difference { old, new, .. }) = (difference.field(), difference);
+    let is_compound = |items: &Schema| matches!(items.declared, Some(Type::Object | Type::Array));
+    if new.list_type == ListType::Set && new.items.as_deref().is_some_and(is_compound) {
+        let message = format!("{version} makes {field} a set of objects or lists, on which server-side apply fails");
+        return Finding::new(&APPLY_BROKEN, path, message).help("write `x-kubernetes-list-type: map` with keys, or `atomic`");
+    }
+    let message = format!("{version} changes {field} from {} to {} for server-side apply", strategy(old), strategy(new));
+    Finding::new(&MERGE_STRATEGY_CHANGED, path, message)
+        .field(field.to_string())
+        .help("check the objects that more than one manager applies to")
+}
+
+fn strategy(schema: &Schema) -> String {
+    match &schema.list_type {
+        ListType::Map(keys) => format!("a list keyed by {}", listed(keys, "and")),
+        ListType::Set => "a set".to_owned(),
+        ListType::Atomic if schema.items.is_some() || schema.is_atomic_map => "atomic".to_owned(),
+        ListType::Atomic => "granular".to_owned(),
+    }
+}

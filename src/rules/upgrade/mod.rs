@@ -1,0 +1,40 @@
+//! `upgrade/`: one version before and after an update.
+
+mod clients;
+mod schema;
+
+use super::stored::{Concern, Stake};
+use crate::crd::{Crd, Version};
+use crate::finding::{Finding, Rule};
+use crate::release::Release;
+
+pub static RULES: &[&[&Rule]] = &[schema::RULES, clients::RULES, &[&CRD_REMOVED]];
+
+static CRD_REMOVED: Rule = Rule::error(
+    "upgrade/crd-removed",
+    "The new manifests lack a CRD that the old ones had",
+    "A tool that prunes, such as Helm, Flux or Argo CD, deletes the CRD, and that deletes every object of its kind. \
+     Only `crdgate diff` reports this. Where no object is stored, it is a warning.",
+);
+
+/// A version that both CRDs serve.
+#[derive(Clone, Copy)]
+pub struct Upgrade<'a> {
+    pub crd: &'a Crd<'a>,
+    pub old: &'a Version<'a>,
+    pub new: &'a Version<'a>,
+    pub target: Release,
+}
+
+pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {
+    let mut concerns = schema::check(upgrade);
+    concerns.extend(clients::check(upgrade).into_iter().map(Concern::settled));
+    concerns.into_iter().map(|concern| Concern { finding: concern.finding.version(upgrade.new.name), ..concern }).collect()
+}
+
+pub fn removed(crd: &Crd<'_>) -> Concern {
+    let message = format!("{} is gone from the new manifests, and deleting it deletes every {}", crd.name, crd.names.kind);
+    let finding = Finding::new(&CRD_REMOVED, "metadata.name", message)
+        .help("keep the CRD until no cluster has objects of it; under Helm, first annotate it `helm.sh/resource-policy: keep`");
+    Concern { finding, stake: Stake::Everything }
+}

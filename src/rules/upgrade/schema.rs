@@ -1,0 +1,264 @@
+//! Differences between two schemas, as findings.
+
+use super::{Upgrade, clients};
+use crate::compat::{Change, Comparison, Difference, Keyword, Verdict, Witness};
+use crate::finding::words::{shortened, shown};
+use crate::finding::{Finding, Path, Rule};
+use crate::rules::stored::{Concern, Stake};
+use crate::schema::Schema;
+
+pub static RULES: &[&Rule] = &[
+    &FIELD_REMOVED,
+    &UNKNOWN_FIELDS_PRUNED,
+    &TYPE_CHANGED,
+    &FIELD_REQUIRED,
+    &NULL_REFUSED,
+    &ENUM_NARROWED,
+    &BOUNDS_NARROWED,
+    &PATTERN_NARROWED,
+    &FORMAT_NARROWED,
+    &UNION_NARROWED,
+    &DUPLICATES_REFUSED,
+    &RULE_NARROWED,
+    &UNPROVEN,
+    &DEFAULT_CHANGED,
+];
+
+static FIELD_REMOVED: Rule = Rule::error(
+    "upgrade/field-removed",
+    "A version no longer has a field",
+    "The field vanishes from reads at once, and from etcd at each object's next write, even one that only adds a \
+     label. Manifests that set it are refused. A removed subtree is reported at its root.",
+);
+static UNKNOWN_FIELDS_PRUNED: Rule = Rule::error(
+    "upgrade/unknown-fields-pruned",
+    "An object that kept fields of any name now keeps only those that it lists",
+    "It lost `x-kubernetes-preserve-unknown-fields` or `additionalProperties`, or a v1beta1 CRD started to prune. \
+     What was stored there is erased at the next write.",
+);
+static TYPE_CHANGED: Rule = Rule::error(
+    "upgrade/type-changed",
+    "A field no longer takes a type that it took",
+    "That includes giving a type to a field that was free-form, and making an object an embedded resource. Widening, \
+     as from integer to number, is safe.",
+);
+static FIELD_REQUIRED: Rule = Rule::error(
+    "upgrade/field-required",
+    "A field that could be left out is now required",
+    "Objects without it are refused. A required field that has a default is safe, and so is one inside a new \
+     optional object.",
+);
+static NULL_REFUSED: Rule = Rule::error(
+    "upgrade/null-refused",
+    "A null that was accepted is now dropped or refused",
+    "Without `nullable`, a null field is dropped or defaulted and a null item is refused. With it, a null that used \
+     to be dropped stays, and then fails any enum.",
+);
+static ENUM_NARROWED: Rule = Rule::error(
+    "upgrade/enum-narrowed",
+    "An enum leaves out a value that was allowed",
+    "A new enum is safe if it lists everything that the old bounds, pattern and rules allowed.",
+);
+static BOUNDS_NARROWED: Rule = Rule::error(
+    "upgrade/bounds-narrowed",
+    "A bound, a multiple or a size limit refuses a value that was allowed",
+    "Covers minimum, maximum, multipleOf, and the least and most characters, items and fields. A limit that the old \
+     schema already implied is safe.",
+);
+static PATTERN_NARROWED: Rule = Rule::error(
+    "upgrade/pattern-narrowed",
+    "A pattern refuses a string that was allowed",
+    "Patterns are compared by the strings that they match, together with lengths, formats and enums, so one that is \
+     only rewritten is safe.",
+);
+static FORMAT_NARROWED: Rule = Rule::error(
+    "upgrade/format-narrowed",
+    "A format refuses a string that was allowed",
+    "Only the formats that the target release validates count.",
+);
+static UNION_NARROWED: Rule = Rule::error(
+    "upgrade/union-narrowed",
+    "allOf, anyOf, oneOf or not refuses a value that was allowed",
+    "A new branch of `oneOf` narrows it too, if a value can match that branch and another. So can a new default.",
+);
+static DUPLICATES_REFUSED: Rule = Rule::error(
+    "upgrade/duplicates-refused",
+    "A list now refuses items that repeat",
+    "It became a set or a map list, or its keys changed, so that two items that could stand together no longer can.",
+);
+static RULE_NARROWED: Rule = Rule::error(
+    "upgrade/rule-narrowed",
+    "A CEL rule refuses an object or an update that was allowed",
+    "A rule is safe if it is only reformatted, only guards new optional fields, or follows from the old bounds, enums \
+     and rules. For a transition rule the witness is a pair: an object, and what it is updated to.",
+);
+static UNPROVEN: Rule = Rule::warning(
+    "upgrade/unproven",
+    "A change could be proved neither safe nor breaking",
+    "Work on each change is bounded, and not every CEL rule can be reasoned about. The finding gives the reason. \
+     Stored objects can still be checked against the change, with `--objects` or in a cluster.",
+);
+static DEFAULT_CHANGED: Rule = Rule::warning(
+    "upgrade/default-changed",
+    "A field's default is added, changed or removed",
+    "The same manifest now gives another object. A new default also shows on stored objects that lack the field, as \
+     soon as they are read.",
+);
+
+const LONGEST_RULE_SHOWN: usize = 160;
+
+pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {
+    let Upgrade { crd, old, new, target } = upgrade;
+    if old.has_same_schema_as(new) {
+        return Vec::new();
+    }
+    let comparison = Comparison::new(old.model(target), new.model(target));
+    let api_version = format!("{}/{}", crd.group, new.name);
+    let root = new.schema.as_ref().map_or_else(|| new.path.clone(), |schema| schema.path.clone());
+    let mut concerns = Vec::new();
+    // Where a v1beta1 CRD starts to prune, that is one cause for every object in its schema.
+    let mut is_pruning_told = false;
+    for (difference, verdict) in comparison.verdicts(&api_version, crd.names.kind) {
+        if difference.change == Change::UnknownPruned && old.keeps_all_unknown && !new.keeps_all_unknown && std::mem::replace(&mut is_pruning_told, true) {
+            continue;
+        }
+        let (field, path) = (difference.field(), root.join(&place(&difference)));
+        let (finding, stake) = match verdict {
+            Verdict::Breaking(witness) => (breaking(new.name, &difference, path, witness), Stake::Field(field.clone())),
+            Verdict::Unproven(reason) => (unproven(new.name, &difference, path, reason), Stake::Field(field.clone())),
+            Verdict::Safe if difference.change == Change::Default => (default_changed(new.name, &difference, path), Stake::Nothing),
+            Verdict::Safe if difference.change == Change::MergeStrategy => {
+                concerns.push(Concern::settled(clients::merge_changed(new.name, &difference, path)));
+                continue;
+            }
+            Verdict::Safe => continue,
+        };
+        concerns.push(Concern { finding: finding.field(field.to_string()), stake });
+    }
+    concerns
+}
+
+/// The keyword that changed, from the root of the new schema.
+fn place(difference: &Difference<'_>) -> Path {
+    let (node, is_declared) = difference.node_path();
+    let keyword = match difference.change {
+        _ if !is_declared => "properties",
+        Change::Rule(index) => return node.key("x-kubernetes-validations").index(index).key("rule"),
+        Change::Removed | Change::UnknownPruned | Change::Required => return node,
+        Change::NullRefused | Change::NullKept => "nullable",
+        Change::Default => "default",
+        Change::MergeStrategy if difference.new.items.is_none() => "x-kubernetes-map-type",
+        Change::MergeStrategy | Change::Keyword(Keyword::Uniqueness) => "x-kubernetes-list-type",
+        Change::Keyword(Keyword::Enum) => "enum",
+        Change::Keyword(Keyword::Bounds) => changed_bound(difference.old, difference.new),
+        Change::Keyword(Keyword::Pattern) => "pattern",
+        Change::Keyword(Keyword::Format) => "format",
+        Change::Keyword(Keyword::Embedding) => "x-kubernetes-embedded-resource",
+        Change::Keyword(Keyword::Branches) => {
+            let new = difference.new;
+            let written = [("oneOf", &new.one_of), ("anyOf", &new.any_of), ("allOf", &new.all_of)];
+            written.into_iter().find(|(_, branches)| !branches.is_empty()).map_or("not", |(keyword, _)| keyword)
+        }
+        Change::Keyword(_) => "type",
+    };
+    node.key(keyword)
+}
+
+/// The first limit that is tighter on its face.
+fn changed_bound(old: &Schema, new: &Schema) -> &'static str {
+    let (was, is) = (old.numbers, new.numbers);
+    let is_lowered = |old: Option<u64>, new: Option<u64>| new.unwrap_or(u64::MAX) < old.unwrap_or(u64::MAX);
+    let tighter = [
+        ("minimum", (is.minimum, is.excludes_minimum) > (was.minimum, was.excludes_minimum)),
+        ("maximum", is.maximum.is_some_and(|new| was.maximum.is_none_or(|old| new < old || (new == old && is.excludes_maximum)))),
+        ("minLength", new.length.min > old.length.min),
+        ("maxLength", is_lowered(old.length.max, new.length.max)),
+        ("minItems", new.item_count.min > old.item_count.min),
+        ("maxItems", is_lowered(old.item_count.max, new.item_count.max)),
+        ("minProperties", new.property_count.min > old.property_count.min),
+        ("multipleOf", is.multiple_of.is_some()),
+    ];
+    tighter.into_iter().find(|(_, is_tighter)| *is_tighter).map_or("maxProperties", |(keyword, _)| keyword)
+}
+
+fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Witness) -> Finding {
+    const ERASED: &str = "so stored values are erased at the next write";
+    const LATER: &str = "or make this change in a new version";
+    let (field, Difference { old, new, .. }) = (difference.field(), difference);
+    let demand = witness.demand.as_deref().unwrap_or("is refused");
+    let narrowed = |rule: &'static Rule, keep: &str| (rule, format!("refuses values of {field} that were valid: it now {demand}"), format!("{keep}, {LATER}"));
+    let (rule, message, help) = match &difference.change {
+        Change::Removed => (&FIELD_REMOVED, format!("no longer has {field}, {ERASED}"), "keep the field and mark it deprecated, or drop it in a new version".to_owned()),
+        Change::UnknownPruned => (
+            &UNKNOWN_FIELDS_PRUNED,
+            format!("no longer keeps unlisted fields in {field}, {ERASED}"),
+            format!("keep them with `x-kubernetes-preserve-unknown-fields: true`, {LATER}"),
+        ),
+        Change::Required if new.default.is_some() => (
+            &FIELD_REQUIRED,
+            format!("gives {field} a default that fails its own schema, so objects without it are refused"),
+            "change the default, or those of its fields".to_owned(),
+        ),
+        Change::Required => (
+            &FIELD_REQUIRED,
+            format!("makes {field} required, so objects without it are refused"),
+            format!("give it a default, leave it optional, {LATER}"),
+        ),
+        Change::NullRefused => (&NULL_REFUSED, format!("no longer keeps a null in {field}"), format!("keep `nullable: true`, {LATER}")),
+        Change::NullKept => (
+            &NULL_REFUSED,
+            format!("keeps a null in {field} that used to be dropped, and then refuses the object"),
+            "remove `nullable: true`; the field can be left out already".to_owned(),
+        ),
+        Change::Rule(index) => {
+            let what = if witness.update.is_some() { "updates" } else { "objects" };
+            let message = format!("has a rule on {field} that refuses {what} that were valid: `{}`", rule_text(new, *index));
+            (&RULE_NARROWED, message, format!("guard the rule so that it spares them, as with `has()` or `optionalOldSelf`, {LATER}"))
+        }
+        Change::Keyword(Keyword::Enum) => narrowed(&ENUM_NARROWED, "keep the old values in the enum"),
+        Change::Keyword(Keyword::Bounds) => narrowed(&BOUNDS_NARROWED, "keep the old limit"),
+        Change::Keyword(Keyword::Pattern) => narrowed(&PATTERN_NARROWED, "widen the pattern"),
+        Change::Keyword(Keyword::Format) => narrowed(&FORMAT_NARROWED, "keep the old format"),
+        Change::Keyword(Keyword::Branches) => narrowed(&UNION_NARROWED, "widen the branches"),
+        Change::Keyword(Keyword::Uniqueness) => {
+            (&DUPLICATES_REFUSED, format!("refuses lists in {field} that were valid: an item {demand}"), format!("keep the old list type and keys, {LATER}"))
+        }
+        Change::Keyword(Keyword::Embedding) => (
+            &TYPE_CHANGED,
+            format!("makes {field} an embedded resource, so it needs a valid apiVersion, kind and metadata"),
+            format!("keep it a plain object, {LATER}"),
+        ),
+        Change::Keyword(_) | Change::Default | Change::MergeStrategy => {
+            let [was, is] = [old, new].map(|schema| schema.described_type().unwrap_or("any value"));
+            (&TYPE_CHANGED, format!("changes {field} from {was} to {is}, so values that were valid are refused"), format!("add a field with the new type beside it, {LATER}"))
+        }
+    };
+    Finding { witness: Some(witness.object), witness_update: witness.update, ..Finding::new(rule, path, format!("{version} {message}")).help(help) }
+}
+
+fn unproven(version: &str, difference: &Difference<'_>, path: Path, reason: &str) -> Finding {
+    let field = difference.field();
+    let change = match difference.change {
+        Change::Rule(index) => format!("has the rule `{}` on {field}", rule_text(difference.new, index)),
+        Change::Removed => format!("no longer has {field}"),
+        Change::Required => format!("requires {field}"),
+        _ => format!("changes `{}` of {field}", path.last_key().unwrap_or_default()),
+    };
+    Finding::new(&UNPROVEN, path, format!("{version} {change}, which is proved neither safe nor breaking: {reason}"))
+        .help("judge it by eye, or check the stored objects against it with `--objects`")
+}
+
+fn default_changed(version: &str, difference: &Difference<'_>, path: Path) -> Finding {
+    let field = difference.field();
+    let change = match (&difference.old.default, &difference.new.default) {
+        (Some(old), Some(new)) => format!("changes the default of {field} from {} to {}", shown(old), shown(new)),
+        (None, Some(new)) => format!("gives {field} the default {}, which stored objects without it take on too", shown(new)),
+        (_, None) => format!("removes the default of {field}"),
+    };
+    Finding::new(&DEFAULT_CHANGED, path, format!("{version} {change}")).help("make sure that manifests which leave the field out still mean the same")
+}
+
+fn rule_text(node: &Schema, index: usize) -> String {
+    let rule = node.rules.written().get(index).map_or("", |validation| &validation.rule);
+    shortened(&rule.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST_RULE_SHOWN).into_owned()
+}

@@ -1,0 +1,99 @@
+//! `versions/`: versions that come, go or change roles, and conversion between them.
+
+pub mod conversion;
+
+use super::stored::{Concern, Stake};
+use crate::crd::{Crd, Priority, Version};
+use crate::finding::{Finding, Rule};
+
+pub static RULES: &[&Rule] = &[&REMOVED, &UNSERVED, &STORAGE_CHANGED, &PREFERRED_CHANGED, &conversion::LOSSY_CONVERSION];
+
+static REMOVED: Rule = Rule::error(
+    "versions/removed",
+    "A version is removed",
+    "Clients and manifests that use a served version fail. Served or not, server-side apply then fails on any object \
+     whose managedFields still name it. It is a warning if the version was no longer served, or if every stored \
+     object is known and none names it.",
+);
+static UNSERVED: Rule = Rule::error(
+    "versions/unserved",
+    "A version is no longer served",
+    "Clients and manifests that use it fail. Mark it `deprecated: true` a release earlier, so that they are warned. \
+     It is a warning where every stored object is known and none is harmed.",
+);
+static STORAGE_CHANGED: Rule = Rule::warning(
+    "versions/storage-changed",
+    "Objects will be stored in another version",
+    "The new storage version joins `status.storedVersions` at once, and from then on the API server refuses a CRD \
+     that lacks it. Serve a version for one release before storing in it, so that a rollback stays possible.",
+);
+static PREFERRED_CHANGED: Rule = Rule::warning(
+    "versions/preferred-changed",
+    "Another version becomes the one that kubectl uses",
+    "Discovery prefers stable over beta over alpha, then the higher number, whatever the order in the CRD. `kubectl \
+     get` and `kubectl edit` switch to that version at once.",
+);
+
+pub fn check(old: &Crd<'_>, new: &Crd<'_>) -> Vec<Concern> {
+    // The API server itself refuses to remove a stored version, and `definition/` says so.
+    let stored = old.stored_versions();
+    let withdrawn = old.versions.iter().filter_map(|version| match new.version(version.name) {
+        None if !stored.contains(&version.name) => Some(removed(version)),
+        Some(kept) if version.served && !kept.served => Some(unserved(version, kept)),
+        _ => None,
+    });
+    withdrawn.chain(storage_changed(old, new).into_iter().chain(preferred_changed(old, new)).map(Concern::settled)).collect()
+}
+
+fn notice(version: &Version<'_>) -> &'static str {
+    if version.deprecated { "it was deprecated first" } else { "it was never marked deprecated, so they had no warning" }
+}
+
+fn removed(version: &Version<'_>) -> Concern {
+    let name = version.name;
+    let finding = if version.served {
+        Finding::new(&REMOVED, "spec.versions", format!("{name} is removed, so clients that use it fail; {}", notice(version)))
+            .help("mark it `deprecated: true`, later `served: false`, and remove it once no object's managedFields name it")
+    } else {
+        let message = format!("{name} is removed, so server-side apply fails on any object whose managedFields still name it");
+        Finding::new(&REMOVED, "spec.versions", message)
+            .severity(crate::finding::Severity::Warning)
+            .help("check the stored objects first, as dumped by `kubectl get --show-managed-fields -o yaml`")
+    };
+    Concern { finding: finding.version(name), stake: Stake::RemovedVersion(name.to_owned()) }
+}
+
+fn unserved(old: &Version<'_>, new: &Version<'_>) -> Concern {
+    let message = format!("{} is no longer served, so clients that use it fail; {}", old.name, notice(old));
+    let finding = Finding::new(&UNSERVED, new.path.key("served"), message).version(old.name);
+    Concern { finding: finding.help("keep it served, with `deprecated: true`, until its clients have moved"), stake: Stake::UnservedVersion }
+}
+
+fn storage_changed(old: &Crd<'_>, new: &Crd<'_>) -> Option<Finding> {
+    let (was, is) = old.storage_version().zip(new.storage_version()).filter(|(was, is)| was.name != is.name)?;
+    let (rollback, help) = match old.version(is.name) {
+        Some(_) => (
+            "a rollback stays possible, as the old CRD has both",
+            format!("rewrite every object, and take {} out of status.storedVersions, before you remove it", was.name),
+        ),
+        None => (
+            "the old CRD lacks it, so the API server will refuse a rollback",
+            format!("serve {} for one release with `storage: false`, and store in it from the next", is.name),
+        ),
+    };
+    let message = format!("{} replaces {} as the storage version; {rollback}", is.name, was.name);
+    Some(Finding::new(&STORAGE_CHANGED, is.path.key("storage"), message).version(is.name).help(help))
+}
+
+pub fn preferred<'c, 'a>(crd: &'c Crd<'a>) -> Option<&'c Version<'a>> {
+    crd.served_versions().min_by_key(|version| Priority::of(version.name))
+}
+
+fn preferred_changed(old: &Crd<'_>, new: &Crd<'_>) -> Option<Finding> {
+    // Where the old one is withdrawn, that is the finding.
+    let was = preferred(old).filter(|was| new.version(was.name).is_some_and(|kept| kept.served))?;
+    let is = preferred(new).filter(|is| is.name != was.name)?;
+    let message = format!("{} becomes the preferred version, so kubectl shows and edits objects in it instead of {}", is.name, was.name);
+    let finding = Finding::new(&PREFERRED_CHANGED, is.path.key("name"), message).version(is.name);
+    Some(finding.help(format!("if it is not ready for that, set `served: false`; scripts can pin `{}.{}.{}`", new.names.plural, was.name, new.group)))
+}
