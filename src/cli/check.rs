@@ -53,7 +53,12 @@ pub fn diff(arguments: &Diff) -> Result<ExitCode, Error> {
     run(slice::from_ref(&arguments.new), slice::from_ref(&arguments.old), &arguments.options, engine::judge_replacement)
 }
 
-fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, judge: fn(&Change<'_>) -> Judgement) -> Result<ExitCode, Error> {
+fn run(
+    paths: &[PathBuf],
+    against: &[PathBuf],
+    options: &Options,
+    judge: fn(&Change<'_>) -> Judgement,
+) -> Result<ExitCode, Error> {
     if paths.iter().chain(against).chain(&options.objects).filter(|path| input::is_stdin(path)).count() > 1 {
         return Err("standard input can be read only once, so only one path may be -".into());
     }
@@ -65,7 +70,8 @@ fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, judge: fn(&Cha
         let stored = read_all_of(&options.objects, "`kubectl get KIND -A -o yaml`")?;
         judgement.scans.iter_mut().for_each(|scan| scan.read_dump(&stored.documents));
     }
-    let summary = Summary { objects: submitted.manifests.documents.len(), skipped_files: submitted.skipped_files, target };
+    let summary =
+        Summary { objects: submitted.manifests.documents.len(), skipped_files: submitted.skipped_files, target };
     output::report(&Verdict::new(judgement.finish()), &summary, options.output)
 }
 
@@ -73,7 +79,10 @@ fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, judge: fn(&Cha
 fn read_all_of(paths: &[PathBuf], command: &str) -> Result<crate::manifest::Manifests, Error> {
     let manifests = input::read_reference(paths)?;
     match paths.first().filter(|_| manifests.is_empty()) {
-        Some(path) => Err(format!("no manifest in {}; where there is nothing, {command} prints an empty List", path.display()).into()),
+        Some(path) => {
+            Err(format!("no manifest in {}; where there is nothing, {command} prints an empty List", path.display())
+                .into())
+        }
         None => Ok(manifests),
     }
 }

@@ -32,7 +32,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 7] = [Self::String, Self::Integer, Self::Fraction, Self::Boolean, Self::Object, Self::Array, Self::Null];
+    pub const ALL: [Self; 7] =
+        [Self::String, Self::Integer, Self::Fraction, Self::Boolean, Self::Object, Self::Array, Self::Null];
 
     pub fn of(value: &Value) -> Self {
         match value {
@@ -176,7 +177,9 @@ impl<'a> Claim<'a> {
             (Fact::SizeAtLeast(least, context), _) => size(value, context).is_some_and(|size| size as u64 >= *least),
             (Fact::Matches(pattern), Value::String(text)) => pattern.is_match(text),
             (Fact::HasFormat(format), Value::String(text)) => format.accepts(text),
-            (Fact::EveryItem(claim), Value::Array(items)) => conjunction(items.iter().map(|item| claim.holds(item, tests)))?,
+            (Fact::EveryItem(claim), Value::Array(items)) => {
+                conjunction(items.iter().map(|item| claim.holds(item, tests)))?
+            }
             (Fact::Unique(list), Value::Array(items)) => {
                 let mut seen = HashSet::new();
                 items.iter().all(|item| seen.insert(identity(list, item)))
@@ -265,7 +268,10 @@ pub fn size(value: &Value, context: &Schema) -> Option<usize> {
         Value::String(text) => Some(text.chars().count()),
         Value::Array(items) => Some(items.len()),
         Value::Object(fields) => {
-            let defaulted = context.properties.iter().filter(|(name, field)| field.default.is_some() && !fields.contains_key(*name));
+            let defaulted = context
+                .properties
+                .iter()
+                .filter(|(name, field)| field.default.is_some() && !fields.contains_key(*name));
             Some(fields.len() + defaulted.count())
         }
         _ => None,

@@ -37,7 +37,10 @@ fn note_losses(before: &Value, after: Option<&Value>, trail: Trail<'_>, lost: &m
             before.iter().for_each(|(key, field)| note_losses(field, after.get(key), trail.key(key), lost));
         }
         (Value::Array(before), Some(Value::Array(after))) => {
-            before.iter().enumerate().for_each(|(index, item)| note_losses(item, after.get(index), trail.index(index), lost));
+            before
+                .iter()
+                .enumerate()
+                .for_each(|(index, item)| note_losses(item, after.get(index), trail.index(index), lost));
         }
         _ => lost.extend((Some(before) != after).then(|| trail.path())),
     }

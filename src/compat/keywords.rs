@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::claim::{Claim, Fact, Kind, Tests, default_of};
-use super::standard::{ANYTHING, embedding_claims};
 use super::rules;
+use super::standard::{ANYTHING, embedding_claims};
 use crate::schema::number::Limits;
 use crate::schema::{Additional, ListType, Purpose, Schema, Size};
 
@@ -55,7 +55,9 @@ pub fn claims<'a>(schema: &'a Schema, context: &'a Schema, keyword: Keyword, kin
         (Keyword::Bounds, Kind::String) => sizes(schema.length, context),
         (Keyword::Bounds, Kind::Array) => sizes(schema.item_count, context),
         (Keyword::Bounds, Kind::Object) => sizes(schema.property_count, context),
-        (Keyword::Pattern, Kind::String) => schema.pattern.iter().map(|pattern| Fact::Matches(pattern.clone()).into()).collect(),
+        (Keyword::Pattern, Kind::String) => {
+            schema.pattern.iter().map(|pattern| Fact::Matches(pattern.clone()).into()).collect()
+        }
         (Keyword::Format, Kind::String) => schema.format.iter().map(|format| Fact::HasFormat(*format).into()).collect(),
         (Keyword::Uniqueness, Kind::Array) if schema.list_type != ListType::Atomic => vec![Fact::Unique(schema).into()],
         (Keyword::Embedding, Kind::Object) if schema.is_embedded && !schema.is_root => embedding_claims(schema),
@@ -77,7 +79,8 @@ fn choices(schema: &Schema, kind: Kind) -> Claim<'_> {
     let listed = Claim::from(Fact::Among(Cow::Borrowed(&schema.choices)));
     // The server cuts a fraction down before it compares it with an integer choice.
     let cut_to = |choice: f64| {
-        let (minimum, maximum) = (if choice > 0.0 { choice } else { choice - 1.0 }, if choice < 0.0 { choice } else { choice + 1.0 });
+        let (minimum, maximum) =
+            (if choice > 0.0 { choice } else { choice - 1.0 }, if choice < 0.0 { choice } else { choice + 1.0 });
         Claim::all(limits(Limits { minimum: Some(minimum), maximum: Some(maximum), ..Limits::default() }))
     };
     match kind {
@@ -118,7 +121,9 @@ fn fields<'a>(schema: &'a Schema, context: &'a Schema) -> Vec<Claim<'a>> {
         claims.push(Fact::Field(name.clone(), claim).into());
     }
     match &schema.additional {
-        Additional::Values(values) => claims.push(Fact::OtherFields(vec![schema], child(values, context.values())).into()),
+        Additional::Values(values) => {
+            claims.push(Fact::OtherFields(vec![schema], child(values, context.values())).into())
+        }
         Additional::Forbidden => claims.push(Fact::OtherFields(vec![schema], Claim::constant(false)).into()),
         Additional::Unset | Additional::Allowed => {}
     }
@@ -142,6 +147,7 @@ fn exactly_one<'a>(claims: &[Claim<'a>]) -> Claim<'a> {
         return Claim::any(claims.iter().cloned());
     }
     let (left, right) = claims.split_at(claims.len() / 2);
-    let only_in = |half: &[Claim<'a>], rest: &[Claim<'a>]| Claim::all([exactly_one(half), !Claim::any(rest.iter().cloned())]);
+    let only_in =
+        |half: &[Claim<'a>], rest: &[Claim<'a>]| Claim::all([exactly_one(half), !Claim::any(rest.iter().cloned())]);
     Claim::any([only_in(left, right), only_in(right, left)])
 }

@@ -56,7 +56,9 @@ impl<'a> Prover<'a> {
             Change::Required => (parents, Claim::all([Claim::is(Kind::Object), !Claim::has(name)])),
             Change::NullRefused => (&route[..], Claim::is(Kind::Null)),
             Change::NullKept => return self.settle_kept_null(difference),
-            Change::Keyword(Keyword::Enum) if new.is_nullable => (&route[..], !Claim::valid(new, new, Some(Keyword::Enum))),
+            Change::Keyword(Keyword::Enum) if new.is_nullable => {
+                (&route[..], !Claim::valid(new, new, Some(Keyword::Enum)))
+            }
             Change::Keyword(Keyword::Embedding) => (&route[..], not_embeddable(new)),
             Change::Keyword(keyword) => (&route[..], Claim::all([not_null, !Claim::valid(new, new, Some(*keyword))])),
             Change::Rule(index) => return self.settle_rule(difference, *index),
@@ -86,11 +88,16 @@ impl<'a> Prover<'a> {
         let without = Claim::all([Claim::is(Kind::Object), !Claim::has(name)]);
         let mut object = self.object_with(parents, without.clone()).or(Err(Miss::Impossible))?;
         let is_refused = |object: &Value| !self.new.admit(object.clone(), None).violations.is_empty();
-        let parent = locate(&object, parents, &without, Trail::Root).filter(|_| !is_refused(&object)).ok_or(Miss::Impossible)?;
+        let parent =
+            locate(&object, parents, &without, Trail::Root).filter(|_| !is_refused(&object)).ok_or(Miss::Impossible)?;
         if let Some(Value::Object(fields)) = parent.find_mut(&mut object) {
             fields.insert(name.clone(), Value::Null);
         }
-        if is_refused(&object) { self.confirm(difference, object, None).or(Err(Miss::Impossible)) } else { Err(Miss::Impossible) }
+        if is_refused(&object) {
+            self.confirm(difference, object, None).or(Err(Miss::Impossible))
+        } else {
+            Err(Miss::Impossible)
+        }
     }
 
     fn settle_rule(&mut self, difference: &Difference<'a>, index: usize) -> Result<Witness, Miss> {
@@ -100,7 +107,8 @@ impl<'a> Prover<'a> {
         if rule.runs_on_creation() {
             let fails = rule.creation_claims(&difference.altered).map(|passes| !passes);
             let goal = Claim::all([!Claim::is(Kind::Null)].into_iter().chain(fails));
-            outcome = self.object_with(&difference.route, goal).and_then(|object| self.confirm(difference, object, None));
+            outcome =
+                self.object_with(&difference.route, goal).and_then(|object| self.confirm(difference, object, None));
         }
         if outcome.is_ok() || !rule.compares_with_old() || is_frozen(&difference.route, rule) {
             return outcome;
@@ -138,7 +146,9 @@ impl<'a> Prover<'a> {
     fn confirm(&self, difference: &Difference<'a>, object: Value, update: Option<Value>) -> Result<Witness, Miss> {
         let accepted = |object: &Value, previous: Option<&Value>| {
             let admission = self.old.admit(object.clone(), previous);
-            (admission.pruned.is_empty() && admission.violations.is_empty()).then_some(admission.stored).ok_or(UNCONFIRMED)
+            (admission.pruned.is_empty() && admission.violations.is_empty())
+                .then_some(admission.stored)
+                .ok_or(UNCONFIRMED)
         };
         let stored = accepted(&object, None)?;
         let harms = match &update {
@@ -146,15 +156,20 @@ impl<'a> Prover<'a> {
                 accepted(update, Some(&stored))?;
                 vec![Harm::of(update, Some(&self.new.admit(object.clone(), None).stored), self.new)]
             }
-            None => vec![Harm::of(&stored, None, self.new), Harm { losses: Vec::new(), ..Harm::of(&object, None, self.new) }],
+            None => vec![
+                Harm::of(&stored, None, self.new),
+                Harm { losses: Vec::new(), ..Harm::of(&object, None, self.new) },
+            ],
         };
         let field = difference.field();
         let is_rule = matches!(difference.change, Change::Rule(_));
         let refusals = harms.iter().flat_map(|harm| &harm.refusals).filter(|refusal| field.contains(&refusal.path));
-        let refusal = refusals.min_by_key(|refusal| (!is_cause(&difference.change, refusal.breach), refusal.path.steps().len()));
+        let refusal =
+            refusals.min_by_key(|refusal| (!is_cause(&difference.change, refusal.breach), refusal.path.steps().len()));
         let is_lost = harms.iter().flat_map(|harm| &harm.losses).any(|path| field.contains(path));
         // Another change may keep the server from running a rule, or a kept null may break its parent.
-        let is_indirect = (is_rule || difference.change == Change::NullKept) && harms.iter().any(|harm| !harm.is_none());
+        let is_indirect =
+            (is_rule || difference.change == Change::NullKept) && harms.iter().any(|harm| !harm.is_none());
         if refusal.is_none() && !is_lost && !is_indirect {
             return Err(UNCONFIRMED);
         }
@@ -183,7 +198,8 @@ fn is_absence_harmless(parents: &[Stop<'_>], name: &str, field: &Schema) -> bool
 }
 
 fn not_embeddable(new: &Schema) -> Claim<'_> {
-    let lacks = ["apiVersion", "kind"].into_iter().filter(|name| default_of(new, name).is_none()).map(|name| !Claim::has(name));
+    let lacks =
+        ["apiVersion", "kind"].into_iter().filter(|name| default_of(new, name).is_none()).map(|name| !Claim::has(name));
     let is_empty = ["apiVersion", "kind"].map(|name| Claim::with_field(name, Claim::among(["".into()])));
     let otherwise = !Claim::valid(new, new, Some(Keyword::Embedding));
     Claim::all([Claim::is(Kind::Object), Claim::any(lacks.chain(is_empty).chain([otherwise]))])
@@ -214,7 +230,9 @@ fn locate(value: &Value, route: &[Stop<'_>], goal: &Claim<'_>, trail: Trail<'_>)
     };
     match (&rest.first()?.hop, value) {
         (Some(Hop::Property(name)), _) => locate(value.get(name)?, rest, goal, trail.key(name)),
-        (_, Value::Array(items)) => items.iter().enumerate().find_map(|(index, item)| locate(item, rest, goal, trail.index(index))),
+        (_, Value::Array(items)) => {
+            items.iter().enumerate().find_map(|(index, item)| locate(item, rest, goal, trail.index(index)))
+        }
         (_, Value::Object(fields)) => fields.iter().find_map(|(key, field)| locate(field, rest, goal, trail.key(key))),
         _ => None,
     }

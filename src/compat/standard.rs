@@ -11,15 +11,19 @@ use crate::release::Release;
 use crate::schema::{Additional, Schema, metadata};
 
 /// A value under a node that keeps unknown fields.
-pub static ANYTHING: LazyLock<Schema> = LazyLock::new(|| read(&json!({"nullable": true, "x-kubernetes-preserve-unknown-fields": true})));
+pub static ANYTHING: LazyLock<Schema> =
+    LazyLock::new(|| read(&json!({"nullable": true, "x-kubernetes-preserve-unknown-fields": true})));
 
 /// A value with no schema under a node that prunes: it stays, but its own fields go.
 pub static EMPTIED: LazyLock<Schema> = LazyLock::new(|| read(&json!({"nullable": true})));
 
 static STANDARD_FIELDS: LazyLock<Schema> = LazyLock::new(|| {
-    let (text, map) = (json!({"type": "string"}), json!({"type": "object", "additionalProperties": {"type": "string"}}));
+    let (text, map) =
+        (json!({"type": "string"}), json!({"type": "object", "additionalProperties": {"type": "string"}}));
     let metadata = json!({"name": text, "generateName": text, "namespace": text, "labels": map, "annotations": map});
-    read(&json!({"properties": {"apiVersion": text, "kind": text, "metadata": {"type": "object", "properties": metadata}}}))
+    read(
+        &json!({"properties": {"apiVersion": text, "kind": text, "metadata": {"type": "object", "properties": metadata}}}),
+    )
 });
 
 fn read(written: &Value) -> Schema {

@@ -93,7 +93,13 @@ impl<'a> Surveyor<'a> {
             Stop { hop, old, new }
         };
         if let Some(&(_, old, new)) = self.route.last() {
-            self.found.push(Difference { change, route: self.route.iter().map(stop).collect(), old, new, altered: altered.to_vec() });
+            self.found.push(Difference {
+                change,
+                route: self.route.iter().map(stop).collect(),
+                old,
+                new,
+                altered: altered.to_vec(),
+            });
         }
     }
 
@@ -109,7 +115,9 @@ impl<'a> Surveyor<'a> {
             return Vec::new();
         }
         self.route.push((role, old, new));
-        if (old.declared, old.is_int_or_string, old.format.is_some()) != (new.declared, new.is_int_or_string, new.format.is_some()) {
+        if (old.declared, old.is_int_or_string, old.format.is_some())
+            != (new.declared, new.is_int_or_string, new.format.is_some())
+        {
             self.note(Change::Keyword(Keyword::Type), &[]);
         }
         if let Some(change) = null_change(role, old, new) {
@@ -146,26 +154,34 @@ impl<'a> Surveyor<'a> {
                 continue;
             }
             let rule = rules::of(new).find(|(position, _)| *position == index).map(|(_, rule)| rule);
-            let is_kept = |rule: rules::Rule<'_>| !rules::is_altered(rule.expr, altered) && rules::of(old).any(|(_, other)| rule.is_same_as(&other));
+            let is_kept = |rule: rules::Rule<'_>| {
+                !rules::is_altered(rule.expr, altered) && rules::of(old).any(|(_, other)| rule.is_same_as(&other))
+            };
             if !rule.is_some_and(is_kept) {
                 self.note(Change::Rule(index), altered);
             }
         }
         let is_declared = !std::ptr::eq(old, &*ANYTHING) && !std::ptr::eq(new, &*EMPTIED);
-        if is_declared && old.declared == new.declared && (&old.list_type, old.is_atomic_map) != (&new.list_type, new.is_atomic_map) {
+        if is_declared
+            && old.declared == new.declared
+            && (&old.list_type, old.is_atomic_map) != (&new.list_type, new.is_atomic_map)
+        {
             self.note(Change::MergeStrategy, &[]);
         }
     }
 
     fn visit_fields(&mut self, old: &'a Schema, new: &'a Schema) -> Vec<String> {
         let mut altered = Vec::new();
-        let names: BTreeSet<&'a String> = old.properties.keys().chain(new.properties.keys()).chain(&new.required).collect();
-        let (was_required, is_required): (BTreeSet<&String>, BTreeSet<&String>) = (old.required.iter().collect(), new.required.iter().collect());
+        let names: BTreeSet<&'a String> =
+            old.properties.keys().chain(new.properties.keys()).chain(&new.required).collect();
+        let (was_required, is_required): (BTreeSet<&String>, BTreeSet<&String>) =
+            (old.required.iter().collect(), new.required.iter().collect());
         for name in names {
             let (role, before, after) = (Role::Property(name), field_schema(old, name), field_schema(new, name));
             let (old_default, new_default) = (default_of(old, name), default_of(new, name));
             let has_new_default = new_default.is_some() && old_default != new_default;
-            let is_newly_required = is_required.contains(name) && (!was_required.contains(name) || old_default != new_default);
+            let is_newly_required =
+                is_required.contains(name) && (!was_required.contains(name) || old_default != new_default);
             if has_new_default || (is_newly_required && new_default.is_none()) {
                 self.note_below(role, before, after, Change::Required);
             }
@@ -200,7 +216,9 @@ fn null_change(role: Option<Role<'_>>, old: &Schema, new: &Schema) -> Option<Cha
     // A null item stays where it is, unless there is a default; a null field is dropped.
     let is_item = role == Some(Role::Items);
     match (old.is_nullable, new.is_nullable) {
-        (true, false) if !is_item || new.described_type().is_some() || new.default.is_some() => Some(Change::NullRefused),
+        (true, false) if !is_item || new.described_type().is_some() || new.default.is_some() => {
+            Some(Change::NullRefused)
+        }
         (false, true) if !is_item => Some(Change::NullKept),
         _ => None,
     }
@@ -226,14 +244,23 @@ fn pattern_of(schema: &Schema) -> Option<&str> {
 }
 
 fn have_same_branches(old: &Schema, new: &Schema) -> bool {
-    let same = |old: &[Arc<Schema>], new: &[Arc<Schema>]| old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_same_branch(old, new));
-    same(&old.all_of, &new.all_of) && same(&old.any_of, &new.any_of) && same(&old.one_of, &new.one_of) && same(old.not.as_slice(), new.not.as_slice())
+    let same = |old: &[Arc<Schema>], new: &[Arc<Schema>]| {
+        old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_same_branch(old, new))
+    };
+    same(&old.all_of, &new.all_of)
+        && same(&old.any_of, &new.any_of)
+        && same(&old.one_of, &new.one_of)
+        && same(old.not.as_slice(), new.not.as_slice())
 }
 
 fn is_same_branch(old: &Schema, new: &Schema) -> bool {
-    let same = |old: Option<&Arc<Schema>>, new: Option<&Arc<Schema>>| old.zip(new).map_or(old.is_none() && new.is_none(), |(old, new)| is_same_branch(old, new));
-    (old.declared, old.is_nullable, old.format, &old.choices, &old.required) == (new.declared, new.is_nullable, new.format, &new.choices, &new.required)
-        && (old.numbers, old.length, old.item_count, old.property_count) == (new.numbers, new.length, new.item_count, new.property_count)
+    let same = |old: Option<&Arc<Schema>>, new: Option<&Arc<Schema>>| {
+        old.zip(new).map_or(old.is_none() && new.is_none(), |(old, new)| is_same_branch(old, new))
+    };
+    (old.declared, old.is_nullable, old.format, &old.choices, &old.required)
+        == (new.declared, new.is_nullable, new.format, &new.choices, &new.required)
+        && (old.numbers, old.length, old.item_count, old.property_count)
+            == (new.numbers, new.length, new.item_count, new.property_count)
         && pattern_of(old) == pattern_of(new)
         && std::mem::discriminant(&old.additional) == std::mem::discriminant(&new.additional)
         && old.properties.len() == new.properties.len()

@@ -92,7 +92,8 @@ impl Judgement {
     }
 
     fn weigh(&mut self, old: &Crd<'_>, new: Option<&Crd<'_>>, concerns: Vec<Concern>, target: Release) {
-        let place = |concern: Concern| Concern { finding: new.unwrap_or(old).document.place(concern.finding), ..concern };
+        let place =
+            |concern: Concern| Concern { finding: new.unwrap_or(old).document.place(concern.finding), ..concern };
         let (settled, scans) = stored::plan(old, new, concerns.into_iter().map(place).collect(), target);
         self.findings.extend(settled);
         self.scans.extend(scans);

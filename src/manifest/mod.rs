@@ -17,6 +17,7 @@ use crate::finding::{Location, Source};
 pub use document::Document;
 pub use fault::{Cause, Fault, Limit};
 use layout::{Passage, Syntax};
+pub use scalar::number;
 
 /// Everything that some input holds, in the order in which kubectl would apply it.
 #[derive(Debug, Default)]

@@ -44,7 +44,8 @@ impl<'a, 's> Scope<'a, 's> {
     pub fn for_item(&self, variable: &'a str, list: &Place<'a>) -> Self {
         let from_item = |name: String| format!("(from an item of {}, {name})", list.name());
         let inner = self.variables.iter().map(|(name, place)| (*name, place.name()));
-        let outer = inner.chain(self.outer.iter().cloned()).map(|(variable, name)| (variable, from_item(name))).collect();
+        let outer =
+            inner.chain(self.outer.iter().cloned()).map(|(variable, name)| (variable, from_item(name))).collect();
         Self { variables: vec![(variable, Place::whole(item_schema(list.schema)))], outer, ..*self }
     }
 
@@ -57,11 +58,14 @@ impl<'a, 's> Scope<'a, 's> {
     /// The place that `expr` names, which may be an optional.
     pub fn any_place(&self, expr: &Expr) -> Option<Place<'a>> {
         match &expr.kind {
-            Syntax::Ident(name) => self.variables.iter().find(|(known, _)| known == name).map(|(_, place)| place.clone()),
-            Syntax::Select { operand, field, optional } => self.any_place(operand)?.selected(field, *optional),
-            Syntax::Index { operand, index, optional } => {
-                self.any_place(operand).filter(|map| map.schema.properties.is_empty())?.field(index.as_str()?, *optional)
+            Syntax::Ident(name) => {
+                self.variables.iter().find(|(known, _)| known == name).map(|(_, place)| place.clone())
             }
+            Syntax::Select { operand, field, optional } => self.any_place(operand)?.selected(field, *optional),
+            Syntax::Index { operand, index, optional } => self
+                .any_place(operand)
+                .filter(|map| map.schema.properties.is_empty())?
+                .field(index.as_str()?, *optional),
             Syntax::Call { target: Some(target), name, args } if name == "value" && args.is_empty() => {
                 Some(Place { optional_from: None, ..self.any_place(target)? })
             }

@@ -31,7 +31,8 @@ pub fn outcomes<'a>(expr: &'a Expr, scope: &Scope<'a, '_>) -> Option<Outcomes<'a
         Syntax::Binary(Operator::In, member, whole) => membership(member, whole, scope),
         Syntax::Binary(operator, left, right) => {
             let [less, equal, greater] = orderings(*operator)?;
-            comparison(left, [less, equal, greater], right, scope).or_else(|| comparison(right, [greater, equal, less], left, scope))
+            comparison(left, [less, equal, greater], right, scope)
+                .or_else(|| comparison(right, [greater, equal, less], left, scope))
         }
         Syntax::Call { target: Some(target), name, .. } if name == "hasValue" => {
             let place = scope.any_place(target).filter(Place::is_optional)?;
@@ -61,9 +62,10 @@ pub fn orderings(operator: Operator) -> Option<[bool; 3]> {
 impl<'a> Subject<'a> {
     fn of(expr: &Expr, scope: &Scope<'a, '_>) -> Option<Self> {
         let subject = match &expr.kind {
-            Syntax::Call { target: Some(target), name, args } if name == "orValue" => {
-                Self { place: scope.any_place(target).filter(Place::is_optional)?, fallback: Some(constant(args.first()?)?) }
-            }
+            Syntax::Call { target: Some(target), name, args } if name == "orValue" => Self {
+                place: scope.any_place(target).filter(Place::is_optional)?,
+                fallback: Some(constant(args.first()?)?),
+            },
             _ => Self { place: scope.place(expr)?, fallback: None },
         };
         is_plain(subject.place.schema).then_some(subject)
@@ -73,7 +75,11 @@ impl<'a> Subject<'a> {
     fn test(&self, domain: Claim<'a>, test: &Claim<'a>) -> Option<Outcomes<'a>> {
         Some(Outcomes::from_fn(|truth| {
             let claim = Claim::all([domain.clone(), test.clone().when(truth)]);
-            let by_fallback = self.fallback.iter().filter(|fallback| claim.allows(fallback, Tests::Skip)).map(|_| self.place.is_empty());
+            let by_fallback = self
+                .fallback
+                .iter()
+                .filter(|fallback| claim.allows(fallback, Tests::Skip))
+                .map(|_| self.place.is_empty());
             Claim::any([self.place.holds(claim.clone())].into_iter().chain(by_fallback))
         }))
     }
@@ -89,9 +95,13 @@ fn constant(expr: &Expr) -> Option<Value> {
         Syntax::Literal(Literal::Bool(value)) => Some((*value).into()),
         Syntax::Literal(Literal::String(text)) => Some(text.as_str().into()),
         Syntax::Literal(Literal::Int(number)) => (number.unsigned_abs() < LARGEST_CONSTANT).then(|| (*number).into()),
-        Syntax::Literal(Literal::Double(number)) => (number.abs() < LARGEST_CONSTANT as f64).then(|| crate::manifest::number(*number)),
+        Syntax::Literal(Literal::Double(number)) => {
+            (number.abs() < LARGEST_CONSTANT as f64).then(|| crate::manifest::number(*number))
+        }
         Syntax::Negate(operand) => Some(crate::manifest::number(-constant(operand)?.as_f64()?)),
-        Syntax::List(items) => items.iter().map(|item| constant(&item.value).filter(|value| !item.optional && !value.is_array())).collect(),
+        Syntax::List(items) => {
+            items.iter().map(|item| constant(&item.value).filter(|value| !item.optional && !value.is_array())).collect()
+        }
         _ => None,
     }
 }
@@ -148,13 +158,21 @@ fn comparison<'a>(left: &Expr, accepted: [bool; 3], right: &Expr, scope: &Scope<
         _ => {
             let limit = value.as_f64()?;
             let domain = Claim::any([Kind::Integer, Kind::Fraction].map(Claim::is));
-            let is_under = |limit: f64| Claim::all(limits(Limits { maximum: Some(limit), excludes_maximum: true, ..Limits::default() }));
-            let is_over = |limit: f64| Claim::all(limits(Limits { minimum: Some(limit), excludes_minimum: true, ..Limits::default() }));
+            let is_under = |limit: f64| {
+                Claim::all(limits(Limits { maximum: Some(limit), excludes_maximum: true, ..Limits::default() }))
+            };
+            let is_over = |limit: f64| {
+                Claim::all(limits(Limits { minimum: Some(limit), excludes_minimum: true, ..Limits::default() }))
+            };
             // A schema's limits are cut down for an integer, and CEL's are not.
             let exact = |for_integer: Claim<'a>, for_fraction: Claim<'a>| {
-                Claim::any([Claim::all([Claim::is(Kind::Integer), for_integer]), Claim::all([Claim::is(Kind::Fraction), for_fraction])])
+                Claim::any([
+                    Claim::all([Claim::is(Kind::Integer), for_integer]),
+                    Claim::all([Claim::is(Kind::Fraction), for_fraction]),
+                ])
             };
-            let (below, above) = (exact(is_under(limit.ceil()), is_under(limit)), exact(is_over(limit.floor()), is_over(limit)));
+            let (below, above) =
+                (exact(is_under(limit.ceil()), is_under(limit)), exact(is_over(limit.floor()), is_over(limit)));
             Subject::of(left, scope)?.test(domain, &ordered(accepted, below, above))
         }
     }

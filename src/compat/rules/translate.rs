@@ -45,13 +45,17 @@ fn nested<'a>(expr: &'a Expr, scope: &Scope<'a, '_>, depth: usize) -> Outcomes<'
         Syntax::And(terms) => conjunction(terms.iter().map(part).collect()),
         Syntax::Or(terms) => conjunction(terms.iter().map(|term| part(term).negated()).collect()).negated(),
         Syntax::Conditional { condition, then, otherwise } => select(&part(condition), &part(then), &part(otherwise)),
-        Syntax::Binary(operator @ (Operator::Equal | Operator::NotEqual), left, right) if is_logical(left) || is_logical(right) => {
+        Syntax::Binary(operator @ (Operator::Equal | Operator::NotEqual), left, right)
+            if is_logical(left) || is_logical(right) =>
+        {
             // The right side is walked twice.
             let right = nested(right, scope, depth + 2);
             let equal = select(&nested(left, scope, depth + 2), &right, &right.clone().negated());
             if *operator == Operator::Equal { equal } else { equal.negated() }
         }
-        Syntax::Call { target: Some(target), name, .. } if name == "hasValue" && matches!(&target.kind, Syntax::Ident(name) if name == BEFORE) => {
+        Syntax::Call { target: Some(target), name, .. }
+            if name == "hasValue" && matches!(&target.kind, Syntax::Ident(name) if name == BEFORE) =>
+        {
             Outcomes::from_fn(|truth| Claim::constant(scope.optional_old_self == Some(truth)))
         }
         Syntax::Macro(call) => quantified(call, scope, depth).unwrap_or_else(|| opaque(expr, scope)),
@@ -77,7 +81,10 @@ fn conjunction(terms: Vec<Outcomes<'_>>) -> Outcomes<'_> {
 
 fn select<'a>(condition: &Outcomes<'a>, then: &Outcomes<'a>, otherwise: &Outcomes<'a>) -> Outcomes<'a> {
     Outcomes::from_fn(|truth| {
-        Claim::any([Claim::all([condition.is(true), then.is(truth)]), Claim::all([condition.is(false), otherwise.is(truth)])])
+        Claim::any([
+            Claim::all([condition.is(true), then.is(truth)]),
+            Claim::all([condition.is(false), otherwise.is(truth)]),
+        ])
     })
 }
 
@@ -95,7 +102,8 @@ fn quantified<'a>(call: &'a Macro, scope: &Scope<'a, '_>, depth: usize) -> Optio
     }
     let body = nested(&call.body, &scope.for_item(&call.variable, &list), depth + 1);
     Some(Outcomes::from_fn(|truth| {
-        let items = if truth == unanimous { Fact::EveryItem(body.is(truth)).into() } else { Claim::some_item(body.is(truth)) };
+        let items =
+            if truth == unanimous { Fact::EveryItem(body.is(truth)).into() } else { Claim::some_item(body.is(truth)) };
         list.holds(Claim::all([Claim::is(Kind::Array), items]))
     }))
 }
@@ -114,11 +122,14 @@ fn opaque<'a>(expr: &'a Expr, scope: &Scope<'a, '_>) -> Outcomes<'a> {
     {
         // Two unknowns give the four ways that any comparison of these sides can go; both together is an error.
         let (left, right) = (name(left), name(right));
-        let (less, greater) = (unknown("less", &format!("{left} {right}")), unknown("less", &format!("{right} {left}")));
+        let (less, greater) =
+            (unknown("less", &format!("{left} {right}")), unknown("less", &format!("{right} {left}")));
         let orderings = [[true, false], [false, false], [false, true]]
             .map(|[is_less, is_greater]| Claim::all([less.clone().when(is_less), greater.clone().when(is_greater)]));
         return Outcomes::from_fn(|truth| {
-            with_needs(Claim::any(orderings.iter().zip(accepted).filter(|(_, accepts)| *accepts == truth).map(|(claim, _)| claim.clone())))
+            with_needs(Claim::any(
+                orderings.iter().zip(accepted).filter(|(_, accepts)| *accepts == truth).map(|(claim, _)| claim.clone()),
+            ))
         });
     }
     let name = name(expr);

@@ -13,8 +13,26 @@ use crate::schema::Schema;
 
 /// Strings that CEL's libraries tell apart.
 const STOCK_STRINGS: [&str; 20] = [
-    "a", "b", "", "A", "0", "1", "ab", "a b", "-", "a.b", "/a", "1Gi", "1s", "1h", "1.2.3", "10.0.0.1", "10.0.0.0/8", "::1",
-    "https://example.com/a", "2030-01-01T00:00:00Z",
+    "a",
+    "b",
+    "",
+    "A",
+    "0",
+    "1",
+    "ab",
+    "a b",
+    "-",
+    "a.b",
+    "/a",
+    "1Gi",
+    "1s",
+    "1h",
+    "1.2.3",
+    "10.0.0.1",
+    "10.0.0.0/8",
+    "::1",
+    "https://example.com/a",
+    "2030-01-01T00:00:00Z",
 ];
 const STOCK_NUMBERS: [i64; 8] = [0, 1, -1, 2, 3, 10, 100, 1_000_000];
 /// The longest string or list that a number in a rule is taken to suggest.
@@ -54,7 +72,9 @@ impl Editor {
 
     fn note(&mut self, part: &Expr, is_met: bool) {
         let name = match &part.kind {
-            Syntax::Select { field, .. } | Syntax::Has { field, .. } | Syntax::Ident(field) => unescape(field).into_owned(),
+            Syntax::Select { field, .. } | Syntax::Has { field, .. } | Syntax::Ident(field) => {
+                unescape(field).into_owned()
+            }
             Syntax::Literal(Literal::String(text)) => return self.strings.push(text.clone()),
             Syntax::Literal(Literal::Int(number)) => return self.numbers.push(*number as f64),
             Syntax::Literal(Literal::Uint(number)) => return self.numbers.push(*number as f64),
@@ -90,7 +110,9 @@ impl Editor {
     }
 
     fn edit_object<'a>(&mut self, solver: &mut Solver<'a>, home: &'a Schema, fields: &mut Map<String, Value>) {
-        let Some((name, schema)) = self.field_name(home, fields).and_then(|name| Some((name.clone(), field_schema(home, &name)?))) else {
+        let Some((name, schema)) =
+            self.field_name(home, fields).and_then(|name| Some((name.clone(), field_schema(home, &name)?)))
+        else {
             return;
         };
         let siblings: Vec<&Value> = fields.values().collect();
@@ -105,7 +127,9 @@ impl Editor {
 
     fn field_name(&mut self, home: &Schema, fields: &Map<String, Value>) -> Option<String> {
         let reach = self.below(8);
-        let among = |names: &BTreeSet<String>| -> Vec<String> { home.properties.keys().filter(|name| names.contains(*name)).cloned().collect() };
+        let among = |names: &BTreeSet<String>| -> Vec<String> {
+            home.properties.keys().filter(|name| names.contains(*name)).cloned().collect()
+        };
         let mut names = among(if reach < 6 { &self.names } else { &self.all_names });
         if names.is_empty() || reach == 7 {
             names = home.properties.keys().cloned().collect();
@@ -177,7 +201,9 @@ impl Editor {
         // A pattern or a bound may refuse every guess; the solver can still vary the value.
         if samples.first().is_some_and(|sample| sample.is_string() || sample.is_number()) {
             for size in self.sizes().into_iter().filter(|_| home.pattern.is_some()).take(6) {
-                samples.extend(solver.solve(home, vec![validity.clone(), Fact::SizeAtLeast(size as u64, &ANYTHING).into()]));
+                samples.extend(
+                    solver.solve(home, vec![validity.clone(), Fact::SizeAtLeast(size as u64, &ANYTHING).into()]),
+                );
             }
             for _ in samples.len()..4 {
                 samples.extend(solver.solve(home, vec![validity.clone(), !Claim::among(samples.clone())]));

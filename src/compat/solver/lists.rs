@@ -41,7 +41,8 @@ impl<'a> Draft<'a> {
 
 impl<'a> Solver<'a> {
     pub(super) fn list(&mut self, problem: &Problem<'a>) -> Outcome {
-        let mut draft = Draft { home: item_schema(problem.home), every: Vec::new(), unique: Vec::new(), items: Vec::new() };
+        let mut draft =
+            Draft { home: item_schema(problem.home), every: Vec::new(), unique: Vec::new(), items: Vec::new() };
         let (mut wanted, mut repeating) = (Vec::new(), Vec::new());
         for claim in &problem.facts {
             match (&*claim.fact, claim.is_affirmed) {
@@ -119,7 +120,8 @@ impl<'a> Solver<'a> {
                     serial += 1;
                     variants(base, &list.list_type, serial)
                 });
-                { guesses }.find(|item| draft.is_new(item) && draft.every.iter().all(|claim| claim.allows(item, self.tests)))
+                { guesses }
+                    .find(|item| draft.is_new(item) && draft.every.iter().all(|claim| claim.allows(item, self.tests)))
             };
             let item = match guess() {
                 Some(item) => item,
@@ -154,7 +156,9 @@ fn same_identity<'a>(list: &'a Schema, item: &Value) -> Claim<'a> {
 fn forbids_repeats_of(stricter: &Schema, list: &Schema) -> bool {
     let has_same_default = |key: &String| default_of(item_schema(stricter), key) == default_of(item_schema(list), key);
     match (&stricter.list_type, &list.list_type) {
-        (ListType::Map(fewer), ListType::Map(keys)) => fewer.iter().all(|key| keys.contains(key) && has_same_default(key)),
+        (ListType::Map(fewer), ListType::Map(keys)) => {
+            fewer.iter().all(|key| keys.contains(key) && has_same_default(key))
+        }
         (ListType::Map(keys), _) => keys.iter().all(has_same_default),
         // Items that have no field but their keys are told apart by nothing else.
         (_, ListType::Map(keys)) => {
@@ -171,10 +175,14 @@ fn variants(item: &Value, list_type: &ListType, serial: usize) -> Vec<Value> {
         (Value::String(text), _) => {
             let suffixes = [letters(serial), serial.to_string(), letters(serial).to_uppercase()];
             let appended = suffixes.iter().map(|suffix| format!("{text}{suffix}"));
-            let overwritten = suffixes.iter().filter_map(|suffix| Some(format!("{}{suffix}", text.get(..text.len().checked_sub(suffix.len())?)?)));
+            let overwritten = suffixes
+                .iter()
+                .filter_map(|suffix| Some(format!("{}{suffix}", text.get(..text.len().checked_sub(suffix.len())?)?)));
             overwritten.chain(appended).map(Value::from).collect()
         }
-        (Value::Number(number), _) => number.as_i64().and_then(|number| number.checked_add(serial as i64)).map(Value::from).into_iter().collect(),
+        (Value::Number(number), _) => {
+            number.as_i64().and_then(|number| number.checked_add(serial as i64)).map(Value::from).into_iter().collect()
+        }
         (Value::Object(fields), _) => {
             let is_key = |name: &String| !matches!(list_type, ListType::Map(keys) if !keys.contains(name));
             let with = |name: &String, field: Value| {
@@ -183,7 +191,10 @@ fn variants(item: &Value, list_type: &ListType, serial: usize) -> Vec<Value> {
                 Value::Object(fields)
             };
             let keys = fields.iter().filter(|(name, _)| is_key(name));
-            keys.flat_map(|(name, field)| variants(field, &ListType::Set, serial).into_iter().map(move |field| with(name, field))).collect()
+            keys.flat_map(|(name, field)| {
+                variants(field, &ListType::Set, serial).into_iter().map(move |field| with(name, field))
+            })
+            .collect()
         }
         _ => Vec::new(),
     }

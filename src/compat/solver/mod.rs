@@ -105,7 +105,9 @@ impl<'a> Solver<'a> {
             self.spend(outcome.as_ref().map_or(1, weight))?;
             return outcome;
         }
-        let outcome = first(kinds(home).map(|kind| self.search(Problem { home, kind, facts: Vec::new(), choices: Vec::new() }, &key.1)));
+        let outcome = first(
+            kinds(home).map(|kind| self.search(Problem { home, kind, facts: Vec::new(), choices: Vec::new() }, &key.1)),
+        );
         if outcome != Err(OUT_OF_STEPS) {
             self.known.insert(key, outcome.clone());
         }
@@ -135,7 +137,10 @@ impl<'a> Solver<'a> {
         });
         if let Some(values) = listed {
             let is_kept = |value: &&Value| problem.home.prune(&mut Value::clone(value)).is_empty();
-            return self.first_fitting(problem, values.iter().filter(|value| Kind::of(value) == problem.kind).filter(is_kept).cloned());
+            return self.first_fitting(
+                problem,
+                values.iter().filter(|value| Kind::of(value) == problem.kind).filter(is_kept).cloned(),
+            );
         }
         match problem.kind {
             Kind::Null => self.first_fitting(problem, [Value::Null]),
@@ -221,12 +226,14 @@ impl<'a> Problem<'a> {
 
     /// Removes, of the choices that `value` is not known to meet, the one with the fewest options left.
     fn take_failed_choice(&mut self, value: &Value) -> Option<Vec<Claim<'a>>> {
-        let is_met = |option: &Claim<'a>| self.settles(option).or_else(|| option.holds(value, Tests::Skip)) == Some(true);
+        let is_met =
+            |option: &Claim<'a>| self.settles(option).or_else(|| option.holds(value, Tests::Skip)) == Some(true);
         let open = |options: &[Claim<'a>]| -> Vec<Claim<'a>> {
             options.iter().filter(|option| self.settles(option) != Some(false)).cloned().collect()
         };
         let failed = self.choices.iter().enumerate().filter(|(_, options)| !options.iter().any(is_met));
-        let (index, options) = failed.map(|(index, options)| (index, open(options))).min_by_key(|(_, options)| options.len())?;
+        let (index, options) =
+            failed.map(|(index, options)| (index, open(options))).min_by_key(|(_, options)| options.len())?;
         self.choices.remove(index);
         Some(options)
     }

@@ -41,7 +41,8 @@ impl Demands {
     fn add(&mut self, limits: &Limits, is_met: bool) {
         // To fail an inclusive minimum is to meet an exclusive maximum, and so on.
         let bound = |limit: f64, is_exclusive: bool| Bound { limit, is_exclusive: is_exclusive == is_met };
-        let (above, below) = if is_met { (&mut self.lower, &mut self.upper) } else { (&mut self.upper, &mut self.lower) };
+        let (above, below) =
+            if is_met { (&mut self.lower, &mut self.upper) } else { (&mut self.upper, &mut self.lower) };
         above.extend(limits.minimum.map(|limit| bound(limit, limits.excludes_minimum)));
         below.extend(limits.maximum.map(|limit| bound(limit, limits.excludes_maximum)));
         if is_met { &mut self.factors } else { &mut self.non_factors }.extend(limits.multiple_of);
@@ -83,7 +84,10 @@ impl<'a> Solver<'a> {
                 let (first, last) = (((least / step).floor() as i64).into(), ((most / step).ceil() as i64).into());
                 let multiples = outward(first, last).take(MOST_CANDIDATES).map(|times| tidy(times as f64 * step));
                 let is_multiple_of = |factor: &f64| *factor > 0.0 && tidy(step / factor).fract() == 0.0;
-                (multiples.collect(), last - first < MOST_CANDIDATES as i128 || demands.non_factors.iter().any(is_multiple_of))
+                (
+                    multiples.collect(),
+                    last - first < MOST_CANDIDATES as i128 || demands.non_factors.iter().any(is_multiple_of),
+                )
             }
             None => (between(least, most), least == most),
         };
@@ -92,7 +96,12 @@ impl<'a> Solver<'a> {
     }
 
     /// Where there are more numbers than candidates, CEL rules are left to the repair, which looks further off.
-    fn among_candidates(&mut self, problem: &Problem<'a>, candidates: impl Iterator<Item = Value>, is_complete: bool) -> Outcome {
+    fn among_candidates(
+        &mut self,
+        problem: &Problem<'a>,
+        candidates: impl Iterator<Item = Value>,
+        is_complete: bool,
+    ) -> Outcome {
         if is_complete {
             return self.first_fitting(problem, candidates);
         }

@@ -47,7 +47,9 @@ impl<'p, 'a> Demands<'p, 'a> {
         (0..).map(letters).filter(move |name| {
             let name = name.as_str();
             let is_named = self.present.contains(name) || self.absent.contains(name) || self.by_name.contains_key(name);
-            !is_named && !home.properties.contains_key(name) && self.others.iter().all(|(listed, _)| is_other(listed, name))
+            !is_named
+                && !home.properties.contains_key(name)
+                && self.others.iter().all(|(listed, _)| is_other(listed, name))
         })
     }
 
@@ -65,7 +67,8 @@ impl<'a> Solver<'a> {
         for (index, claim) in facts.iter().enumerate().filter(|(_, claim)| !claim.is_affirmed) {
             let Fact::OtherFields(listed, inner) = &*claim.fact else { continue };
             let fresh = demands.fresh_names(home).find(|name| is_other(listed, name));
-            let names = fresh.as_deref().into_iter().chain(demands.known_names(home)).filter(|name| is_other(listed, name));
+            let names =
+                fresh.as_deref().into_iter().chain(demands.known_names(home)).filter(|name| is_other(listed, name));
             return first(names.map(|name| {
                 self.spend(facts.len())?;
                 let mut facts = facts.to_vec();
@@ -87,7 +90,8 @@ impl<'a> Solver<'a> {
         for (least, context) in &demands.at_least {
             self.pad(home, &demands, &mut object, *least, context)?;
         }
-        let is_under = |(limit, context): &(u64, &Schema)| size(&object, context).is_some_and(|size| (size as u64) < *limit);
+        let is_under =
+            |(limit, context): &(u64, &Schema)| size(&object, context).is_some_and(|size| (size as u64) < *limit);
         if demands.under.iter().all(is_under) { Ok(object) } else { Err(Miss::Impossible) }
     }
 
@@ -96,7 +100,14 @@ impl<'a> Solver<'a> {
     }
 
     /// Adds fields until there are `least`, counting those that `context` defaults.
-    fn pad(&mut self, home: &'a Schema, demands: &Demands<'_, 'a>, object: &mut Value, least: u64, context: &Schema) -> Result<(), Miss> {
+    fn pad(
+        &mut self,
+        home: &'a Schema,
+        demands: &Demands<'_, 'a>,
+        object: &mut Value,
+        least: u64,
+        context: &Schema,
+    ) -> Result<(), Miss> {
         let mut missing = least.saturating_sub(size(object, context).unwrap_or_default() as u64);
         let Value::Object(fields) = object else { return Ok(()) };
         if demands.under.iter().any(|(limit, other)| *limit <= least && std::ptr::eq(*other, context)) {

@@ -9,7 +9,8 @@ use crate::compat::claim::{Claim, Fact, Tests};
 const MOST_TRIES: usize = 1_500;
 /// After so many edits the search starts again from the least value.
 const LONGEST_WALK: usize = 25;
-const NOT_FOUND: Miss = Miss::Unsure("a search guided by the rules' own fields and constants found no object that shows it");
+const NOT_FOUND: Miss =
+    Miss::Unsure("a search guided by the rules' own fields and constants found no object that shows it");
 
 impl<'a> Solver<'a> {
     /// `value` if it meets the whole problem, or else a value near it that does.

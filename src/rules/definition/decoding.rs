@@ -55,9 +55,13 @@ pub fn check(subject: Subject<'_>) -> (Vec<Finding>, HashSet<Path>) {
             }
         };
         let version = subject.crd.versions.iter().find(|version| {
-            mismatch.path.starts_with(&version.path) || version.schema.as_ref().is_some_and(|schema| mismatch.path.starts_with(&schema.path))
+            mismatch.path.starts_with(&version.path)
+                || version.schema.as_ref().is_some_and(|schema| mismatch.path.starts_with(&schema.path))
         });
-        findings.push(Finding { version: version.map(|version| version.name.to_owned()).filter(|name| !name.is_empty()), ..finding });
+        findings.push(Finding {
+            version: version.map(|version| version.name.to_owned()).filter(|name| !name.is_empty()),
+            ..finding
+        });
         explained.insert(mismatch.path);
     }
     (findings, explained)

@@ -74,9 +74,15 @@ pub fn check(context: &Context<'_>, crd: &Crd<'_>) -> Vec<Finding> {
 /// The versions whose schemas these findings show to be invalid.
 pub fn unsound_versions(findings: &[Finding]) -> HashSet<String> {
     let is_in_schema = |finding: &&Finding| {
-        finding.rule == &versions::MISSING_SCHEMA || finding.path.steps().contains(&Step::Key("openAPIV3Schema".to_owned()))
+        finding.rule == &versions::MISSING_SCHEMA
+            || finding.path.steps().contains(&Step::Key("openAPIV3Schema".to_owned()))
     };
-    findings.iter().filter(|finding| finding.is_error()).filter(is_in_schema).filter_map(|finding| finding.version.clone()).collect()
+    findings
+        .iter()
+        .filter(|finding| finding.is_error())
+        .filter(is_in_schema)
+        .filter_map(|finding| finding.version.clone())
+        .collect()
 }
 
 fn faults(subject: Subject<'_>) -> Vec<Finding> {

@@ -30,4 +30,3 @@ pub fn check(crd: &Crd<'_>) -> Option<Finding> {
             .help("shorten the descriptions (controller-gen has `crd:maxDescLen`), or drop versions that are no longer needed")
     })
 }
-

@@ -46,9 +46,11 @@ fn scale_violations(object: &Value, scale: &Value) -> Vec<Violation> {
     let violation = |key: &str, is_valid: fn(&Value) -> bool, demand: &str| {
         let names = text(&scale[key]).strip_prefix('.')?.split('.');
         let path: Path = names.map(|name| Step::Key(name.to_owned())).collect();
-        (!is_valid(path.find(object)?)).then(|| Violation::new(path, Breach::Range, format!("{demand}, for the scale subresource")))
+        (!is_valid(path.find(object)?))
+            .then(|| Violation::new(path, Breach::Range, format!("{demand}, for the scale subresource")))
     };
     let is_count = |value: &Value| value.as_u64().is_some_and(|count| i32::try_from(count).is_ok());
-    let counts = ["specReplicasPath", "statusReplicasPath"].map(|key| violation(key, is_count, "must be an integer from 0 to 2147483647"));
+    let counts = ["specReplicasPath", "statusReplicasPath"]
+        .map(|key| violation(key, is_count, "must be an integer from 0 to 2147483647"));
     counts.into_iter().chain([violation("labelSelectorPath", Value::is_string, "must be a string")]).flatten().collect()
 }

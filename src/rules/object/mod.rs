@@ -52,7 +52,8 @@ pub fn check(context: &Context<'_>, is_sound: impl Fn(&Crd<'_>) -> bool) -> Vec<
     let crds: HashMap<(&str, &str), &Crd<'_>> =
         context.installed.iter().chain(&context.crds).map(|crd| ((crd.group, crd.names.kind), crd)).collect();
     let identity = |document| (Document::api_version(document), document.kind(), document.namespace(), document.name());
-    let installed: HashMap<_, &Document> = context.installed_documents.iter().map(|document| (identity(document), document)).collect();
+    let installed: HashMap<_, &Document> =
+        context.installed_documents.iter().map(|document| (identity(document), document)).collect();
     let mut found = Vec::new();
     for document in &context.submitted.documents {
         let (group, version) = document.group_version();
@@ -67,7 +68,13 @@ pub fn check(context: &Context<'_>, is_sound: impl Fn(&Crd<'_>) -> bool) -> Vec<
     found
 }
 
-fn judge(written: &Value, previous: Option<&Value>, crd: &Crd<'_>, version: &Version<'_>, target: Release) -> Vec<Finding> {
+fn judge(
+    written: &Value,
+    previous: Option<&Value>,
+    crd: &Crd<'_>,
+    version: &Version<'_>,
+    target: Release,
+) -> Vec<Finding> {
     let schema = version.model(target);
     let prepared = |object: &Value| {
         let mut object = object.clone();
@@ -111,13 +118,20 @@ fn invalid(violation: &Violation, object: &Value, root: &Schema) -> Finding {
         Breach::Required => (&MISSING_FIELD, "add it"),
         Breach::Rule => (&FAILED_RULE, "change the value so that the rule holds"),
         Breach::Metadata => (&METADATA, "`crdgate explain object/metadata` gives the forms that are allowed"),
-        Breach::Type if path.find(object).is_some_and(Value::is_string) => (&INVALID_VALUE, "write a value of that type, without quotes"),
-        Breach::Type if demand.ends_with("a string") => (&INVALID_VALUE, "write a string; put a number or a boolean in quotes"),
+        Breach::Type if path.find(object).is_some_and(Value::is_string) => {
+            (&INVALID_VALUE, "write a value of that type, without quotes")
+        }
+        Breach::Type if demand.ends_with("a string") => {
+            (&INVALID_VALUE, "write a string; put a number or a boolean in quotes")
+        }
         Breach::Duplicate | Breach::ForbiddenKey => (&INVALID_VALUE, "remove it"),
         _ => (&INVALID_VALUE, "change the value, or widen the CRD's schema"),
     };
     let subject = if path.is_empty() { "the object".to_owned() } else { path.to_string() };
-    let message = match path.find(object).filter(|value| !value.is_object() && !value.is_array() && *breach != Breach::Metadata) {
+    let message = match path
+        .find(object)
+        .filter(|value| !value.is_object() && !value.is_array() && *breach != Breach::Metadata)
+    {
         Some(value) => format!("{subject} is {}, but {demand}", shown(value)),
         None => format!("{subject} {demand}"),
     };

@@ -9,7 +9,8 @@ impl Scan {
     /// Feeds the objects of this scan's kind, and ends it. They may be dumped at any version, or at several.
     pub fn read_dump(&mut self, documents: &[Document]) {
         let mut objects: BTreeMap<(&str, &str), &Document> = BTreeMap::new();
-        let is_of_kind = |document: &&Document| document.kind() == self.kind && document.group_version().0 == self.group;
+        let is_of_kind =
+            |document: &&Document| document.kind() == self.kind && document.group_version().0 == self.group;
         for document in documents.iter().filter(is_of_kind) {
             let chosen = objects.entry((document.namespace(), document.name())).or_insert(document);
             if document.group_version().1 == self.version {
@@ -21,8 +22,14 @@ impl Scan {
         for document in objects.into_values() {
             if document.api_version() != api_version && self.converts_by_webhook {
                 coverage = Coverage::CutShort {
-                    reason: format!("some are dumped only at {}, and a webhook converts them", document.group_version().1),
-                    help: format!("add the output of `kubectl get {}.{}.{} -A -o yaml --show-managed-fields`", self.plural, self.version, self.group),
+                    reason: format!(
+                        "some are dumped only at {}, and a webhook converts them",
+                        document.group_version().1
+                    ),
+                    help: format!(
+                        "add the output of `kubectl get {}.{}.{} -A -o yaml --show-managed-fields`",
+                        self.plural, self.version, self.group
+                    ),
                 };
                 continue;
             }

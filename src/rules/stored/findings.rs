@@ -44,15 +44,20 @@ impl Scan {
     /// With `clears_harmless`, a break that harms no stored object becomes a warning.
     pub fn finish(mut self, clears_harmless: bool) -> Vec<Finding> {
         let concerns = std::mem::take(&mut self.concerns);
-        let Some(coverage) = &self.coverage else { return concerns.into_iter().map(|concern| concern.finding).collect() };
-        let mut found: Vec<Finding> = self.tallies.iter().map(|(injury, tally)| self.injured(injury, tally, &concerns)).collect();
+        let Some(coverage) = &self.coverage else {
+            return concerns.into_iter().map(|concern| concern.finding).collect();
+        };
+        let mut found: Vec<Finding> =
+            self.tallies.iter().map(|(injury, tally)| self.injured(injury, tally, &concerns)).collect();
         let lacks_managers = *coverage == Coverage::Dump && self.seen.count > 0 && !self.has_seen_managers;
         if let Coverage::CutShort { reason, help } = coverage {
             let message = format!("{} objects were not all checked: {reason}", self.version);
             found.push(self.finding(&NOT_CHECKED, message).version(&self.version).help(help));
         } else if lacks_managers && concerns.iter().any(|concern| matches!(concern.stake, Stake::RemovedVersion(_))) {
             let message = "the dump has no managedFields, so it cannot show that no object names a removed version";
-            found.push(self.finding(&NO_MANAGED_FIELDS, message).help("dump the objects again with `--show-managed-fields`"));
+            found.push(
+                self.finding(&NO_MANAGED_FIELDS, message).help("dump the objects again with `--show-managed-fields`"),
+            );
         }
         let is_complete = !matches!(coverage, Coverage::CutShort { .. });
         let weigh = |concern: Concern| {
@@ -66,18 +71,25 @@ impl Scan {
     fn weighed(&self, concern: Concern, is_known: bool, clears_harmless: bool) -> Finding {
         let Concern { mut finding, stake } = concern;
         let bears = |injury: &Injury| match (&stake, injury) {
-            (Stake::Field(field), Injury::Stripped { field: hurt, version } | Injury::Invalid { field: hurt, version }) => {
-                *version == self.version && is_explained_by(hurt, field)
-            }
+            (
+                Stake::Field(field),
+                Injury::Stripped { field: hurt, version } | Injury::Invalid { field: hurt, version },
+            ) => *version == self.version && is_explained_by(hurt, field),
             (Stake::RemovedVersion(removed), Injury::Managed(version)) => removed == version,
-            (Stake::RemovedVersion(_) | Stake::UnservedVersion, Injury::Stripped { version, .. } | Injury::Invalid { version, .. }) => {
-                finding.version.as_ref() == Some(&self.version) && *version != self.version
-            }
+            (
+                Stake::RemovedVersion(_) | Stake::UnservedVersion,
+                Injury::Stripped { version, .. } | Injury::Invalid { version, .. },
+            ) => finding.version.as_ref() == Some(&self.version) && *version != self.version,
             _ => false,
         };
         let harmed = match stake {
             Stake::Everything => Some(&self.seen).filter(|seen| seen.count > 0),
-            _ => self.tallies.iter().filter(|(injury, _)| bears(injury)).map(|(_, tally)| tally).max_by_key(|tally| tally.count),
+            _ => self
+                .tallies
+                .iter()
+                .filter(|(injury, _)| bears(injury))
+                .map(|(_, tally)| tally)
+                .max_by_key(|tally| tally.count),
         };
         match harmed {
             Some(tally) => finding.affected = Some(tally.affected(self.seen.count)),
@@ -100,19 +112,25 @@ impl Scan {
         let objects = format!("{} of {}", tally.count, counted(self.seen.count, "stored object"));
         let finding = match injury {
             Injury::Managed(version) => {
-                let message = format!("{version} is named in the managedFields of {objects}, so server-side apply to them would fail");
+                let message = format!(
+                    "{version} is named in the managedFields of {objects}, so server-side apply to them would fail"
+                );
                 self.finding(&MANAGED_BY_REMOVED_VERSION, message).version(version).help(
                     "keep the version with `served: false`, or first have each manager write again through a version that stays",
                 )
             }
             Injury::Stripped { version, field } => {
-                let from = if *version == self.version { String::new() } else { format!(", stored as {}", self.version) };
+                let from =
+                    if *version == self.version { String::new() } else { format!(", stored as {}", self.version) };
                 self.finding(&STRIPPED, format!("{version} would erase {field} from {objects}{from}"))
                     .help("move the values elsewhere and clear the field first, or keep it in the schema")
             }
             Injury::Invalid { version, field } => {
                 let (demand, is_at_root) = tally.refusal.clone().unwrap_or_default();
-                let message = format!("{version} would make {objects} invalid: {field} {demand}; {}", ratcheting(self.target, is_at_root));
+                let message = format!(
+                    "{version} would make {objects} invalid: {field} {demand}; {}",
+                    ratcheting(self.target, is_at_root)
+                );
                 self.finding(&INVALIDATED, message).help("change those objects first, or widen the schema")
             }
         };
@@ -120,7 +138,11 @@ impl Scan {
         let (Injury::Stripped { version, field } | Injury::Invalid { version, field }) = injury else { return finding };
         let cause = concerns.iter().find(|concern| matches!(&concern.stake, Stake::Field(named) if named == field));
         let place = cause.filter(|_| *version == self.version).map_or(&self.place, |concern| &concern.finding);
-        Finding { path: place.path.clone(), location: place.location.clone(), ..finding.version(version).field(field.to_string()) }
+        Finding {
+            path: place.path.clone(),
+            location: place.location.clone(),
+            ..finding.version(version).field(field.to_string())
+        }
     }
 
     fn finding(&self, rule: &'static Rule, message: impl Into<String>) -> Finding {
@@ -135,7 +157,9 @@ fn is_explained_by(hurt: &Field, changed: &Field) -> bool {
 
 fn ratcheting(target: Release, is_at_root: bool) -> String {
     match (target >= Release::RATCHETING, is_at_root) {
-        (true, false) => format!("Kubernetes {target} ratchets validation, so only writes that change that part are refused"),
+        (true, false) => {
+            format!("Kubernetes {target} ratchets validation, so only writes that change that part are refused")
+        }
         (true, true) => "ratcheting does not help at the root, so every write to them is refused".to_owned(),
         (false, _) => format!("Kubernetes {target} does not ratchet validation, so every write to them is refused"),
     }

@@ -12,7 +12,12 @@ use crate::rules::versions::preferred;
 /// Hands each concern that objects bear on to a scan, and returns the other findings with the scans.
 /// `new` is `None` where the CRD is removed. An update that raises no such concern and leaves the
 /// versions and their conversion alone needs no scan.
-pub fn plan(old: &Crd<'_>, new: Option<&Crd<'_>>, concerns: Vec<Concern>, target: Release) -> (Vec<Finding>, Vec<Scan>) {
+pub fn plan(
+    old: &Crd<'_>,
+    new: Option<&Crd<'_>>,
+    concerns: Vec<Concern>,
+    target: Release,
+) -> (Vec<Finding>, Vec<Scan>) {
     // What is said of the CRD as a whole is looked for once, in the version that shows objects most fully.
     let main = old.storage_version().filter(|storage| storage.served).or_else(|| preferred(old));
     let mut scans: Vec<Scan> = Vec::new();

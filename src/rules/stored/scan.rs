@@ -57,8 +57,14 @@ pub enum Coverage {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Injury {
-    Stripped { version: String, field: Field },
-    Invalid { version: String, field: Field },
+    Stripped {
+        version: String,
+        field: Field,
+    },
+    Invalid {
+        version: String,
+        field: Field,
+    },
     /// The object's managedFields name this removed version.
     Managed(String),
 }
@@ -88,7 +94,13 @@ impl Tally {
 }
 
 impl Scan {
-    pub(super) fn new(old: &Crd<'_>, new: &Crd<'_>, version: &Version<'_>, destinations: Vec<Destination>, target: Release) -> Self {
+    pub(super) fn new(
+        old: &Crd<'_>,
+        new: &Crd<'_>,
+        version: &Version<'_>,
+        destinations: Vec<Destination>,
+        target: Release,
+    ) -> Self {
         Self {
             group: old.group.to_owned(),
             version: version.name.to_owned(),
@@ -117,7 +129,9 @@ impl Scan {
         let mut injuries: BTreeMap<Injury, Option<(String, bool)>> = BTreeMap::new();
         for concern in &self.concerns {
             if let Stake::RemovedVersion(version) = &concern.stake
-                && items(&managers).iter().any(|manager| text(&manager["apiVersion"]).rsplit('/').next() == Some(version))
+                && items(&managers)
+                    .iter()
+                    .any(|manager| text(&manager["apiVersion"]).rsplit('/').next() == Some(version))
             {
                 injuries.insert(Injury::Managed(version.clone()), None);
             }
@@ -125,7 +139,9 @@ impl Scan {
         for destination in &self.destinations {
             let Harm { refusals, losses } = self.harm(&object, destination);
             let version = || destination.version.clone();
-            injuries.extend(losses.iter().map(|path| (Injury::Stripped { version: version(), field: self.field_of(path) }, None)));
+            injuries.extend(
+                losses.iter().map(|path| (Injury::Stripped { version: version(), field: self.field_of(path) }, None)),
+            );
             for refusal in refusals {
                 let injury = Injury::Invalid { version: version(), field: self.field_of(&refusal.path) };
                 let is_at_root = refusal.scope().is_empty();

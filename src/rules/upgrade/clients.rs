@@ -36,15 +36,22 @@ static MERGE_STRATEGY_CHANGED: Rule = Rule::warning(
 pub fn check(upgrade: Upgrade<'_>) -> Vec<Finding> {
     let Upgrade { old, new, .. } = upgrade;
     let mut found = Vec::new();
-    for (name, effect) in [("status", "status writes fail and a replace erases the status"), ("scale", "`kubectl scale` and autoscalers fail")] {
+    for (name, effect) in [
+        ("status", "status writes fail and a replace erases the status"),
+        ("scale", "`kubectl scale` and autoscalers fail"),
+    ] {
         if old.subresource(name).is_some() && new.subresource(name).is_none() {
             let message = format!("{} no longer has the {name} subresource, so {effect}", new.name);
-            found.push(Finding::new(&SUBRESOURCE_REMOVED, new.path.key("subresources"), message).help(format!("keep `subresources.{name}`")));
+            found.push(
+                Finding::new(&SUBRESOURCE_REMOVED, new.path.key("subresources"), message)
+                    .help(format!("keep `subresources.{name}`")),
+            );
         }
     }
     let kept = selectable(new);
     for field in selectable(old).into_iter().filter(|field| !kept.contains(field)) {
-        let message = format!("{} no longer lets {field} be selected on, so lists and watches that do so fail", new.name);
+        let message =
+            format!("{} no longer lets {field} be selected on, so lists and watches that do so fail", new.name);
         let finding = Finding::new(&SELECTABLE_FIELD_REMOVED, new.path.key("selectableFields"), message);
         found.push(finding.help("keep it under `selectableFields`, or drop it in a new version"));
     }
@@ -60,9 +67,11 @@ pub fn merge_changed(version: &str, difference: &Difference<'_>, path: Path) -> 
     let is_compound = |items: &Schema| matches!(items.declared, Some(Type::Object | Type::Array));
     if new.list_type == ListType::Set && new.items.as_deref().is_some_and(is_compound) {
         let message = format!("{version} makes {field} a set of objects or lists, on which server-side apply fails");
-        return Finding::new(&APPLY_BROKEN, path, message).help("write `x-kubernetes-list-type: map` with keys, or `atomic`");
+        return Finding::new(&APPLY_BROKEN, path, message)
+            .help("write `x-kubernetes-list-type: map` with keys, or `atomic`");
     }
-    let message = format!("{version} changes {field} from {} to {} for server-side apply", strategy(old), strategy(new));
+    let message =
+        format!("{version} changes {field} from {} to {} for server-side apply", strategy(old), strategy(new));
     Finding::new(&MERGE_STRATEGY_CHANGED, path, message)
         .field(field.to_string())
         .help("check the objects that more than one manager applies to")

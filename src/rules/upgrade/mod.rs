@@ -29,11 +29,15 @@ pub struct Upgrade<'a> {
 pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {
     let mut concerns = schema::check(upgrade);
     concerns.extend(clients::check(upgrade).into_iter().map(Concern::settled));
-    concerns.into_iter().map(|concern| Concern { finding: concern.finding.version(upgrade.new.name), ..concern }).collect()
+    concerns
+        .into_iter()
+        .map(|concern| Concern { finding: concern.finding.version(upgrade.new.name), ..concern })
+        .collect()
 }
 
 pub fn removed(crd: &Crd<'_>) -> Concern {
-    let message = format!("{} is gone from the new manifests, and deleting it deletes every {}", crd.name, crd.names.kind);
+    let message =
+        format!("{} is gone from the new manifests, and deleting it deletes every {}", crd.name, crd.names.kind);
     let finding = Finding::new(&CRD_REMOVED, "metadata.name", message)
         .help("keep the CRD until no cluster has objects of it; under Helm, first annotate it `helm.sh/resource-policy: keep`");
     Concern { finding, stake: Stake::Everything }

@@ -119,14 +119,20 @@ pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {
     // Where a v1beta1 CRD starts to prune, that is one cause for every object in its schema.
     let mut is_pruning_told = false;
     for (difference, verdict) in comparison.verdicts(&api_version, crd.names.kind) {
-        if difference.change == Change::UnknownPruned && old.keeps_all_unknown && !new.keeps_all_unknown && std::mem::replace(&mut is_pruning_told, true) {
+        if difference.change == Change::UnknownPruned
+            && old.keeps_all_unknown
+            && !new.keeps_all_unknown
+            && std::mem::replace(&mut is_pruning_told, true)
+        {
             continue;
         }
         let (field, path) = (difference.field(), root.join(&place(&difference)));
         let (finding, stake) = match verdict {
             Verdict::Breaking(witness) => (breaking(new.name, &difference, path, witness), Stake::Field(field.clone())),
             Verdict::Unproven(reason) => (unproven(new.name, &difference, path, reason), Stake::Field(field.clone())),
-            Verdict::Safe if difference.change == Change::Default => (default_changed(new.name, &difference, path), Stake::Nothing),
+            Verdict::Safe if difference.change == Change::Default => {
+                (default_changed(new.name, &difference, path), Stake::Nothing)
+            }
             Verdict::Safe if difference.change == Change::MergeStrategy => {
                 concerns.push(Concern::settled(clients::merge_changed(new.name, &difference, path)));
                 continue;
@@ -170,7 +176,11 @@ fn changed_bound(old: &Schema, new: &Schema) -> &'static str {
     let is_lowered = |old: Option<u64>, new: Option<u64>| new.unwrap_or(u64::MAX) < old.unwrap_or(u64::MAX);
     let tighter = [
         ("minimum", (is.minimum, is.excludes_minimum) > (was.minimum, was.excludes_minimum)),
-        ("maximum", is.maximum.is_some_and(|new| was.maximum.is_none_or(|old| new < old || (new == old && is.excludes_maximum)))),
+        (
+            "maximum",
+            is.maximum
+                .is_some_and(|new| was.maximum.is_none_or(|old| new < old || (new == old && is.excludes_maximum))),
+        ),
         ("minLength", new.length.min > old.length.min),
         ("maxLength", is_lowered(old.length.max, new.length.max)),
         ("minItems", new.item_count.min > old.item_count.min),
@@ -186,9 +196,15 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
     const LATER: &str = "or make this change in a new version";
     let (field, Difference { old, new, .. }) = (difference.field(), difference);
     let demand = witness.demand.as_deref().unwrap_or("is refused");
-    let narrowed = |rule: &'static Rule, keep: &str| (rule, format!("refuses values of {field} that were valid: it now {demand}"), format!("{keep}, {LATER}"));
+    let narrowed = |rule: &'static Rule, keep: &str| {
+        (rule, format!("refuses values of {field} that were valid: it now {demand}"), format!("{keep}, {LATER}"))
+    };
     let (rule, message, help) = match &difference.change {
-        Change::Removed => (&FIELD_REMOVED, format!("no longer has {field}, {ERASED}"), "keep the field and mark it deprecated, or drop it in a new version".to_owned()),
+        Change::Removed => (
+            &FIELD_REMOVED,
+            format!("no longer has {field}, {ERASED}"),
+            "keep the field and mark it deprecated, or drop it in a new version".to_owned(),
+        ),
         Change::UnknownPruned => (
             &UNKNOWN_FIELDS_PRUNED,
             format!("no longer keeps unlisted fields in {field}, {ERASED}"),
@@ -204,7 +220,9 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
             format!("makes {field} required, so objects without it are refused"),
             format!("give it a default, leave it optional, {LATER}"),
         ),
-        Change::NullRefused => (&NULL_REFUSED, format!("no longer keeps a null in {field}"), format!("keep `nullable: true`, {LATER}")),
+        Change::NullRefused => {
+            (&NULL_REFUSED, format!("no longer keeps a null in {field}"), format!("keep `nullable: true`, {LATER}"))
+        }
         Change::NullKept => (
             &NULL_REFUSED,
             format!("keeps a null in {field} that used to be dropped, and then refuses the object"),
@@ -212,17 +230,24 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
         ),
         Change::Rule(index) => {
             let what = if witness.update.is_some() { "updates" } else { "objects" };
-            let message = format!("has a rule on {field} that refuses {what} that were valid: `{}`", rule_text(new, *index));
-            (&RULE_NARROWED, message, format!("guard the rule so that it spares them, as with `has()` or `optionalOldSelf`, {LATER}"))
+            let message =
+                format!("has a rule on {field} that refuses {what} that were valid: `{}`", rule_text(new, *index));
+            (
+                &RULE_NARROWED,
+                message,
+                format!("guard the rule so that it spares them, as with `has()` or `optionalOldSelf`, {LATER}"),
+            )
         }
         Change::Keyword(Keyword::Enum) => narrowed(&ENUM_NARROWED, "keep the old values in the enum"),
         Change::Keyword(Keyword::Bounds) => narrowed(&BOUNDS_NARROWED, "keep the old limit"),
         Change::Keyword(Keyword::Pattern) => narrowed(&PATTERN_NARROWED, "widen the pattern"),
         Change::Keyword(Keyword::Format) => narrowed(&FORMAT_NARROWED, "keep the old format"),
         Change::Keyword(Keyword::Branches) => narrowed(&UNION_NARROWED, "widen the branches"),
-        Change::Keyword(Keyword::Uniqueness) => {
-            (&DUPLICATES_REFUSED, format!("refuses lists in {field} that were valid: an item {demand}"), format!("keep the old list type and keys, {LATER}"))
-        }
+        Change::Keyword(Keyword::Uniqueness) => (
+            &DUPLICATES_REFUSED,
+            format!("refuses lists in {field} that were valid: an item {demand}"),
+            format!("keep the old list type and keys, {LATER}"),
+        ),
         Change::Keyword(Keyword::Embedding) => (
             &TYPE_CHANGED,
             format!("makes {field} an embedded resource, so it needs a valid apiVersion, kind and metadata"),
@@ -230,10 +255,18 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
         ),
         Change::Keyword(_) | Change::Default | Change::MergeStrategy => {
             let [was, is] = [old, new].map(|schema| schema.described_type().unwrap_or("any value"));
-            (&TYPE_CHANGED, format!("changes {field} from {was} to {is}, so values that were valid are refused"), format!("add a field with the new type beside it, {LATER}"))
+            (
+                &TYPE_CHANGED,
+                format!("changes {field} from {was} to {is}, so values that were valid are refused"),
+                format!("add a field with the new type beside it, {LATER}"),
+            )
         }
     };
-    Finding { witness: Some(witness.object), witness_update: witness.update, ..Finding::new(rule, path, format!("{version} {message}")).help(help) }
+    Finding {
+        witness: Some(witness.object),
+        witness_update: witness.update,
+        ..Finding::new(rule, path, format!("{version} {message}")).help(help)
+    }
 }
 
 fn unproven(version: &str, difference: &Difference<'_>, path: Path, reason: &str) -> Finding {
@@ -252,10 +285,13 @@ fn default_changed(version: &str, difference: &Difference<'_>, path: Path) -> Fi
     let field = difference.field();
     let change = match (&difference.old.default, &difference.new.default) {
         (Some(old), Some(new)) => format!("changes the default of {field} from {} to {}", shown(old), shown(new)),
-        (None, Some(new)) => format!("gives {field} the default {}, which stored objects without it take on too", shown(new)),
+        (None, Some(new)) => {
+            format!("gives {field} the default {}, which stored objects without it take on too", shown(new))
+        }
         (_, None) => format!("removes the default of {field}"),
     };
-    Finding::new(&DEFAULT_CHANGED, path, format!("{version} {change}")).help("make sure that manifests which leave the field out still mean the same")
+    Finding::new(&DEFAULT_CHANGED, path, format!("{version} {change}"))
+        .help("make sure that manifests which leave the field out still mean the same")
 }
 
 fn rule_text(node: &Schema, index: usize) -> String {

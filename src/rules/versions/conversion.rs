@@ -50,8 +50,18 @@ fn lost_fields(from: &Version<'_>, to: &Version<'_>, target: Release) -> BTreeSe
 
 fn finding(from: &Version<'_>, to: &Version<'_>, lost: &BTreeSet<Field>) -> Option<Finding> {
     let first = lost.first()?;
-    let effect = if to.storage { "what is written there is never stored".to_owned() } else { format!("any write through {} erases that", to.name) };
-    let message = format!("{} lacks {} of {}, and nothing converts between them, so {effect}", to.name, listed(lost, "and"), from.name);
-    let finding = Finding::new(&LOSSY_CONVERSION, to.path.key("name"), message).version(to.name).field(first.to_string());
+    let effect = if to.storage {
+        "what is written there is never stored".to_owned()
+    } else {
+        format!("any write through {} erases that", to.name)
+    };
+    let message = format!(
+        "{} lacks {} of {}, and nothing converts between them, so {effect}",
+        to.name,
+        listed(lost, "and"),
+        from.name
+    );
+    let finding =
+        Finding::new(&LOSSY_CONVERSION, to.path.key("name"), message).version(to.name).field(first.to_string());
     Some(finding.help("give both versions the same fields, or add a conversion webhook"))
 }

@@ -6,7 +6,8 @@ use super::stored::{Concern, Stake};
 use crate::crd::{Crd, Priority, Version};
 use crate::finding::{Finding, Rule};
 
-pub static RULES: &[&Rule] = &[&REMOVED, &UNSERVED, &STORAGE_CHANGED, &PREFERRED_CHANGED, &conversion::LOSSY_CONVERSION];
+pub static RULES: &[&Rule] =
+    &[&REMOVED, &UNSERVED, &STORAGE_CHANGED, &PREFERRED_CHANGED, &conversion::LOSSY_CONVERSION];
 
 static REMOVED: Rule = Rule::error(
     "versions/removed",
@@ -42,20 +43,31 @@ pub fn check(old: &Crd<'_>, new: &Crd<'_>) -> Vec<Concern> {
         Some(kept) if version.served && !kept.served => Some(unserved(version, kept)),
         _ => None,
     });
-    withdrawn.chain(storage_changed(old, new).into_iter().chain(preferred_changed(old, new)).map(Concern::settled)).collect()
+    withdrawn
+        .chain(storage_changed(old, new).into_iter().chain(preferred_changed(old, new)).map(Concern::settled))
+        .collect()
 }
 
 fn notice(version: &Version<'_>) -> &'static str {
-    if version.deprecated { "it was deprecated first" } else { "it was never marked deprecated, so they had no warning" }
+    if version.deprecated {
+        "it was deprecated first"
+    } else {
+        "it was never marked deprecated, so they had no warning"
+    }
 }
 
 fn removed(version: &Version<'_>) -> Concern {
     let name = version.name;
     let finding = if version.served {
-        Finding::new(&REMOVED, "spec.versions", format!("{name} is removed, so clients that use it fail; {}", notice(version)))
-            .help("mark it `deprecated: true`, later `served: false`, and remove it once no object's managedFields name it")
+        Finding::new(
+            &REMOVED,
+            "spec.versions",
+            format!("{name} is removed, so clients that use it fail; {}", notice(version)),
+        )
+        .help("mark it `deprecated: true`, later `served: false`, and remove it once no object's managedFields name it")
     } else {
-        let message = format!("{name} is removed, so server-side apply fails on any object whose managedFields still name it");
+        let message =
+            format!("{name} is removed, so server-side apply fails on any object whose managedFields still name it");
         Finding::new(&REMOVED, "spec.versions", message)
             .severity(crate::finding::Severity::Warning)
             .help("check the stored objects first, as dumped by `kubectl get --show-managed-fields -o yaml`")
@@ -66,7 +78,10 @@ fn removed(version: &Version<'_>) -> Concern {
 fn unserved(old: &Version<'_>, new: &Version<'_>) -> Concern {
     let message = format!("{} is no longer served, so clients that use it fail; {}", old.name, notice(old));
     let finding = Finding::new(&UNSERVED, new.path.key("served"), message).version(old.name);
-    Concern { finding: finding.help("keep it served, with `deprecated: true`, until its clients have moved"), stake: Stake::UnservedVersion }
+    Concern {
+        finding: finding.help("keep it served, with `deprecated: true`, until its clients have moved"),
+        stake: Stake::UnservedVersion,
+    }
 }
 
 fn storage_changed(old: &Crd<'_>, new: &Crd<'_>) -> Option<Finding> {
@@ -93,7 +108,13 @@ fn preferred_changed(old: &Crd<'_>, new: &Crd<'_>) -> Option<Finding> {
     // Where the old one is withdrawn, that is the finding.
     let was = preferred(old).filter(|was| new.version(was.name).is_some_and(|kept| kept.served))?;
     let is = preferred(new).filter(|is| is.name != was.name)?;
-    let message = format!("{} becomes the preferred version, so kubectl shows and edits objects in it instead of {}", is.name, was.name);
+    let message = format!(
+        "{} becomes the preferred version, so kubectl shows and edits objects in it instead of {}",
+        is.name, was.name
+    );
     let finding = Finding::new(&PREFERRED_CHANGED, is.path.key("name"), message).version(is.name);
-    Some(finding.help(format!("if it is not ready for that, set `served: false`; scripts can pin `{}.{}.{}`", new.names.plural, was.name, new.group)))
+    Some(finding.help(format!(
+        "if it is not ready for that, set `served: false`; scripts can pin `{}.{}.{}`",
+        new.names.plural, was.name, new.group
+    )))
 }
