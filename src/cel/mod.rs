@@ -80,13 +80,9 @@ impl Program {
         &self.facts.of(&self.expr).ty
     }
 
-    /// The most that one run can cost, by the API server's estimate.
-    pub fn estimated_cost(&self) -> u64 {
-        self.estimated_cost_with(&mut |declared| declared.max_size)
-    }
-
-    /// The estimate if values had other sizes. `size_of` is asked for those that the estimate looks at.
-    pub fn estimated_cost_with(&self, size_of: &mut dyn FnMut(&Declared) -> u64) -> u64 {
+    /// The most that one run can cost, by the API server's estimate. `size_of` is asked for the size of each
+    /// value that the estimate looks at; as the schema stands, that is its `max_size`.
+    pub fn estimated_cost(&self, size_of: &mut dyn FnMut(&Declared) -> u64) -> u64 {
         cost::estimate(self, size_of)
     }
 

@@ -4,18 +4,20 @@ use super::Facts;
 use crate::cel::Environment;
 use crate::cel::ast::{Expr, Item, Kind};
 use crate::cel::error::{Compiled, Problem, excerpt};
-use crate::cel::eval::Evaluator;
+use crate::cel::eval::{Evaluator, Value};
 use crate::cel::library::printf::{self, Piece};
 use crate::cel::types::Type;
 use crate::pattern::Pattern;
 use crate::release::Release;
 
+/// Before this release, a literal may mix `dyn` with another type.
+const STRICT_LITERALS: Release = Release(29);
 const LITERAL_VALIDATORS: Release = Release(30);
 const CONVERSIONS: [&str; 10] =
     ["bool", "bytes", "double", "duration", "dyn", "int", "string", "timestamp", "type", "uint"];
 
 pub fn check(root: &Expr, facts: &mut Facts, environment: &Environment) -> Compiled<()> {
-    require_uniform_literals(root, facts)?;
+    require_uniform_literals(root, facts, environment.release >= STRICT_LITERALS)?;
     let nodes: Vec<&Expr> = root.descendants().collect();
     for expr in nodes.into_iter().rev() {
         let folds = match &expr.kind {
@@ -26,6 +28,9 @@ pub fn check(root: &Expr, facts: &mut Facts, environment: &Environment) -> Compi
         if folds && expr.children().all(|child| facts.of(child).is_constant) {
             facts.of_mut(expr).is_constant = true;
             require_sound_constant(expr, facts)?;
+        }
+        if let Kind::Index { index, .. } = &expr.kind {
+            require_sound_index(index, facts)?;
         }
         let Kind::Call { target, name, args } = &expr.kind else { continue };
         match (name.as_str(), target, &args[..]) {
@@ -68,12 +73,24 @@ fn require_sound_constant(expr: &Expr, facts: &Facts) -> Compiled<()> {
     }
 }
 
+fn require_sound_index(index: &Expr, facts: &Facts) -> Compiled<()> {
+    match facts.of(index).is_constant.then(|| Evaluator::new(facts).evaluate(index)) {
+        None | Some(Ok(Value::String(_) | Value::Int(_) | Value::Uint(_) | Value::Double(_) | Value::Bool(_))) => {
+            Ok(())
+        }
+        Some(_) => Err(Problem::Constant
+            .at(&index.span, "this cannot be an index")
+            .help("index by a string, a number or a bool")),
+    }
+}
+
 /// The items, keys or values of a literal have one type, except anywhere within a call of `format`.
-fn require_uniform_literals(root: &Expr, facts: &Facts) -> Compiled<()> {
+fn require_uniform_literals(root: &Expr, facts: &Facts, is_strict: bool) -> Compiled<()> {
     let mut pending = vec![root];
     while let Some(expr) = pending.pop() {
         match &expr.kind {
             Kind::Call { name, .. } if name == "format" => continue,
+            _ if !is_strict && expr.children().any(|child| facts.of(child).ty == Type::Dyn) => {}
             Kind::List(items) => require_uniform("items of a list", items.iter().map(|item| typed(item, facts)))?,
             Kind::Map(entries) => {
                 require_uniform("keys of a map", entries.iter().map(|(key, _)| (key, &facts.of(key).ty)))?;

@@ -53,7 +53,7 @@ impl Estimator<'_> {
                 (1, self.known_size(subject))
             }
             Price::Index => {
-                self.shapes[expr.id].trail = self.shapes[subject.id].trail.then(Step::Element);
+                self.shapes[expr.id].trail = self.extend(&self.shapes[subject.id].trail, Step::Element);
                 (1, self.entries(subject).map(|entries| entries.value))
             }
             Price::Equality => (self.equality(args).unwrap_or(scan(first.max.min(second.max))), None),

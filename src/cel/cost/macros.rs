@@ -33,14 +33,14 @@ impl<'a> Estimator<'a> {
         let entries = self.entries(&call.range);
         let is_list = entries.map_or(matches!(self.type_of(&call.range), Type::List(_)), |entries| entries.is_list);
         let range = self.shapes[call.range.id].trail.clone();
-        let trail = |step| if carries_sizes { range.then(step) } else { range.copy_then(step) };
-        let variable = |step, fallback| Shape { trail: trail(step), fallback, ..Shape::default() };
+        let variable = |step, fallback| Shape { trail: self.extend(&range, step), fallback, ..Shape::default() };
         let key = || variable(if is_list { Step::Index } else { Step::Key }, entries.map(|entries| entries.key));
         let value = || variable(Step::Element, entries.map(|entries| entries.value));
-        match &call.second {
-            Some(second) => self.scope.extend([(call.variable.as_str(), key()), (second, value())]),
-            None => self.scope.push((&call.variable, if is_list { value() } else { key() })),
-        }
+        let variables = match &call.second {
+            Some(second) => vec![(call.variable.as_str(), key()), (second, value())],
+            None => vec![(call.variable.as_str(), if is_list { value() } else { key() })],
+        };
+        self.scope.extend(variables);
     }
 
     /// The whole cost, given that of the range and that of the user's expressions for each element.

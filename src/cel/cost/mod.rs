@@ -19,6 +19,9 @@ use trail::{End, Step, Trail};
 /// From this release sizes are carried through `dyn()`, optionals, and the entries of lists and maps.
 const CARRIED_SIZES: Release = Release(33);
 
+/// Before this release, `has()` is free whatever its argument.
+const PRICED_HAS: Release = Release(29);
+
 type Cost = Saturating<u64>;
 
 const FREE: Cost = Saturating(0);
@@ -100,7 +103,8 @@ impl<'a> Estimator<'a> {
             Kind::Ident(name) => self.variable(expr, name),
             Kind::Select { operand, field, optional: false } => self.cost(operand) + self.select(expr, operand, field),
             Kind::Select { operand, .. } => self.operand(operand) + ONE,
-            Kind::Has { operand, .. } => self.cost(operand),
+            Kind::Has { operand, .. } if self.is_at_least(PRICED_HAS) => self.cost(operand),
+            Kind::Has { .. } => FREE,
             Kind::And(terms) | Kind::Or(terms) => self.operands(terms),
             Kind::Conditional { condition, then, otherwise } => {
                 let cost = self.operand(condition) + self.operand(then).max(self.operand(otherwise));
@@ -153,8 +157,12 @@ impl<'a> Estimator<'a> {
     }
 
     fn select(&mut self, expr: &Expr, operand: &Expr, field: &'a str) -> Cost {
-        self.shapes[expr.id].trail = self.shapes[operand.id].trail.then(Step::Name(field));
+        self.shapes[expr.id].trail = self.extend(&self.shapes[operand.id].trail, Step::Name(field));
         if matches!(self.type_of(operand), Type::Map(..) | Type::Object(_)) { ONE } else { FREE }
+    }
+
+    fn extend(&self, trail: &Trail<'a>, step: Step<'a>) -> Trail<'a> {
+        if self.is_at_least(CARRIED_SIZES) { trail.then(step) } else { trail.copy_then(step) }
     }
 
     fn shape_of_either(&mut self, expr: &Expr, first: &Expr, second: &Expr) {

@@ -27,14 +27,15 @@ fn equal_leaves(left: &Value<'_>, right: &Value<'_>, meter: &Meter) -> Outcome<b
         (Value::Null, _) | (_, Value::Null) => false,
         (Value::Type(left), Value::Type(right)) => left == right,
         (Value::Url(left), Value::Url(right)) => left == right,
-        (Value::Quantity(left), Value::Quantity(right)) => left.compare(right).is_eq(),
+        // The API server fails on a sum or a difference to the right of `==`.
+        (Value::Quantity(left, _), Value::Quantity(right, false)) => left.compare(right).is_eq(),
         (Value::Ip(left), Value::Ip(right)) => left == right,
         (Value::Cidr(left), Value::Cidr(right)) => left == right,
         (Value::Semver(left), Value::Semver(right)) => left.compare(right).is_eq(),
         (Value::Format(left), Value::Format(right)) => left.name == right.name,
         _ if left.is_stored_collection() => return Err(Fault::WrongType),
         (
-            Value::Url(_) | Value::Quantity(_) | Value::Ip(_) | Value::Cidr(_) | Value::Semver(_) | Value::Format(_),
+            Value::Url(_) | Value::Quantity(..) | Value::Ip(_) | Value::Cidr(_) | Value::Semver(_) | Value::Format(_),
             _,
         ) => {
             return Err(Fault::WrongType);

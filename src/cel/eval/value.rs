@@ -33,7 +33,8 @@ pub enum Value<'a> {
     Optional(Option<Rc<Value<'a>>>),
     Type(&'a str),
     Url(Rc<Url>),
-    Quantity(Rc<Quantity>),
+    /// The flag says that it is the result of `add` or `sub`.
+    Quantity(Rc<Quantity>, bool),
     Ip(IpAddr),
     Cidr(Cidr),
     Semver(Rc<Semver>),
@@ -157,7 +158,7 @@ impl<'a> Value<'a> {
             Self::Optional(_) => "optional_type",
             Self::Type(_) => "type",
             Self::Url(_) => "kubernetes.URL",
-            Self::Quantity(_) => "kubernetes.Quantity",
+            Self::Quantity(..) => "kubernetes.Quantity",
             Self::Ip(_) => "net.IP",
             Self::Cidr(_) => "net.CIDR",
             Self::Semver(_) => "kubernetes.Semver",

@@ -167,7 +167,7 @@ fn scientific(magnitude: f64) -> String {
     let (sign, exponent) = exponent.strip_prefix('-').map_or(("", exponent), |exponent| ("⁻", exponent));
     let raised: String =
         format!("{exponent:0>2}").bytes().map(|digit| SUPERSCRIPTS[usize::from(digit - b'0')]).collect();
-    format!("{digits}\u{202f}×\u{202f}10{sign}{raised}")
+    format!("{digits}×10{sign}{raised}")
 }
 
 pub fn quote(text: &str) -> String {

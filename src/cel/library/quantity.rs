@@ -9,7 +9,9 @@ use crate::cel::eval::{Fault, Outcome, Value};
 pub const FUNCTIONS: &[Function] = &[
     define(&["quantity(string) -> Quantity"], Price::Parse, |call| {
         let text = call.text(0)?;
-        Quantity::parse(text).map(Value::from).ok_or_else(|| Fault::not("a quantity"))
+        Quantity::parse(text)
+            .map(|quantity| Value::Quantity(quantity.into(), false))
+            .ok_or_else(|| Fault::not("a quantity"))
     }),
     define(&["isQuantity(string) -> bool"], Price::Parse, |call| Ok(Quantity::parse(call.text(0)?).is_some().into())),
     define(&["sign(Quantity) -> int"], Price::Step, |call| Ok(Value::Int(quantity(call, 0)?.digits.cmp(&0) as i64))),
@@ -31,7 +33,7 @@ pub const FUNCTIONS: &[Function] = &[
     define(&["Quantity.add|sub(Quantity) -> Quantity", "Quantity.add|sub(int) -> Quantity"], Price::Step, |call| {
         let other = call.int(1).map(Quantity::of_int).or_else(|_| quantity(call, 1))?;
         let digits = if call.name == "sub" { -other.digits } else { other.digits };
-        Ok(quantity(call, 0)?.plus(Quantity { digits, ..other }).into())
+        Ok(Value::Quantity(quantity(call, 0)?.plus(Quantity { digits, ..other }).into(), true))
     }),
 ];
 
@@ -137,14 +139,8 @@ impl Quantity {
     }
 }
 
-impl From<Quantity> for Value<'_> {
-    fn from(quantity: Quantity) -> Self {
-        Self::Quantity(quantity.into())
-    }
-}
-
 fn quantity(call: &Call<'_, '_>, index: usize) -> Outcome<Quantity> {
-    if let Value::Quantity(quantity) = call.arg(index)? { Ok(**quantity) } else { Err(Fault::WrongType) }
+    if let Value::Quantity(quantity, _) = call.arg(index)? { Ok(**quantity) } else { Err(Fault::WrongType) }
 }
 
 fn split_digits(text: &str) -> (&str, &str) {

@@ -56,6 +56,7 @@ fn rejects_constants_that_can_never_work() {
         int('a') == 1
         uint(int('-1')) == 1u
         string(null) == ''
+        self.target[null] == 1
         '%d %d'.format([1]) == ''
         '%z'.format([1]) == ''
     ";
@@ -107,4 +108,10 @@ fn rejects_what_the_target_lacks_unless_it_is_stored() {
         assert!(environment(since).compile(rule).is_ok(), "{rule}");
         assert!(Environment { is_stored: true, ..environment(since - 1) }.compile(rule).is_ok(), "{rule}");
     }
+}
+
+#[test]
+fn accepts_dyn_among_other_items_on_old_releases() {
+    assert!(environment(25).compile("[1, self.target].size() > 0").is_ok());
+    assert!(environment(29).compile("[1, self.target].size() > 0").is_err());
 }

@@ -22,7 +22,7 @@ fn estimates_as_the_server_does() {
         ("url(self.name) == url(self.name)", 124),
         ("matches(self.name, 'a+')", 3),
     ] {
-        assert_eq!(compile(rule).unwrap().estimated_cost(), cost, "{rule}");
+        assert_eq!(compile(rule).unwrap().estimated_cost(&mut as_declared), cost, "{rule}");
     }
 }
 
@@ -35,8 +35,10 @@ fn estimates_differ_between_releases() {
         ("dyn(self.name).contains('a')", 33, None, 43),
         ("self.?count == self.?count", 33, None, 5),
     ] {
-        let cost =
-            |release| Some(environment(release).compile(rule).unwrap().estimated_cost()).filter(|cost| *cost < 1 << 50);
+        let cost = |release| {
+            Some(environment(release).compile(rule).unwrap().estimated_cost(&mut as_declared))
+                .filter(|cost| *cost < 1 << 50)
+        };
         assert_eq!((cost(release - 1), cost(release)), (before, Some(after)), "{rule}");
     }
 }
@@ -44,7 +46,7 @@ fn estimates_differ_between_releases() {
 #[test]
 fn estimates_for_other_sizes() {
     let program = compile("self.tags.all(tag, true)").unwrap();
-    assert_eq!(program.estimated_cost_with(&mut |_| 1000), 3003);
+    assert_eq!(program.estimated_cost(&mut |_| 1000), 3003);
 }
 
 #[test]
@@ -62,4 +64,14 @@ fn charges_a_run_as_the_server_does() {
     ] {
         assert_eq!(run(rule).cost, cost, "{rule}");
     }
+}
+
+#[test]
+fn reckons_a_nested_list_by_the_last_field_read_beside_it() {
+    let cost = |release| {
+        let rule = "self.ports.all(port, port.hosts.all(host, port.name == ''))";
+        environment(release).compile(rule).unwrap().estimated_cost(&mut as_declared)
+    };
+    // Each host costs 5. There are 10, but from 1.33 as many as the name has bytes.
+    assert_eq!((cost(31), cost(34)), (3 + 10 * (6 + 10 * 5), 3 + 10 * (6 + 80 * 5)));
 }

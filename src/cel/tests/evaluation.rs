@@ -57,6 +57,7 @@ fn fails_where_the_server_does() {
         self.tags.filter(tag, false).min() == ''
         self.tags.transformMapEntry(i, tag, {'a': tag}).size() > 0
         quantity('1000m').asInteger() == 1
+        quantity('2') == quantity('1').add(1)
         ip('::ffff:1.2.3.4').family() == 6
         self.since.getHours('europe/paris') == 2
         timestamp('9999-12-31T23:59:59Z') + duration('1s') > self.since
@@ -75,6 +76,7 @@ fn strings_count_characters() {
         self.name.findAll('l*') == ['', '', 'll', ''] && self.name.find('x') == '' && self.name.matches('^h' + '.l')
         strings.quote('a\t"') == r'"a\t\""'
         '%.2f %x %b %s %%'.format([-1234.125, -255, true, 1e21]) == '-1,234.12 -ff 1 1e+21 %'
+        '%.2e'.format([0.00123]) == '1.230000×10⁻⁰³'
         '%s'.format([{'b': 1, 'a': [2.0, duration('1m')]}]) == '{"a":[2.000000, duration("60s")], "b":1}'
         "#,
     );

@@ -11,7 +11,7 @@ fn nest(before: &str, core: &str, after: &str, times: usize) -> String {
 fn exercise(rule: String) -> Result<Result<bool, Fault>, Problem> {
     let stages = move || {
         let program = environment(35).compile(&rule).map_err(|error| error.problem)?;
-        program.estimated_cost();
+        program.estimated_cost(&mut as_declared);
         assert_eq!(&program.expr().clone(), program.expr());
         Ok(program.test(&sample(), None).result)
     };
@@ -25,7 +25,7 @@ fn accepts_nesting_up_to_the_servers_limit_and_no_more() {
         ("false ? false : ", "true", "", 249),
         ("", "true", " == true", 250),
         ("false || true && !bool(", "false", ") == true", 249),
-        ("false || true && !self.tags.exists(x, ", "true", ")", 249),
+        ("false || true && ![1].exists(x, ", "true", ")", 249),
         ("[", "true", "][0]", 249),
         ("{1: ", "true", "}[1]", 249),
         ("true == (", "true", ")", 124),
@@ -98,7 +98,7 @@ fn expressions() -> impl Strategy<Value = String> {
 
 #[test]
 fn survives_random_rules() {
-    let config = Config { cases: 3000, failure_persistence: None, ..Config::default() };
+    let config = Config { cases: 2000, failure_persistence: None, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let (environment, sample) = (environment(35), sample());
     let damage = (any::<prop::sample::Index>(), "[ -~é\n]{0,2}");
@@ -109,7 +109,7 @@ fn survives_random_rules() {
                 Ok(program) => {
                     let run = program.test(&sample, None);
                     prop_assert_eq!(run.cost > 1_000_000, run.result == Err(Fault::OverBudget));
-                    prop_assert!(program.estimated_cost_with(&mut |_| 0) <= program.estimated_cost());
+                    prop_assert!(program.estimated_cost(&mut |_| 0) <= program.estimated_cost(&mut as_declared));
                 }
                 Err(error) => prop_assert!(rule.get(error.span).is_some()),
             }

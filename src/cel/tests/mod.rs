@@ -44,6 +44,10 @@ fn environment(release: u16) -> Environment {
     Environment { root, release: Release(release), optional_old_self: false, is_stored: false }
 }
 
+fn as_declared(declared: &Declared) -> u64 {
+    declared.max_size
+}
+
 fn sample() -> Json {
     json!({
         "name": "héllo", "count": 3, "ratio": 2, "tags": ["a", "b"], "set": ["a", "b"], "labels": {"a": "x"},

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-pub use run::{passes, validate, validate_default};
+pub use run::{explain, passes, validate, validate_default};
 
 use super::Schema;
 use crate::cel::ast::Expr;

@@ -21,17 +21,18 @@ const LONGEST_WORDING: usize = 200;
 /// rule (or at its `fieldPath`), whose demand names the rule or its fixed message and never quotes the value.
 /// A rule that does not compile is passed over.
 pub fn validate(schema: &Schema, value: &Value, previous: Option<&Value>) -> Vec<Violation> {
-    let mut walk = Walk { budget: OBJECT_BUDGET, found: Vec::new() };
-    if has_rules(schema) {
-        let _ = walk.node(schema, types::declared(schema), value, previous, Trail::Root);
-    }
-    walk.found
+    Walk::run(schema, value, previous, false)
+}
+
+/// Like `validate`, but a demand is worded by the rule's `messageExpression`, which may quote the value.
+pub fn explain(schema: &Schema, value: &Value, previous: Option<&Value>) -> Vec<Violation> {
+    Walk::run(schema, value, previous, true)
 }
 
 /// A default must pass both as an update of itself and as a new value.
 pub fn validate_default(schema: &Schema, default: &Value) -> Vec<Violation> {
-    let as_update = validate(schema, default, Some(default));
-    if as_update.is_empty() { validate(schema, default, None) } else { as_update }
+    let as_update = explain(schema, default, Some(default));
+    if as_update.is_empty() { explain(schema, default, None) } else { as_update }
 }
 
 /// Runs one of a node's own rules, by its place in `written`. One that fails to run is not passed, and one
@@ -50,10 +51,19 @@ fn applies(written: &Validation, compiled: &CompiledRule, previous: Option<&Valu
 /// It breaks off, as the API server does, once a rule or the object has run out of budget.
 struct Walk {
     budget: u64,
+    may_quote_values: bool,
     found: Vec<Violation>,
 }
 
 impl Walk {
+    fn run(schema: &Schema, value: &Value, previous: Option<&Value>, may_quote_values: bool) -> Vec<Violation> {
+        let mut walk = Self { budget: OBJECT_BUDGET, may_quote_values, found: Vec::new() };
+        if has_rules(schema) {
+            let _ = walk.node(schema, types::declared(schema), value, previous, Trail::Root);
+        }
+        walk.found
+    }
+
     fn node(
         &mut self,
         schema: &Schema,
@@ -108,7 +118,8 @@ impl Walk {
                 Ok(true) => {}
                 Ok(false) => {
                     let path = trail.path().join(&field_path::resolve(&written.field_path, schema).unwrap_or_default());
-                    self.found.push(Violation::new(path, Breach::Rule, demand(written)));
+                    let computed = self.computed_message(compiled, value, previous);
+                    self.found.push(Violation::new(path, Breach::Rule, demand(written, computed.as_deref())));
                 }
                 Err(fault) => {
                     let demand =
@@ -122,11 +133,18 @@ impl Walk {
         }
         ControlFlow::Continue(())
     }
+
+    /// What the `messageExpression` gives, unless it fails or gives anything but one line of text.
+    fn computed_message(&mut self, compiled: &CompiledRule, value: &Value, previous: Option<&Value>) -> Option<String> {
+        let run = compiled.message.as_ref().filter(|_| self.may_quote_values)?.program.as_ref()?.text(value, previous);
+        self.budget = self.budget.saturating_sub(run.cost);
+        run.result.ok().filter(|message| message.trim().lines().count() == 1)
+    }
 }
 
-fn demand(validation: &Validation) -> String {
-    match validation.message.trim() {
-        "" => format!("must pass the rule `{}`", one_line(&validation.rule)),
+fn demand(written: &Validation, computed: Option<&str>) -> String {
+    match computed.unwrap_or(&written.message).trim() {
+        "" => format!("must pass the rule `{}`", one_line(&written.rule)),
         message => format!("must pass the rule \"{}\"", one_line(message)),
     }
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::schema::Violation;
 
 fn with_rule(mut schema: Value, rule: &str) -> Value {
     schema["x-kubernetes-validations"] = json!([{"rule": rule}]);
@@ -133,4 +134,15 @@ fn compares_only_the_sets_that_the_server_can() {
     assert!(!passes(json!({"type": "number"}), json!([1])));
     assert!(!passes(json!({"type": "string", "format": "duration"}), json!(["1s"])));
     assert!(!passes(json!({"type": "object", "x-kubernetes-map-type": "atomic"}), json!([{}])));
+}
+
+#[test]
+fn explains_by_the_message_expression_if_it_gives_one_line() {
+    let rules = json!([{"rule": "false", "message": "fixed", "messageExpression": "self"}]);
+    let schema = read(json!({"type": "string", "x-kubernetes-validations": rules}));
+    let wording = |run: fn(&Schema, &Value, Option<&Value>) -> Vec<Violation>, text| {
+        run(&schema, &json!({"value": text}), None).remove(0).demand.replace("must pass the rule ", "")
+    };
+    assert_eq!(wording(explain, "computed"), r#""computed""#);
+    assert_eq!([wording(validate, "secret"), wording(explain, " "), wording(explain, "a\nb")], [r#""fixed""#; 3]);
 }

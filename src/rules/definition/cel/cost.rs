@@ -61,7 +61,7 @@ impl Charge {
     }
 
     pub fn cost(&self, sizes: &mut Sizes<'_>) -> u64 {
-        self.program.estimated_cost_with(&mut |declared| sizes.of_value(declared)).saturating_mul(self.runs(sizes))
+        self.program.estimated_cost(&mut |declared| sizes.of_value(declared)).saturating_mul(self.runs(sizes))
     }
 
     fn runs(&self, sizes: &mut Sizes<'_>) -> u64 {
