@@ -8,7 +8,7 @@ use crate::cel::eval::{Fault, Outcome, Value, access};
 pub const STANDARD: &[Function] =
     &[
         define(&["!(bool) -> bool"], Price::Step, |call| Ok((!call.arg(0)?.as_bool()?).into())),
-        define(&["-(int) -> int", "-(double) -> double"], Price::Step, negate),
+        define(&["-(double) -> double", "-(int) -> int"], Price::Step, negate),
         define(&["==(A, A) -> bool"], Price::Equality, |call| {
             equal(call.arg(0)?, call.arg(1)?, call.meter).map(Value::Bool)
         }),
