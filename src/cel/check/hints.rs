@@ -10,6 +10,8 @@ use crate::cel::types::Type;
 use crate::suggest::nearest;
 
 const MOST_LISTED: usize = 8;
+/// So that many bad rules on an object with many fields stay quick to refuse.
+const MOST_COMPARED: usize = 300;
 
 /// Each macro, and how it is called.
 const MACROS: [(&str, &str); 13] = [
@@ -89,7 +91,7 @@ pub fn unknown_field(expr: &Expr, object: &Declared, field: &str) -> Box<Compile
     let error = Problem::UnknownName
         .at(&expr.focus, format!("the schema has no field `{}` that a rule can see here", excerpt(field)));
     let Form::Object(properties) = &object.form else { return error };
-    let fields: Vec<_> = properties.keys().filter_map(|property| names::escape(property)).collect();
+    let fields: Vec<_> = properties.keys().take(MOST_COMPARED).filter_map(|property| names::escape(property)).collect();
     let fields = || fields.iter().map(|field| &**field);
     let is_cut_short = |known: &&str| known.strip_prefix(field).is_some_and(|rest| rest.starts_with("__"));
     if let Some(known) = fields().find(is_cut_short) {

@@ -10,7 +10,6 @@ use crate::cel::Program;
 use crate::finding::{Finding, Path, Rule};
 use crate::release::Release;
 use crate::schema::Additional;
-use crate::schema::cel::types;
 use crate::schema::walk::{Node, Role};
 
 pub static COST: Rule = Rule::error(
@@ -43,7 +42,7 @@ pub struct Charge {
 }
 
 impl Charge {
-    pub fn new(entry: Entry<'_>, part: Part, program: &Arc<Program>) -> Self {
+    pub fn new(entry: Entry<'_>, part: Part, program: &Arc<Program>, most_per_request: u64) -> Self {
         let holder = |node: &Node<'_>| {
             let parent = node.parent?.schema;
             let bound = match node.role {
@@ -56,7 +55,6 @@ impl Charge {
         // A message expression is counted once, however often it could run.
         let holders = entry.node.lineage().filter(|_| part == Part::Rule).filter_map(holder).collect();
         let (path, field) = (entry.path(part.key()), entry.node.field());
-        let most_per_request = types::most_per_request(entry.node.schema);
         Self { program: Arc::clone(program), part, path, field, holders, most_per_request }
     }
 

@@ -37,6 +37,8 @@ pub static OLD_SELF: Rule = Rule::error(
 );
 
 const REASONS: [&str; 4] = ["FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate"];
+/// So that many bad paths into an object with many fields stay quick to refuse.
+const MOST_COMPARED: usize = 300;
 const LINE_BREAKS: [char; 2] = ['\n', '\r'];
 
 pub fn check(entry: Entry<'_>, compiled: &CompiledRule) -> impl Iterator<Item = Finding> {
@@ -85,7 +87,8 @@ fn field_path(entry: Entry<'_>) -> Option<Finding> {
         );
     }
     let BadStep { span, name, within } = field_path::resolve(written, entry.node.schema).err()?;
-    let known = || within.into_iter().flat_map(|schema| schema.properties.keys().map(String::as_str));
+    let known =
+        || within.into_iter().flat_map(|schema| schema.properties.keys().map(String::as_str).take(MOST_COMPARED));
     let (message, help) = match name {
         _ if within.is_some_and(|schema| schema.items.is_some()) => (
             "a fieldPath cannot go into a list".to_owned(),

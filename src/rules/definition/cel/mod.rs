@@ -108,14 +108,14 @@ fn check_node(
     charges: &mut Vec<Charge>,
 ) {
     let Some(declared) = types::declared(node.schema) else { return found.push(expression::untyped(node)) };
-    let rules = &node.schema.rules;
+    let (rules, most_per_request) = (&node.schema.rules, types::most_per_request(node.schema));
     for (index, (validation, compiled)) in rules.written().iter().zip(rules.compiled(declared)).enumerate() {
         let entry = Entry { node, index, validation, target };
         found.extend(entry::check(entry, compiled));
         for (part, expression) in [(Part::Rule, Some(&compiled.rule)), (Part::Message, compiled.message.as_ref())] {
             let is_installed = || installed.has(part, validation);
             match expression.map(|expression| expression::check(entry, part, expression, is_installed)) {
-                Some(Ok(program)) => charges.push(Charge::new(entry, part, program)),
+                Some(Ok(program)) => charges.push(Charge::new(entry, part, program, most_per_request)),
                 Some(Err(finding)) => found.push(*finding),
                 None => {}
             }
