@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+const NEED_DIFF: &[&str] = &["upgrade/crd-removed"];
+
 pub struct Fixture {
     /// The id of the rule that it raises.
     pub id: String,
@@ -28,7 +30,7 @@ impl Fixture {
         }
     }
 
-    /// The output of `crdgate check`.
+    /// The output of `crdgate check`, or of `crdgate diff` where only that raises the rule.
     pub fn check(&self, format: &str) -> String {
         self.run(&self.submitted, self.file("old.yaml"), format)
     }
@@ -42,12 +44,13 @@ impl Fixture {
     fn run(&self, submitted: &str, installed: Option<&str>, format: &str) -> String {
         let text = fs::read_to_string(self.folder.join(&self.submitted)).unwrap();
         let flags = text.lines().next().and_then(|line| line.strip_prefix("# flags:")).unwrap_or_default();
-        let files = [
-            ("--against", installed),
-            ("--objects", self.file("objects.yaml")),
-            ("--policy", self.file("policy.yaml")),
-        ];
-        let mut arguments = vec!["check", submitted, "--output", format];
+        let (mut arguments, against) = match installed {
+            Some(installed) if NEED_DIFF.contains(&self.id.as_str()) => (vec!["diff", installed, submitted], None),
+            _ => (vec!["check", submitted], installed),
+        };
+        let files =
+            [("--against", against), ("--objects", self.file("objects.yaml")), ("--policy", self.file("policy.yaml"))];
+        arguments.extend(["--output", format]);
         arguments.extend(files.into_iter().filter_map(|(flag, file)| Some([flag, file?])).flatten());
         arguments.extend(flags.split_whitespace());
         crdgate(&self.folder, &arguments)

@@ -87,8 +87,9 @@ fn every_fixture_reads_as_its_snapshot() {
 #[test]
 fn no_change_is_found_between_a_fixture_and_itself() {
     let mut faults = Vec::new();
-    // What `input/` refuses cannot stand for what is installed.
-    for fixture in fixtures().iter().filter(|fixture| !fixture.id.starts_with("input/")) {
+    // Neither what `input/` refuses nor two different copies of a CRD can stand for what is installed.
+    let can_be_installed = |id: &str| !id.starts_with("input/") && id != "bundle/conflicting-copies";
+    for fixture in fixtures().iter().filter(|fixture| can_be_installed(&fixture.id)) {
         for finding in fixture.check_against_itself().iter().flat_map(|json| findings(json)) {
             let rule = finding["rule"].as_str().unwrap();
             if ABOUT_A_CHANGE.iter().any(|family| rule.starts_with(family)) {
