@@ -5,6 +5,7 @@
 mod catalog;
 mod cel;
 mod cli;
+mod cluster;
 mod compat;
 mod crd;
 mod engine;
@@ -12,6 +13,7 @@ mod finding;
 mod format;
 mod manifest;
 mod pattern;
+mod policy;
 mod release;
 mod report;
 mod rules;

@@ -1,11 +1,12 @@
 //! `crdgate check` and `crdgate diff`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::slice;
 
 use super::{Error, input, output};
-use crate::engine::{self, Change, Judgement};
+use crate::engine::{Change, Judgement};
+use crate::policy::{Occasion, Policy};
 use crate::release::Release;
 use crate::report::Verdict;
 use crate::report::text::Summary;
@@ -40,39 +41,47 @@ struct Options {
     /// The Kubernetes release to judge for [default: 1.34]
     #[arg(long, value_name = "RELEASE")]
     kube_version: Option<Release>,
+    /// A policy file: severities, exceptions and overrides
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
     /// How to print the findings
     #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
     output: output::Format,
 }
 
 pub fn check(arguments: &Check) -> Result<ExitCode, Error> {
-    run(&arguments.paths, &arguments.against, &arguments.options, engine::judge)
+    run(&arguments.paths, &arguments.against, &arguments.options, |change, policy| change.judge(policy))
 }
 
 pub fn diff(arguments: &Diff) -> Result<ExitCode, Error> {
-    run(slice::from_ref(&arguments.new), slice::from_ref(&arguments.old), &arguments.options, engine::judge_replacement)
+    run(slice::from_ref(&arguments.new), slice::from_ref(&arguments.old), &arguments.options, |change, policy| {
+        change.judge_replacement(policy)
+    })
 }
 
 fn run(
     paths: &[PathBuf],
     against: &[PathBuf],
     options: &Options,
-    judge: fn(&Change<'_>) -> Judgement,
+    judge: fn(&Change<'_>, &Policy) -> Judgement,
 ) -> Result<ExitCode, Error> {
     if paths.iter().chain(against).chain(&options.objects).filter(|path| input::is_stdin(path)).count() > 1 {
         return Err("standard input can be read only once, so only one path may be -".into());
     }
+    let policy = options.policy.as_deref().map(read_policy).transpose()?.unwrap_or_default();
     let submitted = input::read_submitted(paths)?;
     let installed = read_all_of(against, "`kubectl get crd -o yaml`")?;
     let target = options.kube_version.unwrap_or(Release::CHECKED);
-    let mut judgement = judge(&Change { submitted: &submitted.manifests, installed: &installed.documents, target });
+    let mut judgement =
+        judge(&Change { submitted: &submitted.manifests, installed: &installed.documents, target }, &policy);
     if !options.objects.is_empty() {
         let stored = read_all_of(&options.objects, "`kubectl get KIND -A -o yaml`")?;
         judgement.scans.iter_mut().for_each(|scan| scan.read_dump(&stored.documents));
     }
     let summary =
         Summary { objects: submitted.manifests.documents.len(), skipped_files: submitted.skipped_files, target };
-    output::report(&Verdict::new(judgement.finish()), &summary, options.output)
+    let decision = judgement.decide(&policy, &Occasion { now: jiff::Timestamp::now(), user: None });
+    output::report(&Verdict::from(decision), &summary, options.output)
 }
 
 /// An empty file is what a failed command leaves behind, and must not pass for an empty cluster.
@@ -85,4 +94,9 @@ fn read_all_of(paths: &[PathBuf], command: &str) -> Result<crate::manifest::Mani
         }
         None => Ok(manifests),
     }
+}
+
+pub fn read_policy(path: &Path) -> Result<Policy, Error> {
+    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    Ok(Policy::read(&path.display().to_string(), &bytes)?)
 }

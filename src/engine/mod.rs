@@ -2,11 +2,12 @@
 //!
 //! The engine is pure. The caller feeds each scan from files or from a cluster, then finishes the judgement.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use crate::crd::Crd;
 use crate::finding::Finding;
 use crate::manifest::{Document, Manifests};
+use crate::policy::{Decision, Occasion, Overridable, Policy};
 use crate::release::Release;
 use crate::rules::stored::{self, Concern};
 pub use crate::rules::stored::{Coverage, Scan};
@@ -21,68 +22,89 @@ pub struct Change<'a> {
     pub target: Release,
 }
 
+#[derive(Default)]
 pub struct Judgement {
     findings: Vec<Finding>,
     /// The stored objects that bear on the verdict. A scan that is never ended leaves the schemas' verdict as it is.
     pub scans: Vec<Scan>,
+    overridable: Vec<Overridable>,
 }
 
-/// Runs only the `definition/` rules: what the API server itself would refuse.
 pub fn precheck(change: &Change<'_>) -> Vec<Finding> {
-    let context = Context::new(change.submitted, change.installed, change.target);
-    context.crds.iter().flat_map(|crd| rules::definition::check(&context, crd)).collect()
+    change.precheck().finish()
 }
 
-/// Runs every rule.
 pub fn judge(change: &Change<'_>) -> Judgement {
-    let context = Context::new(change.submitted, change.installed, change.target);
-    let mut judgement = Judgement { findings: rules::input::check_change(&context), scans: Vec::new() };
-    let mut unsound = HashMap::new();
-    for crd in &context.crds {
-        let faults = rules::definition::check(&context, crd);
-        let broken_versions = rules::definition::unsound_versions(&faults);
-        judgement.findings.extend(faults);
-        judgement.judge_versions(&context, crd, &broken_versions);
-        unsound.insert(std::ptr::from_ref(crd.document), broken_versions);
-    }
-    judgement.findings.extend(rules::bundle::check(&context));
-    judgement.findings.extend(rules::names::check(&context));
-    let is_sound = |crd: &Crd<'_>| unsound.get(&std::ptr::from_ref(crd.document)).is_none_or(HashSet::is_empty);
-    judgement.findings.extend(rules::object::check(&context, is_sound));
-    judgement.findings.extend(rules::lint::check(&context));
-    judgement
+    change.judge(&Policy::default())
 }
 
-/// Like `judge`, where what is submitted takes the place of all that is installed: a CRD that it lacks is removed.
-pub fn judge_replacement(change: &Change<'_>) -> Judgement {
-    let mut judgement = judge(change);
-    // A document that cannot be read may well be the CRD that seems to be missing.
-    if change.submitted.faults.iter().any(|fault| fault.cause.is_fatal()) {
-        return judgement;
+impl Change<'_> {
+    /// Runs only the `definition/` rules: what the API server itself would refuse.
+    pub fn precheck(&self) -> Judgement {
+        let context = Context::new(self.submitted, self.installed, self.target);
+        let findings = context.crds.iter().flat_map(|crd| rules::definition::check(&context, crd)).collect();
+        Judgement { findings, ..Judgement::default() }
     }
-    let kept: HashSet<&str> = Crd::all(&change.submitted.documents).iter().map(|crd| crd.name).collect();
-    for crd in Crd::all(change.installed).iter().filter(|crd| !kept.contains(crd.name)) {
-        judgement.weigh(crd, None, vec![rules::upgrade::removed(crd)], change.target);
+
+    /// Runs every rule that the policy may want.
+    pub fn judge(&self, policy: &Policy) -> Judgement {
+        let context = Context::new(self.submitted, self.installed, self.target);
+        let mut judgement = Judgement { findings: rules::input::check_change(&context), ..Judgement::default() };
+        let mut unsound = HashSet::new();
+        for crd in &context.crds {
+            let faults = rules::definition::check(&context, crd);
+            let unsound_versions = rules::definition::unsound_versions(&faults);
+            judgement.findings.extend(faults);
+            judgement.judge_versions(&context, crd, &unsound_versions);
+            unsound.extend((!unsound_versions.is_empty()).then_some(crd.name));
+        }
+        judgement.findings.extend(rules::bundle::check(&context));
+        judgement.findings.extend(rules::names::check(&context));
+        judgement.findings.extend(rules::object::check(&context, |crd| !unsound.contains(crd.name)));
+        judgement.findings.extend(rules::lint::check(&context));
+        if policy.checks_conventions() {
+            judgement.findings.extend(rules::lint::check_conventions(&context));
+        }
+        judgement
     }
-    judgement
+
+    /// Like `judge`, where what is submitted takes the place of all that is installed: a CRD that it lacks is removed.
+    pub fn judge_replacement(&self, policy: &Policy) -> Judgement {
+        let mut judgement = self.judge(policy);
+        // A document that cannot be read may well be the CRD that seems to be missing.
+        if self.submitted.faults.iter().any(|fault| fault.cause.is_fatal()) {
+            return judgement;
+        }
+        let kept: HashSet<&str> = Crd::all(&self.submitted.documents).iter().map(|crd| crd.name).collect();
+        for crd in Crd::all(self.installed).iter().filter(|crd| !kept.contains(crd.name)) {
+            judgement.weigh(crd, None, vec![rules::upgrade::removed(crd)], self.target);
+        }
+        judgement
+    }
 }
 
 impl Judgement {
-    /// The findings, with what the scans that have ended add to them.
     pub fn finish(self) -> Vec<Finding> {
-        self.findings.into_iter().chain(self.scans.into_iter().flat_map(|scan| scan.finish(true))).collect()
+        self.decide(&Policy::default(), &Occasion { now: jiff::Timestamp::now(), user: None }).findings
+    }
+
+    /// Adds what the scans that have ended show, and applies the policy.
+    pub fn decide(self, policy: &Policy, occasion: &Occasion<'_>) -> Decision {
+        let scanned = self.scans.into_iter().flat_map(|scan| scan.finish(!policy.denies_every_break));
+        policy.decide(self.findings.into_iter().chain(scanned).collect(), &self.overridable, occasion)
     }
 
     /// Compares a CRD's versions with each other, and with those that are installed. A schema that the
     /// API server would refuse has no meaning to compare.
     fn judge_versions(&mut self, context: &Context<'_>, crd: &Crd<'_>, unsound: &HashSet<String>) {
         let (previous, target) = (context.previous(crd), context.target);
-        if unsound.is_empty() {
-            let lossy = rules::versions::conversion::check(crd, previous, target);
-            self.findings.extend(lossy.into_iter().map(|finding| crd.document.place(finding)));
-        }
-        let Some(previous) = previous else { return };
+        let lossy =
+            if unsound.is_empty() { rules::versions::conversion::check(crd, previous, target) } else { Vec::new() };
+        let Some(previous) = previous else {
+            return self.findings.extend(lossy.into_iter().map(|finding| crd.document.place(finding)));
+        };
         let mut concerns = rules::versions::check(previous, crd);
+        concerns.extend(lossy.into_iter().map(Concern::settled));
         for new in crd.served_versions().filter(|version| !unsound.contains(version.name)) {
             if let Some(old) = previous.version(new.name).filter(|old| old.served) {
                 concerns.extend(rules::upgrade::check(Upgrade { crd, old, new, target }));
@@ -92,6 +114,7 @@ impl Judgement {
     }
 
     fn weigh(&mut self, old: &Crd<'_>, new: Option<&Crd<'_>>, concerns: Vec<Concern>, target: Release) {
+        self.overridable.push(Overridable::new(old, new, concerns.iter().map(|concern| &concern.finding)));
         let place =
             |concern: Concern| Concern { finding: new.unwrap_or(old).document.place(concern.finding), ..concern };
         let (settled, scans) = stored::plan(old, new, concerns.into_iter().map(place).collect(), target);

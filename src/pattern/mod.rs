@@ -44,6 +44,11 @@ impl Pattern {
         Ok(Self(Arc::new(Parsed { source: source.into(), tree: OnceLock::new(), matcher: OnceLock::new() })))
     }
 
+    /// A pattern that matches `text` itself.
+    pub fn quote(text: &str) -> String {
+        text.chars().map(|character| format!(r"\x{{{:x}}}", u32::from(character))).collect()
+    }
+
     pub fn source(&self) -> &str {
         &self.0.source
     }

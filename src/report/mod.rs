@@ -9,6 +9,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::finding::{Finding, Severity};
+use crate::policy::{Decision, Offer, Waiver};
 pub use item::Item;
 
 /// What `--output json` prints.
@@ -16,11 +17,22 @@ pub use item::Item;
 pub struct Verdict {
     pub allowed: bool,
     pub findings: Vec<Finding>,
+    /// The annotations that would lift the denial.
+    #[serde(rename = "overrides", skip_serializing_if = "Vec::is_empty")]
+    pub offers: Vec<Offer>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waivers: Vec<Waiver>,
+}
+
+impl From<Decision> for Verdict {
+    fn from(Decision { findings, offers, waivers }: Decision) -> Self {
+        Self { allowed: !findings.iter().any(Finding::is_error), findings, offers, waivers }
+    }
 }
 
 impl Verdict {
     pub fn new(findings: Vec<Finding>) -> Self {
-        Self { allowed: !findings.iter().any(Finding::is_error), findings }
+        Decision { findings, ..Decision::default() }.into()
     }
 
     /// The findings as a person reads them: worst first, and once where versions share one.

@@ -24,6 +24,11 @@ pub struct Summary {
 pub fn render(verdict: &Verdict, summary: &Summary) -> String {
     let items = verdict.items();
     let mut text: String = items.iter().map(|item| render_item(item) + "\n\n").collect();
+    if !verdict.offers.is_empty() {
+        text.push_str("To let this change through anyway, run this, or put the annotation on the new CRD:\n");
+        text.extend(verdict.offers.iter().map(|offer| format!("  {}\n", offer.command)));
+        text.push('\n');
+    }
     text.push_str(&summary_line(verdict.allowed, &items, summary));
     text
 }

@@ -25,7 +25,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
         definition::RULES,
         &[object::RULES, bundle::RULES, names::RULES],
         upgrade::RULES,
-        &[versions::RULES, stored::RULES, lint::RULES],
+        &[versions::RULES, stored::RULES, lint::RULES, lint::CONVENTIONS],
     ];
     families.concat().concat().into_iter()
 }

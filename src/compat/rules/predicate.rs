@@ -185,7 +185,7 @@ fn ordered<'a>([less, equal, greater]: [bool; 3], below: Claim<'a>, above: Claim
 }
 
 fn text_test<'a>(subject: &Subject<'a>, function: &str, argument: &str) -> Option<Outcomes<'a>> {
-    let literal: String = argument.chars().map(|character| format!(r"\x{{{:x}}}", u32::from(character))).collect();
+    let literal = Pattern::quote(argument);
     let pattern = match function {
         "matches" => argument.to_owned(),
         "startsWith" => format!("^{literal}"),

@@ -1,0 +1,167 @@
+//! An annotation that admits one change to one CRD, for a while.
+//!
+//! Annotations outlive releases of crdgate, so the fingerprint holds no wording and no witness:
+//! only what each finding is about, and what the new CRD says there.
+
+use std::collections::{BTreeSet, HashMap};
+
+use jiff::{SignedDuration, Timestamp};
+use ring::digest::{SHA256, digest};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Decision, Occasion, Policy, Waiver, expiry, is_refused_anyway};
+use crate::crd::{Crd, text};
+use crate::finding::{Finding, Path, Severity};
+use crate::format::names::dns_subdomain;
+
+const KEY_PREFIX: &str = "crdgate/allow-";
+const FINGERPRINT_BYTES: usize = 10;
+const OFFERED_LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
+const LIMITS: [&str; 11] = [
+    "minimum",
+    "exclusiveMinimum",
+    "maximum",
+    "exclusiveMaximum",
+    "multipleOf",
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+    "minProperties",
+    "maxProperties",
+];
+
+/// An update or deletion of a CRD.
+#[derive(Debug)]
+pub struct Overridable {
+    name: String,
+    /// As findings name it.
+    object: Option<String>,
+    /// One line for each thing that the two CRDs alone show, and so the same in every cluster.
+    changes: BTreeSet<String>,
+    /// The override annotations on either CRD, with their values.
+    grants: Vec<(String, String)>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Offer {
+    pub object: String,
+    pub annotation: String,
+    pub expires: String,
+    pub command: String,
+}
+
+impl Overridable {
+    /// `new` is `None` for a deletion. `findings` are those of `upgrade/` and `versions/`, not yet placed.
+    pub fn new<'f>(old: &Crd<'_>, new: Option<&Crd<'_>>, findings: impl IntoIterator<Item = &'f Finding>) -> Self {
+        let annotations =
+            [old].into_iter().chain(new).filter_map(|crd| crd.document.value["metadata"]["annotations"].as_object());
+        let grants = annotations.flatten().filter(|(key, _)| key.starts_with(KEY_PREFIX));
+        Self {
+            name: old.name.to_owned(),
+            object: old.document.label(),
+            changes: match new {
+                Some(new) => {
+                    findings.into_iter().map(|finding| describe(finding, &setting(&finding.path, new))).collect()
+                }
+                None => ["deleted".to_owned()].into(),
+            },
+            grants: grants.map(|(key, value)| (key.clone(), text(value).to_owned())).collect(),
+        }
+    }
+
+    fn key(&self, errors: &[&mut Finding]) -> String {
+        // What is stored differs between clusters, so it counts only where nothing else tells this change apart.
+        let counts =
+            |family: &str| !matches!(family, "upgrade" | "versions") && (family != "stored" || self.changes.is_empty());
+        let others: BTreeSet<String> = errors
+            .iter()
+            .filter(|error| counts(error.rule.family()))
+            .map(|error| describe(error, &Value::Null))
+            .collect();
+        let hash = digest(&SHA256, json!([self.name, self.changes, others]).to_string().as_bytes());
+        hash.as_ref().iter().take(FINGERPRINT_BYTES).fold(KEY_PREFIX.to_owned(), |key, byte| format!("{key}{byte:02x}"))
+    }
+
+    fn offer(&self, annotation: String, now: Timestamp) -> Offer {
+        let expires = now.saturating_add(OFFERED_LIFETIME).unwrap_or(now).strftime("%Y-%m-%d").to_string();
+        // Under another field manager, Flux would take the annotation away again.
+        let command =
+            format!("kubectl annotate crd {} --overwrite --field-manager=crdgate {annotation}={expires}", self.name);
+        Offer { object: self.object.clone().unwrap_or_default(), annotation, expires, command }
+    }
+}
+
+fn describe(finding: &Finding, setting: &Value) -> String {
+    json!([finding.rule.id, finding.version, finding.field, setting]).to_string()
+}
+
+/// What the new CRD says at a finding's place, with the limits beside it: `maxLength: 5` and `maxLength: 3` are two changes.
+fn setting(path: &Path, new: &Crd<'_>) -> Value {
+    // An object here is the schema of a property that happens to be named like a keyword.
+    let value = |path: &Path| {
+        let found = path.find(&new.document.value).filter(|value| !value.is_object() || path.last_key() == Some("not"));
+        found.cloned().unwrap_or_default()
+    };
+    let beside = |keywords: &[&str]| keywords.iter().map(|keyword| value(&path.parent().key(keyword))).collect();
+    match path.last_key().unwrap_or_default() {
+        keyword if LIMITS.contains(&keyword) => without_empty(beside(&LIMITS)),
+        "allOf" | "anyOf" | "oneOf" | "not" => without_empty(beside(&["allOf", "anyOf", "oneOf", "not"])),
+        "x-kubernetes-list-type" => beside(&["x-kubernetes-list-type", "x-kubernetes-list-map-keys"]),
+        "type" | "enum" | "pattern" | "format" | "rule" | "default" => value(path),
+        _ => Value::Null,
+    }
+}
+
+/// The API server drops what is false or empty before a webhook sees it, and a file has to give the same key.
+fn without_empty(value: Value) -> Value {
+    match value {
+        Value::Bool(false) => Value::Null,
+        Value::String(text) if text.is_empty() => Value::Null,
+        Value::Array(items) if items.is_empty() => Value::Null,
+        Value::Array(items) => items.into_iter().map(without_empty).collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(key, field)| (key, without_empty(field)))
+            .filter(|(_, field)| !field.is_null())
+            .collect(),
+        other => other,
+    }
+}
+
+impl Policy {
+    pub(super) fn apply_overrides(&self, decision: &mut Decision, crds: &[Overridable], occasion: &Occasion<'_>) {
+        // The command line cannot know who will apply the change, and leaves that to the webhook.
+        let is_entitled = self.override_groups.is_empty()
+            || occasion.user.is_none_or(|user| user.groups.iter().any(|group| self.override_groups.contains(group)));
+        if self.forbids_overrides || !is_entitled {
+            return;
+        }
+        let mut errors: HashMap<Option<String>, Vec<&mut Finding>> = HashMap::new();
+        for finding in decision.findings.iter_mut().filter(|finding| finding.is_error()) {
+            errors.entry(finding.object.clone()).or_default().push(finding);
+        }
+        // The name goes into a shell command, so it has to be a real one.
+        for crd in crds.iter().filter(|crd| dns_subdomain(&crd.name).is_ok()) {
+            let Some(errors) =
+                errors.remove(&crd.object).filter(|errors| !errors.iter().any(|error| is_refused_anyway(error)))
+            else {
+                continue;
+            };
+            let key = crd.key(&errors);
+            let is_live = |value: &str| expiry::parse(value).is_some_and(|expires| occasion.now < expires);
+            let Some((_, expires)) = crd.grants.iter().find(|(granted, value)| *granted == key && is_live(value))
+            else {
+                decision.offers.push(crd.offer(key, occasion.now));
+                continue;
+            };
+            for error in errors {
+                error.severity = Severity::Warning;
+                error.message = format!("{} (overridden by {key})", error.message);
+            }
+            let object = crd.object.clone().unwrap_or_default();
+            decision.waivers.push(Waiver::Override { object, annotation: key, expires: expires.clone() });
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! A policy file to a `Policy`. Anything that is not understood is an error, never ignored.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::exception::{Exception, Wildcard};
+use super::{Policy, expiry};
+use crate::crd::{Part, text};
+use crate::finding::words::{kind_of, listed, quoted};
+use crate::finding::{Anchor, Location, Path, Severity, Trail};
+use crate::manifest::{Document, Manifests};
+use crate::release::Release;
+use crate::shape::{Fault, Shape, field};
+use crate::{rules, suggest};
+
+const FORMAT_VERSION: u64 = 1;
+
+static NAMES: Shape = Shape::List(&Shape::String);
+static SHAPE: Shape = Shape::Object(&[&[
+    field("version", &Shape::Integer { bits: 64 }),
+    field("mode", &Shape::String),
+    field("deny", &Shape::String),
+    field("conventions", &Shape::Boolean),
+    field("rules", &Shape::Map(&Shape::Any)),
+    field("exceptions", &Shape::List(&EXCEPTION)),
+    field("overrides", &Shape::Object(&[&[field("allowed", &Shape::Boolean), field("groups", &NAMES)]])),
+]]);
+static EXCEPTION: Shape = Shape::Object(&[&[
+    field("reason", &Shape::String),
+    field("expires", &Shape::String),
+    field("crds", &NAMES),
+    field("versions", &NAMES),
+    field("fields", &NAMES),
+    field("rules", &NAMES),
+    field("users", &NAMES),
+    field("groups", &NAMES),
+]]);
+const SELECTORS: [&str; 6] = ["crds", "versions", "fields", "rules", "users", "groups"];
+
+/// The first thing that is wrong with a policy file.
+#[derive(Debug)]
+pub struct InvalidPolicy {
+    file: String,
+    location: Option<Location>,
+    message: String,
+}
+
+impl fmt::Display for InvalidPolicy {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.location {
+            Some(at) => write!(formatter, "{}:{}:{}: {}", self.file, at.line(), at.column(), self.message),
+            None => write!(formatter, "{}: {}", self.file, self.message),
+        }
+    }
+}
+
+impl std::error::Error for InvalidPolicy {}
+
+/// Where, which part of it, and what is wrong.
+type Mistake = (Path, Anchor, String);
+
+impl Policy {
+    pub fn read(file: &str, bytes: &[u8]) -> Result<Self, InvalidPolicy> {
+        let invalid =
+            |location: Option<Location>, message: String| InvalidPolicy { file: file.to_owned(), location, message };
+        let manifests = Manifests::read(file, bytes);
+        if let Some(finding) = rules::input::check(&manifests.faults).into_iter().next() {
+            return Err(invalid(finding.location, finding.message));
+        }
+        match (&manifests.documents[..], &manifests.lists[..]) {
+            ([document], []) => {
+                policy(document).map_err(|(path, anchor, message)| invalid(document.locate(&path, &anchor), message))
+            }
+            _ => Err(invalid(None, format!("a policy is one document that starts with `version: {FORMAT_VERSION}`"))),
+        }
+    }
+}
+
+fn policy(document: &Document) -> Result<Policy, Mistake> {
+    let root = Part { value: &document.value, path: Path::default() };
+    let version = root.value["version"].as_u64();
+    // A newer format may have fields that this release has never heard of.
+    if version.is_some_and(|version| version > FORMAT_VERSION) {
+        return Err((
+            "version".into(),
+            Anchor::Value,
+            format!("this crdgate reads policy version {FORMAT_VERSION}; upgrade it"),
+        ));
+    }
+    check_shape(root.value)?;
+    if version != Some(FORMAT_VERSION) {
+        return Err(("version".into(), Anchor::Value, format!("a policy needs `version: {FORMAT_VERSION}`")));
+    }
+    let is = |key: &str, choices: [&'static str; 2]| match root.get(key) {
+        Some(part) => choice(&part, text(part.value), choices, Anchor::Value).map(|chosen| chosen == choices[1]),
+        None => Ok(false),
+    };
+    let severities = root.get("rules").into_iter().flat_map(|rules| {
+        let entries = rules.value.as_object().into_iter().flatten();
+        entries.map(move |(name, value)| severity(name, &Part { value, path: rules.path.key(name) }))
+    });
+    Ok(Policy {
+        warns_only: is("mode", ["enforce", "warn"])?,
+        denies_every_break: is("deny", ["harmful", "breaking"])?,
+        wants_conventions: root.value["conventions"] == true,
+        severities: severities.collect::<Result<_, _>>()?,
+        exceptions: root
+            .get("exceptions")
+            .iter()
+            .flat_map(Part::items)
+            .map(|entry| exception(&entry))
+            .collect::<Result<_, _>>()?,
+        forbids_overrides: root.value["overrides"]["allowed"] == false,
+        override_groups: crate::crd::texts(&root.value["overrides"]["groups"]).into_iter().map(str::to_owned).collect(),
+    })
+}
+
+fn check_shape(value: &Value) -> Result<(), Mistake> {
+    let Some(mismatch) = SHAPE.mismatches(value, Trail::Root, Release::CHECKED).into_iter().next() else {
+        return Ok(());
+    };
+    let (anchor, message) = match &mismatch.fault {
+        Fault::Unknown { known, .. } => (Anchor::Key, unknown(mismatch.path.last_key().unwrap_or_default(), known)),
+        Fault::Mistyped(expected) => {
+            (Anchor::Value, format!("{} must be {expected}, not {}", mismatch.path, kind_of(mismatch.value)))
+        }
+        Fault::TooNew { .. } => return Ok(()),
+    };
+    Err((mismatch.path, anchor, message))
+}
+
+fn unknown(word: &str, known: &[&str]) -> String {
+    match suggest::nearest(word, known.iter().copied()) {
+        Some(nearest) => format!("{} is not known here; did you mean {nearest}?", quoted(word)),
+        None if known.iter().any(|name| name.contains('/')) => {
+            format!("{} is not a rule or a family; `crdgate explain` lists them", quoted(word))
+        }
+        None => format!("{} is not known here; write {}", quoted(word), listed(known, "or")),
+    }
+}
+
+fn choice(
+    part: &Part<'_>,
+    word: &str,
+    choices: impl IntoIterator<Item = &'static str>,
+    anchor: Anchor,
+) -> Result<&'static str, Mistake> {
+    let choices: Vec<&str> = choices.into_iter().collect();
+    choices
+        .iter()
+        .copied()
+        .find(|choice| *choice == word)
+        .ok_or_else(|| (part.path.clone(), anchor, unknown(word, &choices)))
+}
+
+fn rule_names() -> impl Iterator<Item = &'static str> {
+    rules::all().flat_map(|rule| [rule.id, rule.family()])
+}
+
+fn severity(name: &str, setting: &Part<'_>) -> Result<(String, Option<Severity>), Mistake> {
+    choice(setting, name, rule_names(), Anchor::Key)?;
+    // YAML reads a bare `off` as false.
+    let word = if *setting.value == false {
+        "off".to_owned()
+    } else {
+        setting.value.as_str().map_or_else(|| setting.value.to_string(), str::to_owned)
+    };
+    let chosen = choice(setting, &word, ["error", "warning", "info", "off"], Anchor::Value)?;
+    Ok((name.to_owned(), serde_json::from_value(chosen.into()).ok()))
+}
+
+fn exception(entry: &Part<'_>) -> Result<Exception, Mistake> {
+    let mistake = |part: &Part<'_>, message: &str| (part.path.clone(), Anchor::Value, message.to_owned());
+    let reason = text(&entry.value["reason"]).trim().to_owned();
+    if reason.is_empty() {
+        return Err(mistake(entry, "an exception needs a `reason`"));
+    }
+    if SELECTORS.iter().all(|key| entry.get(key).is_none()) {
+        return Err(mistake(entry, &format!("an exception needs at least one of {}", listed(SELECTORS, "or"))));
+    }
+    // Leaving a list out matches everything, which an emptied list must not come to mean.
+    if let Some(key) =
+        SELECTORS.into_iter().find(|key| entry.value.get(key).is_some_and(|list| crate::crd::items(list).is_empty()))
+    {
+        return Err((entry.path.key(key), Anchor::Key, format!("`{key}` is empty; name something, or leave it out")));
+    }
+    let each = |key: &str| entry.get(key).iter().flat_map(Part::items).collect::<Vec<_>>();
+    let wildcards = |key: &str| -> Result<Vec<Wildcard>, Mistake> {
+        each(key)
+            .iter()
+            .map(|name| Wildcard::new(text(name.value)).ok_or_else(|| mistake(name, "this name is too long")))
+            .collect()
+    };
+    let field = |field: &Part<'_>| match text(field.value) {
+        name if name.starts_with('.') => Ok(name.to_owned()),
+        _ => Err(mistake(field, "a field starts with a dot, as in `.spec.ports[*].name`")),
+    };
+    let rule = |rule: &Part<'_>| choice(rule, text(rule.value), rule_names(), Anchor::Value).map(str::to_owned);
+    let expires = |when: Part<'_>| {
+        expiry::parse(text(when.value))
+            .ok_or_else(|| mistake(&when, "write a date such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z"))
+    };
+    Ok(Exception {
+        reason,
+        expires: entry.get("expires").map(expires).transpose()?,
+        crds: wildcards("crds")?,
+        versions: wildcards("versions")?,
+        fields: each("fields").iter().map(field).collect::<Result<_, _>>()?,
+        rules: each("rules").iter().map(rule).collect::<Result<_, _>>()?,
+        users: wildcards("users")?,
+        groups: wildcards("groups")?,
+    })
+}
