@@ -90,6 +90,7 @@ fn paragraph(item: &Item<'_>, names_object: bool) -> String {
         finding.object.as_ref().filter(|_| names_object).map(|object| format!("in {object}")),
         (!finding.path.is_empty()).then(|| format!("at {}", finding.path)),
         unsaid_scope(item),
+        item.affected_names().map(|names| format!("harming {names}")),
         witness(item),
     ]
     .into_iter()
@@ -159,7 +160,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::finding::{Finding, Rule};
+    use crate::finding::{Affected, Finding, Rule};
 
     static RULE: Rule = Rule::error("test/rule", "", "");
 
@@ -186,6 +187,13 @@ mod tests {
     fn names_each_object_where_there_are_several() {
         let message = respond([finding("Kind/a", "one"), finding("Kind/b", "two")]).status.unwrap().message;
         assert!(message.starts_with("2 errors\n") && message.ends_with("  in Kind/b, at spec.names"), "{message}");
+    }
+
+    #[test]
+    fn names_the_objects_that_would_be_harmed() {
+        let affected = Some(Affected { count: 3, of: 9, names: vec!["prod/a".to_owned()] });
+        let message = respond([Finding { affected, ..finding("Kind/a", "gone") }]).status.unwrap().message;
+        assert!(message.ends_with("at spec.names, harming prod/a and 2 more"), "{message}");
     }
 
     #[test]

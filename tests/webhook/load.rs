@@ -60,6 +60,7 @@ fn answers_100_000_mixed_reviews_rightly_in_flat_memory() {
     let cases = [
         (create(widgets()), Some(true)),
         (create(invalid_widgets()), Some(false)),
+        (update(widgets(), invalid_widgets()), Some(false)),
         (update(widgets(), widgets_without_size()), Some(false)),
         (update(large(40), large(50)), Some(true)),
         (create(outdated_list()), Some(false)),

@@ -71,6 +71,9 @@ spec:
           env:
             - name: RUST_LOG
               value: warn,crdgate={{ .Values.log.level }}
+            # Otherwise glibc keeps, for each thread, the most memory that the thread has ever used.
+            - name: MALLOC_ARENA_MAX
+              value: "1"
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
