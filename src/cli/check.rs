@@ -16,7 +16,7 @@ pub struct Check {
     /// Files or folders of YAML or JSON, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// What is installed now; can be repeated
+    /// What is installed now, also as REVISION:PATH in git; can be repeated
     #[arg(long, value_name = "PATH")]
     against: Vec<PathBuf>,
     #[command(flatten)]
@@ -25,7 +25,7 @@ pub struct Check {
 
 #[derive(clap::Args)]
 pub struct Diff {
-    /// The CRDs as they were: a file, a folder, or - for standard input
+    /// The CRDs as they were: a file, a folder, - for standard input, or REVISION:PATH in git
     old: PathBuf,
     /// The CRDs as they will be
     new: PathBuf,
@@ -70,30 +70,18 @@ fn run(
     }
     let policy = options.policy.as_deref().map(read_policy).transpose()?.unwrap_or_default();
     let submitted = input::read_submitted(paths)?;
-    let installed = read_all_of(against, "`kubectl get crd -o yaml`")?;
+    let installed = input::read_installed(against)?;
     let target = options.kube_version.unwrap_or(Release::CHECKED);
     let mut judgement =
         judge(&Change { submitted: &submitted.manifests, installed: &installed.documents, target }, &policy);
     if !options.objects.is_empty() {
-        let stored = read_all_of(&options.objects, "`kubectl get KIND -A -o yaml`")?;
+        let stored = input::read_dump(&options.objects, "kubectl get KIND -A -o yaml")?;
         judgement.scans.iter_mut().for_each(|scan| scan.read_dump(&stored.documents));
     }
     let summary =
         Summary { objects: submitted.manifests.documents.len(), skipped_files: submitted.skipped_files, target };
     let decision = judgement.decide(&policy, &Occasion { now: jiff::Timestamp::now(), user: None });
     output::report(&Verdict::from(decision), &summary, options.output)
-}
-
-/// An empty file is what a failed command leaves behind, and must not pass for an empty cluster.
-fn read_all_of(paths: &[PathBuf], command: &str) -> Result<crate::manifest::Manifests, Error> {
-    let manifests = input::read_reference(paths)?;
-    match paths.first().filter(|_| manifests.is_empty()) {
-        Some(path) => {
-            Err(format!("no manifest in {}; where there is nothing, {command} prints an empty List", path.display())
-                .into())
-        }
-        None => Ok(manifests),
-    }
 }
 
 pub fn read_policy(path: &Path) -> Result<Policy, Error> {

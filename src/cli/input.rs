@@ -1,4 +1,4 @@
-//! Reading manifests from files, folders and standard input.
+//! Reading manifests from files, folders, standard input and git.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -6,13 +6,20 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::Error;
+use super::git::{Address, Object, Tree};
+use super::{Error, output};
 use crate::manifest::{Document, Manifests};
+use crate::report::printable;
 use crate::rules;
 
 const LARGEST_FILE: u64 = 256 << 20;
 
-#[derive(Default)]
+pub struct ManifestFile {
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+    pub manifests: Manifests,
+}
+
 pub struct Input {
     pub manifests: Manifests,
     /// Files in folders that hold no manifest.
@@ -32,9 +39,35 @@ pub fn read_submitted(paths: &[PathBuf]) -> Result<Input, Error> {
     Ok(input)
 }
 
-/// Reads what a change is judged against. No verdict is sound if part of that cannot be read.
+/// Reads what a change is judged against.
 pub fn read_reference(paths: &[PathBuf]) -> Result<Manifests, Error> {
-    let manifests = read(paths)?.manifests;
+    whole(read(paths)?.manifests)
+}
+
+/// Reads what `command` printed. An empty file is what it leaves behind when it fails, and must not pass for an
+/// empty cluster.
+pub fn read_dump(paths: &[PathBuf], command: &str) -> Result<Manifests, Error> {
+    let manifests = read_reference(paths)?;
+    if manifests.is_empty() && !paths.is_empty() {
+        let names = names_of(paths);
+        return Err(format!("no manifest in {names}; where there is nothing, `{command}` prints an empty List").into());
+    }
+    Ok(manifests)
+}
+
+/// Reads what is installed now, from files and from git revisions.
+pub fn read_installed(paths: &[PathBuf]) -> Result<Manifests, Error> {
+    let files: Vec<PathBuf> = paths.iter().filter(|path| Address::of(path).is_none()).cloned().collect();
+    let mut manifests = read_dump(&files, "kubectl get crd -o yaml")?;
+    for address in paths.iter().filter_map(|path| Address::of(path)) {
+        let cannot_read = |error| format!("cannot read {address}, which is no file: {error}");
+        manifests.extend(whole(read_revision(&address).map_err(cannot_read)?)?);
+    }
+    Ok(manifests)
+}
+
+/// No verdict is sound if part of what a change is judged against cannot be read.
+fn whole(manifests: Manifests) -> Result<Manifests, Error> {
     match rules::input::check(&manifests.faults).into_iter().find(|finding| finding.is_error()) {
         Some(finding) => {
             let place = finding.location.map(|at| format!("{}:{}:{}: ", at.source.name, at.line(), at.column()));
@@ -45,20 +78,52 @@ pub fn read_reference(paths: &[PathBuf]) -> Result<Manifests, Error> {
 }
 
 fn read(paths: &[PathBuf]) -> Result<Input, Error> {
-    let mut input = Input::default();
+    let mut manifests = Manifests::default();
+    let skipped_files = each_file(paths, |file| manifests.extend(file.manifests))?;
+    Ok(Input { manifests, skipped_files })
+}
+
+/// Reads the files one at a time, and returns how many in folders were skipped.
+pub fn each_file(paths: &[PathBuf], mut visit: impl FnMut(ManifestFile)) -> Result<usize, Error> {
+    let mut skipped = 0;
     for path in paths {
         if is_stdin(path) || !path.is_dir() {
-            input.manifests.extend(read_file(path)?);
+            visit(read_file(path)?);
             continue;
         }
-        for file in files_in(path)? {
-            match has_manifest_extension(&file).then(|| read_file(&file)).transpose()?.filter(holds_manifest) {
-                Some(manifests) => input.manifests.extend(manifests),
-                None => input.skipped_files += 1,
+        for path in files_in(path)? {
+            match has_manifest_extension(&path).then(|| read_file(&path)).transpose()? {
+                Some(file) if holds_manifest(&file.manifests) => visit(file),
+                _ => skipped += 1,
             }
         }
     }
-    Ok(input)
+    Ok(skipped)
+}
+
+/// Picks from a folder in git the files that would be picked from one on disk.
+fn read_revision(address: &Address<'_>) -> Result<Manifests, Error> {
+    let tree = Tree::at(address.revision)?;
+    let mut manifests = Manifests::default();
+    match tree.read(address.path)? {
+        Object::File(bytes) => manifests = Manifests::read(&address.to_string(), &bytes),
+        Object::Folder(names) => {
+            let is_visible = |name: &&String| !name.split('/').any(|part| part.starts_with('.'));
+            for name in names.iter().filter(is_visible).filter(|name| has_manifest_extension(name.as_ref())) {
+                let path = Path::new(address.path).join(name).display().to_string();
+                if let Object::File(bytes) = tree.read(&path)? {
+                    let file = Manifests::read(&Address { path: &path, ..*address }.to_string(), &bytes);
+                    manifests.extend(Some(file).filter(holds_manifest).unwrap_or_default());
+                }
+            }
+        }
+        Object::Absent => {
+            let note =
+                format!("note: git has no {address}, so every CRD is new; paths count from the repository's top");
+            output::remark(&format!("{}\n", printable(&note)))?;
+        }
+    }
+    Ok(manifests)
 }
 
 /// The files below a folder, in order of name, leaving out hidden ones.
@@ -88,10 +153,10 @@ fn holds_manifest(manifests: &Manifests) -> bool {
         || (broken_text.contains("apiVersion") && broken_text.contains("kind"))
 }
 
-fn read_file(path: &Path) -> Result<Manifests, Error> {
+fn read_file(path: &Path) -> Result<ManifestFile, Error> {
     let name = name_of(path);
     let bytes = bytes_of(path).map_err(|error| format!("cannot read {name}: {error}"))?;
-    Ok(Manifests::read(&name, &bytes))
+    Ok(ManifestFile { path: path.to_owned(), manifests: Manifests::read(&name, &bytes), bytes })
 }
 
 fn bytes_of(path: &Path) -> io::Result<Vec<u8>> {
@@ -107,6 +172,6 @@ pub fn names_of(paths: &[PathBuf]) -> String {
     paths.iter().map(|path| name_of(path)).collect::<Vec<_>>().join(", ")
 }
 
-fn name_of(path: &Path) -> String {
+pub fn name_of(path: &Path) -> String {
     if is_stdin(path) { "<stdin>".to_owned() } else { path.display().to_string() }
 }

@@ -1,10 +1,14 @@
 //! The command line.
 
 mod check;
+mod completions;
 mod discovery;
 mod explain;
+mod git;
 mod input;
 mod output;
+#[cfg(test)]
+mod reference;
 mod serve;
 
 use std::io::Write;
@@ -39,6 +43,8 @@ enum Command {
     Discovery(discovery::Arguments),
     /// List the rules, or explain one
     Explain(explain::Arguments),
+    /// Print a shell's completion script
+    Completions(completions::Arguments),
 }
 
 /// Runs the command that the process's arguments name.
@@ -49,6 +55,7 @@ pub fn run() -> ExitCode {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Discovery(arguments) => discovery::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
+        Command::Completions(arguments) => completions::run(&arguments),
     };
     outcome.unwrap_or_else(|error| {
         // With standard error closed, the exit code is all that is left.

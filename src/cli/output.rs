@@ -9,22 +9,43 @@ use crate::report::{self, Verdict};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {
+    /// For a terminal
     #[default]
     Text,
+    /// One object, for programs
     Json,
+    /// Annotations for GitHub Actions
+    Github,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// A comment for a pull request
+    Markdown,
 }
 
 pub fn report(verdict: &Verdict, summary: &Summary, format: Format) -> Result<ExitCode, Error> {
     print(&match format {
         Format::Text => report::text::render(verdict, summary),
         Format::Json => serde_json::to_string_pretty(verdict)? + "\n",
+        Format::Github => report::github::render(verdict, summary),
+        Format::Sarif => format!("{:#}\n", report::sarif::log(verdict)),
+        Format::Markdown => report::markdown::render(verdict, summary),
     })?;
     Ok(if verdict.allowed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Keeps colour only for a terminal that wants it. A reader that has seen enough is no error.
+/// Keeps colour only for a terminal that wants it.
 pub fn print(text: &str) -> Result<(), Error> {
-    match anstream::stdout().write_all(text.as_bytes()) {
+    write(anstream::stdout(), text.as_bytes())
+}
+
+/// Says something beside the output, on standard error.
+pub fn remark(text: &str) -> Result<(), Error> {
+    write(anstream::stderr(), text.as_bytes())
+}
+
+/// A reader that has seen enough is no error.
+pub fn write(mut stream: impl Write, bytes: &[u8]) -> Result<(), Error> {
+    match stream.write_all(bytes).and_then(|()| stream.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot write output: {error}").into()),
         _ => Ok(()),
     }

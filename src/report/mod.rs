@@ -1,7 +1,11 @@
-//! A verdict as text, as JSON or as an admission response.
+//! A verdict as text, as JSON, in the formats of CI systems, or as an admission response.
 
 pub mod admission;
+mod details;
+pub mod github;
 mod item;
+pub mod markdown;
+pub mod sarif;
 pub mod text;
 
 use std::borrow::Cow;

@@ -37,6 +37,15 @@ fn findings(json: &str) -> Vec<Value> {
     verdict["findings"].as_array().unwrap().clone()
 }
 
+/// An override that is offered expires some days from today.
+fn undated(text: &str) -> String {
+    let line = |line: &str| match line.rsplit_once('=').filter(|_| line.starts_with("  kubectl annotate ")) {
+        Some((command, _)) => format!("{command}=DATE\n"),
+        None => format!("{line}\n"),
+    };
+    text.lines().map(line).collect()
+}
+
 fn assert_none(faults: impl IntoIterator<Item = String>) {
     let faults: Vec<String> = faults.into_iter().collect();
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
@@ -79,7 +88,7 @@ fn every_fixture_reads_as_its_snapshot() {
             prepend_module_to_snapshot => false,
             omit_expression => true,
         }, {
-            insta::assert_snapshot!(name, fixture.check("text"));
+            insta::assert_snapshot!(name, undated(&fixture.check("text")));
         });
     }
 }

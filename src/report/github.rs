@@ -1,0 +1,38 @@
+//! A verdict as GitHub Actions workflow commands, which become annotations on a pull request.
+
+use super::text::{Summary, summary_line};
+use super::{Item, Verdict, printable};
+use crate::finding::Severity;
+use crate::policy::Offer;
+
+pub fn render(verdict: &Verdict, summary: &Summary) -> String {
+    let items = verdict.items();
+    let offer =
+        |offer: &Offer| format!("::notice title=To let this change through anyway::{}\n", escaped(&offer.command));
+    items
+        .iter()
+        .map(command)
+        .chain(verdict.offers.iter().map(offer))
+        .chain([summary_line(verdict.allowed, &items, summary)])
+        .collect()
+}
+
+fn command(item: &Item<'_>) -> String {
+    let finding = item.finding;
+    let level = match finding.severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Info => "notice",
+    };
+    let place = finding.location.as_ref().map(|location| {
+        let file = escaped(location.source.name.trim_start_matches("./")).replace(':', "%3A").replace(',', "%2C");
+        format!("file={file},line={},col={},", location.line(), location.column())
+    });
+    let lines: Vec<String> = item.lines().map(|line| escaped(&line)).collect();
+    format!("::{level} {}title={}::{}\n", place.unwrap_or_default(), finding.rule.id, lines.join("%0A"))
+}
+
+/// With no line break left in it, a user's text cannot start a command of its own.
+fn escaped(text: &str) -> String {
+    printable(text).replace('%', "%25")
+}

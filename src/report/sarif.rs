@@ -1,0 +1,79 @@
+//! A verdict as a SARIF 2.1.0 log, for code scanning.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{Item, Verdict, printable};
+use crate::finding::{Location, Rule, Severity};
+
+const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+
+pub fn log(verdict: &Verdict) -> Value {
+    let rules: BTreeMap<&str, &Rule> = verdict.findings.iter().map(|finding| (finding.rule.id, finding.rule)).collect();
+    json!({
+        "$schema": SCHEMA,
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "crdgate",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": rules.into_values().map(descriptor).collect::<Value>(),
+            }},
+            "columnKind": "unicodeCodePoints",
+            "results": verdict.items().iter().map(result).collect::<Value>(),
+        }],
+    })
+}
+
+fn descriptor(rule: &Rule) -> Value {
+    json!({
+        "id": rule.id,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": rule.explanation},
+        "help": {"text": rule.explanation},
+        "defaultConfiguration": {"level": level(rule.severity)},
+    })
+}
+
+fn result(item: &Item<'_>) -> Value {
+    let lines: Vec<String> = item.lines().map(|line| plain(&line)).collect();
+    json!({
+        "ruleId": item.finding.rule.id,
+        "level": level(item.finding.severity),
+        "message": {"text": lines.join("\n")},
+        "locations": item.finding.location.iter().map(location).collect::<Value>(),
+    })
+}
+
+/// Even in plain text, SARIF reads `[text](target)` as a link.
+fn plain(text: &str) -> String {
+    printable(text).replace("](", "]\\(")
+}
+
+fn level(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Info => "note",
+    }
+}
+
+fn location(location: &Location) -> Value {
+    let width = location.text().lines().next().unwrap_or_default().chars().count();
+    json!({"physicalLocation": {
+        "artifactLocation": {"uri": uri(&location.source.name)},
+        "region": {
+            "startLine": location.line(),
+            "startColumn": location.column(),
+            "endColumn": location.column() + width,
+        },
+    }})
+}
+
+fn uri(path: &str) -> String {
+    let segment = |name: &str| url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>();
+    let segments: Vec<String> = path.trim_start_matches("./").split('/').map(segment).collect();
+    let scheme = if path.starts_with('/') { "file://" } else { "" };
+    format!("{scheme}{}", segments.join("/").replace('+', "%20"))
+}
