@@ -13,8 +13,15 @@ fullnameOverride: ""
 # The release to judge for. Defaults to the cluster's at the time of the install or upgrade.
 kubeVersionOverride: ""
 
+# The policy file, whole; see docs/policy.md. Running pods take up a change within about a minute.
+policy:
+  version: 1
+  # `warn` turns every error into a warning, for a first roll-out.
+  mode: enforce
+
 webhook:
-  # What the API server does with a CRD change while crdgate is out of reach: Fail or Ignore. Empty means Fail.
+  # What the API server does with a CRD change while crdgate is out of reach: Fail or Ignore.
+  # Empty means Fail while the policy enforces, and Ignore while it only warns.
   failurePolicy: ""
   timeoutSeconds: 10
   # Only CRDs whose labels match are judged.

@@ -24,6 +24,9 @@ pub struct Arguments {
     /// The Kubernetes release to judge for [default: 1.34]
     #[arg(long, value_name = "RELEASE")]
     kube_version: Option<Release>,
+    /// A policy file, reloaded when it changes
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
     /// How to write the log to standard error; RUST_LOG sets its level
     #[arg(long, value_enum, default_value_t, value_name = "FORMAT")]
     log_format: LogFormat,
@@ -76,6 +79,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Error> {
         listen: arguments.listen,
         metrics_listen: arguments.metrics_listen,
         tls: files.map(|(certificate, key)| TlsFiles { certificate, key, client_ca: arguments.tls_client_ca }),
+        policy: arguments.policy,
         target: arguments.kube_version.unwrap_or(Release::CHECKED),
         shutdown_delay: arguments.shutdown_delay,
         limits: Limits {

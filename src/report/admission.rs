@@ -7,18 +7,23 @@ use serde::Serialize;
 use super::{Item, Verdict, printable};
 use crate::finding::Severity;
 use crate::finding::words::counted;
+use crate::policy::{Offer, Waiver};
 
 /// With a 422, kubectl hides the message.
 const FORBIDDEN: u16 = 403;
 
 // All in bytes. The API server cuts warnings that are longer.
 const LONGEST_DENIAL: usize = 4000;
+const LONGEST_HEADING: usize = 400;
 const LONGEST_LINE: usize = 800;
+const ALL_OFFERS: usize = 800;
 const LONGEST_WITNESS: usize = 300;
 const LONGEST_WARNING: usize = 256;
 const ALL_WARNINGS: usize = 4096;
 /// Kept free for the line that counts what was left out.
 const TALLY_ROOM: usize = 80;
+/// In the audit annotation. Only a List can have many.
+const MOST_WAIVERS: usize = 32;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -49,6 +54,7 @@ impl Response {
             ("decision", decision(verdict.allowed).to_owned()),
             ("errors", rule_ids(&errors)),
             ("warnings", rule_ids(&warnings)),
+            ("waivers", waivers(&verdict.waivers)),
         ];
         Self {
             uid,
@@ -56,7 +62,7 @@ impl Response {
             status: (!verdict.allowed).then(|| Status {
                 code: FORBIDDEN,
                 reason: "Forbidden",
-                message: denial(&errors),
+                message: denial(&errors, &verdict.offers),
             }),
             warnings: fitting(warnings.iter().map(|item| warning(item)), ALL_WARNINGS, "warning"),
             audit_annotations: annotations.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
@@ -73,14 +79,35 @@ fn rule_ids(items: &[&Item<'_>]) -> String {
     Vec::from_iter(items.iter().map(|item| item.finding.rule.id).collect::<BTreeSet<_>>()).join(",")
 }
 
-fn denial(errors: &[&Item<'_>]) -> String {
+/// What let errors through, as a JSON list.
+fn waivers(waivers: &[Waiver]) -> String {
+    let first = waivers.chunks(MOST_WAIVERS).next();
+    first.and_then(|first| serde_json::to_string(first).ok()).unwrap_or_default()
+}
+
+fn denial(errors: &[&Item<'_>], offers: &[Offer]) -> String {
     let first_object = errors.first().and_then(|item| item.finding.object.as_deref());
     let only_object = first_object.filter(|_| errors.iter().all(|item| item.finding.object.as_deref() == first_object));
     let count = counted(errors.len(), "error");
-    let heading = line(&only_object.map_or_else(|| count.clone(), |object| format!("{count} in {object}")), 400) + "\n";
+    let heading =
+        line(&only_object.map_or_else(|| count.clone(), |object| format!("{count} in {object}")), LONGEST_HEADING)
+            + "\n";
     let paragraphs = errors.iter().map(|item| paragraph(item, only_object.is_none()));
-    let body = fitting(paragraphs, LONGEST_DENIAL - heading.len(), "error").concat();
-    (heading + &body).trim_end().to_owned()
+    let way_past = way_past(offers);
+    let body = fitting(paragraphs, LONGEST_DENIAL - heading.len() - way_past.len(), "error").concat();
+    heading + body.trim_end() + &way_past
+}
+
+/// Each command has a line to itself, so that it can be copied.
+fn way_past(offers: &[Offer]) -> String {
+    if offers.is_empty() {
+        return String::new();
+    }
+    let commands = fitting(offers.iter().map(|offer| format!("  {}\n", offer.command)), ALL_OFFERS, "command").concat();
+    format!(
+        "\nTo let this change through anyway, run this, or put the annotation on the new CRD:\n{}",
+        commands.trim_end()
+    )
 }
 
 /// What is wrong, where, and what to write instead: a line each.
@@ -161,6 +188,7 @@ mod tests {
 
     use super::*;
     use crate::finding::{Affected, Finding, Rule};
+    use crate::policy::Decision;
 
     static RULE: Rule = Rule::error("test/rule", "", "");
 
@@ -169,7 +197,10 @@ mod tests {
     }
 
     fn respond(findings: impl IntoIterator<Item = Finding>) -> Response {
-        Response::new("uid".to_owned(), &Verdict::new(findings.into_iter().collect()))
+        Response::new(
+            "uid".to_owned(),
+            &Decision { findings: findings.into_iter().collect(), ..Decision::default() }.into(),
+        )
     }
 
     #[test]
@@ -210,6 +241,22 @@ mod tests {
         assert!(message.len() < 4096 && shown > 0, "{message}");
         assert!(message.contains(&format!("\nand {} more errors;", 50 - shown)), "{message}");
         assert_eq!(message.lines().count(), 3 * shown + 2);
+    }
+
+    #[test]
+    fn keeps_room_for_the_way_past_a_denial() {
+        let (long, command) = ("x".repeat(2000), "k".repeat(370));
+        let offer = |_| Offer {
+            object: String::new(),
+            annotation: String::new(),
+            expires: String::new(),
+            command: command.clone(),
+        };
+        let findings = (0..50).map(|_| finding(&long, &long).help(&long)).collect();
+        let decision = Decision { findings, offers: (0..9).map(offer).collect(), waivers: Vec::new() };
+        let message = Response::new(String::new(), &decision.into()).status.unwrap().message;
+        assert!(message.len() < 4096 && message.contains("error["), "{message}");
+        assert!(message.contains(&format!("\n  {command}\nand 8 more commands")), "{message}");
     }
 
     #[test]

@@ -2,15 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::intake::Body;
 use super::limits::Limits;
 use super::refusal::Refusal;
 use super::review::{Request, Review};
+use super::watched::Watched;
 use super::workers::Workers;
 use crate::crd;
-use crate::engine::{self, Change};
-use crate::finding::{Finding, Path, Severity};
+use crate::engine::{Change, Judgement};
+use crate::finding::{Path, Severity};
 use crate::manifest::{Cause, Fault, Limit, Manifests};
+use crate::policy::{Occasion, Policy, User};
 use crate::release::Release;
 use crate::report::Verdict;
 use crate::report::admission::Response;
@@ -48,24 +52,27 @@ impl Decision {
 
 pub struct Gate {
     target: Release,
+    policy: Watched<Policy>,
     workers: Workers,
 }
 
 impl Gate {
-    pub fn new(target: Release, limits: &Limits) -> Self {
-        Self { target, workers: Workers::new(limits.parsed_bytes()) }
+    pub fn new(target: Release, policy: Watched<Policy>, limits: &Limits) -> Self {
+        Self { target, policy, workers: Workers::new(limits.parsed_bytes()) }
     }
 
     pub async fn decide(&self, hook: Hook, body: Body) -> Result<Decision, Refusal> {
-        let (target, memory) = (self.target, body.parsed_bytes());
+        let (target, policy, memory) = (self.target, self.policy.get(), body.parsed_bytes());
         let work = move || {
             let review = Review::parse(body.bytes())?;
             drop(body);
             let (request, manifests) = to_judge(review);
-            let findings = manifests.map(|(submitted, installed)| {
-                judge(hook, &Change { submitted: &submitted, installed: &installed.documents, target })
+            let judgement = manifests.map(|(submitted, installed)| {
+                judge(hook, &Change { submitted: &submitted, installed: &installed.documents, target }, &policy)
             });
-            Ok(Decision::new(request, &Verdict::new(findings.unwrap_or_default())))
+            let user = Some(User { name: &request.user, groups: &request.groups });
+            let verdict = judgement.unwrap_or_default().decide(&policy, &Occasion { now: Timestamp::now(), user });
+            Ok(Decision::new(request, &verdict.into()))
         };
         self.workers.run(memory, work).await?
     }
@@ -91,9 +98,9 @@ fn to_judge(review: Review) -> (Request, Option<(Manifests, Manifests)>) {
     (request, manifests)
 }
 
-fn judge(hook: Hook, change: &Change<'_>) -> Vec<Finding> {
+fn judge(hook: Hook, change: &Change<'_>, policy: &Policy) -> Judgement {
     match hook {
-        Hook::Validate => engine::judge(change).finish(),
-        Hook::Precheck => engine::precheck(change),
+        Hook::Validate => change.judge(policy),
+        Hook::Precheck => change.precheck(),
     }
 }

@@ -17,6 +17,7 @@ mod workers;
 
 use std::io;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,6 +25,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing::{info, warn};
 
+use crate::policy::{InvalidPolicy, Policy};
 use crate::release::Release;
 use gate::Gate;
 pub use limits::{Limits, parse_duration};
@@ -33,7 +35,7 @@ use routes::Routes;
 use tls::Identity;
 pub use tls::TlsFiles;
 use trial::Trial;
-use watched::Watched;
+use watched::{Unreadable, Watched};
 
 /// The rules recurse as deep as a document nests.
 const STACK_BYTES: usize = 16 << 20;
@@ -43,6 +45,7 @@ pub struct Settings {
     pub metrics_listen: Option<SocketAddr>,
     /// With none, the certificate is self-signed.
     pub tls: Option<TlsFiles>,
+    pub policy: Option<PathBuf>,
     pub target: Release,
     pub limits: Limits,
     pub shutdown_delay: Duration,
@@ -55,6 +58,10 @@ pub enum Error {
     Listen(SocketAddr, io::Error),
     #[error(transparent)]
     Tls(#[from] tls::Error),
+    #[error(transparent)]
+    Policy(#[from] InvalidPolicy),
+    #[error(transparent)]
+    Unreadable(#[from] Unreadable),
     #[error("cannot start: {0}")]
     Start(#[from] io::Error),
 }
@@ -82,7 +89,7 @@ async fn run(settings: Settings) -> Result<(), Error> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let (stage, stages) = watch::channel(Stage::Ready);
     let metrics = Arc::new(Metrics::new());
-    let gate = Gate::new(settings.target, &settings.limits);
+    let gate = Gate::new(settings.target, watch_policy(settings.policy, &metrics)?, &settings.limits);
     let routes = Arc::new(Routes::new(gate, &settings.limits, Arc::clone(&metrics), stages.clone()));
     let bind = |address| Listener::bind(address, settings.limits, Arc::clone(&routes), stages.clone());
 
@@ -120,6 +127,14 @@ async fn run(settings: Settings) -> Result<(), Error> {
         _ = interrupt.recv() => {}
     }
     Ok(())
+}
+
+fn watch_policy(file: Option<PathBuf>, metrics: &Arc<Metrics>) -> Result<Watched<Policy>, Error> {
+    let Some(file) = file else { return Ok(Watched::fixed(Policy::default())) };
+    let name = file.display().to_string();
+    Watched::files("policy", vec![file], Arc::clone(metrics), move |contents| {
+        Ok(Policy::read(&name, &contents.concat())?)
+    })
 }
 
 fn self_signed(address: SocketAddr) -> Result<(Watched<Identity>, Option<Trial>), Error> {

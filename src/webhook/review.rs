@@ -36,6 +36,7 @@ pub struct Request {
     pub kind: String,
     pub name: String,
     pub user: String,
+    pub groups: Vec<String>,
     pub dry_run: bool,
 }
 
@@ -79,6 +80,7 @@ impl Review {
             kind: either(&subject["kind"], &request["kind"]["kind"]),
             name: either(&subject["metadata"]["name"], &request["name"]),
             user: text(&request["userInfo"]["username"]).to_owned(),
+            groups: crd::texts(&request["userInfo"]["groups"]).into_iter().map(str::to_owned).collect(),
             dry_run: request["dryRun"] == true,
         };
         Ok(Self { request, object, old_object, is_too_deep })

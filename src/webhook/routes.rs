@@ -128,6 +128,7 @@ fn log(hook: Hook, Decision { request, response, .. }: &Decision, elapsed: Durat
         dry_run = request.dry_run,
         errors = response.audit_annotations.get("errors"),
         warnings = response.audit_annotations.get("warnings"),
+        waivers = response.audit_annotations.get("waivers"),
         uid = clean(&request.uid),
         seconds = elapsed.as_secs_f64(),
         "reviewed"

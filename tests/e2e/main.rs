@@ -10,3 +10,4 @@ mod admission;
 mod availability;
 mod certificates;
 mod chart;
+mod policy;

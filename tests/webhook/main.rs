@@ -10,6 +10,7 @@ mod limits;
 mod load;
 mod mutation;
 mod observability;
+mod policy;
 mod reviews;
 mod server;
 mod tls;

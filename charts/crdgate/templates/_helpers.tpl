@@ -56,5 +56,5 @@ labels: {{- include "crdgate.labels" . | nindent 2 }}
 {{- end }}
 
 {{- define "crdgate.failurePolicy" -}}
-{{ .Values.webhook.failurePolicy | default "Fail" }}
+{{ .Values.webhook.failurePolicy | default (eq (toString .Values.policy.mode) "warn" | ternary "Ignore" "Fail") }}
 {{- end }}

@@ -62,6 +62,7 @@ spec:
             {{- if .Values.tls.clientCA }}
             - --tls-client-ca=/etc/crdgate/client-ca/ca.crt
             {{- end }}
+            - --policy=/etc/crdgate/policy/policy.yaml
             - --kube-version={{ include "crdgate.kubeVersion" . }}
             - --log-format={{ .Values.log.format }}
             - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
@@ -97,6 +98,7 @@ spec:
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
           volumeMounts:
             - {name: tls, mountPath: /etc/crdgate/tls, readOnly: true}
+            - {name: policy, mountPath: /etc/crdgate/policy, readOnly: true}
             {{- if .Values.tls.clientCA }}
             - {name: client-ca, mountPath: /etc/crdgate/client-ca, readOnly: true}
             {{- end }}
@@ -104,6 +106,9 @@ spec:
         - name: tls
           secret:
             secretName: {{ include "crdgate.tlsSecretName" . }}
+        - name: policy
+          configMap:
+            name: {{ include "crdgate.fullname" . }}-policy
         {{- if .Values.tls.clientCA }}
         - name: client-ca
           configMap:
