@@ -78,10 +78,11 @@ impl Installed {
 }
 
 /// Checks every rule at and below `root`, a version's schema that has no other fault. `previous` is the
-/// same version's schema in the installed CRD. The caller adds the version and places the findings.
-pub fn check(root: &Node<'_>, previous: Option<&Node<'_>>, target: Release) -> Vec<Finding> {
+/// same version's schema in the installed CRD, and `all_previous` has that of every version.
+/// The caller adds the version and places the findings.
+pub fn check(root: &Node<'_>, previous: Option<&Node<'_>>, all_previous: &[Node<'_>], target: Release) -> Vec<Finding> {
     let mut installed = Installed::default();
-    previous.into_iter().for_each(|previous| installed.add(previous));
+    all_previous.iter().for_each(|previous| installed.add(previous));
     let (mut found, mut charges) = (Vec::new(), Vec::new());
     walk_rules(root, &mut |node| check_node(node, target, &installed, &mut found, &mut charges));
     let is_unchanged = || previous.is_some_and(|previous| previous.written == root.written);

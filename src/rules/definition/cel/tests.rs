@@ -14,7 +14,7 @@ fn check_update(spec: &Value, previous: Option<&Value>, release: u16) -> Vec<Fin
     };
     let (new, old) = (read(spec), previous.map(read));
     let old = old.as_ref().map(|(schema, written)| Node::root(written, schema, &path));
-    check(&Node::root(&new.1, &new.0, &path), old.as_ref(), target)
+    check(&Node::root(&new.1, &new.0, &path), old.as_ref(), old.as_slice(), target)
 }
 
 fn ids(findings: &[Finding]) -> Vec<&str> {

@@ -63,7 +63,9 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, i
         && !found.iter().any(|fault| structural_rules().chain([&types::UNKNOWN_TYPE]).any(|rule| rule == fault.rule))
     {
         let previous = subject.previous.and_then(|previous| previous.version(version.name)?.root(subject.target));
-        let rule_faults = cel::check(root, previous.as_ref(), subject.target);
+        let installed = subject.previous.iter().flat_map(|previous| &previous.versions);
+        let all_previous: Vec<_> = installed.filter_map(|version| version.root(subject.target)).collect();
+        let rule_faults = cel::check(root, previous.as_ref(), &all_previous, subject.target);
         let runs_rules = !rule_faults.iter().any(Finding::is_error);
         root.walk(&mut |node| found.extend(defaults::check(node, runs_rules)));
         found.extend(rule_faults);
