@@ -134,10 +134,13 @@ fn without_zone(text: &str) -> &str {
 
 fn part_of_timestamp<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
     let Value::Timestamp(instant) = *call.arg(0)? else { return Err(Fault::WrongType) };
+    // A zone can carry the last hours of 9999 into a year that jiff lacks.
+    let cycles = i64::from(instant.seconds > RANGE.end() - CYCLE);
+    let instant = Instant { seconds: instant.seconds - cycles * CYCLE, ..instant };
     let zone = call.args.get(1).map_or(Ok(""), Value::as_str)?;
     let clock = instant.clock(instant.offset_in(zone).ok_or_else(|| Fault::not("a time zone"))?)?;
     Ok(Value::Int(match call.name {
-        "getFullYear" => clock.year().into(),
+        "getFullYear" => i64::from(clock.year()) + cycles * 400,
         "getMonth" => (clock.month() - 1).into(),
         "getDate" => clock.day().into(),
         "getDayOfMonth" => (clock.day() - 1).into(),

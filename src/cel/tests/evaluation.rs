@@ -98,6 +98,7 @@ fn libraries_give_what_the_server_does() {
         semver('1.0.0-2').isLessThan(semver('1.0.0-a')) && semver('v01.2', true) == semver('1.2.0+b') && !isSemver('1.2')
         format.dns1123Label().validate('a-').hasValue() && !format.dns1123LabelPrefix().validate('a-').hasValue()
         self.since.getHours('Europe/Paris') == 2 && self.since.getMinutes('-00:30') == 34 && duration('90m').getMinutes() == 90
+        timestamp('9999-12-31T23:59:59Z').getFullYear('Asia/Tokyo') == 10000
         optional.ofNonZeroValue(self.owner).hasValue() && [self.?name, optional.none()].unwrapOpt().size() == 1
         ",
     );
