@@ -84,6 +84,14 @@ impl Builtins {
         Self { release, resources, unreachable_groups: Some(unreachable_groups) }
     }
 
+    /// `None` unless a discovery that ran ahead of the watch took the resource of `crd` for a built-in one.
+    pub fn without(&self, crd: &Arc<CrdRecord>) -> Option<Self> {
+        let is_listed =
+            self.resources.iter().any(|served| served.plural == crd.names.plural && served.group == crd.group);
+        let unreachable_groups = self.unreachable_groups.clone().filter(|_| is_listed)?;
+        Some(Self::discovered(self.release, self.resources.clone(), unreachable_groups, std::slice::from_ref(crd)))
+    }
+
     pub fn release(&self) -> Release {
         self.release
     }

@@ -4,10 +4,12 @@ mod builtins;
 pub mod discovery;
 pub mod naming;
 mod record;
+pub mod sighting;
 pub mod table;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::crd::Crd;
@@ -30,6 +32,22 @@ impl Catalog {
             builtins: Arc::new(Builtins::of_release(release)),
             crds: installed.iter().map(CrdRecord::of).map(Arc::new).collect(),
         }
+    }
+
+    /// With `crds` in place of those of their names. Of a CRD that the cluster has too, its history is kept.
+    pub fn with(&self, crds: &[Arc<CrdRecord>]) -> Self {
+        let names: HashSet<&str> = crds.iter().map(|crd| crd.name.as_str()).collect();
+        let (replaced, others): (Vec<_>, Vec<_>) = self.crds.iter().partition(|crd| names.contains(crd.name.as_str()));
+        let updated = crds.iter().map(|crd| {
+            let sighting =
+                replaced.iter().find(|known| known.name == crd.name).and_then(|known| known.sighting.clone());
+            Arc::new(CrdRecord { sighting, ..CrdRecord::clone(crd) })
+        });
+        Self { builtins: Arc::clone(&self.builtins), crds: others.into_iter().cloned().chain(updated).collect() }
+    }
+
+    pub fn crd(&self, name: &str) -> Option<&CrdRecord> {
+        self.crds.iter().map(Arc::as_ref).find(|crd| crd.name == name)
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
+use super::sighting::Sighting;
 use crate::crd::{Crd, items, text, texts};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +19,8 @@ pub struct CrdRecord {
     /// A CRD with no status is taken to be established.
     pub established: bool,
     pub served: Vec<ServedVersion>,
+    /// `None` for a CRD from a file or a review.
+    pub sighting: Option<Sighting>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +75,7 @@ impl CrdRecord {
             accepted,
             established: !items(&status["conditions"]).iter().any(is_denial),
             served: served.collect(),
+            sighting: None,
         }
     }
 

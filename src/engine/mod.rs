@@ -1,18 +1,26 @@
 //! The one way in: judge a change, and say which stored objects it needs to see.
 //!
-//! The engine is pure. The caller feeds each scan from files or from a cluster, then finishes the judgement.
+//! The engine is pure. The caller feeds each scan from files or from a cluster, then has the judgement decided.
 
-use std::collections::HashSet;
+mod helm;
+mod judgement;
+mod leniency;
 
+use std::collections::{BTreeSet, HashSet};
+
+use crate::catalog::Catalog;
 use crate::crd::Crd;
 use crate::finding::Finding;
 use crate::manifest::{Document, Manifests};
-use crate::policy::{Decision, Occasion, Overridable, Policy};
+use crate::policy::{Occasion, Overridable, Policy};
 use crate::release::Release;
+use crate::rules::live::{converter, undo};
 use crate::rules::stored::{self, Concern};
-pub use crate::rules::stored::{Coverage, Scan};
 use crate::rules::upgrade::Upgrade;
 use crate::rules::{self, Context};
+pub use helm::{HelmRelease, is_helm};
+pub use judgement::Judgement;
+pub use leniency::Leniency;
 
 /// Something about to be applied, and what it would be applied to.
 pub struct Change<'a> {
@@ -20,14 +28,6 @@ pub struct Change<'a> {
     /// What is installed now. A submitted CRD that has the name of one here updates it.
     pub installed: &'a [Document],
     pub target: Release,
-}
-
-#[derive(Default)]
-pub struct Judgement {
-    findings: Vec<Finding>,
-    /// The stored objects that bear on the verdict. A scan that is never ended leaves the schemas' verdict as it is.
-    pub scans: Vec<Scan>,
-    overridable: Vec<Overridable>,
 }
 
 pub fn precheck(change: &Change<'_>) -> Vec<Finding> {
@@ -38,18 +38,37 @@ pub fn judge(change: &Change<'_>) -> Judgement {
     change.judge(&Policy::default())
 }
 
+/// The installed CRDs that it takes to judge `submitted`: those that it updates, and those of its objects.
+pub fn crds_at_hand(submitted: &Manifests, catalog: &Catalog) -> BTreeSet<String> {
+    let kinds: HashSet<(&str, &str)> =
+        submitted.documents.iter().map(|document| (document.group_version().0, document.kind())).collect();
+    let names: HashSet<&str> = Crd::all(&submitted.documents).iter().map(|crd| crd.name).collect();
+    let at_hand = catalog.crds.iter().filter(|crd| {
+        names.contains(crd.name.as_str()) || (crd.established && kinds.contains(&(&crd.group, &crd.names.kind)))
+    });
+    at_hand.map(|crd| crd.name.clone()).collect()
+}
+
 impl Change<'_> {
     /// Runs only the `definition/` rules: what the API server itself would refuse.
     pub fn precheck(&self) -> Judgement {
         let context = Context::new(self.submitted, self.installed, self.target);
         let findings = context.crds.iter().flat_map(|crd| rules::definition::check(&context, crd)).collect();
-        Judgement { findings, ..Judgement::default() }
+        Judgement::of(findings)
     }
 
     /// Runs every rule that the policy may want.
     pub fn judge(&self, policy: &Policy) -> Judgement {
-        let context = Context::new(self.submitted, self.installed, self.target);
-        let mut judgement = Judgement { findings: rules::input::check_change(&context), ..Judgement::default() };
+        self.judge_in(None, policy)
+    }
+
+    /// Like `judge`, with what a cluster serves in place of what the target does by default.
+    pub fn judge_in(&self, cluster: Option<&Catalog>, policy: &Policy) -> Judgement {
+        let mut context = Context::new(self.submitted, self.installed, self.target);
+        if let Some(cluster) = cluster {
+            context.catalog = cluster.with(&context.catalog.crds);
+        }
+        let mut judgement = Judgement::of(rules::input::check_change(&context));
         let mut unsound = HashSet::new();
         for crd in &context.crds {
             let faults = rules::definition::check(&context, crd);
@@ -88,12 +107,6 @@ impl Judgement {
         self.decide(&Policy::default(), &Occasion { now: jiff::Timestamp::now(), user: None }).findings
     }
 
-    /// Adds what the scans that have ended show, and applies the policy.
-    pub fn decide(self, policy: &Policy, occasion: &Occasion<'_>) -> Decision {
-        let scanned = self.scans.into_iter().flat_map(|scan| scan.finish(!policy.denies_every_break));
-        policy.decide(self.findings.into_iter().chain(scanned).collect(), &self.overridable, occasion)
-    }
-
     /// Compares a CRD's versions with each other, and with those that are installed. A schema that the
     /// API server would refuse has no meaning to compare.
     fn judge_versions(&mut self, context: &Context<'_>, crd: &Crd<'_>, unsound: &HashSet<String>) {
@@ -109,6 +122,11 @@ impl Judgement {
             if let Some(old) = previous.version(new.name).filter(|old| old.served) {
                 concerns.extend(rules::upgrade::check(Upgrade { crd, old, new, target }));
             }
+        }
+        self.questions.extend(converter::question(previous, crd, &context.submitted.documents));
+        if !concerns.is_empty() {
+            self.findings.extend(undo::rollback(previous, crd, &context.catalog));
+            self.questions.extend(undo::repair_question(previous, crd));
         }
         self.weigh(previous, Some(crd), concerns, target);
     }

@@ -4,6 +4,7 @@ pub mod bundle;
 pub mod definition;
 pub mod input;
 pub mod lint;
+pub mod live;
 pub mod names;
 pub mod object;
 pub mod stored;
@@ -20,14 +21,18 @@ use crate::release::Release;
 
 /// Every rule, in the order of the families.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    let families: [&[&[&Rule]]; 5] = [
+    let families: [&[&[&Rule]]; 6] = [
         &[input::RULES],
         definition::RULES,
         &[object::RULES, bundle::RULES, names::RULES],
         upgrade::RULES,
         &[versions::RULES, stored::RULES, lint::RULES, lint::CONVENTIONS],
+        live::RULES,
     ];
-    families.concat().concat().into_iter()
+    let mut rules = families.concat().concat();
+    let order: Vec<&str> = rules.iter().map(|rule| rule.family()).collect();
+    rules.sort_by_cached_key(|rule| order.iter().position(|family| *family == rule.family()));
+    rules.into_iter()
 }
 
 /// What the rules judge.

@@ -17,7 +17,22 @@ use fixture::{Fixture, crdgate};
 use serde_json::Value;
 
 /// Only a cluster can raise these, so the end-to-end tests cover them.
-const NEED_A_CLUSTER: &[&str] = &[];
+const NEED_A_CLUSTER: &[&str] = &[
+    "bundle/crd-not-kept",
+    "bundle/release-not-judged",
+    "names/not-checked",
+    "names/not-established",
+    "upgrade/rollback",
+    "versions/conversion-down",
+    "versions/conversion-repair",
+    "versions/conversion-service-absent",
+    "versions/stale-stored-version",
+    "versions/stored-version-trimmed",
+    "stored/deleted",
+    "stored/in-removed-version",
+    "stored/invalid",
+    "stored/not-counted",
+];
 
 /// The families that judge a change, and so have nothing to say where there is none.
 const ABOUT_A_CHANGE: [&str; 3] = ["upgrade/", "versions/", "stored/"];

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Coverage, Scan};
+use super::{Coverage, Gap, Scan};
 use crate::manifest::Document;
 
 impl Scan {
@@ -10,27 +10,24 @@ impl Scan {
     pub fn read_dump(&mut self, documents: &[Document]) {
         let mut objects: BTreeMap<(&str, &str), &Document> = BTreeMap::new();
         let is_of_kind =
-            |document: &&Document| document.kind() == self.kind && document.group_version().0 == self.group;
+            |document: &&Document| document.kind() == self.kind && document.group_version().0 == self.objects.group;
         for document in documents.iter().filter(is_of_kind) {
             let chosen = objects.entry((document.namespace(), document.name())).or_insert(document);
-            if document.group_version().1 == self.version {
+            if document.group_version().1 == self.objects.version {
                 *chosen = document;
             }
         }
-        let api_version = format!("{}/{}", self.group, self.version);
+        let api_version = format!("{}/{}", self.objects.group, self.objects.version);
         let mut coverage = Coverage::Dump;
         for document in objects.into_values() {
-            if document.api_version() != api_version && self.converts_by_webhook {
-                coverage = Coverage::CutShort {
-                    reason: format!(
-                        "some are dumped only at {}, and a webhook converts them",
-                        document.group_version().1
-                    ),
-                    help: format!(
+            if document.api_version() != api_version && self.objects.converts_by_webhook {
+                coverage = Coverage::CutShort(Gap::new(
+                    format!("some are dumped only at {}, and a webhook converts them", document.group_version().1),
+                    format!(
                         "add the output of `kubectl get {}.{}.{} -A -o yaml --show-managed-fields`",
-                        self.plural, self.version, self.group
+                        self.objects.plural, self.objects.version, self.objects.group
                     ),
-                };
+                ));
                 continue;
             }
             let mut object = document.value.clone();

@@ -22,7 +22,7 @@ static INVALIDATED: Rule = Rule::error(
      part unchanged still passes. Before that, every write is refused, even the removal of a finalizer. Objects that \
      were invalid already do not count.",
 );
-static MANAGED_BY_REMOVED_VERSION: Rule = Rule::error(
+pub static MANAGED_BY_REMOVED_VERSION: Rule = Rule::error(
     "stored/managed-by-removed-version",
     "Stored objects have managedFields that name a removed version",
     "Every server-side apply to such an object fails, by any manager and even when forced. Any write through a \
@@ -50,16 +50,17 @@ impl Scan {
         let mut found: Vec<Finding> =
             self.tallies.iter().map(|(injury, tally)| self.injured(injury, tally, &concerns)).collect();
         let lacks_managers = *coverage == Coverage::Dump && self.seen.count > 0 && !self.has_seen_managers;
-        if let Coverage::CutShort { reason, help } = coverage {
-            let message = format!("{} objects were not all checked: {reason}", self.version);
-            found.push(self.finding(&NOT_CHECKED, message).version(&self.version).help(help));
+        if let Coverage::CutShort(gap) = coverage {
+            let message = format!("{} objects were not all checked: {}", self.objects.version, gap.reason);
+            found.push(self.finding(&NOT_CHECKED, message).version(&self.objects.version).help(&gap.help));
+            found.extend(self.repair.clone().filter(|_| gap.is_conversion_down));
         } else if lacks_managers && concerns.iter().any(|concern| matches!(concern.stake, Stake::RemovedVersion(_))) {
             let message = "the dump has no managedFields, so it cannot show that no object names a removed version";
             found.push(
                 self.finding(&NO_MANAGED_FIELDS, message).help("dump the objects again with `--show-managed-fields`"),
             );
         }
-        let is_complete = !matches!(coverage, Coverage::CutShort { .. });
+        let is_complete = !matches!(coverage, Coverage::CutShort(_));
         let weigh = |concern: Concern| {
             let is_known = is_complete && !(lacks_managers && matches!(concern.stake, Stake::RemovedVersion(_)));
             self.weighed(concern, is_known, clears_harmless)
@@ -74,12 +75,12 @@ impl Scan {
             (
                 Stake::Field(field),
                 Injury::Stripped { field: hurt, version } | Injury::Invalid { field: hurt, version },
-            ) => *version == self.version && is_explained_by(hurt, field),
+            ) => *version == self.objects.version && is_explained_by(hurt, field),
             (Stake::RemovedVersion(removed), Injury::Managed(version)) => removed == version,
             (
                 Stake::RemovedVersion(_) | Stake::UnservedVersion,
                 Injury::Stripped { version, .. } | Injury::Invalid { version, .. },
-            ) => finding.version.as_ref() == Some(&self.version) && *version != self.version,
+            ) => finding.version.as_ref() == Some(&self.objects.version) && *version != self.objects.version,
             _ => false,
         };
         let harmed = match stake {
@@ -120,8 +121,11 @@ impl Scan {
                 )
             }
             Injury::Stripped { version, field } => {
-                let from =
-                    if *version == self.version { String::new() } else { format!(", stored as {}", self.version) };
+                let from = if *version == self.objects.version {
+                    String::new()
+                } else {
+                    format!(", stored as {}", self.objects.version)
+                };
                 self.finding(&STRIPPED, format!("{version} would erase {field} from {objects}{from}"))
                     .help("move the values elsewhere and clear the field first, or keep it in the schema")
             }
@@ -137,7 +141,7 @@ impl Scan {
         let finding = Finding { affected: Some(tally.affected(self.seen.count)), ..finding };
         let (Injury::Stripped { version, field } | Injury::Invalid { version, field }) = injury else { return finding };
         let cause = concerns.iter().find(|concern| matches!(&concern.stake, Stake::Field(named) if named == field));
-        let place = cause.filter(|_| *version == self.version).map_or(&self.place, |concern| &concern.finding);
+        let place = cause.filter(|_| *version == self.objects.version).map_or(&self.place, |concern| &concern.finding);
         Finding {
             path: place.path.clone(),
             location: place.location.clone(),
@@ -146,7 +150,7 @@ impl Scan {
     }
 
     fn finding(&self, rule: &'static Rule, message: impl Into<String>) -> Finding {
-        Finding { rule, severity: rule.severity, message: message.into(), ..self.place.clone() }
+        self.place.clone().raised_as(rule, message)
     }
 }
 

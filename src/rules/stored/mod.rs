@@ -7,11 +7,14 @@ mod dump;
 mod findings;
 mod plan;
 mod scan;
+mod source;
 
 use crate::compat::Field;
 use crate::finding::{Finding, Rule};
+pub use findings::{MANAGED_BY_REMOVED_VERSION, NOT_CHECKED};
 pub use plan::plan;
-pub use scan::{Coverage, Scan};
+pub use scan::{Coverage, Scan, Tally};
+pub use source::{Collection, Gap};
 
 pub static RULES: &[&Rule] = findings::RULES;
 

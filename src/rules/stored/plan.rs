@@ -7,7 +7,7 @@ use super::{Concern, Stake};
 use crate::crd::{Crd, Version};
 use crate::finding::Finding;
 use crate::release::Release;
-use crate::rules::versions::preferred;
+use crate::rules::versions::main_version;
 
 /// Hands each concern that objects bear on to a scan, and returns the other findings with the scans.
 /// `new` is `None` where the CRD is removed. An update that raises no such concern and leaves the
@@ -18,8 +18,8 @@ pub fn plan(
     concerns: Vec<Concern>,
     target: Release,
 ) -> (Vec<Finding>, Vec<Scan>) {
-    // What is said of the CRD as a whole is looked for once, in the version that shows objects most fully.
-    let main = old.storage_version().filter(|storage| storage.served).or_else(|| preferred(old));
+    // What is said of the CRD as a whole is looked for once.
+    let main = main_version(old);
     let mut scans: Vec<Scan> = Vec::new();
     if let Some(main) = main.filter(|_| new.is_none_or(|new| moves_objects(old, new))) {
         scans.push(scan(old, new, main, true, target));
@@ -35,10 +35,10 @@ pub fn plan(
             settled.push(concern.finding);
             continue;
         };
-        if scans.iter().all(|scan| scan.version != version.name) {
+        if scans.iter().all(|scan| scan.objects.version != version.name) {
             scans.push(scan(old, new, version, false, target));
         }
-        if let Some(scan) = scans.iter_mut().find(|scan| scan.version == version.name) {
+        if let Some(scan) = scans.iter_mut().find(|scan| scan.objects.version == version.name) {
             scan.concerns.push(concern);
         }
     }

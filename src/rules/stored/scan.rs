@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Concern, Stake};
+use super::{Collection, Concern, Gap, Stake};
 use crate::compat::{Field, Harm, losses};
 use crate::crd::{Crd, Version, items, text};
 use crate::finding::{Affected, Finding, Path, Step};
 use crate::release::Release;
+use crate::rules::live::undo;
 use crate::schema::Schema;
 
 const MOST_NAMES: usize = 5;
@@ -18,11 +19,10 @@ const MOST_TALLIES: usize = 200;
 
 pub struct Scan {
     /// What to list.
-    pub group: String,
-    pub version: String,
-    pub plural: String,
-    pub kind: String,
-    pub(super) converts_by_webhook: bool,
+    pub objects: Collection,
+    pub(super) kind: String,
+    /// What to say if it turns out that conversion is failing.
+    pub(super) repair: Option<Finding>,
     pub(super) target: Release,
     /// A finding placed at the new CRD's versions, to copy the place from.
     pub(super) place: Finding,
@@ -51,8 +51,7 @@ pub enum Coverage {
     Complete,
     /// Every object, from a dump that may have left out `managedFields`.
     Dump,
-    /// Holds why, and what to do about it.
-    CutShort { reason: String, help: String },
+    CutShort(Gap),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,8 +68,9 @@ pub(super) enum Injury {
     Managed(String),
 }
 
+/// Some objects: how many, and the names of the first few.
 #[derive(Default)]
-pub(super) struct Tally {
+pub struct Tally {
     pub count: u64,
     pub names: Vec<String>,
     /// What the first object failed, and whether that was at the root, where no write leaves things unchanged.
@@ -78,7 +78,7 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, object: &Value) {
+    pub fn add(&mut self, object: &Value) {
         self.count += 1;
         if self.names.len() < MOST_NAMES {
             self.names.push(match (text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"])) {
@@ -102,11 +102,9 @@ impl Scan {
         target: Release,
     ) -> Self {
         Self {
-            group: old.group.to_owned(),
-            version: version.name.to_owned(),
-            plural: old.names.plural.to_owned(),
+            objects: Collection::at(old, version),
             kind: old.names.kind.to_owned(),
-            converts_by_webhook: old.converts_by_webhook(),
+            repair: undo::repair(old, new),
             target,
             place: new.document.place(Finding::new(&super::findings::NOT_CHECKED, "spec.versions", "")),
             old: Arc::clone(version.model(target)),
@@ -151,6 +149,11 @@ impl Scan {
         for (injury, refusal) in injuries {
             self.tallies.entry(injury).or_insert_with(|| Tally { refusal, ..Tally::default() }).add(&object);
         }
+    }
+
+    /// How many objects it has been fed.
+    pub fn fed(&self) -> u64 {
+        self.seen.count
     }
 
     /// Until this is called, the scan's findings stand as the schemas alone gave them.

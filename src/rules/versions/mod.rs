@@ -100,8 +100,13 @@ fn storage_changed(old: &Crd<'_>, new: &Crd<'_>) -> Option<Finding> {
     Some(Finding::new(&STORAGE_CHANGED, is.path.key("storage"), message).version(is.name).help(help))
 }
 
-pub fn preferred<'c, 'a>(crd: &'c Crd<'a>) -> Option<&'c Version<'a>> {
+fn preferred<'c, 'a>(crd: &'c Crd<'a>) -> Option<&'c Version<'a>> {
     crd.served_versions().min_by_key(|version| Priority::of(version.name))
+}
+
+/// The served version that shows objects most fully.
+pub fn main_version<'c, 'a>(crd: &'c Crd<'a>) -> Option<&'c Version<'a>> {
+    crd.storage_version().filter(|storage| storage.served).or_else(|| preferred(crd))
 }
 
 fn preferred_changed(old: &Crd<'_>, new: &Crd<'_>) -> Option<Finding> {

@@ -1,0 +1,107 @@
+//! The installed CRDs: all of them as slim records, or a few in full.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::client::{MOST_LISTS, off_thread, step};
+use super::error::if_found;
+use super::{Cluster, Deadline, Error};
+use crate::catalog::sighting::Sighting;
+use crate::catalog::{Catalog, CrdRecord};
+use crate::crd::{self, Crd};
+use crate::manifest::Document;
+use crate::release::Release;
+
+pub(super) const PATH: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+
+/// By name.
+pub(super) type Records = BTreeMap<String, Arc<CrdRecord>>;
+
+impl Cluster {
+    /// What is served now. `target` takes the place of the server's own release.
+    pub async fn catalog(&self, target: Option<Release>) -> Result<Catalog, Error> {
+        let release = self.release().await?;
+        let crds: Vec<_> = self.records().await?.0.into_values().collect();
+        Ok(Catalog { builtins: Arc::new(self.builtins(target.unwrap_or(release), &crds).await?), crds })
+    }
+
+    /// Holds one CRD in full at a time. Comes with the resource version to watch from.
+    pub(super) async fn records(&self) -> Result<(Records, String), Error> {
+        let add = |records: &mut Records, json: &[u8]| {
+            let record = record(json)?;
+            records.insert(record.name.clone(), Arc::new(record));
+            Ok(())
+        };
+        let (records, outcome) = self.each(PATH, Deadline::default(), Records::new(), add).await;
+        Ok((records, outcome?))
+    }
+
+    /// Those of the CRDs that exist.
+    pub async fn crds(&self, names: BTreeSet<String>) -> Result<Vec<Document>, Error> {
+        let found = stream::iter(names).map(async |name: String| self.crd(&name).await).buffered(MOST_LISTS);
+        Ok(found.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
+    }
+
+    pub async fn crd(&self, name: &str) -> Result<Option<Document>, Error> {
+        let fetch = async { Ok(self.open(&format!("{PATH}/{}", step(name)?)).await?.collect_bytes().await?) };
+        let Some(json) = if_found(fetch.await)? else { return Ok(None) };
+        Ok(Some(Document::new(off_thread(move || serde_json::from_slice(&json)).await?)))
+    }
+}
+
+pub(super) fn record(json: &[u8]) -> Result<CrdRecord, Error> {
+    let (mut value, is_whole) = match serde_json::from_slice::<Value>(json) {
+        Ok(value) => (value, true),
+        Err(_) => (serde_json::to_value(serde_json::from_slice::<Outline>(json)?)?, false),
+    };
+    // The items of a list come without their type.
+    let fields = value.as_object_mut().ok_or(Error::Unreadable)?;
+    fields.insert("apiVersion".into(), format!("{}/v1", crd::GROUP).into());
+    fields.insert("kind".into(), crd::KIND.into());
+    let document = Document::new(value);
+    let record = CrdRecord::of(&Crd::of(&document).ok_or(Error::Unreadable)?);
+    Ok(CrdRecord { sighting: is_whole.then(|| Sighting::of(&document.value)), ..record })
+}
+
+/// A CRD without its schemas, which the API server lets nest deeper than crdgate reads.
+#[derive(Deserialize, Serialize)]
+struct Outline {
+    metadata: Value,
+    spec: Spec,
+    #[serde(default)]
+    status: Value,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Spec {
+    group: String,
+    scope: String,
+    names: Value,
+    versions: Vec<Version>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Version {
+    name: String,
+    served: bool,
+    deprecated: Option<bool>,
+    subresources: Option<Value>,
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn keeps_the_names_of_a_crd_that_nests_too_deep_to_read() {
+        let schema = r#"{"items":"#.repeat(300) + "{}" + &"}".repeat(300);
+        let json = format!(
+            r#"{{"metadata": {{"name": "as.b.c"}}, "spec": {{"group": "b.c", "scope": "Cluster",
+                "names": {{"kind": "A"}}, "versions": [{{"name": "v1", "served": true, "schema": {schema}}}]}}}}"#
+        );
+        let record = super::record(json.as_bytes()).unwrap();
+        assert_eq!((&*record.names.kind, &*record.served[0].name, record.sighting), ("A", "v1", None));
+    }
+}

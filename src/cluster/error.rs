@@ -1,0 +1,81 @@
+//! Why the API server gave no answer to go on.
+
+use hyper::StatusCode;
+use serde_json::Value;
+
+use crate::crd::text;
+
+/// The server's own message may quote a stored object or a webhook's reply, so it is only sorted, never passed on.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("no cluster is configured: {0}")]
+    Config(String),
+    #[error("the API server is out of reach: {0}")]
+    Unreachable(String),
+    #[error("the API server does not accept the credentials")]
+    Unauthorized,
+    #[error("the API server forbids it")]
+    Forbidden,
+    #[error("the API server does not serve it")]
+    NotFound,
+    #[error("the API server is busy or starting")]
+    Busy,
+    #[error("the conversion webhook fails")]
+    ConversionFails,
+    #[error("some object is stored in a version that the CRD no longer has")]
+    StoredInRemovedVersion,
+    #[error("the API server answered with status {0}")]
+    Failed(u16),
+    #[error("the API server's answer cannot be read")]
+    Unreadable,
+    #[error("the API server ended the watch")]
+    WatchExpired,
+    #[error("time ran out")]
+    PastDeadline,
+}
+
+impl Error {
+    pub(super) fn of_answer(status: StatusCode, body: &[u8]) -> Self {
+        let answer: Value = serde_json::from_slice(body).unwrap_or_default();
+        let message = text(&answer["message"]);
+        match status {
+            StatusCode::UNAUTHORIZED => Self::Unauthorized,
+            StatusCode::FORBIDDEN => Self::Forbidden,
+            StatusCode::NOT_FOUND => Self::NotFound,
+            _ if message.contains("conversion webhook") => Self::ConversionFails,
+            _ if message.contains("convert CR from an invalid group/version") => Self::StoredInRemovedVersion,
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Self::Busy,
+            _ => Self::Failed(status.as_u16()),
+        }
+    }
+
+    /// A server that has just restarted gives these for a moment.
+    pub(super) fn may_pass(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Unauthorized | Self::Busy)
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        Self::Unreachable(root_cause(&error))
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(_: serde_json::Error) -> Self {
+        Self::Unreadable
+    }
+}
+
+/// The outer layers only name the libraries that an error came through.
+pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// Reads "not found" as an answer.
+pub(super) fn if_found<T>(outcome: Result<T, Error>) -> Result<Option<T>, Error> {
+    match outcome {
+        Err(Error::NotFound) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}

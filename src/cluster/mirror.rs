@@ -1,0 +1,245 @@
+//! A catalog that a watch keeps up to date.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tokio::sync::{Notify, watch};
+use tracing::{debug, info, warn};
+
+use super::client::off_thread;
+use super::crds::{self, Records};
+use super::permissions::Permissions;
+use super::splitter::LARGEST_ITEM;
+use super::{Cluster, Error};
+use crate::catalog::{Builtins, Catalog, CrdRecord};
+use crate::release::Release;
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+/// A connection that died without a word is noticed a little after this.
+const WATCH_SECONDS: u32 = 60;
+/// Aggregated APIs and permissions change without any event that crdgate may watch.
+const REFRESH: Duration = Duration::from_secs(120);
+
+pub struct Mirror {
+    cluster: Cluster,
+    /// Takes the place of the server's own release.
+    target: Option<Release>,
+    state: watch::Sender<State>,
+    wanted: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// `None` until the server has answered.
+    builtins: Option<Arc<Builtins>>,
+    crds: Records,
+    permissions: Option<Permissions>,
+    is_watching: bool,
+    failures: u64,
+    last_failure: Option<Error>,
+}
+
+/// What is known of the cluster at one moment.
+pub struct View {
+    pub catalog: Catalog,
+    /// Why the catalog may be out of date, or hold only what a release serves by default.
+    pub staleness: Option<Error>,
+}
+
+/// For the metrics.
+pub struct Health {
+    pub is_watching: bool,
+    pub crds: usize,
+    /// The CRDs whose objects may not be listed, where the server tells.
+    pub unlistable_crds: Option<usize>,
+}
+
+enum Event {
+    Seen(CrdRecord),
+    Deleted(CrdRecord),
+    Bookmark,
+}
+
+impl Mirror {
+    /// Returns at once, and watches until the runtime ends.
+    pub fn start(cluster: Cluster, target: Option<Release>) -> Arc<Self> {
+        let mirror = Arc::new(Self { cluster, target, state: watch::Sender::default(), wanted: Notify::new() });
+        tokio::spawn(Arc::clone(&mirror).run());
+        mirror
+    }
+
+    /// Where the watch is down, has it try again now, and waits up to `patience` for how that ends.
+    pub async fn view(&self, patience: Duration) -> View {
+        let mut changes = self.state.subscribe();
+        let (is_watching, failures) = {
+            let state = changes.borrow();
+            (state.is_watching, state.failures)
+        };
+        if !is_watching {
+            self.wanted.notify_one();
+            let has_tried = changes.wait_for(|state| state.is_watching || state.failures > failures);
+            drop(tokio::time::timeout(patience, has_tried).await);
+        }
+        let state = self.state.borrow();
+        let by_default = || Arc::new(Builtins::of_release(self.target.unwrap_or(Release::CHECKED)));
+        let builtins = state.builtins.clone().unwrap_or_else(by_default);
+        View {
+            catalog: Catalog { builtins, crds: state.crds.values().cloned().collect() },
+            staleness: (!state.is_watching).then(|| state.last_failure.clone().unwrap_or(Error::PastDeadline)),
+        }
+    }
+
+    pub fn health(&self) -> Health {
+        let state = self.state.borrow();
+        let unlistable = |permissions: &Permissions| state.crds.values().filter(|crd| !permissions.lists(crd)).count();
+        Health {
+            is_watching: state.is_watching,
+            crds: state.crds.len(),
+            unlistable_crds: state.permissions.as_ref().map(unlistable),
+        }
+    }
+
+    async fn run(self: Arc<Self>) {
+        let mut pause = SHORTEST_PAUSE;
+        loop {
+            let Err(error) = self.mirror().await;
+            self.state.send_modify(|state| {
+                if state.is_watching || state.last_failure.as_ref() != Some(&error) {
+                    warn!(%error, "cannot watch CRDs");
+                }
+                pause = if state.is_watching { SHORTEST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };
+                (state.is_watching, state.last_failure) = (false, Some(error));
+                state.failures += 1;
+            });
+            tokio::time::sleep(SHORTEST_PAUSE).await;
+            drop(tokio::time::timeout(pause, self.wanted.notified()).await);
+        }
+    }
+
+    /// Reads everything anew, and follows it until something fails.
+    async fn mirror(&self) -> Result<Infallible, Error> {
+        let release = self.cluster.release().await?;
+        let (mut crds, version) = self.cluster.records().await?;
+        let listed: Vec<_> = crds.values().cloned().collect();
+        let builtins = self.cluster.builtins(self.target.unwrap_or(release), &listed).await?;
+        drop(listed);
+        let events = self.watch_from(&version).await?;
+        info!(%release, crds = crds.len(), "watching CRDs");
+        self.state.send_modify(|state| {
+            crds.values_mut().for_each(|crd| inherit(Arc::make_mut(crd), &state.crds));
+            (state.builtins, state.crds, state.is_watching) = (Some(Arc::new(builtins)), crds, true);
+        });
+        tokio::select! {
+            outcome = self.follow(events, version) => outcome,
+            never = self.refresh() => match never {},
+        }
+    }
+
+    async fn watch_from(&self, version: &str) -> Result<Body, Error> {
+        let query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}");
+        self.cluster.open_once(&format!("{}?{query}&resourceVersion={version}", crds::PATH)).await
+    }
+
+    async fn follow(&self, mut events: Body, mut version: String) -> Result<Infallible, Error> {
+        let mut line = Vec::new();
+        loop {
+            let Some(frame) = events.frame().await else {
+                line.clear();
+                tokio::time::sleep(SHORTEST_PAUSE).await;
+                events = self.watch_from(&version).await?;
+                continue;
+            };
+            for piece in frame?.into_data().unwrap_or_default().split_inclusive(|byte| *byte == b'\n') {
+                line.extend_from_slice(piece);
+                if line.len() > LARGEST_ITEM {
+                    return Err(Error::Unreadable);
+                } else if piece.ends_with(b"\n") {
+                    let line = std::mem::take(&mut line);
+                    let (event, reached) = off_thread(move || Event::read(&line)).await?;
+                    self.state.send_modify(|state| state.apply(event));
+                    version = reached;
+                }
+            }
+        }
+    }
+
+    async fn refresh(&self) -> Infallible {
+        loop {
+            match self.cluster.permissions().await {
+                Ok(permissions) => self.state.send_modify(|state| state.permissions = permissions),
+                Err(error) => debug!(%error, "cannot read the permissions"),
+            }
+            tokio::time::sleep(REFRESH).await;
+            if let Err(error) = self.rediscover().await {
+                warn!(%error, "cannot refresh discovery");
+            }
+        }
+    }
+
+    async fn rediscover(&self) -> Result<(), Error> {
+        let release = self.cluster.release().await?;
+        let crds: Vec<_> = self.state.borrow().crds.values().cloned().collect();
+        let builtins = self.cluster.builtins(self.target.unwrap_or(release), &crds).await?;
+        self.state.send_modify(|state| {
+            let builtins =
+                state.crds.values().fold(builtins, |builtins, crd| builtins.without(crd).unwrap_or(builtins));
+            state.builtins = Some(Arc::new(builtins));
+        });
+        Ok(())
+    }
+}
+
+impl Event {
+    /// Comes with the resource version that the watch has reached.
+    fn read(line: &[u8]) -> Result<(Self, String), Error> {
+        #[derive(Deserialize)]
+        struct Line<'a> {
+            r#type: &'a str,
+            object: &'a RawValue,
+        }
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Value,
+        }
+        let Line { r#type, object } = serde_json::from_slice(line)?;
+        let event = match r#type {
+            "ADDED" | "MODIFIED" => Self::Seen(crds::record(object.get().as_bytes())?),
+            "DELETED" => Self::Deleted(crds::record(object.get().as_bytes())?),
+            "BOOKMARK" => Self::Bookmark,
+            _ => return Err(Error::WatchExpired),
+        };
+        let Object { metadata } = serde_json::from_str(object.get())?;
+        Ok((event, crate::crd::text(&metadata["resourceVersion"]).to_owned()))
+    }
+}
+
+impl State {
+    fn apply(&mut self, event: Event) {
+        match event {
+            Event::Seen(mut crd) => {
+                inherit(&mut crd, &self.crds);
+                let crd = Arc::new(crd);
+                if let Some(builtins) = self.builtins.as_ref().and_then(|builtins| builtins.without(&crd)) {
+                    self.builtins = Some(Arc::new(builtins));
+                }
+                self.crds.insert(crd.name.clone(), crd);
+            }
+            Event::Deleted(crd) => drop(self.crds.remove(&crd.name)),
+            Event::Bookmark => {}
+        }
+    }
+}
+
+fn inherit(crd: &mut CrdRecord, known: &Records) {
+    let last = known.get(&crd.name).and_then(|known| known.sighting.as_ref());
+    if let Some((sighting, last)) = crd.sighting.as_mut().zip(last) {
+        sighting.follow(last);
+    }
+}

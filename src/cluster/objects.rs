@@ -1,0 +1,113 @@
+//! Stored objects and Services: listing, counting and looking up.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::client::step;
+use super::error::if_found;
+use super::list::ListMetadata;
+use super::{Cluster, Deadline, Error};
+use crate::finding::Affected;
+use crate::rules::live::Service;
+use crate::rules::stored::{Collection, Gap, Tally};
+
+/// As many as a finding names.
+const FIRST_OBJECTS: usize = 5;
+
+/// Whatever takes stored objects one at a time.
+pub(super) trait Sink: Send + 'static {
+    fn feed(&mut self, object: Value);
+}
+
+impl Cluster {
+    /// Feeds every object to `sink`, and gives it back however far that got.
+    pub(super) async fn list<S: Sink>(
+        &self,
+        objects: &Collection,
+        deadline: Deadline,
+        sink: S,
+    ) -> (S, Result<(), Error>) {
+        let turn = async { Ok((path(objects)?, self.lists.acquire().await)) };
+        let (path, _permit) = match deadline.bound(turn).await {
+            Ok(turn) => turn,
+            Err(error) => return (sink, Err(error)),
+        };
+        let feed = |sink: &mut S, json: &[u8]| Ok(sink.feed(serde_json::from_slice(json)?));
+        match self.each(&path, deadline, sink, feed).await {
+            (sink, Err(Error::NotFound)) => (sink, deadline.bound(self.confirm_absence(objects)).await),
+            (sink, outcome) => (sink, outcome.map(drop)),
+        }
+    }
+
+    /// Takes one request, however many there are.
+    pub(super) async fn count(&self, objects: &Collection) -> Result<Affected, Error> {
+        #[derive(Deserialize)]
+        struct Page {
+            metadata: ListMetadata,
+            items: Vec<Named>,
+        }
+        #[derive(Deserialize)]
+        struct Named {
+            metadata: Value,
+        }
+        let first = format!("{}?limit={FIRST_OBJECTS}", path(objects)?);
+        let Some(page) = if_found(self.get::<Page>(&first).await)? else {
+            return self.confirm_absence(objects).await.map(|()| Affected::default());
+        };
+        let mut tally = Tally::default();
+        page.items.into_iter().for_each(|item| tally.add(&Value::from_iter([("metadata", item.metadata)])));
+        match page.metadata.remaining_item_count {
+            Some(remaining) => tally.count = tally.count.saturating_add(remaining),
+            None if page.metadata.r#continue.is_empty() => {}
+            // The API does not promise the number.
+            None => {
+                let add_one = |count: &mut u64, _: &[u8]| Ok(*count += 1);
+                let (count, outcome) = self.each(&path(objects)?, Deadline::default(), 0, add_one).await;
+                tally.count = outcome.map(|_| count)?;
+            }
+        }
+        Ok(tally.affected(tally.count))
+    }
+
+    pub(super) async fn has_service(&self, service: &Service) -> Result<bool, Error> {
+        let lookup = async {
+            let path = format!("/api/v1/namespaces/{}/services/{}", step(&service.namespace)?, step(&service.name)?);
+            self.get::<IgnoredAny>(&path).await
+        };
+        Ok(if_found(lookup.await)?.is_some())
+    }
+
+    /// A list that is not found has no objects only if its CRD is not installed. It may just not be served.
+    async fn confirm_absence(&self, objects: &Collection) -> Result<(), Error> {
+        if self.crd(&objects.crd_name()).await?.is_some() { Err(Error::NotFound) } else { Ok(()) }
+    }
+}
+
+fn path(objects: &Collection) -> Result<String, Error> {
+    Ok(format!("/apis/{}/{}/{}", step(&objects.group)?, step(&objects.version)?, step(&objects.plural)?))
+}
+
+/// Why `objects` could not be listed, in a finding's words. `has_begun` is whether any arrived.
+pub(super) fn gap(error: &Error, objects: &Collection, has_begun: bool) -> Gap {
+    let gap = |help: &str| Gap::new(error.to_string(), help);
+    match error {
+        Error::Forbidden => {
+            Gap::new("listing is forbidden", format!("add {} to the chart's cluster.extraListGroups", objects.group))
+        }
+        Error::PastDeadline if has_begun || !objects.converts_by_webhook => {
+            gap("raise the chart's webhook.timeoutSeconds, or run `crdgate check --cluster`")
+        }
+        Error::ConversionFails | Error::PastDeadline => Gap {
+            is_conversion_down: true,
+            ..Gap::new(Error::ConversionFails.to_string(), "mend the webhook or `spec.conversion` first")
+        },
+        Error::StoredInRemovedVersion => Gap {
+            is_version_missing: true,
+            ..gap("put that version back with `served: false`, and rewrite every object")
+        },
+        _ => {
+            gap(&format!("see whether `kubectl get {}.{}.{} -A` works", objects.plural, objects.version, objects.group))
+        }
+    }
+}

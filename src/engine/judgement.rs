@@ -1,0 +1,58 @@
+//! What the rules found, and what they still need to know.
+
+use super::leniency::{self, Leniency};
+use crate::crd::Crd;
+use crate::finding::Finding;
+use crate::policy::{Decision, Occasion, Overridable, Policy};
+use crate::rules::live::{Question, deletion, trim};
+use crate::rules::stored::Scan;
+
+#[derive(Default)]
+pub struct Judgement {
+    pub findings: Vec<Finding>,
+    /// The stored objects that bear on the verdict. A scan that is never ended leaves the schemas' verdict as it is.
+    pub scans: Vec<Scan>,
+    /// What only a cluster can answer.
+    pub questions: Vec<Question>,
+    pub(super) overridable: Vec<Overridable>,
+    leniencies: Vec<Leniency>,
+}
+
+impl Judgement {
+    pub fn of(findings: Vec<Finding>) -> Self {
+        Self { findings, ..Self::default() }
+    }
+
+    /// An update that leaves the spec alone, which always passes.
+    pub fn of_status(old: &Crd<'_>, new: &Crd<'_>) -> Self {
+        let questions = trim::question(old, new).into_iter().collect();
+        Self { questions, leniencies: vec![Leniency::All], ..Self::default() }
+    }
+
+    /// Adds the deletion of an installed CRD.
+    pub fn delete(&mut self, crd: &Crd<'_>) {
+        self.overridable.push(Overridable::new(crd, None, []));
+        self.questions.extend(deletion::question(crd));
+    }
+
+    pub fn relent(&mut self, leniency: Leniency) {
+        self.leniencies.push(leniency);
+    }
+
+    /// Adds what the scans and the answers show, and applies the policy.
+    pub fn decide(self, policy: &Policy, occasion: &Occasion<'_>) -> Decision {
+        let Self { mut findings, scans, questions, overridable, mut leniencies } = self;
+        findings.extend(scans.into_iter().flat_map(|scan| scan.finish(!policy.denies_every_break)));
+        findings.extend(questions.into_iter().filter_map(Question::finish));
+        leniencies.extend(leniency::take_excuses(&mut findings));
+        // Before, so that no override is asked for in vain; and after, as the policy may raise a severity.
+        leniency::soften(&mut findings, &leniencies);
+        let mut decision = policy.decide(findings, &overridable, occasion);
+        leniency::soften(&mut decision.findings, &leniencies);
+        let Decision { findings, offers, .. } = &mut decision;
+        offers.retain(|offer| {
+            findings.iter().any(|found| found.is_error() && found.object.as_ref() == Some(&offer.object))
+        });
+        decision
+    }
+}
