@@ -10,6 +10,7 @@ mod compat;
 mod crd;
 mod engine;
 mod finding;
+mod fix;
 mod format;
 mod manifest;
 mod pattern;

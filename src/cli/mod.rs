@@ -4,6 +4,7 @@ mod check;
 mod completions;
 mod discovery;
 mod explain;
+mod fix;
 mod git;
 mod input;
 mod output;
@@ -37,6 +38,8 @@ enum Command {
     Check(check::Check),
     /// Judge the change from some CRDs to others, pairing them by name
     Diff(check::Diff),
+    /// Repair what has one right repair, and say what is left
+    Fix(fix::Arguments),
     /// Run the admission webhook
     Serve(serve::Arguments),
     /// Show what will be served once some CRDs are applied
@@ -52,6 +55,7 @@ pub fn run() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Check(arguments) => check::check(&arguments),
         Command::Diff(arguments) => check::diff(&arguments),
+        Command::Fix(arguments) => fix::run(&arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Discovery(arguments) => discovery::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),

@@ -26,12 +26,19 @@ pub struct Events<'a> {
     flow_depth: usize,
     /// Where the last node ended.
     offset: usize,
+    last_start: usize,
 }
 
 impl<'a> Events<'a> {
     /// `parsed` is `written` itself, or what `with_stand_ins` made of it.
     pub fn new(written: &'a str, parsed: &'a str) -> Self {
-        Self { parser: parser(parsed), written, parsed, has_tabs: written.contains('\t'), flow_depth: 0, offset: 0 }
+        let has_tabs = written.contains('\t');
+        Self { parser: parser(parsed), written, parsed, has_tabs, flow_depth: 0, offset: 0, last_start: 0 }
+    }
+
+    /// Where the last event started, such as a closing bracket.
+    pub fn last_start(&self) -> usize {
+        self.last_start
     }
 
     /// The next event that is part of a node, with its bytes, or `None` at the document's end.
@@ -39,6 +46,7 @@ impl<'a> Events<'a> {
         while let Some((mut event, span)) = self.parser.next_event().transpose().map_err(syntax_failure)? {
             let span = span.byte_range().unwrap_or_default();
             self.check_gap(&span)?;
+            self.last_start = span.start;
             match &mut event {
                 Event::StreamStart { .. } | Event::DocumentStart { .. } => continue,
                 Event::StreamEnd { .. } | Event::DocumentEnd { .. } => break,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use granit_parser::{Event, ScalarStyle};
+use granit_parser::{Event, ScalarStyle, StructureStyle};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -12,7 +12,7 @@ use super::events::{Events, MOST_REPARSED_BYTES, with_stand_ins};
 use super::{Cause, scalar};
 use crate::finding::{Anchor, Location, Path, Step};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Syntax {
     Json,
     Yaml,
@@ -21,8 +21,8 @@ pub enum Syntax {
 /// The stretch of a file that holds one document, which has been read without fault.
 #[derive(Debug)]
 pub struct Passage {
-    whole: Location,
-    syntax: Syntax,
+    pub whole: Location,
+    pub syntax: Syntax,
     /// What the reader changed or dropped in it.
     pub traps: Vec<Cause>,
     root: OnceLock<Node>,
@@ -30,10 +30,11 @@ pub struct Passage {
 
 /// Spans count from the start of the passage.
 #[derive(Debug, Default)]
-struct Node {
-    key: Option<Range<usize>>,
-    value: Range<usize>,
-    children: HashMap<Step, Node>,
+pub struct Node {
+    pub key: Option<Range<usize>>,
+    /// Empty for a null that is not written.
+    pub value: Range<usize>,
+    pub children: HashMap<Step, Node>,
 }
 
 impl Passage {
@@ -44,12 +45,7 @@ impl Passage {
     /// Where `path`, which holds `value`, was written, or else its nearest parent.
     pub fn locate(&self, path: &Path, anchor: &Anchor, value: Option<&Value>) -> Location {
         let text = self.whole.text();
-        let root = self.root.get_or_init(|| match self.syntax {
-            Syntax::Json => json_node(text, text),
-            Syntax::Yaml => yaml_root(text, text)
-                .or_else(|| yaml_root(text, &with_stand_ins(text, &mut { MOST_REPARSED_BYTES })))
-                .unwrap_or_default(),
-        });
+        let root = self.root.get_or_init(|| Node::of(text, self.syntax));
         let span = match (path.steps().iter().try_fold(root, |node, step| node.children.get(step).ok_or(node)), anchor)
         {
             (Err(node), _) | (Ok(node), Anchor::Key) => node.heading(),
@@ -66,6 +62,20 @@ impl Passage {
 }
 
 impl Node {
+    pub(super) fn of(text: &str, syntax: Syntax) -> Self {
+        match syntax {
+            Syntax::Json => json_node(text, text),
+            Syntax::Yaml => yaml_root(text, text)
+                .or_else(|| yaml_root(text, &with_stand_ins(text, &mut { MOST_REPARSED_BYTES })))
+                .unwrap_or_default(),
+        }
+    }
+
+    /// Where the last thing that is written in it ends.
+    pub fn end(&self) -> usize {
+        self.key.as_ref().filter(|_| self.value.is_empty()).map_or(self.value.end, |key| key.end)
+    }
+
     /// The node's key or, for a list item or a whole document, its own first key.
     fn heading(&self) -> Range<usize> {
         let first_key = || self.children.values().filter_map(|child| child.key.clone()).min_by_key(|key| key.start);
@@ -125,7 +135,15 @@ fn yaml_node(events: &mut Events<'_>, event: &Event<'_>, span: Range<usize>) -> 
         }
         _ => {}
     }
-    Some(Node { key: None, value: span, children })
+    let end = match event {
+        Event::SequenceStart { style, .. } | Event::MappingStart { style, .. } => match style {
+            StructureStyle::Flow => events.last_start() + 1,
+            _ => children.values().map(Node::end).max().unwrap_or(span.end),
+        },
+        Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } if value.is_empty() => span.start,
+        _ => span.end,
+    };
+    Some(Node { key: None, value: span.start..end, children })
 }
 
 /// Where `bytes` of `string` stand in the scalar at `span`. Folding and indentation only change

@@ -5,19 +5,24 @@ mod events;
 mod fault;
 mod json;
 mod layout;
+mod outline;
 mod scalar;
 pub mod size;
 #[cfg(test)]
 mod tests;
 mod yaml;
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use crate::finding::{Location, Source};
 pub use document::Document;
 pub use fault::{Cause, Fault, Limit};
-use layout::{Passage, Syntax};
-pub use scalar::number;
+use layout::Passage;
+pub use layout::{Node, Syntax};
+pub use outline::Outline;
+pub use scalar::{number, resolve};
 
 /// Everything that some input holds, in the order in which kubectl would apply it.
 #[derive(Debug, Default)]
@@ -33,9 +38,7 @@ impl Manifests {
     /// Reads YAML or JSON with any number of documents. `name` is what findings call the file.
     pub fn read(name: &str, bytes: &[u8]) -> Self {
         let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
-        let source = Source::new(name.to_owned(), text.into_owned());
-        let parsed =
-            if source.text.trim_start().starts_with('{') { json::parse(&source) } else { yaml::parse(&source, 0) };
+        let parsed = parse(&Source::new(name.to_owned(), text.into_owned()));
         let mut manifests = Self { faults: parsed.faults, ..Self::default() };
         for (value, passage) in parsed.values {
             manifests.add(Document::written(value, passage));
@@ -76,6 +79,10 @@ impl Manifests {
             self.lists.push(document);
         }
     }
+}
+
+fn parse(source: &Arc<Source>) -> Parsed {
+    if source.text.trim_start().starts_with('{') { json::parse(source) } else { yaml::parse(source, 0) }
 }
 
 /// The top-level values of a file, each with the bytes that it was read from.

@@ -1,0 +1,80 @@
+//! Values such as `on`, `no` and `1.10`, which YAML 1.1 does not read as the strings that they have to be.
+
+use serde_json::Value;
+
+use super::{Edit, Plan, Repair, Subject, repair};
+use crate::crd::items;
+use crate::finding::Path;
+use crate::finding::words::{listed, quoted};
+use crate::manifest::{self, Document, Syntax};
+use crate::rules::{self, Context};
+use crate::schema::{Schema, Type};
+
+/// In an `enum`, a `const` or a `default` of a string.
+pub fn in_schemas(subject: Subject<'_>) -> Vec<Repair> {
+    subject.each_node(|crd, node| {
+        let mut found = Vec::new();
+        for keyword in ["enum", "const", "default"] {
+            let Some(value) = node.keyword(keyword) else { continue };
+            let path = node.path().key(keyword);
+            if keyword == "enum" {
+                for (index, choice) in items(value).iter().enumerate() {
+                    find_non_strings(node.schema, choice, path.index(index), &mut found);
+                }
+            } else {
+                find_non_strings(node.schema, value, path, &mut found);
+            }
+        }
+        quote(subject, crd.document, found)
+    })
+}
+
+/// Where a CRD itself needs a string: in `required`, a short name or a label, for instance.
+pub fn in_definitions(subject: Subject<'_>) -> Vec<Repair> {
+    let context = Context::new(subject.objects, &[], subject.builtins.release());
+    let plans = context.crds.iter().filter_map(|crd| {
+        let mistyped = rules::definition::check(&context, crd).into_iter().filter(|finding| {
+            finding.rule.id == "definition/mistyped-field"
+                && finding.message.contains("must be a string")
+                && finding.path.last_key() != Some("type")
+        });
+        let in_object = |path: Path| path.steps().iter().skip(crd.document.path.steps().len()).cloned().collect();
+        let plan = quote(subject, crd.document, mistyped.map(|finding| in_object(finding.path)).collect())?;
+        Some(repair(crd.document, "", plan))
+    });
+    plans.collect()
+}
+
+fn find_non_strings(schema: &Schema, value: &Value, path: Path, found: &mut Vec<Path>) {
+    match value {
+        Value::Bool(_) if schema.is_int_or_string => found.push(path),
+        Value::Bool(_) | Value::Number(_) if schema.declared == Some(Type::String) => found.push(path),
+        Value::Array(values) => {
+            let Some(schema) = &schema.items else { return };
+            for (index, item) in values.iter().enumerate() {
+                find_non_strings(schema, item, path.index(index), found);
+            }
+        }
+        Value::Object(fields) => {
+            for (key, field, schema) in fields.iter().filter_map(|(key, field)| Some((key, field, schema.child(key)?)))
+            {
+                find_non_strings(schema, field, path.key(key), found);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// In JSON, a value without quotes was never meant as a string.
+fn quote(subject: Subject<'_>, object: &Document, paths: Vec<Path>) -> Option<Plan> {
+    if paths.is_empty() || subject.outline.syntax == Syntax::Json {
+        return None;
+    }
+    let word = |path: &Path| {
+        let word = subject.outline.slice(subject.outline.node(&object.path.join(path))?.value.clone());
+        matches!(manifest::resolve(word), Ok(Some(Value::Bool(_) | Value::Number(_)))).then_some(word)
+    };
+    let (words, edits): (Vec<String>, Vec<Edit>) =
+        paths.into_iter().filter_map(|path| word(&path).map(|word| (quoted(word), Edit::set(path, word)))).unzip();
+    (!edits.is_empty()).then(|| Ok((format!("put {} in quotes", listed(words, "and")), edits)))
+}
