@@ -22,7 +22,7 @@ use serde_json::Value as Json;
 pub use declared::{Declared, Form, ListKind};
 pub use error::{CompileError, Compiled, Problem};
 pub use eval::Fault;
-pub use names::{escape, unescape};
+pub use names::unescape;
 pub use syntax::{ast, parse};
 pub use types::Type;
 
