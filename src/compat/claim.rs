@@ -15,8 +15,8 @@ use super::keywords::{self, Keyword};
 use crate::cel::ast::Expr;
 use crate::format::Format;
 use crate::pattern::Pattern;
-use crate::schema::Schema;
 use crate::schema::number::Limits;
+use crate::schema::{ListType, Schema};
 
 /// In the order in which witnesses are tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,8 +79,8 @@ pub enum Fact<'a> {
     Matches(Pattern),
     HasFormat(Format),
     EveryItem(Claim<'a>),
-    /// No two items have the same identity under this list's type and defaults.
-    Unique(&'a Schema),
+    /// No two items, with the defaults that this list gives them, are the same under the list type.
+    Unique(&'a Schema, ListType),
     Has(String),
     /// The field is absent, or the claim holds for it.
     Field(String, Claim<'a>),
@@ -136,6 +136,19 @@ impl<'a> Claim<'a> {
         !Self::all(claims.into_iter().map(Not::not))
     }
 
+    /// Halving keeps the claim small and shallow for a small count, however many claims there are.
+    pub fn at_least(count: usize, claims: &[Self]) -> Self {
+        let (left, right) = claims.split_at(claims.len() / 2);
+        match count {
+            0 => Self::constant(true),
+            1 => Self::any(claims.iter().cloned()),
+            _ if count > claims.len() => Self::constant(false),
+            _ => Self::any(
+                (0..=count).map(|share| Self::all([Self::at_least(share, left), Self::at_least(count - share, right)])),
+            ),
+        }
+    }
+
     /// The claim itself if `truth`, else its denial.
     pub fn when(self, truth: bool) -> Self {
         if truth { self } else { !self }
@@ -180,9 +193,9 @@ impl<'a> Claim<'a> {
             (Fact::EveryItem(claim), Value::Array(items)) => {
                 conjunction(items.iter().map(|item| claim.holds(item, tests)))?
             }
-            (Fact::Unique(list), Value::Array(items)) => {
+            (Fact::Unique(list, list_type), Value::Array(items)) => {
                 let mut seen = HashSet::new();
-                items.iter().all(|item| seen.insert(identity(list, item)))
+                items.iter().all(|item| seen.insert(identity(list, list_type, item)))
             }
             (Fact::Has(name), _) => value.get(name).is_some(),
             (Fact::Field(name, claim), _) => value.get(name).map_or(Some(true), |field| claim.holds(field, tests))?,
@@ -192,7 +205,7 @@ impl<'a> Claim<'a> {
             }
             (Fact::Test(test, _), _) if tests == Tests::Run => test(value),
             (Fact::Opaque(_) | Fact::Test(..), _) => return None,
-            (Fact::EveryItem(_) | Fact::Unique(_) | Fact::OtherFields(..), _) => true,
+            (Fact::EveryItem(_) | Fact::Unique(..) | Fact::OtherFields(..), _) => true,
             (Fact::Within(_) | Fact::Matches(_) | Fact::HasFormat(_), _) => false,
         };
         Some(truth == self.is_affirmed)
@@ -212,7 +225,7 @@ impl Fact<'_> {
             Self::Within(_) => matches!(kind, Kind::Integer | Kind::Fraction),
             Self::SizeAtLeast(..) => matches!(kind, Kind::String | Kind::Array | Kind::Object),
             Self::Matches(_) | Self::HasFormat(_) => kind == Kind::String,
-            Self::EveryItem(_) | Self::Unique(_) => kind == Kind::Array,
+            Self::EveryItem(_) | Self::Unique(..) => kind == Kind::Array,
             Self::Has(_) | Self::Field(..) | Self::OtherFields(..) => kind == Kind::Object,
             Self::Among(values) => values.iter().any(|value| Kind::of(value) == kind),
             Self::All(_) | Self::Valid(_) | Self::Opaque(_) | Self::Test(..) => true,
@@ -279,8 +292,8 @@ pub fn size(value: &Value, context: &Schema) -> Option<usize> {
 }
 
 /// What tells an item of `list` from the others, once it is defaulted.
-pub fn identity(list: &Schema, item: &Value) -> Vec<Option<Value>> {
+pub fn identity(list: &Schema, list_type: &ListType, item: &Value) -> Vec<Option<Value>> {
     let mut item = item.clone();
     list.items.iter().for_each(|items| items.apply_defaults(&mut item));
-    list.list_type.identity(&item).into_iter().map(Option::<&Value>::cloned).collect()
+    list_type.identity(&item).into_iter().map(Option::<&Value>::cloned).collect()
 }

@@ -59,7 +59,9 @@ pub fn claims<'a>(schema: &'a Schema, context: &'a Schema, keyword: Keyword, kin
             schema.pattern.iter().map(|pattern| Fact::Matches(pattern.clone()).into()).collect()
         }
         (Keyword::Format, Kind::String) => schema.format.iter().map(|format| Fact::HasFormat(*format).into()).collect(),
-        (Keyword::Uniqueness, Kind::Array) if schema.list_type != ListType::Atomic => vec![Fact::Unique(schema).into()],
+        (Keyword::Uniqueness, Kind::Array) if schema.list_type != ListType::Atomic => {
+            vec![Fact::Unique(schema, schema.list_type.clone()).into()]
+        }
         (Keyword::Embedding, Kind::Object) if schema.is_embedded && !schema.is_root => embedding_claims(schema),
         (Keyword::Children, Kind::Object) => fields(schema, context),
         (Keyword::Children, Kind::Array) => {
@@ -135,19 +137,9 @@ fn branches<'a>(schema: &'a Schema, context: &'a Schema) -> Vec<Claim<'a>> {
     let mut claims: Vec<Claim<'a>> = schema.all_of.iter().map(valid).collect();
     claims.extend((!schema.any_of.is_empty()).then(|| Claim::any(schema.any_of.iter().map(valid))));
     if !schema.one_of.is_empty() {
-        claims.push(exactly_one(&schema.one_of.iter().map(valid).collect::<Vec<_>>()));
+        let branches: Vec<Claim<'a>> = schema.one_of.iter().map(valid).collect();
+        claims.extend([Claim::at_least(1, &branches), !Claim::at_least(2, &branches)]);
     }
     claims.extend(schema.not.iter().map(|branch| !valid(branch)));
     claims
-}
-
-/// Halving keeps the claim small and shallow, however many branches there are.
-fn exactly_one<'a>(claims: &[Claim<'a>]) -> Claim<'a> {
-    if claims.len() < 2 {
-        return Claim::any(claims.iter().cloned());
-    }
-    let (left, right) = claims.split_at(claims.len() / 2);
-    let only_in =
-        |half: &[Claim<'a>], rest: &[Claim<'a>]| Claim::all([exactly_one(half), !Claim::any(rest.iter().cloned())]);
-    Claim::any([only_in(left, right), only_in(right, left)])
 }

@@ -24,6 +24,8 @@ pub struct Witness {
     pub update: Option<Value>,
     /// What the new schema asks of the field, where it refuses the object rather than strip it.
     pub demand: Option<String>,
+    /// The value that it refuses.
+    pub refused: Option<Value>,
 }
 
 pub struct Prover<'a> {
@@ -173,7 +175,8 @@ impl<'a> Prover<'a> {
         if refusal.is_none() && !is_lost && !is_indirect {
             return Err(UNCONFIRMED);
         }
-        Ok(Witness { object, update, demand: refusal.map(|refusal| refusal.demand.clone()) })
+        let refused = refusal.and_then(|refusal| refusal.path.find(&stored)).cloned();
+        Ok(Witness { object, update, demand: refusal.map(|refusal| refusal.demand.clone()), refused })
     }
 }
 

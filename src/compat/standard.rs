@@ -118,6 +118,8 @@ pub fn root_claims<'a>(api_version: &str, kind: &str) -> Vec<Claim<'a>> {
 
 /// A string that matches `pattern`, which is `example` where that will do.
 fn preferring<'a>(example: &str, pattern: &str) -> Claim<'a> {
-    let matching = Pattern::parse(pattern).map(|pattern| Fact::Matches(pattern).into());
+    // No value is ever known to meet something opaque, so the solver comes to the choice and tries the example first.
+    let matching =
+        Pattern::parse(pattern).map(|pattern| Claim::all([Fact::Matches(pattern).into(), Fact::Opaque(None).into()]));
     Claim::any([Claim::among([example.into()])].into_iter().chain(matching))
 }

@@ -53,7 +53,10 @@ impl<'a> Item<'a> {
 
     /// The stored objects that are harmed: "a, b and 3 more".
     pub fn affected_names(&self) -> Option<String> {
-        let affected = self.finding.affected.as_ref().filter(|affected| !affected.names.is_empty())?;
+        // The `stored/` finding that comes with a break in a field names the same ones.
+        let is_named_elsewhere = self.finding.rule.family() == "upgrade" && self.finding.field.is_some();
+        let affected =
+            self.finding.affected.as_ref().filter(|affected| !affected.names.is_empty() && !is_named_elsewhere)?;
         let more = affected.count.saturating_sub(affected.names.len() as u64);
         Some(listed(affected.names.iter().cloned().chain((more > 0).then(|| format!("{more} more"))), "and"))
     }
@@ -62,6 +65,7 @@ impl<'a> Item<'a> {
     pub fn scope(&self) -> Option<String> {
         let versions = listed(self.versions(), "and");
         match (&self.finding.field, versions.is_empty()) {
+            (Some(field), false) if field == "." => Some(format!("at the root of {versions}")),
             (Some(field), false) => Some(format!("in {field} of {versions}")),
             (Some(field), true) => Some(format!("in {field}")),
             (None, false) => Some(format!("in {versions}")),

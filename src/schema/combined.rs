@@ -46,7 +46,7 @@ impl Schema {
 
 fn compile(schema: &Schema, purpose: Purpose) -> Option<Arc<Validator>> {
     let mut branches = Vec::new();
-    let draft = Value::Object(translate(schema, &mut branches));
+    let draft = Value::Object(translate(schema, purpose, &mut branches));
     let options = jsonschema::draft202012::options().with_keyword(SCALAR_KEYWORDS, move |_, index: &Value, _| {
         let branch = index.as_u64().and_then(|index| branches.get(usize::try_from(index).ok()?));
         let branch = branch.ok_or_else(|| ValidationError::schema("no such branch"))?;
@@ -55,7 +55,7 @@ fn compile(schema: &Schema, purpose: Purpose) -> Option<Arc<Validator>> {
     options.build(&draft).ok().map(Arc::new)
 }
 
-fn translate(schema: &Schema, branches: &mut Vec<Arc<Schema>>) -> Map<String, Value> {
+fn translate(schema: &Schema, purpose: Purpose, branches: &mut Vec<Arc<Schema>>) -> Map<String, Value> {
     let mut draft = Map::new();
     for (size, noun) in [(schema.length, "Length"), (schema.item_count, "Items"), (schema.property_count, "Properties")]
     {
@@ -67,24 +67,29 @@ fn translate(schema: &Schema, branches: &mut Vec<Arc<Schema>>) -> Map<String, Va
     }
     for (keyword, list) in [("allOf", &schema.all_of), ("anyOf", &schema.any_of), ("oneOf", &schema.one_of)] {
         if !list.is_empty() {
-            draft.insert(keyword.into(), list.iter().map(|branch| translate_branch(branch, branches)).collect());
+            draft.insert(
+                keyword.into(),
+                list.iter().map(|branch| translate_branch(branch, purpose, branches)).collect(),
+            );
         }
     }
-    draft.extend(schema.not.as_ref().map(|branch| ("not".into(), translate_branch(branch, branches))));
+    draft.extend(schema.not.as_ref().map(|branch| ("not".into(), translate_branch(branch, purpose, branches))));
     draft
 }
 
 /// No walk enters a branch, so its translation carries its children too.
-fn translate_branch(branch: &Arc<Schema>, branches: &mut Vec<Arc<Schema>>) -> Value {
+fn translate_branch(branch: &Arc<Schema>, purpose: Purpose, branches: &mut Vec<Arc<Schema>>) -> Value {
     let index = branches.len();
     branches.push(Arc::clone(branch));
-    let mut draft = translate(branch, branches);
+    let mut draft = translate(branch, purpose, branches);
     let properties =
-        branch.properties.iter().map(|(name, property)| (name.clone(), translate_branch(property, branches)));
+        branch.properties.iter().map(|(name, property)| (name.clone(), translate_branch(property, purpose, branches)));
     draft.insert("properties".into(), properties.collect());
-    draft.extend(branch.items.as_ref().map(|items| ("items".into(), translate_branch(items, branches))));
-    draft.extend(branch.values().map(|values| ("additionalProperties".into(), translate_branch(values, branches))));
-    if matches!(branch.additional, Additional::Forbidden) {
+    draft.extend(branch.items.as_ref().map(|items| ("items".into(), translate_branch(items, purpose, branches))));
+    draft.extend(
+        branch.values().map(|values| ("additionalProperties".into(), translate_branch(values, purpose, branches))),
+    );
+    if matches!(branch.additional, Additional::Forbidden) && purpose == Purpose::Object {
         draft.insert("additionalProperties".into(), false.into());
     }
     // A null answers to type and enum alone.

@@ -74,19 +74,19 @@ pub fn validate(metadata: &Value, trail: Trail<'_>) -> Vec<Violation> {
     let text = |value| Value::as_str(value).unwrap_or_default();
     for (key, value) in entries("labels") {
         let (labels, key) = (trail.key("labels"), key.as_str());
-        found.extend(misnamed(labels.key(key), "has a key that", names::qualified_name(key)));
-        found.extend(misnamed(labels.key(key), "has a value that", names::label_value(text(value))));
+        found.extend(misnamed(labels.key(key), "key", names::qualified_name(key)));
+        found.extend(misnamed(labels.key(key), "value", names::label_value(text(value))));
     }
     let annotations = trail.key("annotations");
     for (key, _) in entries("annotations") {
-        found.extend(misnamed(annotations.key(key), "has a key that", names::qualified_name(&key.to_lowercase())));
+        found.extend(misnamed(annotations.key(key), "key", names::qualified_name(&key.to_lowercase())));
     }
     if entries("annotations").map(|(key, value)| key.len() + text(value).len()).sum::<usize>() > MOST_ANNOTATION_BYTES {
         found.push(violation(annotations, format!("must hold at most {MOST_ANNOTATION_BYTES} bytes in all")));
     }
     let finalizers: Vec<&str> = metadata["finalizers"].as_array().into_iter().flatten().map(text).collect();
     for (index, name) in finalizers.iter().enumerate() {
-        found.extend(misnamed(trail.key("finalizers").index(index), "is a name that", names::qualified_name(name)));
+        found.extend(misnamed(trail.key("finalizers").index(index), "value", names::qualified_name(name)));
     }
     if finalizers.contains(&"orphan") && finalizers.contains(&"foregroundDeletion") {
         found.push(violation(trail.key("finalizers"), "must not hold both orphan and foregroundDeletion"));
@@ -126,9 +126,7 @@ pub fn validate_embedded(resource: &Value, trail: Trail<'_>) -> Vec<Violation> {
         found.extend(match resource.get(key).map(Value::as_str) {
             None => Some(Violation::new(trail, Breach::Required, "is required in an embedded resource")),
             Some(None | Some("")) => Some(violation(trail, "must be a string that is not empty")),
-            Some(Some(kind)) if key == "kind" => {
-                misnamed(trail, "is a kind that", names::dns_1035_label(&kind.to_lowercase()))
-            }
+            Some(Some(kind)) if key == "kind" => misnamed(trail, "value", names::dns_1035_label(&kind.to_lowercase())),
             Some(Some(version)) => {
                 (version.matches('/').count() > 1).then(|| violation(trail, "must be `version` or `group/version`"))
             }
@@ -144,7 +142,7 @@ pub fn validate_embedded(resource: &Value, trail: Trail<'_>) -> Vec<Violation> {
         }
     }
     if !text("namespace").is_empty() {
-        found.extend(misnamed(trail.key("namespace"), "is a name that", names::dns_label(text("namespace"))));
+        found.extend(misnamed(trail.key("namespace"), "value", names::dns_label(text("namespace"))));
     }
     if metadata["generation"].as_i64().is_some_and(i64::is_negative) {
         found.push(violation(trail.key("generation"), "must not be negative"));
@@ -152,9 +150,9 @@ pub fn validate_embedded(resource: &Value, trail: Trail<'_>) -> Vec<Violation> {
     found
 }
 
-/// `verdict` as a violation that opens with `opening`: "has a key that is empty".
-pub fn misnamed(trail: Trail<'_>, opening: &str, verdict: Result<(), NameFault>) -> Option<Violation> {
-    verdict.err().map(|fault| violation(trail, format!("{opening} {fault}")))
+/// `verdict` as a violation, where `what` is "name", "key" and so on.
+pub fn misnamed(trail: Trail<'_>, what: &str, verdict: Result<(), NameFault>) -> Option<Violation> {
+    verdict.err().map(|fault| violation(trail, format!("must have a valid {what}, and this one {fault}")))
 }
 
 fn violation(trail: Trail<'_>, demand: impl Into<String>) -> Violation {

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::finding::Path;
+use crate::finding::{Path, Step};
 use crate::format::Format;
 use crate::pattern::Pattern;
 pub use validate::Purpose;
@@ -141,6 +141,8 @@ pub struct Admission {
     pub violations: Vec<Violation>,
 }
 
+type RuleRunner = fn(&Schema, &Value, Option<&Value>) -> Vec<Violation>;
+
 impl Schema {
     /// Prunes, defaults and validates. `previous` is the stored object that this write replaces.
     pub fn admit(&self, mut object: Value, previous: Option<&Value>) -> Admission {
@@ -152,9 +154,14 @@ impl Schema {
 
     /// What the server would refuse in an object that is already pruned and defaulted.
     pub fn violations(&self, object: &Value, previous: Option<&Value>) -> Vec<Violation> {
+        self.violations_by(cel::validate, object, previous)
+    }
+
+    /// Likewise, with another way to run the CEL rules.
+    pub fn violations_by(&self, run_rules: RuleRunner, object: &Value, previous: Option<&Value>) -> Vec<Violation> {
         let mut violations = self.validate(object, Purpose::Object);
         if !violations.iter().any(Violation::keeps_rules_from_running) {
-            violations.extend(cel::validate(self, object, previous));
+            violations.extend(run_rules(self, object, previous));
         }
         violations
     }
@@ -170,6 +177,14 @@ impl Schema {
     /// The schema of the value under `key` in an object.
     pub fn child(&self, key: &str) -> Option<&Arc<Schema>> {
         self.properties.get(key).or(self.values())
+    }
+
+    /// The schema of what a path leads to in a value.
+    pub fn at(&self, path: &Path) -> Option<&Schema> {
+        path.steps().iter().try_fold(self, |node, step| match step {
+            Step::Key(key) => node.child(key).map(AsRef::as_ref),
+            Step::Index(_) => node.items.as_deref(),
+        })
     }
 
     /// Whether `key` is `apiVersion`, `kind` or `metadata` of a resource, which the server looks after itself.

@@ -36,7 +36,7 @@ impl Schema {
         if let Some(format) = format.filter(|format| !format.accepts(text)) {
             return Some((
                 Breach::Format,
-                format!("must have the format {}, as {} has", self.format_name, format.example()),
+                format!("must be in the format {}, such as {}", self.format_name, format.example()),
             ));
         }
         let pattern = self.pattern.as_ref().filter(|pattern| !pattern.is_match(text))?;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Schema;
-use crate::finding::{Finding, Path, Rule};
+use crate::finding::{Anchor, Finding, Path, Rule};
 
 /// How a node hangs from its parent.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -89,6 +89,11 @@ impl<'a> Node<'a> {
     /// A finding about one of this node's keywords, whether or not it is written.
     pub fn finding(&self, rule: &'static Rule, keyword: &str, message: impl Into<String>) -> Finding {
         Finding::new(rule, self.path().key(keyword), message).field(self.field())
+    }
+
+    /// Likewise, where the fault is that the keyword is there at all, whatever its value.
+    pub fn objection(&self, rule: &'static Rule, keyword: &str, message: impl Into<String>) -> Finding {
+        self.finding(rule, keyword, message).anchor(Anchor::Key)
     }
 }
 

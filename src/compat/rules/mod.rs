@@ -1,6 +1,7 @@
 //! CEL rules as claims. Each rule gives two: what can be reasoned about, and a test that runs the rule itself.
 
 mod fingerprint;
+mod idioms;
 mod place;
 mod predicate;
 mod translate;

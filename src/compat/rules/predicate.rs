@@ -86,7 +86,7 @@ impl<'a> Subject<'a> {
 }
 
 /// CEL sees some formatted strings as bytes, times or durations.
-fn is_plain(schema: &Schema) -> bool {
+pub fn is_plain(schema: &Schema) -> bool {
     !matches!(schema.format_name.as_str(), "byte" | "date" | "date-time" | "duration")
 }
 
@@ -179,7 +179,7 @@ fn comparison<'a>(left: &Expr, accepted: [bool; 3], right: &Expr, scope: &Scope<
 }
 
 /// A comparison, from what it is to be below and above the other side.
-fn ordered<'a>([less, equal, greater]: [bool; 3], below: Claim<'a>, above: Claim<'a>) -> Claim<'a> {
+pub fn ordered<'a>([less, equal, greater]: [bool; 3], below: Claim<'a>, above: Claim<'a>) -> Claim<'a> {
     let differing = [(less, below), (greater, above)].into_iter().filter(|(accepts, _)| *accepts != equal);
     Claim::any(differing.map(|(_, claim)| claim)).when(!equal)
 }

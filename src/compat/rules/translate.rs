@@ -1,7 +1,7 @@
 //! The logic of an expression, as claims about when it is true and when it is false. Otherwise it is an error.
 
 use super::place::Scope;
-use super::{BEFORE, fingerprint, predicate};
+use super::{BEFORE, fingerprint, idioms, predicate};
 use crate::cel::ast::{Expr, Kind as Syntax, Literal, Macro, MacroKind, Operator};
 use crate::compat::claim::{Claim, Fact, Kind};
 use crate::compat::standard::item_schema;
@@ -38,6 +38,10 @@ fn nested<'a>(expr: &'a Expr, scope: &Scope<'a, '_>, depth: usize) -> Outcomes<'
     if depth > DEEPEST_LOGIC {
         return opaque(expr, scope);
     }
+    // A count uses each condition many times over.
+    if let Some(count) = idioms::counting(expr, |condition| nested(condition, scope, depth + 6)) {
+        return count;
+    }
     let part = |part: &'a Expr| nested(part, scope, depth + 1);
     match &expr.kind {
         Syntax::Literal(Literal::Bool(value)) => Outcomes::from_fn(|truth| Claim::constant(*value == truth)),
@@ -58,7 +62,9 @@ fn nested<'a>(expr: &'a Expr, scope: &Scope<'a, '_>, depth: usize) -> Outcomes<'
         {
             Outcomes::from_fn(|truth| Claim::constant(scope.optional_old_self == Some(truth)))
         }
-        Syntax::Macro(call) => quantified(call, scope, depth).unwrap_or_else(|| opaque(expr, scope)),
+        Syntax::Macro(call) => idioms::distinctness(call, scope)
+            .or_else(|| quantified(call, scope, depth))
+            .unwrap_or_else(|| opaque(expr, scope)),
         _ => predicate::outcomes(expr, scope).unwrap_or_else(|| opaque(expr, scope)),
     }
 }

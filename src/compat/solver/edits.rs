@@ -9,7 +9,7 @@ use crate::cel::ast::{Expr, Kind as Syntax, Literal};
 use crate::cel::unescape;
 use crate::compat::claim::{Claim, Fact, Kind, Tests};
 use crate::compat::standard::{ANYTHING, field_schema, item_schema, other_field_schema};
-use crate::schema::Schema;
+use crate::schema::{Schema, Type};
 
 /// Strings that CEL's libraries tell apart.
 const STOCK_STRINGS: [&str; 20] = [
@@ -55,6 +55,8 @@ impl Editor {
     pub fn new(claims: &[Claim<'_>], start: &Value, tests: Tests) -> Self {
         let (names, all_names, strings, numbers, samples) = Default::default();
         let mut editor = Self { names, all_names, strings, numbers, samples, random: 0x9e37_79b9_7f4a_7c15 };
+        // The least string is as long as the facts demand.
+        editor.numbers.extend(start.as_str().map(|text| text.chars().count() as f64));
         let mut rules: Vec<(bool, &Expr)> = Vec::new();
         for claim in claims {
             if let Fact::Test(_, Some(rule)) = &*claim.fact {
@@ -65,6 +67,8 @@ impl Editor {
         for (is_met, rule) in rules {
             rule.descendants().for_each(|part| editor.note(part, is_met));
         }
+        let mut seen = BTreeSet::new();
+        editor.numbers.retain(|number| seen.insert(number.to_bits()));
         editor.strings.truncate(MOST_HINTS);
         editor.numbers.truncate(MOST_HINTS);
         editor
@@ -104,7 +108,7 @@ impl Editor {
     pub fn edit<'a>(&mut self, solver: &mut Solver<'a>, home: &'a Schema, value: &mut Value) {
         match value {
             Value::Object(fields) => self.edit_object(solver, home, fields),
-            Value::Array(items) => self.edit_list(solver, item_schema(home), items),
+            Value::Array(items) => self.edit_list(solver, home, items),
             _ => *value = self.sample(solver, home).unwrap_or(value.take()),
         }
     }
@@ -143,8 +147,8 @@ impl Editor {
         self.pick(&names)
     }
 
-    fn edit_list<'a>(&mut self, solver: &mut Solver<'a>, home: &'a Schema, items: &mut Vec<Value>) {
-        let index = self.below(items.len());
+    fn edit_list<'a>(&mut self, solver: &mut Solver<'a>, list: &'a Schema, items: &mut Vec<Value>) {
+        let (home, index) = (item_schema(list), self.below(items.len()));
         match (self.below(10), items.get_mut(index)) {
             (0 | 1, _) | (_, None) => items.extend(self.grown_sample(solver, home)),
             (2, Some(_)) => drop(items.remove(index)),
@@ -156,8 +160,9 @@ impl Editor {
                 items.push(twin);
             }
             (5, Some(item)) => {
+                let most = list.item_count.max.unwrap_or(LONGEST_SUGGESTED).min(LONGEST_SUGGESTED) as usize;
                 let (filler, sizes) = (item.clone(), self.sizes());
-                items.resize(self.pick(&sizes).unwrap_or(1), filler);
+                items.resize(self.pick(&sizes).unwrap_or(1).min(most), filler);
             }
             (_, Some(item)) => self.edit(solver, home, item),
         }
@@ -197,27 +202,46 @@ impl Editor {
                 samples.push(guess);
             }
         }
-        samples.extend(solver.solve(home, vec![validity.clone()]));
-        // A pattern or a bound may refuse every guess; the solver can still vary the value.
-        if samples.first().is_some_and(|sample| sample.is_string() || sample.is_number()) {
-            for size in self.sizes().into_iter().filter(|_| home.pattern.is_some()).take(6) {
-                samples.extend(
-                    solver.solve(home, vec![validity.clone(), Fact::SizeAtLeast(size as u64, &ANYTHING).into()]),
-                );
-            }
-            for _ in samples.len()..4 {
-                samples.extend(solver.solve(home, vec![validity.clone(), !Claim::among(samples.clone())]));
-            }
-            let limits = [home.numbers.minimum, home.numbers.maximum].into_iter().flatten();
-            samples.extend(limits.map(crate::manifest::number).filter(|limit| validity.allows(limit, solver.tests)));
+        if matches!(home.declared, Some(Type::Object | Type::Array)) {
+            return solver.solve(home, vec![validity]).into_iter().chain(samples).collect();
         }
+        // A pattern or a bound may refuse every guess. Rules are left out of this, or it would come back here.
+        let tests = std::mem::replace(&mut solver.tests, Tests::Skip);
+        let mut solved: Vec<Value> = Vec::new();
+        for size in self.sizes().into_iter().filter(|_| home.pattern.is_some()).take(6) {
+            solved.extend(solver.solve(home, vec![validity.clone(), Fact::SizeAtLeast(size as u64, &ANYTHING).into()]));
+        }
+        for _ in samples.len()..4 {
+            solved.extend(
+                solver.solve(home, vec![validity.clone(), !Claim::among(samples.iter().chain(&solved).cloned())]),
+            );
+        }
+        solver.tests = tests;
+        let limits = [home.numbers.minimum, home.numbers.maximum].into_iter().flatten().map(crate::manifest::number);
+        samples.extend(solved.into_iter().chain(limits).filter(|sample| validity.allows(sample, tests)));
         samples
     }
 
     fn guesses(&self) -> impl Iterator<Item = Value> {
         let around = self.strings.iter().flat_map(|text| [format!("a{text}"), format!("{text}a"), format!("a{text}a")]);
         let sized = self.sizes().into_iter().map(|size| "a".repeat(size));
-        let strings = self.strings.iter().cloned().chain(STOCK_STRINGS.map(str::to_owned)).chain(around).chain(sized);
+        // Each stock string, drawn out to the first few sizes by repeating its first or its last character.
+        let stretched = self.sizes().into_iter().take(4).flat_map(|size| {
+            STOCK_STRINGS.into_iter().flat_map(move |text| {
+                let filler = |character: Option<char>| {
+                    character.map(String::from).unwrap_or_default().repeat(size.saturating_sub(text.len()))
+                };
+                [filler(text.chars().next()) + text, text.to_owned() + &filler(text.chars().last())]
+            })
+        });
+        let strings = self
+            .strings
+            .iter()
+            .cloned()
+            .chain(STOCK_STRINGS.map(str::to_owned))
+            .chain(around)
+            .chain(sized)
+            .chain(stretched);
         let near = self.numbers.iter().flat_map(|number| [0.0, 1.0, -1.0, 0.5, -0.5].map(|offset| number + offset));
         let numbers = near.map(crate::manifest::number).chain(STOCK_NUMBERS.map(Value::from));
         strings.map(Value::from).chain(numbers).chain([true.into(), false.into(), 0.5.into(), Value::Null])

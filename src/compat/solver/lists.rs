@@ -13,28 +13,34 @@ const NO_LIST: Miss = Miss::Unsure("no list that shows it was found");
 /// Guesses at a new item that may fail in a row before the solver is asked instead.
 const MOST_FAILED_GUESSES: usize = 30;
 
+/// What tells items apart: the list that defaults them, and a list type.
+type Keying<'p, 'a> = (&'a Schema, &'p ListType);
+
 /// A list being built.
-struct Draft<'a> {
+struct Draft<'p, 'a> {
     home: &'a Schema,
     every: Vec<Claim<'a>>,
-    /// Lists under whose types the items must differ, each with the identities so far.
-    unique: Vec<(&'a Schema, HashSet<Vec<Option<Value>>>)>,
+    /// Keyings under which the items must differ, each with the identities so far.
+    unique: Vec<(Keying<'p, 'a>, HashSet<Vec<Option<Value>>>)>,
     items: Vec<Value>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> Draft<'_, 'a> {
     fn is_new(&self, item: &Value) -> bool {
-        self.unique.iter().all(|(list, seen)| !seen.contains(&identity(list, item)))
+        self.unique.iter().all(|((list, list_type), seen)| !seen.contains(&identity(list, list_type, item)))
     }
 
     fn push(&mut self, item: Value) {
-        self.unique.iter_mut().for_each(|(list, seen)| drop(seen.insert(identity(list, &item))));
+        self.unique
+            .iter_mut()
+            .for_each(|((list, list_type), seen)| drop(seen.insert(identity(list, list_type, &item))));
         self.items.push(item);
     }
 
     /// All that holds for a further item, of which `claims` hold too.
     fn claims_for_next(&self, claims: &[Claim<'a>]) -> Vec<Claim<'a>> {
-        let differs = self.unique.iter().flat_map(|(list, _)| self.items.iter().map(|item| !same_identity(list, item)));
+        let differs =
+            self.unique.iter().flat_map(|(keying, _)| self.items.iter().map(|item| !same_identity(*keying, item)));
         claims.iter().chain(&self.every).cloned().chain(differs).collect()
     }
 }
@@ -48,8 +54,8 @@ impl<'a> Solver<'a> {
             match (&*claim.fact, claim.is_affirmed) {
                 (Fact::EveryItem(inner), true) => draft.every.push(inner.clone()),
                 (Fact::EveryItem(inner), false) => wanted.push(!inner.clone()),
-                (Fact::Unique(list), true) => draft.unique.push((list, HashSet::new())),
-                (Fact::Unique(list), false) => repeating.push(*list),
+                (Fact::Unique(list, list_type), true) => draft.unique.push(((list, list_type), HashSet::new())),
+                (Fact::Unique(list, list_type), false) => repeating.push((*list, list_type)),
                 _ => {}
             }
         }
@@ -59,19 +65,19 @@ impl<'a> Solver<'a> {
             return Err(Miss::Impossible);
         }
         self.add_wanted(&mut draft, &wanted, most)?;
-        for list in repeating {
-            self.add_repeat(&mut draft, list)?;
+        for keying in repeating {
+            self.add_repeat(&mut draft, keying)?;
         }
         self.fill(&mut draft, least)?;
         if draft.items.len() as u64 <= most { Ok(draft.items.into()) } else { Err(NO_LIST) }
     }
 
-    fn next_item(&mut self, draft: &Draft<'a>, claims: &[Claim<'a>]) -> Outcome {
+    fn next_item(&mut self, draft: &Draft<'_, 'a>, claims: &[Claim<'a>]) -> Outcome {
         self.solve(draft.home, draft.claims_for_next(claims))
     }
 
     /// Gives each claim an item: one for them all if that can be, else one each.
-    fn add_wanted(&mut self, draft: &mut Draft<'a>, wanted: &[Claim<'a>], most: u64) -> Result<(), Miss> {
+    fn add_wanted(&mut self, draft: &mut Draft<'_, 'a>, wanted: &[Claim<'a>], most: u64) -> Result<(), Miss> {
         if wanted.is_empty() {
             return Ok(());
         }
@@ -93,32 +99,32 @@ impl<'a> Solver<'a> {
         Ok(())
     }
 
-    /// Adds an item that `list` cannot tell from the first.
-    fn add_repeat(&mut self, draft: &mut Draft<'a>, list: &'a Schema) -> Result<(), Miss> {
-        if draft.unique.iter().any(|(stricter, _)| forbids_repeats_of(stricter, list)) {
+    /// Adds an item that `keying` cannot tell from the first.
+    fn add_repeat(&mut self, draft: &mut Draft<'_, 'a>, keying: Keying<'_, 'a>) -> Result<(), Miss> {
+        if draft.unique.iter().any(|(stricter, _)| forbids_repeats_of(*stricter, keying)) {
             return Err(Miss::Impossible);
         }
         self.fill(draft, 1)?;
         let original = draft.items.first().cloned().ok_or(NO_LIST)?;
         let twin = match draft.unique.is_empty() {
             true => original,
-            false => self.next_item(draft, &[same_identity(list, &original)]).or(Err(NO_LIST))?,
+            false => self.next_item(draft, &[same_identity(keying, &original)]).or(Err(NO_LIST))?,
         };
         draft.push(twin);
         Ok(())
     }
 
     /// Long lists are common, so items are guessed from the last one, and solved for only when guesses fail.
-    fn fill(&mut self, draft: &mut Draft<'a>, least: u64) -> Result<(), Miss> {
+    fn fill(&mut self, draft: &mut Draft<'_, 'a>, least: u64) -> Result<(), Miss> {
         let mut base: Option<Value> = None;
         let mut serial = 0;
         while (draft.items.len() as u64) < least {
             let mut guess = || {
                 let base = base.as_ref()?;
-                let Some((list, _)) = draft.unique.first() else { return Some(base.clone()) };
+                let Some(((_, list_type), _)) = draft.unique.first() else { return Some(base.clone()) };
                 let guesses = (0..MOST_FAILED_GUESSES).flat_map(|_| {
                     serial += 1;
-                    variants(base, &list.list_type, serial)
+                    variants(base, list_type, serial)
                 });
                 { guesses }
                     .find(|item| draft.is_new(item) && draft.every.iter().all(|claim| claim.allows(item, self.tests)))
@@ -140,22 +146,25 @@ impl<'a> Solver<'a> {
 }
 
 /// An item that `list` cannot tell from `item`.
-fn same_identity<'a>(list: &'a Schema, item: &Value) -> Claim<'a> {
-    let ListType::Map(keys) = &list.list_type else {
-        return Claim::among([item.clone()].into_iter().chain(identity(list, item).into_iter().flatten()));
+fn same_identity<'a>((list, list_type): Keying<'_, 'a>, item: &Value) -> Claim<'a> {
+    let ListType::Map(keys) = list_type else {
+        return Claim::among([item.clone()].into_iter().chain(identity(list, list_type, item).into_iter().flatten()));
     };
     let same_key = |(key, value): (&String, Option<Value>)| {
         let is_default = default_of(item_schema(list), key) == value.as_ref();
         let written = value.map(|value| Claim::with_field(key, Claim::among([value])));
         Claim::any(written.into_iter().chain(is_default.then(|| !Claim::has(key))))
     };
-    Claim::all(keys.iter().zip(identity(list, item)).map(same_key))
+    Claim::all(keys.iter().zip(identity(list, list_type, item)).map(same_key))
 }
 
 /// Whether two items that `list` cannot tell apart are the same to `stricter` too.
-fn forbids_repeats_of(stricter: &Schema, list: &Schema) -> bool {
-    let has_same_default = |key: &String| default_of(item_schema(stricter), key) == default_of(item_schema(list), key);
-    match (&stricter.list_type, &list.list_type) {
+fn forbids_repeats_of((stricter, stricter_type): Keying<'_, '_>, (list, list_type): Keying<'_, '_>) -> bool {
+    // Without a default, items are the same only if they are written the same.
+    let has_same_default = |key: &String| {
+        default_of(item_schema(list), key).is_none_or(|default| default_of(item_schema(stricter), key) == Some(default))
+    };
+    match (stricter_type, list_type) {
         (ListType::Map(fewer), ListType::Map(keys)) => {
             fewer.iter().all(|key| keys.contains(key) && has_same_default(key))
         }

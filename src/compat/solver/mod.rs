@@ -27,7 +27,7 @@ const DEEPEST_SEARCH: usize = 200;
 /// In characters or items. A larger witness could not be stored.
 const LARGEST_VALUE: u64 = 1 << 20;
 
-const OUT_OF_STEPS: Miss = Miss::Unsure("the search reached its limit");
+const OUT_OF_STEPS: Miss = Miss::Unsure("the search for an object that it harms reached its limit");
 const TOO_LARGE: Miss = Miss::Unsure("an object that shows it would be too large to store");
 
 pub type Outcome = Result<Value, Miss>;

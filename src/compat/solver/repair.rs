@@ -9,8 +9,8 @@ use crate::compat::claim::{Claim, Fact, Tests};
 const MOST_TRIES: usize = 1_500;
 /// After so many edits the search starts again from the least value.
 const LONGEST_WALK: usize = 25;
-const NOT_FOUND: Miss =
-    Miss::Unsure("a search guided by the rules' own fields and constants found no object that shows it");
+const MOST_STEPS_FOR_RULES: usize = 20_000;
+const NOT_FOUND: Miss = Miss::Unsure("none of the objects that were tried is harmed by it");
 
 impl<'a> Solver<'a> {
     /// `value` if it meets the whole problem, or else a value near it that does.
@@ -31,7 +31,7 @@ impl<'a> Solver<'a> {
             }
             let mut candidate = best.1.clone();
             editor.edit(self, problem.home, &mut candidate);
-            self.spend(claims.len() + 4 * weight(&candidate))?;
+            self.spend(trial_steps(&claims, &candidate))?;
             match unmet(&claims, &candidate, tests) {
                 0 => return Ok(self.shrunk(candidate, &claims)),
                 count if count <= best.0 || editor.is_adventurous() => best = (count, candidate),
@@ -46,7 +46,7 @@ impl<'a> Solver<'a> {
         let mut position = 0;
         loop {
             let mut smaller = value.clone();
-            if !remove_nth(&mut smaller, &mut { position }) || self.spend(claims.len() + weight(&smaller)).is_err() {
+            if !remove_nth(&mut smaller, &mut { position }) || self.spend(trial_steps(claims, &smaller)).is_err() {
                 return value;
             }
             if unmet(claims, &smaller, self.tests) == 0 {
@@ -56,6 +56,12 @@ impl<'a> Solver<'a> {
             }
         }
     }
+}
+
+/// A rule may compare each item with every other, until it reaches CEL's own limit on cost.
+fn trial_steps(claims: &[Claim<'_>], value: &Value) -> usize {
+    let weight = weight(value);
+    claims.len() + 4 * weight + (weight.saturating_mul(weight) / 32).min(MOST_STEPS_FOR_RULES)
 }
 
 fn unmet(claims: &[Claim<'_>], value: &Value, tests: Tests) -> usize {

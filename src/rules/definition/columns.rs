@@ -2,7 +2,7 @@
 
 use super::{Subject, chosen};
 use crate::crd::{Part, text};
-use crate::finding::words::quoted;
+use crate::finding::words::{quoted, shortened};
 use crate::finding::{Finding, Rule};
 
 pub static RULES: &[&Rule] = &[&PRINTER_COLUMN];
@@ -45,7 +45,7 @@ pub fn check(subject: Subject<'_>, column: &Part<'_>) -> Vec<Finding> {
             let bare = path.trim_start_matches(['{', '$', '.']).trim_end_matches('}');
             found.push(
                 finding(key, format!("the path {} does not start with a dot", quoted(path)))
-                    .help(format!("write {}", quoted(&format!(".{bare}")))),
+                    .help(format!("write `.{}`", shortened(bare, 80))),
             );
         }
         _ => {}

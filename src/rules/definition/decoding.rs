@@ -5,8 +5,10 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{Subject, shapes};
+use crate::crd::{Crd, Part, Version};
 use crate::finding::words::{kind_of, listed, quoted, shown};
-use crate::finding::{Anchor, Finding, Path, Rule, Severity, Trail};
+use crate::finding::{Anchor, Finding, Path, Rule, Severity, Step, Trail};
+use crate::schema::walk::{Role, field_or_root};
 use crate::shape::{Fault, Mismatch};
 use crate::suggest;
 
@@ -54,17 +56,37 @@ pub fn check(subject: Subject<'_>) -> (Vec<Finding>, HashSet<Path>) {
                 unknown(format!("a CRD has no field {} here", quoted(name)), help, *is_dropped_silently)
             }
         };
-        let version = subject.crd.versions.iter().find(|version| {
-            mismatch.path.starts_with(&version.path)
-                || version.schema.as_ref().is_some_and(|schema| mismatch.path.starts_with(&schema.path))
-        });
-        findings.push(Finding {
-            version: version.map(|version| version.name.to_owned()).filter(|name| !name.is_empty()),
-            ..finding
-        });
+        findings.push(with_scope(finding, subject.crd));
         explained.insert(mismatch.path);
     }
     (findings, explained)
+}
+
+/// Adds the version, and the field of the custom object, that a finding's path lies in.
+fn with_scope(finding: Finding, crd: &Crd<'_>) -> Finding {
+    let is_in = |part: &&Part<'_>| finding.path.starts_with(&part.path);
+    let holds = |version: &&Version<'_>| {
+        finding.path.starts_with(&version.path) || version.schema.iter().any(|part| is_in(&part))
+    };
+    let Some(version) = crd.versions.iter().find(holds).filter(|version| !version.name.is_empty()) else {
+        return finding;
+    };
+    let field = version.schema.iter().find(is_in).map(|schema| {
+        let mut field = String::new();
+        let mut steps = finding.path.steps().get(schema.path.steps().len()..).unwrap_or_default();
+        while let [Step::Key(keyword), next, rest @ ..] = steps {
+            let role = match (keyword.as_str(), next) {
+                ("properties", Step::Key(name)) => Role::Property(name),
+                ("items", _) => Role::Items,
+                ("additionalProperties", _) => Role::Values,
+                _ => break,
+            };
+            field += &role.field_step();
+            steps = if keyword == "properties" { rest } else { steps.get(1..).unwrap_or_default() };
+        }
+        field_or_root(field)
+    });
+    Finding { field, ..finding.version(version.name) }
 }
 
 fn mistyped(mismatch: &Mismatch<'_>, expected: &str) -> Finding {

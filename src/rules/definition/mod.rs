@@ -9,7 +9,7 @@ mod legacy;
 pub mod schema;
 mod selectable;
 mod shapes;
-mod size;
+pub mod size;
 mod subresources;
 #[cfg(test)]
 mod tests;

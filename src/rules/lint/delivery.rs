@@ -7,7 +7,7 @@ use crate::crd::{Crd, text};
 use crate::finding::{Finding, Rule};
 use crate::manifest::size::{json_bytes, string_bytes};
 use crate::release::Release;
-use crate::rules::definition::conversion::invalid_ca_bundle;
+use crate::rules::definition::{self, conversion::invalid_ca_bundle};
 use crate::schema::walk::{Node, Role};
 
 pub static TOO_LARGE_TO_APPLY: Rule = Rule::warning(
@@ -34,7 +34,9 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const CA_BUNDLE_CHECKED_SINCE: Release = Release(31);
 
 pub fn check(crd: &Crd<'_>, target: Release) -> Vec<Finding> {
-    too_large_to_apply(&crd.document.value).into_iter().chain(placeholder_ca_bundle(crd, target)).collect()
+    // No way of applying helps a CRD that etcd cannot hold.
+    let too_large = too_large_to_apply(&crd.document.value).filter(|_| definition::size::check(crd).is_none());
+    too_large.into_iter().chain(placeholder_ca_bundle(crd, target)).collect()
 }
 
 fn too_large_to_apply(crd: &Value) -> Option<Finding> {

@@ -30,12 +30,12 @@ pub fn violations(object: &Value, crd: &Crd<'_>, version: &Version<'_>) -> Vec<V
     if found.is_empty() {
         found.extend(match text(&written["name"]) {
             "" => Some(Violation::new(trail.key("name"), Breach::Required, "is required")),
-            name => metadata::misnamed(trail.key("name"), "is a name that", dns_subdomain(name)),
+            name => metadata::misnamed(trail.key("name"), "value", dns_subdomain(name)),
         });
     }
     let namespace = text(&written["namespace"]);
     if crd.is_namespaced() && !namespace.is_empty() {
-        found.extend(metadata::misnamed(trail.key("namespace"), "is a name that", dns_label(namespace)));
+        found.extend(metadata::misnamed(trail.key("namespace"), "value", dns_label(namespace)));
     }
     found.extend(metadata::validate(written, trail));
     found.extend(version.subresource("scale").map(|scale| scale_violations(object, scale.value)).unwrap_or_default());

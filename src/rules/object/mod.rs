@@ -10,10 +10,10 @@ use super::Context;
 use crate::compat::Field;
 use crate::crd::{Crd, Version};
 use crate::finding::words::{listed, quoted, shown};
-use crate::finding::{Anchor, Finding, Path, Rule, Step};
+use crate::finding::{Anchor, Finding, Path, Rule};
 use crate::manifest::Document;
 use crate::release::Release;
-use crate::schema::{Breach, Schema, Violation};
+use crate::schema::{Breach, Schema, Violation, cel};
 use crate::suggest;
 
 pub static RULES: &[&Rule] = &[&UNKNOWN_FIELD, &MISSING_FIELD, &INVALID_VALUE, &FAILED_RULE, &METADATA];
@@ -85,9 +85,11 @@ fn judge(
     };
     let (object, pruned) = prepared(written);
     let previous = previous.map(|previous| prepared(previous).0);
-    let mut violations = schema.violations(&object, previous.as_ref());
+    // These are the user's own files, so a rule's message may quote their values.
+    let judged = |object: &Value, previous: Option<&Value>| schema.violations_by(cel::explain, object, previous);
+    let mut violations = judged(&object, previous.as_ref());
     if let Some(previous) = previous.filter(|_| target >= Release::RATCHETING && !violations.is_empty()) {
-        let old_violations = schema.violations(&previous, Some(&previous));
+        let old_violations = judged(&previous, Some(&previous));
         let is_unchanged = |path: &Path| path.find(&object) == path.find(&previous);
         violations.retain(|violation| !(old_violations.contains(violation) && is_unchanged(&violation.scope())));
     }
@@ -98,10 +100,7 @@ fn judge(
 
 fn unknown_field(path: &Path, root: &Schema) -> Finding {
     let name = path.last_key().unwrap_or_default();
-    let parent = path.parent().steps().iter().try_fold(root, |node, step| match step {
-        Step::Key(key) => node.child(key).map(AsRef::as_ref),
-        Step::Index(_) => node.items.as_deref(),
-    });
+    let parent = root.at(&path.parent());
     let known = || parent.into_iter().flat_map(|parent| parent.properties.keys()).map(String::as_str);
     let help = match suggest::nearest(name, known()) {
         Some(nearest) => format!("write `{nearest}`"),
@@ -114,8 +113,10 @@ fn unknown_field(path: &Path, root: &Schema) -> Finding {
 
 fn invalid(violation: &Violation, object: &Value, root: &Schema) -> Finding {
     let Violation { path, breach, demand } = violation;
+    let addition =
+        root.at(path).and_then(Schema::described_type).map_or("add it".to_owned(), |kind| format!("add it, as {kind}"));
     let (rule, help) = match breach {
-        Breach::Required => (&MISSING_FIELD, "add it"),
+        Breach::Required => (&MISSING_FIELD, addition.as_str()),
         Breach::Rule => (&FAILED_RULE, "change the value so that the rule holds"),
         Breach::Metadata => (&METADATA, "`crdgate explain object/metadata` gives the forms that are allowed"),
         Breach::Type if path.find(object).is_some_and(Value::is_string) => {

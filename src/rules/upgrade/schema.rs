@@ -1,5 +1,7 @@
 //! Differences between two schemas, as findings.
 
+use serde_json::Value;
+
 use super::{Upgrade, clients};
 use crate::compat::{Change, Comparison, Difference, Keyword, Verdict, Witness};
 use crate::finding::words::{shortened, shown};
@@ -105,6 +107,7 @@ static DEFAULT_CHANGED: Rule = Rule::warning(
      soon as they are read.",
 );
 
+const LONGEST_VALUE_SHOWN: usize = 40;
 const LONGEST_RULE_SHOWN: usize = 160;
 
 pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {
@@ -196,8 +199,10 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
     const LATER: &str = "or make this change in a new version";
     let (field, Difference { old, new, .. }) = (difference.field(), difference);
     let demand = witness.demand.as_deref().unwrap_or("is refused");
+    let refused = witness.refused.as_ref().map(Value::to_string).filter(|value| value.len() <= LONGEST_VALUE_SHOWN);
+    let refused = refused.as_deref().unwrap_or("some values");
     let narrowed = |rule: &'static Rule, keep: &str| {
-        (rule, format!("refuses values of {field} that were valid: it now {demand}"), format!("{keep}, {LATER}"))
+        (rule, format!("no longer takes {refused} in {field}, which {demand}"), format!("{keep}, {LATER}"))
     };
     let (rule, message, help) = match &difference.change {
         Change::Removed => (
@@ -235,7 +240,7 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
             (
                 &RULE_NARROWED,
                 message,
-                format!("guard the rule so that it spares them, as with `has()` or `optionalOldSelf`, {LATER}"),
+                format!("loosen the rule, apply it only to new objects with `optionalOldSelf`, {LATER}"),
             )
         }
         Change::Keyword(Keyword::Enum) => narrowed(&ENUM_NARROWED, "keep the old values in the enum"),

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::{is_set, keywords_of};
 use crate::crd::items;
 use crate::finding::words::listed;
-use crate::finding::{Anchor, Finding, Rule};
+use crate::finding::{Finding, Rule};
+use crate::release::Release;
 use crate::schema::Schema;
 use crate::schema::walk::{Node, Role};
 
@@ -24,22 +25,29 @@ static UNDECLARED_IN_BRANCH: Rule = Rule::error(
     "Each property that a branch mentions must also be declared, with its type, outside the branch.",
 );
 
-pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
+/// Earlier servers refuse `additionalProperties: false` in a branch too.
+const CLOSED_BRANCHES_SINCE: Release = Release(31);
+
+pub fn check(node: &Node<'_>, target: Release, found: &mut Vec<Finding>) {
     if !node.is_in_branch || is_int_or_string_branch(node) {
         return;
     }
-    let refused: Vec<&str> = keywords_of(node).filter(declares_structure).map(|(keyword, _)| keyword).collect();
-    // `type: "null"` has a finding of its own.
-    if let Some(first) = refused.first().filter(|_| node.written["type"] != "null") {
+    let refused: Vec<&str> = keywords_of(node)
+        .filter(|(keyword, value)| declares_structure(keyword, value, target))
+        .map(|(keyword, _)| keyword)
+        .collect();
+    if let Some(first) = refused.first().filter(|_| !is_told_elsewhere(node, &refused)) {
         let names = listed(refused.iter().map(|keyword| format!("`{keyword}`")), "or");
         let help = if refused.contains(&"nullable") {
             "write `nullable: true` beside the field's own `type`, outside the branch"
+        } else if refused == ["type"] {
+            "give the field one `type`, outside the branches; for an integer or a string, write `x-kubernetes-int-or-string: true`"
         } else {
             "declare it once, outside the branch, and keep only constraints such as `required` or `enum` inside"
         };
         let finding =
-            node.finding(&KEYWORD_IN_BRANCH, first, format!("a branch of `{}` cannot have {names}", combiner(node)));
-        found.push(finding.help(help).anchor(Anchor::Key));
+            node.objection(&KEYWORD_IN_BRANCH, first, format!("a branch of `{}` cannot have {names}", combiner(node)));
+        found.push(finding.help(help));
     }
     if node.role == Role::Property("metadata") {
         let finding =
@@ -55,10 +63,30 @@ pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
     }
 }
 
-fn declares_structure((keyword, value): &(&str, &Value)) -> bool {
-    match *keyword {
+/// A union of types is one fault: that of its null branch if it has one, or else that of its first branch.
+fn is_told_elsewhere(node: &Node<'_>, refused: &[&str]) -> bool {
+    let (Role::Branch(keyword, index), Some(parent), ["type"]) = (node.role, node.parent, refused) else {
+        return node.written["type"] == "null";
+    };
+    let tells =
+        |(position, branch): (usize, &Value)| branch["type"] == "null" || (position < index && is_set(&branch["type"]));
+    items(&parent.written[keyword]).iter().enumerate().any(tells)
+}
+
+/// Whether a branch of this node is refused for its type, which belongs on the node.
+pub fn has_misplaced_type(node: &Node<'_>) -> bool {
+    let mut has_one = false;
+    node.each_child(&mut |child| {
+        has_one |=
+            matches!(child.role, Role::Branch(..)) && is_set(&child.written["type"]) && !is_int_or_string_branch(child);
+    });
+    has_one
+}
+
+fn declares_structure(keyword: &str, value: &Value, target: Release) -> bool {
+    match keyword {
         "default" | "x-kubernetes-list-type" | "x-kubernetes-map-type" => true,
-        "additionalProperties" => *value != false,
+        "additionalProperties" => *value != false || target < CLOSED_BRANCHES_SINCE,
         "type" | "description" | "title" | "nullable" => is_set(value),
         "x-kubernetes-preserve-unknown-fields"
         | "x-kubernetes-embedded-resource"

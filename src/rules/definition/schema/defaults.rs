@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::finding::words::shown;
-use crate::finding::{Finding, Path, Rule, Step, Trail};
+use crate::finding::{Anchor, Finding, Path, Rule, Step, Trail};
 use crate::schema::walk::{Node, Role};
 use crate::schema::{Breach, Purpose, Violation, cel, metadata};
 
@@ -44,19 +44,20 @@ pub fn misplaced(node: &Node<'_>, is_strict: bool) -> Option<Finding> {
     if node.schema.is_embedded && standard_fields(node).next().is_some() {
         let keyword = "x-kubernetes-embedded-resource";
         return Some(
-            node.finding(&IN_STANDARD_FIELD, keyword, "metadata cannot hold an embedded resource").help("remove it"),
+            node.objection(&IN_STANDARD_FIELD, keyword, "metadata cannot hold an embedded resource").help("remove it"),
         );
     }
     node.schema.default.as_ref()?;
     if !is_strict {
-        let finding = node.finding(&DEFAULT_IN_V1BETA1, "default", "a v1beta1 CRD cannot bring in a default");
+        let finding = node.objection(&DEFAULT_IN_V1BETA1, "default", "a v1beta1 CRD cannot bring in a default");
         return Some(finding.help("remove it, or write the CRD as apiextensions.k8s.io/v1"));
     }
     let is_in_root_field = standard_fields(node).any(|(_, resource)| resource.schema.is_root);
     let is_in_metadata_map =
         node.lineage().any(|above| above.role == Role::Values && standard_fields(above).next().is_some());
     (is_in_root_field || is_in_metadata_map).then(|| {
-        node.finding(&IN_STANDARD_FIELD, "default", format!("{} cannot have a default", node.field())).help("remove it")
+        node.objection(&IN_STANDARD_FIELD, "default", format!("{} cannot have a default", node.field()))
+            .help("remove it")
     })
 }
 
@@ -85,7 +86,11 @@ pub fn check(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
                 path,
                 format!("the default sets `{path}`, which the schema would prune"),
             );
-            found.push(finding.help("declare that field under `properties`, or take it out of the default"));
+            found.push(
+                finding
+                    .anchor(Anchor::Key)
+                    .help("declare that field under `properties`, or take it out of the default"),
+            );
         }
     }
     if node.schema.is_root && default.is_object() {
@@ -96,7 +101,7 @@ pub fn check(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
     }
     found.extend(violations.iter().map(|violation| {
         let message = match violation.path.is_empty() {
-            true => format!("the default {} {}", shown(default), violation.demand),
+            true => format!("the default is {}, but {}", shown(default), violation.demand),
             false => format!("in the default, `{}` {}", violation.path, violation.demand),
         };
         let help = match violation.breach {

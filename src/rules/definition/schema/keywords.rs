@@ -42,11 +42,7 @@ pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
                 _ if keyword == "items" => "a list under `items`".to_owned(),
                 _ => format!("`{keyword}`"),
             };
-            found.push(
-                node.finding(&UNSUPPORTED_KEYWORD, keyword, format!("a CRD cannot use {subject}"))
-                    .help(help)
-                    .anchor(Anchor::Key),
-            );
+            found.push(node.objection(&UNSUPPORTED_KEYWORD, keyword, format!("a CRD cannot use {subject}")).help(help));
         } else if keyword == "pattern"
             && node.schema.pattern.is_none()
             && let Some(Err(error)) = value.as_str().map(Pattern::parse)
@@ -69,11 +65,11 @@ pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
     };
     if let Some(help) = help {
         let message = "`additionalProperties` cannot stand beside `properties`";
-        found.push(node.finding(&PROPERTIES_AND_MAP, "additionalProperties", message).help(help));
+        found.push(node.objection(&PROPERTIES_AND_MAP, "additionalProperties", message).help(help));
     }
     if matches!(node.role, Role::Root(_)) && node.schema.is_nullable {
         found.push(
-            node.finding(&ROOT_KEYWORD, "nullable", "the root of a schema cannot be nullable")
+            node.objection(&ROOT_KEYWORD, "nullable", "the root of a schema cannot be nullable")
                 .help("remove `nullable`"),
         );
     }
@@ -111,8 +107,9 @@ pub fn beside_status(root: &Node<'_>) -> Vec<Finding> {
         _ => false,
     };
     let finding = |(keyword, _): (&str, &Value)| {
-        let message = format!("with the status subresource, the root cannot have this `{keyword}`");
-        root.finding(&ROOT_KEYWORD, keyword, message).help(match keyword {
+        let refused = if keyword == "type" { "a type other than object".to_owned() } else { format!("`{keyword}`") };
+        let message = format!("with the status subresource, the root cannot have {refused}");
+        root.objection(&ROOT_KEYWORD, keyword, message).help(match keyword {
             "type" => "write `type: object`",
             _ => "move it down to `spec` or `status`, or write it as a CEL rule on the root",
         })

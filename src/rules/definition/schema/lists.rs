@@ -78,7 +78,7 @@ pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
 fn marker(node: &Node<'_>, rule: &'static Rule, keyword: &str, wanted: Type, choices: &[&str]) -> Option<Finding> {
     let value = text(node.keyword(keyword)?);
     if node.schema.declared != Some(wanted) {
-        let finding = node.finding(rule, keyword, format!("`{keyword}` goes only on {}", wanted.described()));
+        let finding = node.objection(rule, keyword, format!("`{keyword}` goes only on {}", wanted.described()));
         return Some(finding.help(format!("remove it, or move it to the schema that has `type: {}`", wanted.name())));
     }
     if choices.contains(&value) {

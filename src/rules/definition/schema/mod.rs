@@ -45,9 +45,10 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, i
         let misnamed = types::check(node, subject.is_strict);
         let has_sound_type = misnamed.is_none();
         found.extend(misnamed);
+        found.extend(types::null_choice(node, subject.target));
         keywords::check(node, &mut found);
         if is_structural {
-            branches::check(node, &mut found);
+            branches::check(node, subject.target, &mut found);
         }
         // A wrong type name is one fault, not one for each keyword that depends on the type.
         if has_sound_type && is_structural {

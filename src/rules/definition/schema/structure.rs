@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::branches::has_misplaced_type;
 use super::{is_set, keywords_of};
 use crate::crd::text;
 use crate::finding::{Finding, Rule};
@@ -46,7 +47,7 @@ const EMBEDDED: &str = "x-kubernetes-embedded-resource";
 pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
     if is_set(&node.written["$schema"]) {
         found.push(
-            node.finding(&CONFLICTING_KEYWORDS, "$schema", "a structural schema cannot have `$schema`")
+            node.objection(&CONFLICTING_KEYWORDS, "$schema", "a structural schema cannot have `$schema`")
                 .help("remove it"),
         );
     }
@@ -64,7 +65,7 @@ pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
         [KEEP_UNKNOWN, EMBEDDED].into_iter().filter(|keyword| schema.is_int_or_string && node.written[keyword] == true)
     {
         let message = format!("`{keyword}` cannot stand beside `x-kubernetes-int-or-string`");
-        found.push(node.finding(&CONFLICTING_KEYWORDS, keyword, message).help("remove one of them"));
+        found.push(node.objection(&CONFLICTING_KEYWORDS, keyword, message).help("remove one of them"));
     }
     if schema.is_root || schema.is_embedded {
         found.extend(resource_fault(node));
@@ -93,6 +94,9 @@ fn type_fault(node: &Node<'_>) -> Option<Finding> {
     if has_type || schema.is_int_or_string || node.written[KEEP_UNKNOWN] == true || node.keyword("$ref").is_some() {
         return None;
     }
+    if has_misplaced_type(node) {
+        return None;
+    }
     let help = match likely_type(node) {
         Some(likely) => format!("add `type: {}`", likely.name()),
         None => format!(
@@ -105,7 +109,6 @@ fn type_fault(node: &Node<'_>) -> Option<Finding> {
 /// The type that a node's other keywords suggest.
 fn likely_type(node: &Node<'_>) -> Option<Type> {
     let schema = node.schema;
-    let mut in_branches = schema.branches().filter_map(|branch| branch.declared);
     if schema.is_root || !schema.properties.is_empty() || schema.values().is_some() {
         Some(Type::Object)
     } else if schema.items.is_some() {
@@ -113,7 +116,7 @@ fn likely_type(node: &Node<'_>) -> Option<Type> {
     } else if schema.pattern.is_some() || schema.choices.first().is_some_and(Value::is_string) {
         Some(Type::String)
     } else {
-        in_branches.next().filter(|first| in_branches.all(|other| other == *first))
+        None
     }
 }
 
@@ -154,5 +157,5 @@ fn root_metadata(node: &Node<'_>) -> Option<Finding> {
         _ => is_set(value) && super::super::shapes::is_keyword(keyword),
     };
     let (keyword, _) = keywords_of(node).find(says_something)?;
-    Some(node.finding(&ROOT_METADATA, keyword, format!("`metadata` cannot have `{keyword}`")).help(HELP))
+    Some(node.objection(&ROOT_METADATA, keyword, format!("`metadata` cannot have `{keyword}`")).help(HELP))
 }

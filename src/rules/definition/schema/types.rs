@@ -1,9 +1,12 @@
 //! The `type` keyword.
 
+use serde_json::Value;
+
 use super::language;
 use crate::crd::text;
 use crate::finding::words::quoted;
 use crate::finding::{Finding, Rule};
+use crate::release::Release;
 use crate::schema::Type;
 use crate::schema::walk::Node;
 use crate::suggest;
@@ -23,6 +26,8 @@ pub static NULL_TYPE: Rule = Rule::error(
     "OpenAPI 3.0 has no null type. A field that may be null has its own type, and `nullable: true`.",
 );
 
+const LAST_WITHOUT_NULL_IN_ENUM: Release = Release(21);
+
 pub fn check(node: &Node<'_>, is_strict: bool) -> Option<Finding> {
     if node.schema.declared.is_some() {
         return None;
@@ -37,6 +42,13 @@ pub fn check(node: &Node<'_>, is_strict: bool) -> Option<Finding> {
         ),
         _ => None,
     }
+}
+
+pub fn null_choice(node: &Node<'_>, target: Release) -> Option<Finding> {
+    let index = node.schema.choices.iter().position(Value::is_null).filter(|_| target <= LAST_WITHOUT_NULL_IN_ENUM)?;
+    let message = format!("Kubernetes {target} cannot read a null in an enum");
+    let finding = Finding::new(&NULL_TYPE, node.path().key("enum").index(index), message);
+    Some(finding.field(node.field()).help("remove it; a null never matches an enum"))
 }
 
 fn advice(name: &str) -> String {
