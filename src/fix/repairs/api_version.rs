@@ -12,6 +12,8 @@ enum Fit {
     Same,
     /// The same fields; holds what else to know.
     SameBut(&'static str),
+    /// The same fields, once a default that changes is written down: its path, and its old value.
+    SameWith(&'static str, &'static str),
     Differs(&'static str),
     Unknown,
 }
@@ -31,10 +33,14 @@ fn move_on(subject: Subject<'_>, object: &Document) -> Option<Plan> {
         return Some(Err("it takes its apiVersion from its list; give it one of its own".to_owned()));
     }
     let new = replacement.api_version();
-    let edits = vec![Edit::set("apiVersion".into(), new.as_str())];
+    let mut edits = vec![Edit::set("apiVersion".into(), new.as_str())];
     Some(match fit(object, &replacement.version) {
         Fit::Same => Ok((format!("moved it to {new}"), edits)),
         Fit::SameBut(caveat) => Ok((format!("moved it to {new}, where {caveat}"), edits)),
+        Fit::SameWith(path, default) => {
+            edits.push(Edit::set(path.into(), default));
+            Ok((format!("moved it to {new}, and wrote down the old default of `{path}`, {default}"), edits))
+        }
         Fit::Differs(difference) => Err(format!("in {new}, {difference}")),
         Fit::Unknown => Err(format!("crdgate does not know whether {new} takes the same fields")),
     })
@@ -122,9 +128,9 @@ fn workload(kind: &str, from: &str, spec: &Value) -> Fit {
         _ if !spec["rollbackTo"].is_null() || !spec["templateGeneration"].is_null() => {
             Fit::Differs("there is no `spec.rollbackTo` or `spec.templateGeneration`")
         }
-        "DaemonSet" | "StatefulSet" if spec["updateStrategy"]["type"].is_null() => Fit::Differs(
-            "pods are replaced on each update by default; to behave as before, write `updateStrategy: {type: OnDelete}`",
-        ),
+        "DaemonSet" | "StatefulSet" if spec["updateStrategy"]["type"].is_null() => {
+            Fit::SameWith("spec.updateStrategy.type", "OnDelete")
+        }
         "Deployment" => Fit::SameBut("the defaults of the rollout and of `revisionHistoryLimit` may differ"),
         _ => Fit::Same,
     }

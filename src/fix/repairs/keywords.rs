@@ -70,6 +70,8 @@ fn unique_items(node: &Node<'_>) -> Option<Plan> {
     let remove = Edit::Remove(node.path().key("uniqueItems"));
     Some(if node.schema.list_type != ListType::Atomic {
         Ok(("removed `uniqueItems`, which the list type implies".to_owned(), vec![remove]))
+    } else if node.schema.declared.is_some_and(|declared| declared != Type::Array) {
+        Ok(("removed `uniqueItems`, which means nothing outside a list".to_owned(), vec![remove]))
     } else if node.is_in_branch || node.keyword(LIST_TYPE).is_some() {
         Err("this list cannot be a set; put a CEL rule in the place of `uniqueItems`".to_owned())
     } else if node.schema.declared == Some(Type::Array) && has_scalar_items {

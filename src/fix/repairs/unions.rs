@@ -11,7 +11,7 @@ const ONE_TYPE: &str = "a field has one type, or else `x-kubernetes-preserve-unk
 
 /// `type: [string, "null"]`.
 pub fn type_list(node: &Node<'_>) -> Option<Plan> {
-    let types = node.written["type"].as_array().filter(|_| !node.is_in_branch)?;
+    let types = node.written["type"].as_array().filter(|_| !node.is_in_branch && node.parent.is_some())?;
     let (nulls, others): (Vec<&Value>, Vec<&Value>) = types.iter().partition(|name| is_null_name(name));
     let path = node.path();
     let mut edits = match others[..] {

@@ -1,0 +1,48 @@
+mod layout;
+mod repairs;
+
+use serde_json::Value;
+
+use super::{Outcome, repair};
+use crate::catalog::Builtins;
+use crate::manifest::Manifests;
+use crate::release::Release;
+
+/// Also checks that a second run changes nothing.
+fn fixed_for(minor: u16, text: &str) -> Outcome {
+    let builtins = Builtins::of_release(Release(minor));
+    let outcome = repair(text, &builtins);
+    assert_eq!(repair(&outcome.text, &builtins).text, outcome.text, "a second run changed it");
+    assert_eq!(outcome.repaired.is_empty(), outcome.text == text, "{outcome:?}");
+    outcome
+}
+
+fn fixed(text: &str) -> Outcome {
+    fixed_for(34, text)
+}
+
+fn value(text: &str) -> Value {
+    let manifests = Manifests::read("in.yaml", text.as_bytes());
+    manifests.documents.first().unwrap_or_else(|| panic!("{text}\n{:?}", manifests.faults)).value.clone()
+}
+
+fn crd(api: &str, spec: &str) -> String {
+    format!(
+        "apiVersion: apiextensions.k8s.io/{api}\nkind: CustomResourceDefinition\nmetadata: {{name: as.example.com}}\n\
+         spec:\n  group: example.com\n  names: {{plural: as, kind: A}}\n{spec}"
+    )
+}
+
+/// A `v1` CRD whose root schema ends in `lines`.
+fn crd_with(lines: &str) -> String {
+    let head = "  scope: Cluster\n  versions:\n  - name: v1\n    served: true\n    storage: true\n    schema:\n      \
+                openAPIV3Schema:\n        type: object\n";
+    let indented = |line: &str| if line.trim().is_empty() { line.to_owned() } else { format!("        {line}") };
+    crd("v1", head) + &lines.split_inclusive('\n').map(indented).collect::<String>()
+}
+
+fn assert_left_alone(text: &str, reason: &str) {
+    let outcome = fixed(text);
+    assert_eq!(outcome.text, text);
+    assert!(outcome.left_alone.iter().any(|note| note.text.contains(reason)), "{:?}", outcome.left_alone);
+}
