@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::finding::{Path, Trail};
+use crate::finding::{MOST_FOR_ONE_OBJECT, Path, Trail};
 use crate::format;
 use crate::release::Release;
 
@@ -148,6 +148,8 @@ impl<'a> Decoder<'a> {
     }
 
     fn note(&mut self, trail: Trail<'_>, value: &'a Value, fault: Fault) {
-        self.found.push(Mismatch { path: trail.path(), value, fault });
+        if self.found.len() < MOST_FOR_ONE_OBJECT {
+            self.found.push(Mismatch { path: trail.path(), value, fault });
+        }
     }
 }

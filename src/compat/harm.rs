@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::finding::{Path, Trail};
+use crate::finding::{MOST_FOR_ONE_OBJECT, Path, Trail};
 use crate::schema::{Schema, Violation};
 
 #[derive(Debug, Default)]
@@ -42,6 +42,6 @@ fn note_losses(before: &Value, after: Option<&Value>, trail: Trail<'_>, lost: &m
                 .enumerate()
                 .for_each(|(index, item)| note_losses(item, after.get(index), trail.index(index), lost));
         }
-        _ => lost.extend((Some(before) != after).then(|| trail.path())),
+        _ => lost.extend((Some(before) != after && lost.len() < MOST_FOR_ONE_OBJECT).then(|| trail.path())),
     }
 }

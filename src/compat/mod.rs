@@ -18,6 +18,7 @@ mod tests;
 
 use std::sync::Arc;
 
+use crate::finding::MOST_FOR_ONE_OBJECT;
 use crate::schema::Schema;
 pub use field::{Field, Hop};
 pub use harm::{Harm, losses};
@@ -56,7 +57,14 @@ impl Comparison {
         let mut prover = None;
         let mut retyped: Option<Field> = None;
         let mut verdicts = Vec::new();
-        for difference in self.differences() {
+        let mut unsafe_count = 0;
+        for mut difference in self.differences() {
+            if unsafe_count > MOST_FOR_ONE_OBJECT {
+                break;
+            } else if unsafe_count == MOST_FOR_ONE_OBJECT {
+                difference.change = Change::TooMany;
+                difference.route.truncate(1);
+            }
             let field = difference.field();
             if retyped.as_ref().is_some_and(|retyped| field.0.starts_with(&retyped.0)) {
                 continue;
@@ -70,6 +78,7 @@ impl Comparison {
             if difference.change == Change::Keyword(Keyword::Type) && matches!(verdict, Verdict::Breaking(_)) {
                 retyped = Some(field);
             }
+            unsafe_count += usize::from(!matches!(verdict, Verdict::Safe));
             verdicts.push((difference, verdict));
         }
         verdicts

@@ -16,6 +16,7 @@ use crate::finding::{Path, Trail};
 use crate::schema::{Breach, Schema, Type};
 
 const UNCONFIRMED: Miss = Miss::Unsure("the object that was found for it did not hold up when checked");
+const TOO_MANY: Miss = Miss::Unsure("there are too many differences to look at them all");
 
 #[derive(Debug)]
 pub struct Witness {
@@ -64,6 +65,7 @@ impl<'a> Prover<'a> {
             Change::Keyword(Keyword::Embedding) => (&route[..], not_embeddable(new)),
             Change::Keyword(keyword) => (&route[..], Claim::all([not_null, !Claim::valid(new, new, Some(*keyword))])),
             Change::Rule(index) => return self.settle_rule(difference, *index),
+            Change::TooMany => return Err(TOO_MANY),
             Change::Default | Change::MergeStrategy => return Err(Miss::Impossible),
         };
         let object = self.object_with(route, goal)?;
@@ -103,8 +105,10 @@ impl<'a> Prover<'a> {
     }
 
     fn settle_rule(&mut self, difference: &Difference<'a>, index: usize) -> Result<Witness, Miss> {
-        let unreadable = Miss::Unsure("the rule cannot be parsed");
-        let (_, rule) = rules::of(difference.new).find(|(position, _)| *position == index).ok_or(unreadable)?;
+        let unreadable = Miss::Unsure("crdgate cannot run this rule");
+        let (_, rule) = rules::of(difference.new)
+            .find(|(position, rule)| *position == index && rule.can_run())
+            .ok_or(unreadable)?;
         let mut outcome = Err(Miss::Impossible);
         if rule.runs_on_creation() {
             let fails = rule.creation_claims(&difference.altered).map(|passes| !passes);

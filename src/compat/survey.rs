@@ -12,6 +12,8 @@ use crate::finding::Path;
 use crate::schema::walk::Role;
 use crate::schema::{ListType, Schema, Type};
 
+const MOST_DIFFERENCES: usize = 20_000;
+
 /// What differs at a field.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
@@ -28,6 +30,8 @@ pub enum Change {
     Rule(usize),
     Default,
     MergeStrategy,
+    /// There are more differences than are looked at.
+    TooMany,
 }
 
 /// One step from the root, and both schemas' nodes there.
@@ -73,6 +77,10 @@ impl Difference<'_> {
 pub fn survey<'a>(old: &'a Schema, new: &'a Schema) -> Vec<Difference<'a>> {
     let mut surveyor = Surveyor { route: Vec::new(), found: Vec::new() };
     surveyor.visit(None, old, new);
+    if surveyor.found.len() >= MOST_DIFFERENCES {
+        let route = vec![Stop { hop: None, old, new }];
+        surveyor.found.push(Difference { change: Change::TooMany, route, old, new, altered: Vec::new() });
+    }
     surveyor.found
 }
 
@@ -92,7 +100,7 @@ impl<'a> Surveyor<'a> {
             });
             Stop { hop, old, new }
         };
-        if let Some(&(_, old, new)) = self.route.last() {
+        if let Some(&(_, old, new)) = self.route.last().filter(|_| self.found.len() < MOST_DIFFERENCES) {
             self.found.push(Difference {
                 change,
                 route: self.route.iter().map(stop).collect(),
@@ -135,9 +143,10 @@ impl<'a> Surveyor<'a> {
         if (old.declared, old.is_int_or_string, old.format) != (new.declared, new.is_int_or_string, new.format) {
             altered.push(String::new());
         }
-        let below = self.found.split_off(own_end);
+        // A node's keywords depend on what is altered below it, but are listed first.
+        let below_end = self.found.len();
         self.visit_keywords(old, new, &altered);
-        self.found.extend(below);
+        self.found.get_mut(own_end..).unwrap_or_default().rotate_left(below_end - own_end);
         self.route.pop();
         altered
     }

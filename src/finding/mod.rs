@@ -14,6 +14,10 @@ pub use location::{Location, Source};
 pub use path::{Path, Step, Trail};
 pub use rule::{Rule, Severity};
 
+/// Checks stop collecting here, so that findings never take much more memory than the input.
+pub const MOST_FOR_ONE_OBJECT: usize = 1_000;
+pub const MOST_IN_ALL: usize = 20_000;
+
 /// One cause, as `--output json` prints it.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Breach, Violation};
 use crate::finding::words::quoted;
-use crate::finding::{Path, Trail};
+use crate::finding::{MOST_FOR_ONE_OBJECT, Path, Trail};
 use crate::format::names::{self, NameFault};
 use crate::release::Release;
 use crate::shape::{Fault, Shape, field};
@@ -72,22 +72,24 @@ pub fn validate(metadata: &Value, trail: Trail<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     let entries = |key: &str| metadata[key].as_object().into_iter().flatten();
     let text = |value| Value::as_str(value).unwrap_or_default();
-    for (key, value) in entries("labels") {
-        let (labels, key) = (trail.key("labels"), key.as_str());
-        found.extend(misnamed(labels.key(key), "key", names::qualified_name(key)));
-        found.extend(misnamed(labels.key(key), "value", names::label_value(text(value))));
-    }
+    let labels = trail.key("labels");
+    let bad_label = |(key, value): (&String, _)| {
+        misnamed(labels.key(key), "key", names::qualified_name(key))
+            .or_else(|| misnamed(labels.key(key), "value", names::label_value(text(value))))
+    };
+    found.extend(entries("labels").filter_map(bad_label).take(MOST_FOR_ONE_OBJECT));
     let annotations = trail.key("annotations");
-    for (key, _) in entries("annotations") {
-        found.extend(misnamed(annotations.key(key), "key", names::qualified_name(&key.to_lowercase())));
-    }
+    let bad_key =
+        |(key, _): (&String, _)| misnamed(annotations.key(key), "key", names::qualified_name(&key.to_lowercase()));
+    found.extend(entries("annotations").filter_map(bad_key).take(MOST_FOR_ONE_OBJECT));
     if entries("annotations").map(|(key, value)| key.len() + text(value).len()).sum::<usize>() > MOST_ANNOTATION_BYTES {
         found.push(violation(annotations, format!("must hold at most {MOST_ANNOTATION_BYTES} bytes in all")));
     }
     let finalizers: Vec<&str> = metadata["finalizers"].as_array().into_iter().flatten().map(text).collect();
-    for (index, name) in finalizers.iter().enumerate() {
-        found.extend(misnamed(trail.key("finalizers").index(index), "value", names::qualified_name(name)));
-    }
+    let bad_name = |(index, name): (usize, &&str)| {
+        misnamed(trail.key("finalizers").index(index), "value", names::qualified_name(name))
+    };
+    found.extend(finalizers.iter().enumerate().filter_map(bad_name).take(MOST_FOR_ONE_OBJECT));
     if finalizers.contains(&"orphan") && finalizers.contains(&"foregroundDeletion") {
         found.push(violation(trail.key("finalizers"), "must not hold both orphan and foregroundDeletion"));
     }
@@ -99,7 +101,7 @@ pub fn validate(metadata: &Value, trail: Trail<'_>) -> Vec<Violation> {
 
 fn validate_owners(owners: &[Value], trail: Trail<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
-    for (index, owner) in owners.iter().enumerate() {
+    for (index, owner) in owners.iter().enumerate().take(MOST_FOR_ONE_OBJECT) {
         let trail = trail.index(index);
         let text = |key: &str| owner[key].as_str().unwrap_or_default();
         for key in ["apiVersion", "kind", "name", "uid"].into_iter().filter(|key| text(key).is_empty()) {

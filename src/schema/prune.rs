@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{Additional, Schema, metadata};
-use crate::finding::{Path, Trail};
+use crate::finding::{MOST_FOR_ONE_OBJECT, Path, Trail};
 
 impl Schema {
-    /// Returns the paths of what it dropped.
+    /// Returns the paths of what it dropped, up to the limit on findings.
     pub fn prune(&self, value: &mut Value) -> Vec<Path> {
         let mut dropped = Vec::new();
         prune(Some(self), value, Trail::Root, &mut dropped);
@@ -28,7 +28,7 @@ fn prune(schema: Option<&Schema>, value: &mut Value, trail: Trail<'_>, dropped: 
         Value::Object(fields) => fields.retain(|key, field| {
             let trail = trail.key(key);
             let Some(schema) = schema.filter(|schema| schema.keeps(key)) else {
-                dropped.push(trail.path());
+                dropped.extend((dropped.len() < MOST_FOR_ONE_OBJECT).then(|| trail.path()));
                 return false;
             };
             if schema.is_standard_field(key) {

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{Additional, Breach, ListType, Schema, Violation, metadata};
-use crate::finding::Trail;
 use crate::finding::words::listed;
+use crate::finding::{MOST_FOR_ONE_OBJECT, Trail};
 
 /// The server validates a CRD's defaults a little differently from objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +28,9 @@ impl Schema {
     }
 
     fn check(&self, value: &Value, purpose: Purpose, trail: Trail<'_>, found: &mut Vec<Violation>) {
+        if found.len() >= MOST_FOR_ONE_OBJECT {
+            return;
+        }
         if let Some((breach, demand)) = self.scalar_breach(value, purpose) {
             found.push(Violation::new(trail, breach, demand));
             if matches!(breach, Breach::Type | Breach::Enum) {
@@ -40,7 +43,7 @@ impl Schema {
                 for (key, field) in fields {
                     if let Some(child) = self.child(key) {
                         child.check(field, purpose, trail.key(key), found);
-                    } else if matches!(self.additional, Additional::Forbidden) {
+                    } else if matches!(self.additional, Additional::Forbidden) && found.len() < MOST_FOR_ONE_OBJECT {
                         found.push(Violation::new(trail.key(key), Breach::ForbiddenKey, "must not be set"));
                     }
                 }
@@ -67,7 +70,8 @@ impl Schema {
             return;
         }
         let mut seen = HashSet::new();
-        for (index, _) in items.iter().enumerate().filter(|(_, item)| !seen.insert(self.list_type.identity(item))) {
+        let repeats = items.iter().enumerate().filter(|(_, item)| !seen.insert(self.list_type.identity(item)));
+        for (index, _) in repeats.take(MOST_FOR_ONE_OBJECT) {
             let demand = match &self.list_type {
                 ListType::Map(keys) => format!("must not have the same {} as an earlier item", listed(keys, "and")),
                 _ => "must not repeat an earlier item, as the list is a set".to_owned(),

@@ -43,6 +43,10 @@ impl<'a> Rule<'a> {
         self.expr.mentions(BEFORE)
     }
 
+    pub fn can_run(&self) -> bool {
+        cel::passes(self.node, self.index, &Value::Null, None).is_some()
+    }
+
     pub fn runs_on_creation(&self) -> bool {
         !self.compares_with_old() || self.written.has_optional_old_self
     }

@@ -8,7 +8,7 @@ use rustls::pki_types::pem::PemObject;
 use super::{chosen, named};
 use crate::crd::{Crd, Part, text, texts};
 use crate::finding::words::quoted;
-use crate::finding::{Finding, Path, Rule};
+use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Path, Rule};
 use crate::format::names::{dns_1035_label, dns_subdomain};
 use crate::format::url::Url;
 use crate::shape::decode_base64;
@@ -79,7 +79,7 @@ fn review_versions(versions: &[&str], path: Path) -> Vec<Finding> {
         let finding = named(&CONVERSION, path.index(index), "the review version", version, dns_1035_label);
         finding.or_else(|| (!seen.insert(version.to_string())).then(repeated))
     };
-    let mut found: Vec<Finding> = versions.iter().enumerate().filter_map(fault).collect();
+    let mut found: Vec<Finding> = versions.iter().enumerate().filter_map(fault).take(MOST_FOR_ONE_OBJECT).collect();
     if versions.is_empty() {
         found.push(Finding::new(&CONVERSION, path, "the webhook has no `conversionReviewVersions`"));
     } else if found.is_empty() && !versions.iter().any(|version| matches!(*version, "v1" | "v1beta1")) {

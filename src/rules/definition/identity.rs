@@ -3,7 +3,7 @@
 use super::{Subject, chosen, named};
 use crate::crd::{Crd, text};
 use crate::finding::words::quoted;
-use crate::finding::{Finding, Path, Rule, Trail};
+use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Path, Rule, Trail};
 use crate::format::names::{NameFault, dns_1035_label, dns_subdomain};
 use crate::format::url::Url;
 use crate::schema::metadata;
@@ -132,7 +132,12 @@ fn names(crd: &Crd<'_>) -> Vec<Finding> {
     for (key, what, list) in
         [("shortNames", "the short name", &names.short_names), ("categories", "the category", &names.categories)]
     {
-        found.extend(list.iter().enumerate().filter_map(|(index, name)| lower(path.key(key).index(index), what, name)));
+        found.extend(
+            list.iter()
+                .enumerate()
+                .filter_map(|(index, name)| lower(path.key(key).index(index), what, name))
+                .take(MOST_FOR_ONE_OBJECT),
+        );
     }
     found
 }

@@ -20,7 +20,7 @@ use std::collections::HashSet;
 
 use super::Context;
 use crate::crd::{Crd, Part};
-use crate::finding::{Finding, Path, Rule, Step, words};
+use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Path, Rule, Step, words};
 use crate::format::names::NameFault;
 use crate::release::Release;
 
@@ -60,6 +60,7 @@ pub fn check(context: &Context<'_>, crd: &Crd<'_>) -> Vec<Finding> {
     let subject = Subject { crd, previous: context.previous(crd), target: context.target, is_strict: !crd.is_legacy };
     let (mut findings, explained) = decoding::check(subject);
     let mut faults = faults(subject);
+    let is_cut_short = faults.len() >= MOST_FOR_ONE_OBJECT;
     if let Some(previous) = subject.previous {
         update::forgive_old_faults(subject, previous, &mut faults);
         faults.extend(update::check(subject, previous));
@@ -68,7 +69,10 @@ pub fn check(context: &Context<'_>, crd: &Crd<'_>) -> Vec<Finding> {
     let mut seen = HashSet::new();
     faults.retain(|fault| !is_at_or_below(&fault.path, &explained) && seen.insert((fault.path.clone(), fault.rule.id)));
     findings.extend(faults);
-    findings.into_iter().map(|finding| crd.document.place(finding)).collect()
+    if is_cut_short && findings.len() < MOST_FOR_ONE_OBJECT {
+        findings.push(super::input::too_many_findings());
+    }
+    super::input::bounded(findings).into_iter().map(|finding| crd.document.place(finding)).collect()
 }
 
 /// The versions whose schemas these findings show to be invalid.
@@ -91,8 +95,16 @@ fn faults(subject: Subject<'_>) -> Vec<Finding> {
     found.extend(legacy::check(subject));
     found.extend(schema::check(subject));
     for version in &subject.crd.versions {
+        if found.len() >= MOST_FOR_ONE_OBJECT {
+            break;
+        }
         found.extend(
-            version.printer_columns.iter().flat_map(Part::items).flat_map(|column| columns::check(subject, &column)),
+            version
+                .printer_columns
+                .iter()
+                .flat_map(Part::items)
+                .flat_map(|column| columns::check(subject, &column))
+                .take(MOST_FOR_ONE_OBJECT),
         );
         found.extend(subresources::check(version));
         found.extend(selectable::check(version, subject.target));

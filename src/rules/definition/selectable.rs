@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::crd::{Version, text};
 use crate::finding::words::quoted;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
 use crate::release::Release;
 use crate::schema::{Schema, Type};
 use crate::suggest;
@@ -24,7 +24,7 @@ pub fn check(version: &Version<'_>, target: Release) -> Vec<Finding> {
     let (Some(fields), Some(_)) = (&version.selectable_fields, &version.schema) else { return Vec::new() };
     let mut found = Vec::new();
     let mut seen = HashSet::new();
-    for field in fields.items() {
+    for field in fields.items().take(MOST_FOR_ONE_OBJECT) {
         let path = text(&field.value["jsonPath"]);
         let fault = match resolve(version.model(target), path) {
             Ok(()) if !seen.insert(path) => Some(("is listed twice".to_owned(), "remove one of them".to_owned())),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Subject, named};
 use crate::crd::{Crd, Version};
 use crate::finding::words::{listed, quoted};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
 use crate::format::names::dns_1035_label;
 
 pub static RULES: &[&Rule] = &[&VERSION_NAME, &STORAGE_VERSION, &DEPRECATION_WARNING, &MISSING_SCHEMA];
@@ -40,6 +40,9 @@ pub fn check(subject: Subject<'_>) -> Vec<Finding> {
     let mut found: Vec<Finding> = storage(crd).into_iter().collect();
     let mut seen = HashSet::new();
     for version in &crd.versions {
+        if found.len() >= MOST_FOR_ONE_OBJECT {
+            break;
+        }
         let path = version.path.key("name");
         if let Some(finding) = named(&VERSION_NAME, path.clone(), "the version name", version.name, dns_1035_label) {
             found.push(

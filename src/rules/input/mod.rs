@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Context;
 use crate::finding::words::quoted;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
 use crate::manifest::{Cause, Fault};
 
 pub static RULES: &[&Rule] =
@@ -24,7 +24,7 @@ static UNRENDERED_TEMPLATE: Rule = Rule::error(
 );
 static PAST_LIMIT: Rule = Rule::error(
     "input/past-limit",
-    "Input is past a limit on nesting, alias expansion or objects",
+    "Input is past a limit on nesting, alias expansion, objects or findings",
     "crdgate bounds the work that one input can cause. The limits are far above what real manifests need, and the \
      message names the one that was passed.",
 );
@@ -53,6 +53,20 @@ static IGNORED_CONTENT: Rule = Rule::warning(
      holds: text after `...`, a second JSON object below a comment, or all later documents of a file whose lines end \
      in a bare carriage return.",
 );
+
+/// Cuts one object's findings down to the limit. What was not looked at may hide an error, so reaching it is one.
+pub fn bounded(mut findings: Vec<Finding>) -> Vec<Finding> {
+    if findings.len() >= MOST_FOR_ONE_OBJECT {
+        findings.truncate(MOST_FOR_ONE_OBJECT);
+        findings.push(too_many_findings());
+    }
+    findings
+}
+
+pub fn too_many_findings() -> Finding {
+    Finding::new(&PAST_LIMIT, "", "there are too many findings here, so the rest were not looked for")
+        .help("mend those that are shown, and check again")
+}
 
 pub fn check(faults: &[Fault]) -> Vec<Finding> {
     findings(faults.iter())

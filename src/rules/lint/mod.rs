@@ -13,7 +13,7 @@ use std::collections::HashSet;
 
 use super::Context;
 use crate::crd::Crd;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, MOST_IN_ALL, Rule};
 use crate::release::Release;
 use crate::schema::walk::{Node, Role};
 pub use conventions::CONVENTIONS;
@@ -65,6 +65,9 @@ fn brought_in(context: &Context<'_>, mut lint: impl FnMut(&Crd<'_>) -> Vec<Findi
     };
     let mut findings = Vec::new();
     for crd in &context.crds {
+        if findings.len() >= MOST_IN_ALL {
+            break;
+        }
         let mut found = lint(crd);
         if let Some(previous) = context.previous(crd).filter(|_| !found.is_empty()) {
             let old: HashSet<_> = lint(previous).iter().map(fault).collect();
@@ -84,7 +87,7 @@ fn each_node(crd: &Crd<'_>, target: Release, mut lint: impl FnMut(&Node<'_>, &mu
         let mut found = Vec::new();
         if let Some(root) = version.root(target) {
             root.walk(&mut |node| {
-                if !node.is_in_branch {
+                if !node.is_in_branch && findings.len() + found.len() < MOST_FOR_ONE_OBJECT {
                     lint(node, &mut found);
                 }
             });

@@ -10,7 +10,7 @@ use super::Context;
 use crate::compat::Field;
 use crate::crd::{Crd, Version};
 use crate::finding::words::{listed, quoted, shown};
-use crate::finding::{Anchor, Finding, Path, Rule};
+use crate::finding::{Anchor, Finding, MOST_IN_ALL, Path, Rule};
 use crate::manifest::Document;
 use crate::release::Release;
 use crate::schema::{Breach, Schema, Violation, cel};
@@ -56,13 +56,21 @@ pub fn check(context: &Context<'_>, is_sound: impl Fn(&Crd<'_>) -> bool) -> Vec<
         context.installed_documents.iter().map(|document| (identity(document), document)).collect();
     let mut found = Vec::new();
     for document in &context.submitted.documents {
+        if found.len() >= MOST_IN_ALL {
+            found.push(document.place(super::input::too_many_findings()));
+            break;
+        }
         let (group, version) = document.group_version();
         if let Some(crd) = crds.get(&(group, document.kind())).filter(|crd| is_sound(crd))
             && let Some(version) = crd.version(version).filter(|version| version.served)
         {
             let previous = installed.get(&identity(document)).map(|previous| &previous.value);
             let findings = judge(&document.value, previous, crd, version, context.target);
-            found.extend(findings.into_iter().map(|finding| document.place(finding.version(version.name))));
+            found.extend(
+                super::input::bounded(findings)
+                    .into_iter()
+                    .map(|finding| document.place(finding.version(version.name))),
+            );
         }
     }
     found

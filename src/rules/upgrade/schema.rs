@@ -153,7 +153,7 @@ fn place(difference: &Difference<'_>) -> Path {
     let keyword = match difference.change {
         _ if !is_declared => "properties",
         Change::Rule(index) => return node.key("x-kubernetes-validations").index(index).key("rule"),
-        Change::Removed | Change::UnknownPruned | Change::Required => return node,
+        Change::Removed | Change::UnknownPruned | Change::Required | Change::TooMany => return node,
         Change::NullRefused | Change::NullKept => "nullable",
         Change::Default => "default",
         Change::MergeStrategy if difference.new.items.is_none() => "x-kubernetes-map-type",
@@ -258,7 +258,7 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
             format!("makes {field} an embedded resource, so it needs a valid apiVersion, kind and metadata"),
             format!("keep it a plain object, {LATER}"),
         ),
-        Change::Keyword(_) | Change::Default | Change::MergeStrategy => {
+        Change::Keyword(_) | Change::Default | Change::MergeStrategy | Change::TooMany => {
             let [was, is] = [old, new].map(|schema| schema.described_type().unwrap_or("any value"));
             (
                 &TYPE_CHANGED,
@@ -279,10 +279,11 @@ fn unproven(version: &str, difference: &Difference<'_>, path: Path, reason: &str
     let change = match difference.change {
         Change::Rule(index) => format!("has the rule `{}` on {field}", rule_text(difference.new, index)),
         Change::Removed => format!("no longer has {field}"),
+        Change::TooMany => "has further changes".to_owned(),
         Change::Required => format!("requires {field}"),
         _ => format!("changes `{}` of {field}", path.last_key().unwrap_or_default()),
     };
-    Finding::new(&UNPROVEN, path, format!("{version} {change}, which is proved neither safe nor breaking: {reason}"))
+    Finding::new(&UNPROVEN, path, format!("{version} {change}; that is proved neither safe nor breaking, as {reason}"))
         .help("judge it by eye, or check the stored objects against it with `--objects`")
 }
 

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{CompiledRule, Validation, field_path, has_rules, types};
 use crate::cel::{Declared, Fault};
-use crate::finding::Trail;
 use crate::finding::words::shortened;
+use crate::finding::{MOST_FOR_ONE_OBJECT, Trail};
 use crate::schema::{Breach, ListType, Schema, Violation};
 
 /// The most that all rules together may cost on one object.
@@ -107,6 +107,9 @@ impl Walk {
             let Some(program) = compiled.rule.program.as_ref().filter(|_| applies(written, compiled, previous)) else {
                 continue;
             };
+            if self.found.len() >= MOST_FOR_ONE_OBJECT {
+                return ControlFlow::Break(());
+            }
             let run = program.test(value, previous);
             let Some(budget) = self.budget.checked_sub(run.cost) else {
                 let demand = "must be smaller: the rules cost more to run on this object than the API server allows";

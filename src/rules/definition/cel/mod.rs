@@ -11,7 +11,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::finding::{Finding, Path, Rule};
+use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Path, Rule};
 use crate::release::Release;
 use crate::schema::cel::{Validation, has_rules, types};
 use crate::schema::walk::Node;
@@ -111,6 +111,9 @@ fn check_node(
     let Some(declared) = types::declared(node.schema) else { return found.push(expression::untyped(node)) };
     let (rules, most_per_request) = (&node.schema.rules, types::most_per_request(node.schema));
     for (index, (validation, compiled)) in rules.written().iter().zip(rules.compiled(declared)).enumerate() {
+        if found.len() >= MOST_FOR_ONE_OBJECT {
+            return;
+        }
         let entry = Entry { node, index, validation, target };
         found.extend(entry::check(entry, compiled));
         for (part, expression) in [(Part::Rule, Some(&compiled.rule)), (Part::Message, compiled.message.as_ref())] {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::super::chosen;
 use crate::crd::{items, text};
 use crate::finding::words::quoted;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
 use crate::schema::walk::Node;
 use crate::schema::{ListType, Schema, Type};
 use crate::suggest;
@@ -109,7 +109,7 @@ fn map_list(node: &Node<'_>, item: &Schema, keys: &[String], found: &mut Vec<Fin
         found.push(finding.help(format!("add `{KEYS}` with the fields that tell items apart, such as `[name]`")));
     }
     let mut seen = HashSet::new();
-    for (index, key) in keys.iter().enumerate() {
+    for (index, key) in keys.iter().enumerate().take(MOST_FOR_ONE_OBJECT) {
         let (rule, fault, help) = match item.properties.get(key) {
             _ if !seen.insert(key) => (&LIST_KEYS, "is listed twice", "remove one of them".to_owned()),
             None => {

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{Subject, cel};
 use crate::crd::{Version, items};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
 use crate::schema::walk::Node;
 
 pub(super) fn check(subject: Subject<'_>) -> Vec<Finding> {
@@ -23,7 +23,9 @@ pub(super) fn check(subject: Subject<'_>) -> Vec<Finding> {
     // In v1beta1, versions may share one schema.
     let mut seen = HashSet::new();
     for version in &subject.crd.versions {
-        if let Some(root) = version.root(subject.target).filter(|root| seen.insert(root.path())) {
+        if let Some(root) =
+            version.root(subject.target).filter(|root| found.len() < MOST_FOR_ONE_OBJECT && seen.insert(root.path()))
+        {
             found.extend(
                 check_version(subject, version, &root, is_structural)
                     .into_iter()
@@ -42,6 +44,9 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, i
         found.extend(keywords::beside_status(root));
     }
     root.walk(&mut |node| {
+        if found.len() >= MOST_FOR_ONE_OBJECT {
+            return;
+        }
         let misnamed = types::check(node, subject.is_strict);
         let has_sound_type = misnamed.is_none();
         found.extend(misnamed);
@@ -68,7 +73,11 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, i
         let all_previous: Vec<_> = installed.filter_map(|version| version.root(subject.target)).collect();
         let rule_faults = cel::check(root, previous.as_ref(), &all_previous, subject.target);
         let runs_rules = !rule_faults.iter().any(Finding::is_error);
-        root.walk(&mut |node| found.extend(defaults::check(node, runs_rules)));
+        root.walk(&mut |node| {
+            if found.len() < MOST_FOR_ONE_OBJECT {
+                found.extend(defaults::check(node, runs_rules));
+            }
+        });
         found.extend(rule_faults);
     }
     found
