@@ -10,7 +10,7 @@ imagePullSecrets: []
 
 nameOverride: ""
 fullnameOverride: ""
-# The release to judge for. Defaults to the cluster's at the time of the install or upgrade.
+# The release to judge for. Defaults to the cluster's: as it is now or, without cluster.enabled, at the last upgrade.
 kubeVersionOverride: ""
 
 # The policy file, whole; see docs/policy.md. Running pods take up a change within about a minute.
@@ -23,6 +23,7 @@ webhook:
   # What the API server does with a CRD change while crdgate is out of reach: Fail or Ignore.
   # Empty means Fail while the policy enforces, and Ignore while it only warns.
   failurePolicy: ""
+  # Stored objects are scanned for up to four fifths of this.
   timeoutSeconds: 10
   # Only CRDs whose labels match are judged.
   objectSelector: {}
@@ -30,6 +31,62 @@ webhook:
   matchConditions: []
   # Put on both registrations.
   annotations: {}
+
+# Lets crdgate see the cluster: what is served, and the stored objects that a change would harm.
+cluster:
+  enabled: true
+  # The API groups whose objects crdgate may list. In any other, it judges by the schemas alone.
+  listGroups:
+    - acid.zalan.do
+    - acme.cert-manager.io
+    - apiextensions.crossplane.io
+    - argoproj.io
+    - autoscaling.k8s.io
+    - bitnami.com
+    - cert-manager.io
+    - cilium.io
+    - cluster.x-k8s.io
+    - crd.projectcalico.org
+    - elasticsearch.k8s.elastic.co
+    - eventing.knative.dev
+    - external-secrets.io
+    - gateway.envoyproxy.io
+    - gateway.networking.k8s.io
+    - helm.toolkit.fluxcd.io
+    - image.toolkit.fluxcd.io
+    - kafka.strimzi.io
+    - karpenter.sh
+    - keda.sh
+    - kueue.x-k8s.io
+    - kustomize.toolkit.fluxcd.io
+    - kyverno.io
+    - longhorn.io
+    - metallb.io
+    - monitoring.coreos.com
+    - networking.istio.io
+    - notification.toolkit.fluxcd.io
+    - opentelemetry.io
+    - pkg.crossplane.io
+    - postgresql.cnpg.io
+    - security.istio.io
+    - serving.knative.dev
+    - snapshot.storage.k8s.io
+    - source.toolkit.fluxcd.io
+    - tekton.dev
+    - telemetry.istio.io
+    - templates.gatekeeper.sh
+    - traefik.io
+    - velero.io
+  # Further groups. `crdgate audit --chart-values` prints this value for every CRD in a cluster.
+  extraListGroups: []
+
+# Judges a Helm install or upgrade as a whole, before any of it is applied. Needs cluster.enabled, and fails open.
+# The API server then sends crdgate each new release Secret, with the chart's values and rendered Secrets in it.
+helmGate:
+  enabled: true
+  timeoutSeconds: 10
+  # Only releases in namespaces whose labels match are sent.
+  namespaceSelector: {}
 
 # Explains an invalid CRD before the API server refuses it in its own words. It never patches, and it fails open.
 precheck:
@@ -82,6 +139,9 @@ service:
   port: 8443
   metricsPort: 8080
   annotations: {}
+
+rbac:
+  create: true
 
 serviceAccount:
   create: true

@@ -84,6 +84,16 @@ impl Builtins {
         Self { release, resources, unreachable_groups: Some(unreachable_groups) }
     }
 
+    /// What the same cluster would serve at another release: what it has turned on or added stays, if it can.
+    pub fn at(mut self, release: Release) -> Self {
+        if release != self.release {
+            let row = |served: &Resource| table::find(&served.group, &served.version, &served.kind);
+            self.resources.retain(|served| row(served).is_none_or(|row| row.exists_in(release) && !row.on_by_default));
+            self.resources.extend(Self::of_release(release).resources);
+        }
+        Self { release, ..self }
+    }
+
     /// `None` unless a discovery that ran ahead of the watch took the resource of `crd` for a built-in one.
     pub fn without(&self, crd: &Arc<CrdRecord>) -> Option<Self> {
         let is_listed =

@@ -37,12 +37,19 @@ pub struct Clash<'a> {
     pub held_as: Slot,
 }
 
-/// Applies `submitted`, in order, on top of `installed`. Of two with one name, the later one counts.
+/// Like `settle_all`, for only the groups of `submitted`.
 pub fn settle<'a>(installed: &'a [Arc<CrdRecord>], submitted: &'a [CrdRecord]) -> Vec<Outcome<'a>> {
-    let mut ledger = Ledger::default();
     let groups: HashSet<&str> = submitted.iter().map(|crd| crd.group.as_str()).collect();
-    let neighbours = installed.iter().filter(|crd| crd.is_well_named() && groups.contains(crd.group.as_str()));
-    for crd in neighbours {
+    settle_all(installed.iter().filter(|crd| groups.contains(crd.group.as_str())), submitted)
+}
+
+/// Applies `submitted`, in order, on top of `installed`. Of two with one name, the later one counts.
+pub fn settle_all<'a>(
+    installed: impl IntoIterator<Item = &'a Arc<CrdRecord>>,
+    submitted: &'a [CrdRecord],
+) -> Vec<Outcome<'a>> {
+    let mut ledger = Ledger::default();
+    for crd in installed.into_iter().filter(|crd| crd.is_well_named()) {
         ledger.install(crd);
     }
     ledger.grant_until_stable();

@@ -12,7 +12,7 @@ pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 pub struct Sighting {
     /// The Helm release that deletes the CRD once its manifest lacks it.
     pub pruned_by: Option<ReleaseName>,
-    uid: String,
+    pub uid: String,
     generation: u64,
     spec: Fingerprint,
     earlier_spec: Option<Fingerprint>,

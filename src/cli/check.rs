@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::slice;
 
+use super::cluster::{self, Connection};
 use super::{Error, input, output};
-use crate::engine::{Change, Judgement};
+use crate::engine::Change;
 use crate::policy::{Occasion, Policy};
 use crate::release::Release;
 use crate::report::Verdict;
@@ -38,7 +39,7 @@ struct Options {
     /// Every stored object of the CRDs at hand; can be repeated
     #[arg(long, value_name = "PATH")]
     objects: Vec<PathBuf>,
-    /// The Kubernetes release to judge for [default: 1.34]
+    /// The Kubernetes release to judge for [default: the cluster's, else 1.34]
     #[arg(long, value_name = "RELEASE")]
     kube_version: Option<Release>,
     /// A policy file: severities, exceptions and overrides
@@ -47,36 +48,49 @@ struct Options {
     /// How to print the findings
     #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
     output: output::Format,
+    #[command(flatten)]
+    cluster: cluster::Arguments,
+}
+
+/// What the submitted manifests are to those that are installed.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    Applied,
+    /// They take their place, so what they lack is removed.
+    Whole,
 }
 
 pub fn check(arguments: &Check) -> Result<ExitCode, Error> {
-    run(&arguments.paths, &arguments.against, &arguments.options, |change, policy| change.judge(policy))
+    run(&arguments.paths, &arguments.against, &arguments.options, Scope::Applied)
 }
 
 pub fn diff(arguments: &Diff) -> Result<ExitCode, Error> {
-    run(slice::from_ref(&arguments.new), slice::from_ref(&arguments.old), &arguments.options, |change, policy| {
-        change.judge_replacement(policy)
-    })
+    run(slice::from_ref(&arguments.new), slice::from_ref(&arguments.old), &arguments.options, Scope::Whole)
 }
 
-fn run(
-    paths: &[PathBuf],
-    against: &[PathBuf],
-    options: &Options,
-    judge: fn(&Change<'_>, &Policy) -> Judgement,
-) -> Result<ExitCode, Error> {
+fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, scope: Scope) -> Result<ExitCode, Error> {
     if paths.iter().chain(against).chain(&options.objects).filter(|path| input::is_stdin(path)).count() > 1 {
         return Err("standard input can be read only once, so only one path may be -".into());
     }
     let policy = options.policy.as_deref().map(read_policy).transpose()?.unwrap_or_default();
     let submitted = input::read_submitted(paths)?;
-    let installed = input::read_installed(against)?;
-    let target = options.kube_version.unwrap_or(Release::CHECKED);
-    let mut judgement =
-        judge(&Change { submitted: &submitted.manifests, installed: &installed.documents, target }, &policy);
+    let mut installed = input::read_installed(against)?.documents;
+    let connection = options.cluster.connect(options.kube_version)?;
+    if let Some(connection) = connection.as_ref().filter(|_| scope == Scope::Applied) {
+        connection.add_installed(&submitted.manifests, &mut installed)?;
+    }
+    let target = options.kube_version.or(connection.as_ref().map(Connection::target)).unwrap_or(Release::CHECKED);
+    let change = Change { submitted: &submitted.manifests, installed: &installed, target };
+    let mut judgement = change.judge_in(connection.as_ref().map(|connection| &connection.catalog), &policy);
+    if scope == Scope::Whole {
+        change.judge_removals(&mut judgement);
+    }
     if !options.objects.is_empty() {
         let stored = input::read_dump(&options.objects, "kubectl get KIND -A -o yaml")?;
         judgement.scans.iter_mut().for_each(|scan| scan.read_dump(&stored.documents));
+    }
+    if let Some(connection) = &connection {
+        connection.inquire(&mut judgement);
     }
     let summary =
         Summary { objects: submitted.manifests.documents.len(), skipped_files: submitted.skipped_files, target };

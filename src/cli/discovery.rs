@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::{Error, input, output};
+use super::{Error, cluster, input, output};
 use crate::catalog::naming::{self, Outcome};
 use crate::catalog::{Builtins, Catalog, CrdRecord, Slot, discovery};
 use crate::crd::{Crd, Priority};
@@ -19,17 +19,19 @@ type Row<Cell> = [Cell; 7];
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Files or folders of CRDs, or - for standard input
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required_unless_present_any = ["cluster", "kubeconfig", "context"], value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// What is installed now; can be repeated
     #[arg(long, value_name = "PATH")]
     against: Vec<PathBuf>,
-    /// The Kubernetes release to apply them to [default: 1.34]
+    /// The Kubernetes release to apply them to [default: the cluster's, else 1.34]
     #[arg(long, value_name = "RELEASE")]
     kube_version: Option<Release>,
     /// How to print what is served
     #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
+    #[command(flatten)]
+    cluster: cluster::Arguments,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -45,16 +47,23 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     let submitted = input::read_reference(&arguments.paths)?;
     let installed = input::read_reference(&arguments.against)?;
     let crds = Crd::all(&submitted.documents);
-    if crds.is_empty() {
+    if crds.is_empty() && !arguments.paths.is_empty() {
         return Err(format!("no CustomResourceDefinition in {}", input::names_of(&arguments.paths)).into());
     }
     let target = arguments.kube_version.unwrap_or(Release::CHECKED);
-    let catalog = Catalog::of_release(target, &Crd::all(&installed.documents));
+    let mut catalog = Catalog::of_release(target, &Crd::all(&installed.documents));
+    let connection = arguments.cluster.connect(arguments.kube_version)?;
+    if let Some(connection) = &connection {
+        catalog = connection.catalog.with(&catalog.crds);
+    }
     let records: Vec<CrdRecord> = crds.iter().map(CrdRecord::of).collect();
     if let Some(crd) = records.iter().find(|crd| !crd.is_well_named()) {
         return Err(format!("the API server refuses the CRD {}; `crdgate check` says why", quoted(&crd.name)).into());
     }
-    let outcomes = naming::settle(&catalog.crds, &records);
+    let outcomes = match connection {
+        Some(_) => naming::settle_all(&catalog.crds, &records),
+        None => naming::settle(&catalog.crds, &records),
+    };
     output::print(&match arguments.output {
         Format::Text => table(&outcomes, &catalog.builtins),
         Format::Json => serde_json::to_string_pretty(&discovery::group_list(&outcomes, &catalog.builtins))? + "\n",

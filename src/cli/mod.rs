@@ -1,6 +1,8 @@
 //! The command line.
 
+mod audit;
 mod check;
+mod cluster;
 mod completions;
 mod discovery;
 mod explain;
@@ -44,6 +46,8 @@ enum Command {
     Serve(serve::Arguments),
     /// Show what will be served once some CRDs are applied
     Discovery(discovery::Arguments),
+    /// Report what is wrong with the CRDs and the stored objects of a cluster
+    Audit(audit::Arguments),
     /// List the rules, or explain one
     Explain(explain::Arguments),
     /// Print a shell's completion script
@@ -58,6 +62,7 @@ pub fn run() -> ExitCode {
         Command::Fix(arguments) => fix::run(&arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Discovery(arguments) => discovery::run(&arguments),
+        Command::Audit(arguments) => audit::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Completions(arguments) => completions::run(&arguments),
     };

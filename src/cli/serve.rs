@@ -9,7 +9,7 @@ use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
-use super::Error;
+use super::{Error, cluster};
 use crate::release::Release;
 use crate::webhook::{self, Limits, Settings, TlsFiles, parse_duration};
 
@@ -21,18 +21,23 @@ pub struct Arguments {
     /// Where to serve /metrics, /healthz and /readyz over plain HTTP [default: nowhere]
     #[arg(long, value_name = "ADDRESS")]
     metrics_listen: Option<SocketAddr>,
-    /// The Kubernetes release to judge for [default: 1.34]
+    /// The Kubernetes release to judge for [default: the cluster's, else 1.34]
     #[arg(long, value_name = "RELEASE")]
     kube_version: Option<Release>,
     /// A policy file, reloaded when it changes
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// Never deny a Helm release as a whole; its CRDs are still judged as they are applied
+    #[arg(long)]
+    helm_warn_only: bool,
     /// How to write the log to standard error; RUST_LOG sets its level
     #[arg(long, value_enum, default_value_t, value_name = "FORMAT")]
     log_format: LogFormat,
     /// How long to go on answering after SIGTERM, with readiness off
     #[arg(long, default_value = "0s", value_name = "DURATION", value_parser = parse_duration)]
     shutdown_delay: Duration,
+    #[command(flatten)]
+    cluster: cluster::Arguments,
 
     /// The certificate and its chain, as PEM, reloaded when it changes [default: a self-signed one]
     #[arg(long, requires = "tls_key", value_name = "FILE", help_heading = "TLS")]
@@ -80,7 +85,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Error> {
         metrics_listen: arguments.metrics_listen,
         tls: files.map(|(certificate, key)| TlsFiles { certificate, key, client_ca: arguments.tls_client_ca }),
         policy: arguments.policy,
-        target: arguments.kube_version.unwrap_or(Release::CHECKED),
+        target: arguments.kube_version,
+        cluster: arguments.cluster.access(),
+        helm_warns_only: arguments.helm_warn_only,
         shutdown_delay: arguments.shutdown_delay,
         limits: Limits {
             body_bytes: arguments.max_body_bytes,

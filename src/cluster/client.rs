@@ -10,6 +10,7 @@ use kube::client::Body;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
@@ -123,6 +124,11 @@ pub(super) fn step(name: &str) -> Result<&str, Error> {
     let is_plain = name.starts_with(|first: char| first.is_ascii_alphanumeric())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-'));
     if is_plain { Ok(name) } else { Err(Error::NotFound) }
+}
+
+/// A runtime whose threads have the stack for the rules, which recurse as deep as a document nests.
+pub fn runtime() -> std::io::Result<Runtime> {
+    tokio::runtime::Builder::new_multi_thread().thread_stack_size(16 << 20).enable_all().build()
 }
 
 /// Runs CPU work off the async threads.

@@ -26,7 +26,7 @@ impl Cluster {
     pub async fn catalog(&self, target: Option<Release>) -> Result<Catalog, Error> {
         let release = self.release().await?;
         let crds: Vec<_> = self.records().await?.0.into_values().collect();
-        Ok(Catalog { builtins: Arc::new(self.builtins(target.unwrap_or(release), &crds).await?), crds })
+        Ok(Catalog { builtins: Arc::new(self.builtins(release, target, &crds).await?), crds })
     }
 
     /// Holds one CRD in full at a time. Comes with the resource version to watch from.

@@ -28,7 +28,13 @@ impl Cluster {
     }
 
     /// Goes group by group, which every release answers, and leaves out the versions that `crds` account for.
-    pub(super) async fn builtins(&self, release: Release, crds: &[Arc<CrdRecord>]) -> Result<Builtins, Error> {
+    /// `target` takes the place of the server's own `release`.
+    pub(super) async fn builtins(
+        &self,
+        release: Release,
+        target: Option<Release>,
+        crds: &[Arc<CrdRecord>],
+    ) -> Result<Builtins, Error> {
         let custom: HashSet<(&str, &str)> = (crds.iter().filter(|crd| !table::has_group(&crd.group)))
             .flat_map(|crd| crd.served.iter().map(|version| (crd.group.as_str(), version.name.as_str())))
             .collect();
@@ -51,7 +57,7 @@ impl Cluster {
                 Err(_) => unreachable.push(group),
             }
         }
-        Ok(Builtins::discovered(release, resources, unreachable, crds))
+        Ok(Builtins::discovered(release, resources, unreachable, crds).at(target.unwrap_or(release)))
     }
 
     async fn resources(&self, group: &str, version: &str) -> Result<Vec<Resource>, Error> {

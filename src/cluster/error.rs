@@ -1,5 +1,7 @@
 //! Why the API server gave no answer to go on.
 
+use std::io;
+
 use hyper::StatusCode;
 use serde_json::Value;
 
@@ -32,6 +34,8 @@ pub enum Error {
     WatchExpired,
     #[error("time ran out")]
     PastDeadline,
+    #[error("time ran out behind other lists")]
+    Crowded,
 }
 
 impl Error {
@@ -68,8 +72,14 @@ impl From<serde_json::Error> for Error {
 }
 
 /// The outer layers only name the libraries that an error came through.
-pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
+pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let is_cut_off =
+        error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::UnexpectedEof);
+    match error.source() {
+        _ if is_cut_off => "the connection broke off".to_owned(),
+        Some(source) => root_cause(source),
+        None => error.to_string(),
+    }
 }
 
 /// Reads "not found" as an answer.

@@ -42,6 +42,10 @@ impl Cluster {
     }
 
     async fn scan(&self, scan: Scan, deadline: Deadline) -> (Scan, Result<(), Error>) {
+        // Files have shown it every object.
+        if scan.has_ended() {
+            return (scan, Ok(()));
+        }
         let objects = scan.objects.clone();
         let (mut scan, outcome) = self.list(&objects, deadline, scan).await;
         scan.end(match &outcome {

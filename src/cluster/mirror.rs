@@ -28,7 +28,7 @@ const WATCH_SECONDS: u32 = 60;
 const REFRESH: Duration = Duration::from_secs(120);
 
 pub struct Mirror {
-    cluster: Cluster,
+    pub cluster: Cluster,
     /// Takes the place of the server's own release.
     target: Option<Release>,
     state: watch::Sender<State>,
@@ -128,7 +128,7 @@ impl Mirror {
         let release = self.cluster.release().await?;
         let (mut crds, version) = self.cluster.records().await?;
         let listed: Vec<_> = crds.values().cloned().collect();
-        let builtins = self.cluster.builtins(self.target.unwrap_or(release), &listed).await?;
+        let builtins = self.cluster.builtins(release, self.target, &listed).await?;
         drop(listed);
         let events = self.watch_from(&version).await?;
         info!(%release, crds = crds.len(), "watching CRDs");
@@ -186,7 +186,7 @@ impl Mirror {
     async fn rediscover(&self) -> Result<(), Error> {
         let release = self.cluster.release().await?;
         let crds: Vec<_> = self.state.borrow().crds.values().cloned().collect();
-        let builtins = self.cluster.builtins(self.target.unwrap_or(release), &crds).await?;
+        let builtins = self.cluster.builtins(release, self.target, &crds).await?;
         self.state.send_modify(|state| {
             let builtins =
                 state.crds.values().fold(builtins, |builtins, crd| builtins.without(crd).unwrap_or(builtins));

@@ -10,7 +10,7 @@ use super::list::ListMetadata;
 use super::{Cluster, Deadline, Error};
 use crate::finding::Affected;
 use crate::rules::live::Service;
-use crate::rules::stored::{Collection, Gap, Tally};
+use crate::rules::stored::{Collection, Gap, Obstacle, Tally};
 
 /// As many as a finding names.
 const FIRST_OBJECTS: usize = 5;
@@ -31,9 +31,12 @@ impl Cluster {
         let turn = async { Ok((path(objects)?, self.lists.acquire().await)) };
         let (path, _permit) = match deadline.bound(turn).await {
             Ok(turn) => turn,
+            Err(Error::PastDeadline) => return (sink, Err(Error::Crowded)),
             Err(error) => return (sink, Err(error)),
         };
-        let feed = |sink: &mut S, json: &[u8]| Ok(sink.feed(serde_json::from_slice(json)?));
+        let feed = |sink: &mut S, json: &[u8]| {
+            serde_json::from_slice(json).map(|object| sink.feed(object)).map_err(Error::from)
+        };
         match self.each(&path, deadline, sink, feed).await {
             (sink, Err(Error::NotFound)) => (sink, deadline.bound(self.confirm_absence(objects)).await),
             (sink, outcome) => (sink, outcome.map(drop)),
@@ -62,7 +65,10 @@ impl Cluster {
             None if page.metadata.r#continue.is_empty() => {}
             // The API does not promise the number.
             None => {
-                let add_one = |count: &mut u64, _: &[u8]| Ok(*count += 1);
+                let add_one = |count: &mut u64, _: &[u8]| {
+                    *count += 1;
+                    Ok(())
+                };
                 let (count, outcome) = self.each(&path(objects)?, Deadline::default(), 0, add_one).await;
                 tally.count = outcome.map(|_| count)?;
             }
@@ -91,21 +97,22 @@ fn path(objects: &Collection) -> Result<String, Error> {
 /// Why `objects` could not be listed, in a finding's words. `has_begun` is whether any arrived.
 pub(super) fn gap(error: &Error, objects: &Collection, has_begun: bool) -> Gap {
     let gap = |help: &str| Gap::new(error.to_string(), help);
+    let conversion_down = || {
+        Gap::new(Error::ConversionFails.to_string(), "mend the webhook or `spec.conversion` first")
+            .because(Obstacle::ConversionDown)
+    };
     match error {
         Error::Forbidden => {
             Gap::new("listing is forbidden", format!("add {} to the chart's cluster.extraListGroups", objects.group))
         }
-        Error::PastDeadline if has_begun || !objects.converts_by_webhook => {
+        Error::ConversionFails => conversion_down(),
+        Error::PastDeadline if objects.converts_by_webhook && !has_begun => conversion_down(),
+        Error::PastDeadline | Error::Crowded => {
             gap("raise the chart's webhook.timeoutSeconds, or run `crdgate check --cluster`")
+                .because(Obstacle::Deadline)
         }
-        Error::ConversionFails | Error::PastDeadline => Gap {
-            is_conversion_down: true,
-            ..Gap::new(Error::ConversionFails.to_string(), "mend the webhook or `spec.conversion` first")
-        },
-        Error::StoredInRemovedVersion => Gap {
-            is_version_missing: true,
-            ..gap("put that version back with `served: false`, and rewrite every object")
-        },
+        Error::StoredInRemovedVersion => gap("put that version back with `served: false`, and rewrite every object")
+            .because(Obstacle::VersionMissing),
         _ => {
             gap(&format!("see whether `kubectl get {}.{}.{} -A` works", objects.plural, objects.version, objects.group))
         }

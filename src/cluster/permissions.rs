@@ -1,10 +1,16 @@
 //! What a requester may do, and what crdgate itself may.
 
+use std::collections::HashSet;
+use std::future::ready;
+
+use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Cluster, Error};
+use super::client::MOST_LISTS;
+use super::{Cluster, Deadline, Error};
 use crate::catalog::CrdRecord;
+use crate::rules::stored::Collection;
 
 const REVIEWS: &str = "/apis/authorization.k8s.io/v1";
 
@@ -48,6 +54,15 @@ impl Cluster {
         }});
         let answer: Value = self.post(&format!("{REVIEWS}/subjectaccessreviews"), &review).await?;
         Ok(answer["status"]["allowed"] == true)
+    }
+
+    /// The names of the CRDs whose objects `user` is known to be allowed to list.
+    pub async fn listable(&self, user: &Value, collections: Vec<Collection>, deadline: Deadline) -> HashSet<String> {
+        let ask = |objects: Collection| async move {
+            let allowed = deadline.bound(self.allows(user, "list", &objects.group, &objects.plural)).await;
+            (allowed == Ok(true)).then(|| objects.crd_name())
+        };
+        stream::iter(collections).map(ask).buffered(MOST_LISTS).filter_map(ready).collect().await
     }
 
     /// Every authenticated user may ask this. A namespace is required; one with no roles leaves the cluster's.

@@ -39,7 +39,13 @@ impl HelmRelease {
     }
 
     /// `installed` holds the CRDs that the release updates, drops or has objects of.
-    pub fn judge(mut self, installed: &[Document], catalog: &Catalog, target: Release, policy: &Policy) -> Judgement {
+    pub fn judge(
+        mut self,
+        installed: &[Document],
+        catalog: Option<&Catalog>,
+        target: Release,
+        policy: &Policy,
+    ) -> Judgement {
         let installed_crds: HashMap<&str, Crd<'_>> =
             Crd::all(installed).into_iter().map(|crd| (crd.name, crd)).collect();
         let mut deniable = HashSet::new();
@@ -54,10 +60,11 @@ impl HelmRelease {
                 put(&mut document.value, "metadata.namespace", self.name.namespace.as_str().into());
             }
         }
-        let mut judgement = Change { submitted: &self.manifests, installed, target }.judge_in(Some(catalog), policy);
+        let mut judgement = Change { submitted: &self.manifests, installed, target }.judge_in(catalog, policy);
         judgement.findings = judgement.findings.into_iter().map(release::without_values).collect();
         judgement.findings.extend(release::not_kept(&Crd::all(&self.manifests.documents)));
-        for crd in self.dropped_crds(catalog).iter().filter_map(|name| installed_crds.get(name.as_str())) {
+        let dropped = catalog.map(|catalog| self.dropped_crds(catalog)).unwrap_or_default();
+        for crd in dropped.iter().filter_map(|name| installed_crds.get(name.as_str())) {
             if !is_kept(&crd.document.value) {
                 judgement.delete(crd);
                 deniable.extend(crd.document.label());

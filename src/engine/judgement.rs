@@ -1,11 +1,13 @@
 //! What the rules found, and what they still need to know.
 
+use std::collections::HashSet;
+
 use super::leniency::{self, Leniency};
 use crate::crd::Crd;
 use crate::finding::Finding;
 use crate::policy::{Decision, Occasion, Overridable, Policy};
 use crate::rules::live::{Question, deletion, trim};
-use crate::rules::stored::Scan;
+use crate::rules::stored::{Collection, Scan};
 
 #[derive(Default)]
 pub struct Judgement {
@@ -29,8 +31,25 @@ impl Judgement {
         Self { questions, leniencies: vec![Leniency::All], ..Self::default() }
     }
 
-    /// Adds the deletion of an installed CRD.
-    pub fn delete(&mut self, crd: &Crd<'_>) {
+    pub fn of_deletion(crd: &Crd<'_>) -> Self {
+        let mut judgement = Self::default();
+        judgement.delete(crd);
+        judgement
+    }
+
+    pub fn waits_for_facts(&self) -> bool {
+        !(self.scans.is_empty() && self.questions.is_empty())
+    }
+
+    /// The objects that findings may come to name, once for each CRD.
+    pub fn collections(&self) -> Vec<Collection> {
+        let counted = self.questions.iter().filter_map(|question| question.objects.as_ref());
+        let mut seen = HashSet::new();
+        let all = self.scans.iter().map(|scan| &scan.objects).chain(counted);
+        all.filter(|objects| seen.insert(objects.crd_name())).cloned().collect()
+    }
+
+    pub(super) fn delete(&mut self, crd: &Crd<'_>) {
         self.overridable.push(Overridable::new(crd, None, []));
         self.questions.extend(deletion::question(crd));
     }
@@ -42,6 +61,12 @@ impl Judgement {
     /// Adds what the scans and the answers show, and applies the policy.
     pub fn decide(self, policy: &Policy, occasion: &Occasion<'_>) -> Decision {
         let Self { mut findings, scans, questions, overridable, mut leniencies } = self;
+        // A release's CRDs share one deadline. Each gets one of its own when it is applied, and may pass then.
+        if leniencies.iter().any(|leniency| matches!(leniency, Leniency::AllBut(_))) {
+            leniencies.extend(
+                scans.iter().filter_map(Scan::overdue_crd).map(|crd| Leniency::UnlessHarmed(Some(crd.clone()))),
+            );
+        }
         findings.extend(scans.into_iter().flat_map(|scan| scan.finish(!policy.denies_every_break)));
         findings.extend(questions.into_iter().filter_map(Question::finish));
         leniencies.extend(leniency::take_excuses(&mut findings));

@@ -6,8 +6,8 @@ use crate::finding::{Finding, Severity};
 use crate::rules::live::{converter, undo};
 
 pub enum Leniency {
-    /// The update of this CRD, named as findings name it, is a rollback or a repair.
-    Undoing(Option<String>),
+    /// The update of this CRD, named as findings name it, is denied only for harm to objects that were seen.
+    UnlessHarmed(Option<String>),
     /// Helm applies Services after CRDs, and the release was judged as a whole before.
     ServicesFollow,
     /// A release is denied only for what is sure to be denied of these CRDs once it is applied.
@@ -18,7 +18,7 @@ pub enum Leniency {
 impl Leniency {
     pub(super) fn spares(&self, finding: &Finding) -> bool {
         match self {
-            Self::Undoing(object) => finding.object == *object && undo::is_excusable(finding),
+            Self::UnlessHarmed(object) => finding.object == *object && undo::is_excusable(finding),
             Self::ServicesFollow => finding.rule == &converter::SERVICE_ABSENT,
             Self::AllBut(crds) => {
                 // No review of a CRD shows these, and an unknown field is dropped before any webhook is called.
@@ -45,7 +45,8 @@ pub(super) fn take_excuses(findings: &mut Vec<Finding>) -> Vec<Leniency> {
     let mut excused = HashSet::new();
     let mut excuses: Vec<Finding> = findings.extract_if(.., |finding| undo::is_excuse(finding)).collect();
     excuses.retain(|excuse| excused.insert(excuse.object.clone()));
-    let leniencies: Vec<Leniency> = excuses.iter().map(|excuse| Leniency::Undoing(excuse.object.clone())).collect();
+    let leniencies: Vec<Leniency> =
+        excuses.iter().map(|excuse| Leniency::UnlessHarmed(excuse.object.clone())).collect();
     for (excuse, leniency) in excuses.into_iter().zip(&leniencies) {
         if findings.iter().any(|finding| finding.is_error() && leniency.spares(finding)) {
             findings.insert(0, excuse);

@@ -5,14 +5,15 @@
 mod helm;
 mod judgement;
 mod leniency;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeSet, HashSet};
 
 use crate::catalog::Catalog;
 use crate::crd::Crd;
-use crate::finding::Finding;
 use crate::manifest::{Document, Manifests};
-use crate::policy::{Occasion, Overridable, Policy};
+use crate::policy::{Overridable, Policy};
 use crate::release::Release;
 use crate::rules::live::{converter, undo};
 use crate::rules::stored::{self, Concern};
@@ -28,14 +29,6 @@ pub struct Change<'a> {
     /// What is installed now. A submitted CRD that has the name of one here updates it.
     pub installed: &'a [Document],
     pub target: Release,
-}
-
-pub fn precheck(change: &Change<'_>) -> Vec<Finding> {
-    change.precheck().finish()
-}
-
-pub fn judge(change: &Change<'_>) -> Judgement {
-    change.judge(&Policy::default())
 }
 
 /// The installed CRDs that it takes to judge `submitted`: those that it updates, and those of its objects.
@@ -87,26 +80,20 @@ impl Change<'_> {
         judgement
     }
 
-    /// Like `judge`, where what is submitted takes the place of all that is installed: a CRD that it lacks is removed.
-    pub fn judge_replacement(&self, policy: &Policy) -> Judgement {
-        let mut judgement = self.judge(policy);
+    /// Adds the removal of each installed CRD that is not submitted.
+    pub fn judge_removals(&self, judgement: &mut Judgement) {
         // A document that cannot be read may well be the CRD that seems to be missing.
         if self.submitted.faults.iter().any(|fault| fault.cause.is_fatal()) {
-            return judgement;
+            return;
         }
         let kept: HashSet<&str> = Crd::all(&self.submitted.documents).iter().map(|crd| crd.name).collect();
         for crd in Crd::all(self.installed).iter().filter(|crd| !kept.contains(crd.name)) {
             judgement.weigh(crd, None, vec![rules::upgrade::removed(crd)], self.target);
         }
-        judgement
     }
 }
 
 impl Judgement {
-    pub fn finish(self) -> Vec<Finding> {
-        self.decide(&Policy::default(), &Occasion { now: jiff::Timestamp::now(), user: None }).findings
-    }
-
     /// Compares a CRD's versions with each other, and with those that are installed. A schema that the
     /// API server would refuse has no meaning to compare.
     fn judge_versions(&mut self, context: &Context<'_>, crd: &Crd<'_>, unsound: &HashSet<String>) {

@@ -75,6 +75,17 @@ pub fn decision(allowed: bool) -> &'static str {
     if allowed { "allowed" } else { "denied" }
 }
 
+/// The message of an Event about `object`. Others than the requester read it, so it names no stored object.
+pub fn event(attempt: &str, object: &str, verdict: &Verdict) -> String {
+    let items = verdict.items();
+    let errors = items.iter().filter(|item| item.finding.is_error() && item.finding.object.as_deref() == Some(object));
+    let errors = errors.map(|item| line(&format!("[{}] {}.", item.finding.rule.id, item.message()), LONGEST_WARNING));
+    let errors = fitting(errors.collect::<Vec<_>>().into_iter(), LONGEST_LINE, "error").join(" ");
+    let offer = verdict.offers.iter().find(|offer| offer.object == object);
+    let way_past = offer.map(|offer| format!(" To let it through anyway: {}", offer.command)).unwrap_or_default();
+    format!("{} was denied: {errors}{way_past}", line(attempt, LONGEST_WARNING))
+}
+
 fn rule_ids(items: &[&Item<'_>]) -> String {
     Vec::from_iter(items.iter().map(|item| item.finding.rule.id).collect::<BTreeSet<_>>()).join(",")
 }

@@ -1,26 +1,35 @@
-//! The one place where a review becomes a verdict.
+//! The one place where a review becomes a verdict: CPU work and questions to the cluster, in turn.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
 
-use jiff::Timestamp;
+use futures_util::FutureExt;
+use serde_json::Value;
+use tokio::time::Instant;
 
+use super::hearing::{Decision, Hearing};
 use super::intake::Body;
 use super::limits::Limits;
+use super::metrics::Metrics;
 use super::refusal::Refusal;
+use super::releases::Releases;
 use super::review::{Request, Review};
+use super::subject::{Subject, Write};
 use super::watched::Watched;
-use super::workers::Workers;
-use crate::crd;
-use crate::engine::{Change, Judgement};
-use crate::finding::{Path, Severity};
-use crate::manifest::{Cause, Fault, Limit, Manifests};
-use crate::policy::{Occasion, Policy, User};
+use super::workers::{Memory, Workers};
+use crate::cluster::{Cluster, Deadline, Mirror};
+use crate::engine::{self, Judgement};
+use crate::policy::Policy;
 use crate::release::Release;
-use crate::report::Verdict;
-use crate::report::admission::Response;
+use crate::rules::live;
+
+/// How long a review waits for a watch that is starting anew.
+const LONGEST_WAIT_FOR_WATCH: Duration = Duration::from_secs(2);
 
 /// Which rules a review is judged by.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Hook {
     Validate,
     /// Only what the API server itself would refuse, before it does.
@@ -36,71 +45,138 @@ impl Hook {
     }
 }
 
-pub struct Decision {
-    pub request: Request,
-    pub response: Response,
-    /// The ids of the rules that found something.
-    pub rules: BTreeSet<(&'static str, Severity)>,
-}
-
-impl Decision {
-    fn new(request: Request, verdict: &Verdict) -> Self {
-        let rules = verdict.findings.iter().map(|finding| (finding.rule.id, finding.severity)).collect();
-        Self { response: Response::new(request.uid.clone(), verdict), request, rules }
-    }
-}
-
 pub struct Gate {
-    target: Release,
+    /// With none, the cluster's release or else the newest that is known.
+    target: Option<Release>,
     policy: Watched<Policy>,
+    mirror: Option<Arc<Mirror>>,
+    releases: Releases,
     workers: Workers,
+    metrics: Arc<Metrics>,
+}
+
+/// How far a review gets before it needs the cluster. Most get to their end, in one turn on a worker.
+enum Progress {
+    Decided(Decision),
+    Waiting(Request, Need),
+}
+
+enum Need {
+    Facts(Judgement),
+    InstalledCrds(Write),
+    Release(Value),
 }
 
 impl Gate {
-    pub fn new(target: Release, policy: Watched<Policy>, limits: &Limits) -> Self {
-        Self { target, policy, workers: Workers::new(limits.parsed_bytes()) }
+    pub fn new(
+        target: Option<Release>,
+        policy: Watched<Policy>,
+        cluster: Option<Cluster>,
+        releases: Releases,
+        limits: &Limits,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        let mirror = cluster.map(|cluster| Mirror::start(cluster, target));
+        Self { target, policy, mirror, releases, workers: Workers::new(limits.parsed_bytes()), metrics }
     }
 
-    pub async fn decide(&self, hook: Hook, body: Body) -> Result<Decision, Refusal> {
-        let (target, policy, memory) = (self.target, self.policy.get(), body.parsed_bytes());
-        let work = move || {
-            let review = Review::parse(body.bytes())?;
-            drop(body);
-            let (request, manifests) = to_judge(review);
-            let judgement = manifests.map(|(submitted, installed)| {
-                judge(hook, &Change { submitted: &submitted, installed: &installed.documents, target }, &policy)
-            });
-            let user = Some(User { name: &request.user, groups: &request.groups });
-            let verdict = judgement.unwrap_or_default().decide(&policy, &Occasion { now: Timestamp::now(), user });
-            Ok(Decision::new(request, &verdict.into()))
-        };
-        self.workers.run(memory, work).await?
+    /// Brings the metrics about the cluster up to date.
+    pub fn measure(&self) {
+        self.mirror.iter().for_each(|mirror| self.metrics.set_health(&mirror.health()));
     }
-}
 
-/// What is submitted and what it replaces, unless the review passes unjudged.
-fn to_judge(review: Review) -> (Request, Option<(Manifests, Manifests)>) {
-    let Review { request, object, old_object, is_too_deep } = review;
-    let is_crd = request.kind == crd::KIND;
-    let is_list = request.kind.ends_with("List") && object.get("items").is_some();
-    let is_judged = match request.operation {
-        "CREATE" => is_crd || is_list,
-        "UPDATE" => is_list || (is_crd && object["spec"] != old_object["spec"]),
-        _ => false,
-    };
-    let manifests = is_judged.then(|| {
-        if is_too_deep {
-            let fault = Fault { cause: Cause::PastLimit(Limit::Nesting), location: None, path: Path::default() };
-            return (Manifests { faults: vec![fault], ..Manifests::default() }, Manifests::default());
+    /// The answer is due at `end`. A panic fails only this review.
+    pub async fn decide(&self, hook: Hook, body: Body, end: Instant) -> Result<Decision, Refusal> {
+        let outcome = AssertUnwindSafe(self.hear(hook, body, end)).catch_unwind().await;
+        let mut decision = outcome.unwrap_or(Err(Refusal::Failed))?;
+        if let Some(cluster) = self.cluster() {
+            decision.denials.drain(..).for_each(|denial| cluster.record(denial));
         }
-        (Manifests::from_value(object), Manifests::from_value(old_object))
-    });
-    (request, manifests)
+        Ok(decision)
+    }
+
+    async fn hear(&self, hook: Hook, body: Body, end: Instant) -> Result<Decision, Refusal> {
+        // The last fifth of the time is kept for answering.
+        let fifth = end.saturating_duration_since(Instant::now()) / 5;
+        let deadline = Deadline(Some(end - fifth));
+        let hearing = Arc::new(self.open(hook, fifth.min(LONGEST_WAIT_FOR_WATCH)).await);
+        let mut memory = self.workers.reserve(body.parsed_bytes()).await?;
+        let progress = self.workers.run(&memory, &hearing, move |hearing| begin(hearing, body)).await??;
+        let (request, need) = match progress {
+            Progress::Decided(decision) => return Ok(decision),
+            Progress::Waiting(request, need) => (request, need),
+        };
+        let mut judgement = match need {
+            Need::Facts(judgement) => judgement,
+            Need::InstalledCrds(write) => self.judge_list(&hearing, write, &memory, deadline).await?,
+            Need::Release(secret) => {
+                drop(memory);
+                let (cluster, user) = (self.cluster(), &request.user_info);
+                let judgement;
+                (judgement, memory) =
+                    self.releases.judge(secret, user, &hearing, &self.workers, cluster, deadline).await?;
+                judgement
+            }
+        };
+        let listable = self.inquire(&mut judgement, &request.user_info, deadline).await;
+        self.workers.run(&memory, &hearing, move |hearing| hearing.decide(request, judgement, &listable)).await
+    }
+
+    async fn open(&self, hook: Hook, patience: Duration) -> Hearing {
+        let view = match &self.mirror {
+            Some(mirror) => Some(mirror.view(patience).await),
+            None => None,
+        };
+        let target = self.target.or(view.as_ref().map(|view| view.catalog.builtins.release()));
+        Hearing { hook, policy: self.policy.get(), target: target.unwrap_or(Release::CHECKED), view }
+    }
+
+    async fn judge_list(
+        &self,
+        hearing: &Arc<Hearing>,
+        mut write: Write,
+        memory: &Memory,
+        deadline: Deadline,
+    ) -> Result<Judgement, Refusal> {
+        let mut unfetched = None;
+        if let Some((cluster, catalog)) = self.cluster().zip(hearing.catalog()) {
+            match deadline.bound(cluster.crds(engine::crds_at_hand(&write.submitted, catalog))).await {
+                Ok(crds) => write.add_installed(crds),
+                Err(error) => unfetched = Some(live::catalog_stale(&error.to_string())),
+            }
+        }
+        let mut judgement = self.workers.run(memory, hearing, |hearing| hearing.judge(&Subject::Write(write))).await?;
+        judgement.findings.extend(unfetched);
+        Ok(judgement)
+    }
+
+    /// Fetches the facts, and returns the CRDs whose objects the requester may list.
+    async fn inquire(&self, judgement: &mut Judgement, user: &Value, deadline: Deadline) -> HashSet<String> {
+        let Some(cluster) = self.cluster() else { return HashSet::new() };
+        let collections = judgement.collections();
+        let (outcomes, listable) =
+            tokio::join!(cluster.inquire(judgement, deadline), cluster.listable(user, collections, deadline));
+        outcomes.iter().for_each(|outcome| self.metrics.count_scan(outcome));
+        listable
+    }
+
+    fn cluster(&self) -> Option<&Cluster> {
+        self.mirror.as_ref().map(|mirror| &mirror.cluster)
+    }
 }
 
-fn judge(hook: Hook, change: &Change<'_>, policy: &Policy) -> Judgement {
-    match hook {
-        Hook::Validate => change.judge(policy),
-        Hook::Precheck => change.precheck(),
-    }
+fn begin(hearing: &Hearing, body: Body) -> Result<Progress, Refusal> {
+    let review = Review::parse(body.bytes())?;
+    drop(body);
+    let (request, subject) = Subject::of(review);
+    let (is_thorough, has_cluster) = (hearing.hook == Hook::Validate, hearing.view.is_some());
+    let need = match subject {
+        Subject::Release(secret) if is_thorough => Need::Release(secret),
+        Subject::Write(write) if is_thorough && has_cluster && write.is_list => Need::InstalledCrds(write),
+        subject => match hearing.judge(&subject) {
+            judgement if has_cluster && judgement.waits_for_facts() => Need::Facts(judgement),
+            judgement => return Ok(Progress::Decided(hearing.decide(request, judgement, &HashSet::new()))),
+        },
+    };
+    Ok(Progress::Waiting(request, need))
 }

@@ -88,3 +88,9 @@ fn parsed_size(json: &[u8]) -> usize {
     let count = |mark: u8| memchr::memchr_iter(mark, json).count();
     json.len() + OBJECT_BYTES * count(b'{') + VALUE_BYTES * (count(b',') + 2 * count(b'['))
 }
+
+/// YAML may also open an object with a key that ends its line or with a dash, and a line is a member.
+pub fn parsed_yaml_size(yaml: &str) -> usize {
+    let count = |mark: &str| memchr::memmem::find_iter(yaml.as_bytes(), mark).count();
+    parsed_size(yaml.as_bytes()) + OBJECT_BYTES * (count(":\n") + count("- ")) + VALUE_BYTES * count("\n")
+}

@@ -10,6 +10,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::{Metric, Registry};
 
+use crate::cluster::{self, Health};
 use crate::finding::Severity;
 use crate::report::admission;
 
@@ -22,8 +23,12 @@ pub struct Metrics {
     durations: Family<Labels<1>, Histogram>,
     refusals: Family<Labels<1>, Counter>,
     reloads: Family<Labels<2>, Counter>,
-    /// A family with no labels, so that it is absent, not zero, under a self-signed certificate.
+    scans: Family<Labels<1>, Counter>,
+    /// Families with no labels, so that each is absent, not zero, where it does not apply.
     certificate_expiry: Family<Labels<0>, Gauge>,
+    watching: Family<Labels<0>, Gauge>,
+    crds: Family<Labels<0>, Gauge>,
+    unlistable_crds: Family<Labels<0>, Gauge>,
 }
 
 impl Metrics {
@@ -42,6 +47,15 @@ impl Metrics {
                 &mut registry,
                 "certificate_expiry_timestamp_seconds",
                 "When the chain in use expires",
+                Family::default(),
+            ),
+            scans: add(&mut registry, "scans", "Scans of stored objects", Family::default()),
+            watching: add(&mut registry, "watching", "1 while the watch of CRDs is up", Family::default()),
+            crds: add(&mut registry, "crds", "Installed CRDs", Family::default()),
+            unlistable_crds: add(
+                &mut registry,
+                "unlistable_crds",
+                "CRDs whose objects may not be listed",
                 Family::default(),
             ),
             registry,
@@ -74,6 +88,25 @@ impl Metrics {
 
     pub fn set_certificate_expiry(&self, unix_seconds: i64) {
         self.certificate_expiry.get_or_create(&[]).set(unix_seconds);
+    }
+
+    pub fn count_scan(&self, outcome: &Result<(), cluster::Error>) {
+        let outcome = match outcome {
+            Ok(()) => "complete",
+            Err(cluster::Error::Forbidden) => "forbidden",
+            Err(cluster::Error::PastDeadline | cluster::Error::Crowded) => "deadline",
+            Err(_) => "failed",
+        };
+        self.scans.get_or_create(&[("outcome", outcome)]).inc();
+    }
+
+    pub fn set_health(&self, health: &Health) {
+        let set = |gauge: &Family<Labels<0>, Gauge>, value: usize| {
+            gauge.get_or_create(&[]).set(value.try_into().unwrap_or(i64::MAX));
+        };
+        set(&self.watching, health.is_watching.into());
+        set(&self.crds, health.crds);
+        health.unlistable_crds.into_iter().for_each(|count| set(&self.unlistable_crds, count));
     }
 
     pub fn encode(&self) -> String {

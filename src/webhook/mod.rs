@@ -3,13 +3,16 @@
 //! A request passes through `listener`, `routes` and `intake` to `gate`, where a review becomes a verdict.
 
 mod gate;
+mod hearing;
 mod intake;
 mod limits;
 mod listener;
 mod metrics;
 mod refusal;
+mod releases;
 mod review;
 mod routes;
+mod subject;
 mod tls;
 mod trial;
 mod watched;
@@ -25,20 +28,19 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing::{info, warn};
 
+use crate::cluster::{self, Access, Cluster};
 use crate::policy::{InvalidPolicy, Policy};
 use crate::release::Release;
 use gate::Gate;
 pub use limits::{Limits, parse_duration};
 use listener::Listener;
 use metrics::Metrics;
+use releases::Releases;
 use routes::Routes;
 use tls::Identity;
 pub use tls::TlsFiles;
 use trial::Trial;
 use watched::{Unreadable, Watched};
-
-/// The rules recurse as deep as a document nests.
-const STACK_BYTES: usize = 16 << 20;
 
 pub struct Settings {
     pub listen: SocketAddr,
@@ -46,7 +48,10 @@ pub struct Settings {
     /// With none, the certificate is self-signed.
     pub tls: Option<TlsFiles>,
     pub policy: Option<PathBuf>,
-    pub target: Release,
+    pub target: Option<Release>,
+    pub cluster: Option<Access>,
+    /// A Helm release is never denied.
+    pub helm_warns_only: bool,
     pub limits: Limits,
     pub shutdown_delay: Duration,
 }
@@ -62,6 +67,8 @@ pub enum Error {
     Policy(#[from] InvalidPolicy),
     #[error(transparent)]
     Unreadable(#[from] Unreadable),
+    #[error(transparent)]
+    Cluster(#[from] cluster::Error),
     #[error("cannot start: {0}")]
     Start(#[from] io::Error),
 }
@@ -78,7 +85,7 @@ enum Stage {
 
 /// Serves until SIGTERM or SIGINT, and then finishes the requests under way.
 pub fn serve(settings: Settings) -> Result<(), Error> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
+    let runtime = cluster::runtime()?;
     let outcome = runtime.block_on(run(settings));
     // A review whose caller has given up is not worth waiting for.
     runtime.shutdown_background();
@@ -89,7 +96,13 @@ async fn run(settings: Settings) -> Result<(), Error> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let (stage, stages) = watch::channel(Stage::Ready);
     let metrics = Arc::new(Metrics::new());
-    let gate = Gate::new(settings.target, watch_policy(settings.policy, &metrics)?, &settings.limits);
+    let policy = watch_policy(settings.policy, &metrics)?;
+    let cluster = match &settings.cluster {
+        Some(access) => Some(Cluster::new(access).await?),
+        None => None,
+    };
+    let releases = Releases::new(settings.helm_warns_only);
+    let gate = Gate::new(settings.target, policy, cluster, releases, &settings.limits, Arc::clone(&metrics));
     let routes = Arc::new(Routes::new(gate, &settings.limits, Arc::clone(&metrics), stages.clone()));
     let bind = |address| Listener::bind(address, settings.limits, Arc::clone(&routes), stages.clone());
 
@@ -105,7 +118,8 @@ async fn run(settings: Settings) -> Result<(), Error> {
     info!(
         address = %reviews.address(),
         metrics_address = probes.as_ref().map(|probes| probes.address().to_string()),
-        kube_version = %settings.target,
+        kube_version = settings.target.map(|target| target.to_string()),
+        cluster = settings.cluster.is_some(),
         version = env!("CARGO_PKG_VERSION"),
         "listening"
     );

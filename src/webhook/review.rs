@@ -37,6 +37,9 @@ pub struct Request {
     pub name: String,
     pub user: String,
     pub groups: Vec<String>,
+    /// All that the API server knows of the user, to ask what they may do.
+    pub user_info: Value,
+    pub field_manager: String,
     pub dry_run: bool,
 }
 
@@ -81,7 +84,9 @@ impl Review {
             name: either(&subject["metadata"]["name"], &request["name"]),
             user: text(&request["userInfo"]["username"]).to_owned(),
             groups: crd::texts(&request["userInfo"]["groups"]).into_iter().map(str::to_owned).collect(),
+            field_manager: text(&request["options"]["fieldManager"]).to_owned(),
             dry_run: request["dryRun"] == true,
+            user_info: take(&mut request, "userInfo"),
         };
         Ok(Self { request, object, old_object, is_too_deep })
     }

@@ -12,7 +12,8 @@ use tokio::sync::watch;
 use tracing::info;
 
 use super::Stage;
-use super::gate::{Decision, Gate, Hook};
+use super::gate::{Gate, Hook};
+use super::hearing::Decision;
 use super::intake::Intake;
 use super::limits::{LONGEST_REVIEW, Limits, parse_duration};
 use super::metrics::Metrics;
@@ -89,7 +90,10 @@ impl Routes {
             (_, method) if method != Method::GET && method != Method::HEAD => wrong_method("GET, HEAD"),
             (Route::Readiness, _) if !self.is_ready() => text(StatusCode::SERVICE_UNAVAILABLE, "shutting down"),
             (Route::Health | Route::Readiness, _) => text(StatusCode::OK, "ok"),
-            (Route::Metrics, _) => respond(StatusCode::OK, OPEN_METRICS, self.metrics.encode()),
+            (Route::Metrics, _) => {
+                self.gate.measure();
+                respond(StatusCode::OK, OPEN_METRICS, self.metrics.encode())
+            }
         }
     }
 
@@ -98,7 +102,7 @@ impl Routes {
             return Err(Refusal::Unauthenticated);
         }
         let (start, timeout) = (Instant::now(), timeout(request.uri()));
-        let decide = async { self.gate.decide(hook, self.intake.read(request).await?).await };
+        let decide = async { self.gate.decide(hook, self.intake.read(request).await?, (start + timeout).into()).await };
         let decision = tokio::time::timeout(timeout, decide).await.unwrap_or(Err(Refusal::PastDeadline(timeout)))?;
         let answer = decision.request.answer(&decision.response)?;
         self.metrics.count_review(hook.name(), decision.request.operation, decision.response.allowed, start.elapsed());

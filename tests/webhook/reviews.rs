@@ -70,8 +70,10 @@ fn accepts_an_update_that_leaves_the_spec_alone() {
 }
 
 #[test]
-fn accepts_a_deletion() {
-    assert_allowed("/validate", review("DELETE", Value::Null, invalid_widgets()));
+fn accepts_a_deletion_with_no_cluster_and_says_that_nothing_was_counted() {
+    let response = Server::start(&[]).answer("/validate", &review("DELETE", Value::Null, invalid_widgets()));
+    assert_eq!(response["allowed"], true);
+    assert_mentions(response["warnings"][0].as_str().unwrap(), &["[stored/not-counted]", "--cluster"]);
 }
 
 #[test]

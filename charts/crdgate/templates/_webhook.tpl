@@ -14,6 +14,8 @@ annotations: {{- toYaml . | nindent 2 }}
 {{/* How the API server calls a path. Takes root, path and caBundle. */}}
 {{- define "crdgate.client" -}}
 admissionReviewVersions: [v1, v1beta1]
+# A denial leaves an Event.
+sideEffects: NoneOnDryRun
 clientConfig:
   service:
     name: {{ include "crdgate.fullname" .root }}

@@ -25,7 +25,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "crdgate.serviceAccountName" . }}
-      automountServiceAccountToken: false
+      automountServiceAccountToken: {{ .Values.cluster.enabled }}
       enableServiceLinks: false
       # The delay, then the longest that a review may take.
       terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 35 }}
@@ -63,7 +63,16 @@ spec:
             - --tls-client-ca=/etc/crdgate/client-ca/ca.crt
             {{- end }}
             - --policy=/etc/crdgate/policy/policy.yaml
+            {{- if .Values.cluster.enabled }}
+            - --cluster
+            {{- end }}
+            {{- if or .Values.kubeVersionOverride (not .Values.cluster.enabled) }}
             - --kube-version={{ include "crdgate.kubeVersion" . }}
+            {{- end }}
+            {{- /* crdgate cannot tell which of a release's CRDs these would exempt. */}}
+            {{- if or .Values.webhook.objectSelector .Values.webhook.matchConditions }}
+            - --helm-warn-only
+            {{- end }}
             - --log-format={{ .Values.log.format }}
             - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
             {{- range .Values.extraArgs }}
@@ -71,7 +80,7 @@ spec:
             {{- end }}
           env:
             - name: RUST_LOG
-              value: warn,crdgate={{ .Values.log.level }}
+              value: warn,kube_client=off,crdgate={{ .Values.log.level }}
             # Otherwise glibc keeps, for each thread, the most memory that the thread has ever used.
             - name: MALLOC_ARENA_MAX
               value: "1"

@@ -36,9 +36,53 @@ webhooks:
   - name: validate.crdgate.internal
     failurePolicy: {{ include "crdgate.failurePolicy" . }}
     timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
-    sideEffects: None
     {{- include "crdgate.client" (dict "root" . "path" "/validate" "caBundle" $caBundle) | nindent 4 }}
     {{- include "crdgate.crdRequests" (dict "root" . "operations" (list "CREATE" "UPDATE" "DELETE")) | nindent 4 }}
+  {{- /* Without match conditions, the API server's own status writes would wait for crdgate too. */}}
+  {{- if include "crdgate.since" (list . "1.28") }}
+  - name: status.crdgate.internal
+    failurePolicy: Ignore
+    timeoutSeconds: {{ min 5 .Values.webhook.timeoutSeconds }}
+    {{- include "crdgate.client" (dict "root" . "path" "/validate" "caBundle" $caBundle) | nindent 4 }}
+    rules:
+      - apiGroups: [apiextensions.k8s.io]
+        apiVersions: [v1]
+        resources: [customresourcedefinitions/status]
+        operations: [UPDATE]
+        scope: Cluster
+    {{- with .Values.webhook.objectSelector }}
+    objectSelector: {{- toYaml . | nindent 6 }}
+    {{- end }}
+    matchConditions:
+      - name: trims-stored-versions
+        expression: >-
+          request.userInfo.username != "system:apiserver" &&
+          oldObject.status.storedVersions.exists(version, !(version in object.status.storedVersions))
+      {{- with .Values.webhook.matchConditions }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+  {{- end }}
+  {{- if and .Values.cluster.enabled .Values.helmGate.enabled }}
+  - name: helm.crdgate.internal
+    failurePolicy: Ignore
+    timeoutSeconds: {{ .Values.helmGate.timeoutSeconds }}
+    {{- include "crdgate.client" (dict "root" . "path" "/validate" "caBundle" $caBundle) | nindent 4 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [secrets]
+        operations: [CREATE]
+        scope: Namespaced
+    objectSelector:
+      matchExpressions:
+        - {key: owner, operator: In, values: [helm]}
+        - {key: status, operator: In, values: [pending-install, pending-upgrade]}
+        # crdgate must never stand in the way of its own upgrade.
+        - {key: name, operator: NotIn, values: [{{ quote .Release.Name }}]}
+    {{- with .Values.helmGate.namespaceSelector }}
+    namespaceSelector: {{- toYaml . | nindent 6 }}
+    {{- end }}
+  {{- end }}
 {{- if .Values.precheck.enabled }}
 ---
 # Only the mutating phase comes before the API server's own validation.
@@ -49,7 +93,6 @@ webhooks:
   - name: precheck.crdgate.internal
     failurePolicy: Ignore
     timeoutSeconds: {{ .Values.precheck.timeoutSeconds }}
-    sideEffects: None
     {{- include "crdgate.client" (dict "root" . "path" "/precheck" "caBundle" $caBundle) | nindent 4 }}
     {{- include "crdgate.crdRequests" (dict "root" . "operations" (list "CREATE" "UPDATE")) | nindent 4 }}
 {{- end }}

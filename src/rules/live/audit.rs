@@ -12,7 +12,7 @@ use crate::crd::{Crd, items, text};
 use crate::finding::words::{counted, listed, shortened};
 use crate::finding::{Finding, Path, Rule, Severity};
 use crate::release::Release;
-use crate::rules::stored::{Collection, Gap, MANAGED_BY_REMOVED_VERSION, NOT_CHECKED, Tally};
+use crate::rules::stored::{Collection, Gap, MANAGED_BY_REMOVED_VERSION, NOT_CHECKED, Obstacle, Tally};
 use crate::rules::versions::main_version;
 use crate::schema::Schema;
 
@@ -93,6 +93,12 @@ impl Inspection {
         }
     }
 
+    /// What is said of a CRD that cannot be inspected at all.
+    pub fn unreadable(name: &str) -> Finding {
+        let finding = Finding::new(&NOT_CHECKED, "", "the CRD nests too deep to be read, so it was not audited");
+        Finding { object: Some(format!("{}/{name}", crate::crd::KIND)), ..finding.help("flatten its schema") }
+    }
+
     pub fn feed(&mut self, mut object: Value) {
         self.seen += 1;
         let managers = Path::from("metadata.managedFields").remove_from(&mut object).unwrap_or_default();
@@ -149,13 +155,13 @@ impl Inspection {
         let down = |message| {
             self.finding(&CONVERSION_DOWN, message).help("bring the webhook back, or correct `spec.conversion`")
         };
-        let conversion = if self.gaps.iter().any(|gap| gap.is_conversion_down) {
+        let conversion = if self.gaps.iter().any(Gap::is_conversion_down) {
             Some(down(format!("the conversion webhook {cause}, so lists fail")))
         } else {
             absent.map(|_| down(format!("the conversion webhook {cause}")).severity(Severity::Warning))
         };
-        let other = self.gaps.iter().find(|gap| !gap.is_conversion_down).map(|gap| {
-            let finding = match gap.is_version_missing {
+        let other = self.gaps.iter().find(|gap| !gap.is_conversion_down()).map(|gap| {
+            let finding = match gap.cause == Some(Obstacle::VersionMissing) {
                 true => self.finding(&IN_REMOVED_VERSION, format!("lists fail: {}", gap.reason)),
                 false => self.finding(&NOT_CHECKED, format!("its objects were not all checked: {}", gap.reason)),
             };

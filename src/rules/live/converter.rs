@@ -50,7 +50,7 @@ pub fn question(old: &Crd<'_>, new: &Crd<'_>, submitted: &[Document]) -> Option<
                 let message = format!("{absent}, so reads of {} would fail", counted(stored.count, "stored object"));
                 Finding { affected: Some(stored), ..finding(message) }
             }
-            (_, Some(Err(gap))) if !gap.is_conversion_down => {
+            (_, Some(Err(gap))) if !gap.is_conversion_down() => {
                 finding(format!("{absent}, so reads of stored objects would fail; none were counted: {}", gap.reason))
                     .help(format!("create the Service first; or {}", gap.help))
             }

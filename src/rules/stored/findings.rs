@@ -53,7 +53,7 @@ impl Scan {
         if let Coverage::CutShort(gap) = coverage {
             let message = format!("{} objects were not all checked: {}", self.objects.version, gap.reason);
             found.push(self.finding(&NOT_CHECKED, message).version(&self.objects.version).help(&gap.help));
-            found.extend(self.repair.clone().filter(|_| gap.is_conversion_down));
+            found.extend(self.repair.clone().filter(|_| gap.is_conversion_down()));
         } else if lacks_managers && concerns.iter().any(|concern| matches!(concern.stake, Stake::RemovedVersion(_))) {
             let message = "the dump has no managedFields, so it cannot show that no object names a removed version";
             found.push(

@@ -14,7 +14,7 @@ use crate::finding::{Finding, Rule};
 pub use findings::{MANAGED_BY_REMOVED_VERSION, NOT_CHECKED};
 pub use plan::plan;
 pub use scan::{Coverage, Scan, Tally};
-pub use source::{Collection, Gap};
+pub use source::{Collection, Gap, Obstacle};
 
 pub static RULES: &[&Rule] = findings::RULES;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Collection, Concern, Gap, Stake};
+use super::{Collection, Concern, Gap, Obstacle, Stake};
 use crate::compat::{Field, Harm, losses};
 use crate::crd::{Crd, Version, items, text};
 use crate::finding::{Affected, Finding, Path, Step};
@@ -149,6 +149,17 @@ impl Scan {
         for (injury, refusal) in injuries {
             self.tallies.entry(injury).or_insert_with(|| Tally { refusal, ..Tally::default() }).add(&object);
         }
+    }
+
+    /// The CRD, as findings name it, if the scan ran out of time.
+    pub fn overdue_crd(&self) -> Option<&String> {
+        let is_overdue =
+            matches!(&self.coverage, Some(Coverage::CutShort(gap)) if gap.cause == Some(Obstacle::Deadline));
+        self.place.object.as_ref().filter(|_| is_overdue)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.coverage.is_some()
     }
 
     /// How many objects it has been fed.

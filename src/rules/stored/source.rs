@@ -34,18 +34,33 @@ impl Collection {
 }
 
 /// Why something could not be looked at, and what to do about that.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Gap {
     pub reason: String,
     pub help: String,
-    pub is_conversion_down: bool,
+    pub cause: Option<Obstacle>,
+}
+
+/// The causes of a gap that rules tell apart.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Obstacle {
+    ConversionDown,
     /// Some object is stored in a version that its CRD lacks.
-    pub is_version_missing: bool,
+    VersionMissing,
+    Deadline,
 }
 
 impl Gap {
     pub fn new(reason: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { reason: reason.into(), help: help.into(), ..Self::default() }
+        Self { reason: reason.into(), help: help.into(), cause: None }
+    }
+
+    pub fn because(self, cause: Obstacle) -> Self {
+        Self { cause: Some(cause), ..self }
+    }
+
+    pub fn is_conversion_down(&self) -> bool {
+        self.cause == Some(Obstacle::ConversionDown)
     }
 
     pub fn no_cluster() -> Self {

@@ -1,0 +1,73 @@
+//! What a review asks to have judged.
+
+use serde_json::Value;
+
+use super::review::{Request, Review};
+use crate::catalog::sighting::ReleaseName;
+use crate::cluster::helm;
+use crate::crd::{self, Crd};
+use crate::engine;
+use crate::finding::Path;
+use crate::manifest::{Cause, Document, Fault, Limit, Manifests};
+
+const API_SERVER: &str = "system:apiserver";
+
+pub enum Subject {
+    /// It passes unjudged.
+    Nothing,
+    /// A CRD or a List is created, or changed.
+    Write(Write),
+    /// A CRD before and after an update that leaves its spec alone.
+    Status(Document, Document),
+    Deletion(Document),
+    /// The Secret of a Helm release that is about to be applied.
+    Release(Value),
+}
+
+pub struct Write {
+    pub submitted: Manifests,
+    pub installed: Vec<Document>,
+    pub is_list: bool,
+    /// Helm applies it as part of a release.
+    pub is_by_helm: bool,
+}
+
+impl Subject {
+    pub fn of(review: Review) -> (Request, Self) {
+        let Review { request, object, old_object, is_too_deep } = review;
+        let is_crd = request.kind == crd::KIND;
+        let is_list = request.kind.ends_with("List") && object.get("items").is_some();
+        let subject = match request.operation {
+            "DELETE" if is_crd => Self::Deletion(Document::new(old_object)),
+            "UPDATE" if is_crd && object["spec"] == old_object["spec"] => match request.user.as_str() {
+                API_SERVER => Self::Nothing,
+                _ => Self::Status(Document::new(old_object), Document::new(object)),
+            },
+            "CREATE" | "UPDATE" if (is_crd || is_list) && is_too_deep => Self::Write(Write::too_deep(is_list)),
+            "CREATE" | "UPDATE" if is_crd || is_list => Self::Write(Write {
+                is_list,
+                is_by_helm: engine::is_helm(&request.field_manager) && ReleaseName::of(&object).is_some(),
+                submitted: Manifests::from_value(object),
+                installed: Manifests::from_value(old_object).documents,
+            }),
+            "CREATE" if request.kind == "Secret" && helm::is_pending(&object) => Self::Release(object),
+            _ => Self::Nothing,
+        };
+        (request, subject)
+    }
+}
+
+impl Write {
+    fn too_deep(is_list: bool) -> Self {
+        let fault = Fault { cause: Cause::PastLimit(Limit::Nesting), location: None, path: Path::default() };
+        let submitted = Manifests { faults: vec![fault], ..Manifests::default() };
+        Self { submitted, installed: Vec::new(), is_list, is_by_helm: false }
+    }
+
+    /// Adds CRDs from the cluster. What the review itself says is installed comes first.
+    pub fn add_installed(&mut self, mut crds: Vec<Document>) {
+        let known: Vec<&str> = Crd::all(&self.installed).iter().map(|crd| crd.name).collect();
+        crds.retain(|crd| !known.contains(&crd.name()));
+        self.installed.extend(crds);
+    }
+}
