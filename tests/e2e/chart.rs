@@ -29,6 +29,7 @@ fn assert_lives_a_whole_life(helm: Tools, version: &str) {
     cluster.helm(&format!("uninstall {NAME} --namespace {NAME}")).succeeds();
     install.crash();
     let kinds = "validatingwebhookconfigurations,mutatingwebhookconfigurations,deployments,secrets,serviceaccounts,pdb";
+    cluster.kubectl(&format!("get clusterrole {NAME}")).fails_with(&["NotFound"]);
     assert_eq!(cluster.kubectl(&format!("-n {NAME} get {kinds} -o name")).succeeds(), "");
     wait_until("CRDs to pass unjudged", || cluster.apply(&widgets()).is_success());
 }
@@ -89,7 +90,8 @@ fn installs_with_every_option_as_a_restricted_pod() {
         cluster.kubectl_with(&format!("-n {NAME} create --dry-run=server -f -"), &pod.to_string())
     };
     let spec = pod_spec();
-    assert_mentions(&spec.to_string(), &["--listen=[::]:8443", "--kube-version=v1.", "--tls-client-ca", "Exists"]);
+    assert_mentions(&spec.to_string(), &["--listen=[::]:8443", "--helm-warn-only", "--tls-client-ca", "Exists"]);
+    assert!(!spec.to_string().contains("--kube-version"));
     assert_eq!(spec["volumes"][0]["secret"]["secretName"], get("certificate")["spec"]["secretName"]);
     create_pod(spec).succeeds();
     let registration = get("validatingwebhookconfiguration");
@@ -102,6 +104,9 @@ fn installs_with_every_option_as_a_restricted_pod() {
     upgrade("replicas=3").fails_with(&["replicas"]);
     upgrade("tls.existingSecret=own").fails_with(&["not both"]);
     upgrade("tls.existingSecret=absent,tls.certManager.enabled=false").fails_with(&["set tls.caBundle"]);
+    upgrade("cluster.enabled=false").succeeds();
+    assert_mentions(&pod_spec().to_string(), &["--kube-version=v1.", r#""automountServiceAccountToken":false"#]);
+    cluster.kubectl(&format!("get clusterrole {NAME}")).fails_with(&["NotFound"]);
     upgrade("hostNetwork=true").succeeds();
     create_pod(pod_spec()).fails_with(&["hostNetwork"]);
 }

@@ -8,6 +8,10 @@ pub mod support;
 
 mod admission;
 mod availability;
+mod catalog;
 mod certificates;
 mod chart;
 mod policy;
+mod releases;
+mod reports;
+mod stored;

@@ -5,14 +5,10 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::harness::{Cluster, Install, NAME, chart};
+use crate::harness::{Cluster, Install, NAME, annotate_line, chart};
 use crate::support::crds::*;
 use crate::support::process::run;
 use crate::support::{BINARY, assert_mentions, wait_until};
-
-fn annotate_line(text: &str) -> &str {
-    text.lines().find_map(|line| line.trim().strip_prefix("kubectl ")).unwrap_or_else(|| panic!("none in {text}"))
-}
 
 #[test]
 #[ignore = "needs a control plane"]

@@ -36,6 +36,7 @@ pub struct Endpoint {
 
 /// Keeps its connection for as long as the server does.
 pub struct Client {
+    pub accept: &'static str,
     endpoint: Endpoint,
     sender: Option<Sender>,
     runtime: Runtime,
@@ -67,7 +68,7 @@ impl Endpoint {
 
     pub fn client(&self) -> Client {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        Client { endpoint: self.clone(), sender: None, runtime }
+        Client { accept: "*/*", endpoint: self.clone(), sender: None, runtime }
     }
 
     /// A connection that has shaken hands, for tests that write HTTP themselves.
@@ -131,7 +132,7 @@ impl Client {
     pub fn send(&mut self, method: &str, path: &str, body: impl Into<Bytes>) -> Result<Reply, Failure> {
         let Endpoint { name, token, http2, .. } = &self.endpoint;
         let uri = if *http2 { format!("https://{name}{path}") } else { path.to_owned() };
-        let mut request = Request::builder().method(method).uri(uri).header("host", name);
+        let mut request = Request::builder().method(method).uri(uri).header("host", name).header("accept", self.accept);
         if let Some(token) = token {
             request = request.header("authorization", format!("Bearer {token}"));
         }

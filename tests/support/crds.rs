@@ -19,6 +19,34 @@ pub fn crd(kind: &str, properties: Value) -> Value {
     })
 }
 
+pub fn in_group(mut crd: Value, group: &str) -> Value {
+    crd["metadata"]["name"] = json!(format!("{}.{group}", crd["spec"]["names"]["plural"].as_str().unwrap()));
+    crd["spec"]["group"] = json!(group);
+    crd
+}
+
+/// Also serves a version that is like its first.
+pub fn with_version(mut crd: Value, name: &str) -> Value {
+    let mut version = crd["spec"]["versions"][0].clone();
+    (version["name"], version["storage"]) = (json!(name), json!(false));
+    crd["spec"]["versions"].as_array_mut().unwrap().push(version);
+    crd
+}
+
+pub fn with_converter(mut crd: Value, client: Value) -> Value {
+    let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": client});
+    crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
+    crd
+}
+
+pub fn object(kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "example.com/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+pub fn list(items: Vec<Value>) -> Value {
+    json!({"apiVersion": "v1", "kind": "List", "items": items})
+}
+
 pub fn widgets() -> Value {
     crd("Widget", json!({"color": {"type": "string"}, "size": {"type": "integer"}}))
 }

@@ -44,6 +44,11 @@ impl Process {
         run(Command::new("sh").args(["-c", &format!("kill -TERM {}", self.child.id())]), "").succeeds();
     }
 
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
     pub fn wait(&mut self) -> ExitStatus {
         wait_for("a process to end", || self.child.try_wait().unwrap())
     }
@@ -58,8 +63,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
         if std::thread::panicking() {
             let output = self.output();
             let lines: Vec<&str> = output.lines().collect();
@@ -95,6 +99,21 @@ impl Outcome {
     pub fn succeeds(self) -> String {
         assert!(self.is_success(), "expected success, but got:\n{}{}", self.stdout, self.stderr);
         self.stdout
+    }
+
+    /// Succeeds, and gives its standard error.
+    #[track_caller]
+    pub fn warns_with(self, parts: &[&str]) -> String {
+        assert!(self.is_success(), "expected success, but got:\n{}{}", self.stdout, self.stderr);
+        super::assert_mentions(&self.stderr, parts);
+        self.stderr
+    }
+
+    /// As crdgate does: exit code 1, and the findings on standard output.
+    #[track_caller]
+    pub fn denies_with(self, parts: &[&str]) {
+        assert_eq!(self.code, Some(1), "{}{}", self.stdout, self.stderr);
+        super::assert_mentions(&self.stdout, parts);
     }
 
     /// Gives its standard error.

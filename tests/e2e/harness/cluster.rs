@@ -196,7 +196,7 @@ impl Cluster {
         });
     }
 
-    /// The API server's audit events about writes of CRDs.
+    /// The API server's audit events about writes of CRDs, and about lists in example.com by crdgate.
     pub fn audit_log(&self) -> String {
         fs::read_to_string(self.folder().join("audit.log")).unwrap_or_default()
     }
@@ -212,6 +212,11 @@ fn audit_policy() -> Value {
         "level": "Metadata",
         "verbs": ["create", "update", "patch", "delete", "deletecollection"],
         "resources": [{"group": "apiextensions.k8s.io", "resources": ["customresourcedefinitions"]}],
+    }, {
+        "level": "Metadata",
+        "verbs": ["list"],
+        "userGroups": ["system:serviceaccounts"],
+        "resources": [{"group": "example.com"}],
     }]})
 }
 

@@ -13,6 +13,8 @@ use crate::support::{crds, project_file, wait_until};
 
 /// Of the release, its namespace and its objects.
 pub const NAME: &str = "crdgate";
+/// Lets crdgate list the objects of `support::crds`.
+pub const SEES_EXAMPLE: &str = "--set cluster.extraListGroups={example.com}";
 
 pub struct Install {
     pub pods: Vec<Pod>,
@@ -78,6 +80,12 @@ impl Install {
     /// The sum over the pods.
     pub fn metric(&self, series: &str) -> f64 {
         self.pods.iter().map(|pod| pod.metric(series)).sum()
+    }
+
+    /// Each replica by itself.
+    pub fn pod_endpoints(&self, cluster: &Cluster) -> Vec<Endpoint> {
+        let endpoint = self.endpoint(cluster);
+        self.pods.iter().map(|pod| Endpoint { address: pod.address(&json!("https")), ..endpoint.clone() }).collect()
     }
 
     /// The webhook, under the name and the CA bundle that its registration gives the API server.

@@ -6,7 +6,9 @@ mod cluster;
 mod install;
 mod pod;
 mod service;
+mod shortcuts;
 
 pub use cluster::{Cluster, Tools};
-pub use install::{Install, NAME, chart};
+pub use install::{Install, NAME, SEES_EXAMPLE, chart};
 pub use pod::Pod;
+pub use shortcuts::annotate_line;

@@ -18,6 +18,7 @@ use crate::support::{BINARY, volume, wait_until};
 
 pub struct Pod {
     pub process: Process,
+    command: Command,
     ip: Ipv4Addr,
     template: Template,
 }
@@ -40,12 +41,24 @@ impl Pod {
         };
         template.project_volumes(cluster);
         let ip = cluster.new_host();
-        let mut pod = Self { process: Process::start(&mut template.command(cluster, ip)), ip, template };
-        wait_until("a pod to be ready", || {
-            pod.process.assert_running();
-            pod.passes("livenessProbe") && pod.passes("readinessProbe")
-        });
+        let mut command = template.command(cluster, ip);
+        let mut pod = Self { process: Process::start(&mut command), command, ip, template };
+        pod.wait_until_ready();
         pod
+    }
+
+    /// Starts its container anew, which takes no API server.
+    pub fn restart(&mut self) {
+        self.process.kill();
+        self.process = Process::start(&mut self.command);
+        self.wait_until_ready();
+    }
+
+    fn wait_until_ready(&mut self) {
+        wait_until("a pod to be ready", || {
+            self.process.assert_running();
+            self.passes("livenessProbe") && self.passes("readinessProbe")
+        });
     }
 
     /// Brings changes to Secrets and ConfigMaps into the running pod.
@@ -108,9 +121,10 @@ impl Template {
         }
         if self.spec["automountServiceAccountToken"] != false {
             let account = text(&self.spec["serviceAccountName"]);
-            let token = cluster.kubectl(&format!("-n {} create token {account}", self.namespace)).succeeds();
+            let path = format!("/api/v1/namespaces/{}/serviceaccounts/{account}/token", self.namespace);
+            let token = cluster.api.client().post(&path, &json!({"spec": {}})).unwrap().json();
             let kubeconfig = self.root.path().join("kubeconfig");
-            cluster.write_kubeconfig(&kubeconfig, token.trim());
+            cluster.write_kubeconfig(&kubeconfig, text(&token["status"]["token"]));
             command.env("KUBECONFIG", kubeconfig);
         }
         command
