@@ -24,7 +24,9 @@ fn a_module_uses_only_those_above_it() {
         let own = rank(module).unwrap_or_else(|| panic!("the table lacks {module}"));
         let text = fs::read_to_string(file.path()).unwrap();
         for rest in text.split("#[cfg(test)]\nmod tests {").next().unwrap().split("crate::").skip(1) {
-            let names = rest.strip_prefix('{').map_or(rest.split(|c: char| !c.is_alphabetic()).next(), |list| list.split('}').next());
+            let names = rest
+                .strip_prefix('{')
+                .map_or(rest.split(|c: char| !c.is_alphabetic()).next(), |list| list.split('}').next());
             let below = names.unwrap().split(", ").filter(|used| rank(used).is_some_and(|used| used > own));
             faults.extend(below.map(|used| format!("{} uses {used}", path.display())));
         }

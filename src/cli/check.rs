@@ -73,8 +73,8 @@ fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, scope: Scope) 
         return Err("standard input can be read only once, so only one path may be -".into());
     }
     let policy = options.policy.as_deref().map(read_policy).transpose()?.unwrap_or_default();
-    let submitted = input::read_submitted(paths)?;
-    let mut installed = input::read_installed(against)?.documents;
+    let (submitted, installed) = rayon::join(|| input::read_submitted(paths), || input::read_installed(against));
+    let (submitted, mut installed) = (submitted?, installed?.documents);
     let connection = options.cluster.connect(options.kube_version)?;
     if let Some(connection) = connection.as_ref().filter(|_| scope == Scope::Applied) {
         connection.add_installed(&submitted.manifests, &mut installed)?;
@@ -95,6 +95,8 @@ fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, scope: Scope) 
     let summary =
         Summary { objects: submitted.manifests.documents.len(), skipped_files: submitted.skipped_files, target };
     let decision = judgement.decide(&policy, &Occasion { now: jiff::Timestamp::now(), user: None });
+    // The process is about to end, which frees these at no cost.
+    std::mem::forget((submitted, installed));
     output::report(&Verdict::from(decision), &summary, options.output)
 }
 

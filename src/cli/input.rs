@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
 
 use super::git::{Address, Object, Tree};
@@ -13,6 +14,7 @@ use crate::report::printable;
 use crate::rules;
 
 const LARGEST_FILE: u64 = 256 << 20;
+const FILES_AT_ONCE: usize = 32;
 
 pub struct ManifestFile {
     pub path: PathBuf,
@@ -83,19 +85,25 @@ fn read(paths: &[PathBuf]) -> Result<Input, Error> {
     Ok(Input { manifests, skipped_files })
 }
 
-/// Reads the files one at a time, and returns how many in folders were skipped.
+/// Reads the files, several at once, and visits them in order. Returns how many in folders were skipped.
 pub fn each_file(paths: &[PathBuf], mut visit: impl FnMut(ManifestFile)) -> Result<usize, Error> {
-    let mut skipped = 0;
+    // Each with whether it was only come upon in a folder.
+    let mut files: Vec<(PathBuf, bool)> = Vec::new();
     for path in paths {
         if is_stdin(path) || !path.is_dir() {
-            visit(read_file(path)?);
-            continue;
+            files.push((path.clone(), false));
+        } else {
+            files.extend(files_in(path)?.into_iter().map(|file| (file, true)));
         }
-        for path in files_in(path)? {
-            match has_manifest_extension(&path).then(|| read_file(&path)).transpose()? {
-                Some(file) if holds_manifest(&file.manifests) => visit(file),
-                _ => skipped += 1,
-            }
+    }
+    let read = |(path, is_in_folder): &(PathBuf, bool)| -> Result<Option<ManifestFile>, Error> {
+        let file = (!is_in_folder || has_manifest_extension(path)).then(|| read_file(path)).transpose()?;
+        Ok(file.filter(|file| !is_in_folder || holds_manifest(&file.manifests)))
+    };
+    let mut skipped = 0;
+    for batch in files.chunks(FILES_AT_ONCE) {
+        for file in batch.par_iter().map(read).collect::<Vec<_>>() {
+            file?.map_or_else(|| skipped += 1, &mut visit);
         }
     }
     Ok(skipped)

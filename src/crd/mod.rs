@@ -180,6 +180,16 @@ impl<'a> Version<'a> {
         self.model.get_or_init(|| Arc::new(Schema::read(written, target, self.keeps_all_unknown)))
     }
 
+    /// Reads the schema now, if it is not read yet, sharing what it has in common with `other`'s.
+    pub fn read_beside(&self, other: &Version<'_>, target: Release) {
+        if let (Some(own), Some(twin), true) =
+            (&self.schema, &other.schema, self.keeps_all_unknown == other.keeps_all_unknown)
+        {
+            let twin = Some((twin.value, other.model(target)));
+            self.model.get_or_init(|| Arc::new(Schema::read_beside(own.value, target, self.keeps_all_unknown, twin)));
+        }
+    }
+
     pub fn has_same_schema_as(&self, other: &Version<'_>) -> bool {
         self.keeps_all_unknown == other.keeps_all_unknown
             && self.schema.as_ref().map(|schema| schema.value) == other.schema.as_ref().map(|schema| schema.value)

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, StructureStyle};
 
+use super::tape::Mark;
 use super::{Cause, Limit};
 
 /// A cause, and its bytes in the document.
@@ -26,19 +27,15 @@ pub struct Events<'a> {
     flow_depth: usize,
     /// Where the last node ended.
     offset: usize,
-    last_start: usize,
+    /// Each event so far.
+    pub tape: Vec<Mark>,
 }
 
 impl<'a> Events<'a> {
     /// `parsed` is `written` itself, or what `with_stand_ins` made of it.
     pub fn new(written: &'a str, parsed: &'a str) -> Self {
         let has_tabs = written.contains('\t');
-        Self { parser: parser(parsed), written, parsed, has_tabs, flow_depth: 0, offset: 0, last_start: 0 }
-    }
-
-    /// Where the last event started, such as a closing bracket.
-    pub fn last_start(&self) -> usize {
-        self.last_start
+        Self { parser: parser(parsed), written, parsed, has_tabs, flow_depth: 0, offset: 0, tape: Vec::new() }
     }
 
     /// The next event that is part of a node, with its bytes, or `None` at the document's end.
@@ -46,7 +43,6 @@ impl<'a> Events<'a> {
         while let Some((mut event, span)) = self.parser.next_event().transpose().map_err(syntax_failure)? {
             let span = span.byte_range().unwrap_or_default();
             self.check_gap(&span)?;
-            self.last_start = span.start;
             match &mut event {
                 Event::StreamStart { .. } | Event::DocumentStart { .. } => continue,
                 Event::StreamEnd { .. } | Event::DocumentEnd { .. } => break,
@@ -59,6 +55,7 @@ impl<'a> Events<'a> {
                 Event::Scalar { value, style, .. } => self.finish_scalar(value, *style, &span)?,
                 _ => {}
             }
+            self.tape.push(Mark::of(&event, &span));
             return Ok(Some((event, span)));
         }
         Ok(None)

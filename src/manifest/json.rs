@@ -8,7 +8,7 @@ use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::layout::{Passage, Syntax};
+use super::layout::Passage;
 use super::{Cause, Fault, Limit, Parsed, scalar, yaml};
 use crate::finding::{Anchor, Location, Path, Source, Step, Trail};
 
@@ -43,14 +43,14 @@ fn read(whole: Location, parsed: &mut Parsed) {
     let reader = Reader { trail: Trail::Root, duplicates: &duplicates };
     match reader.deserialize(&mut serde_json::Deserializer::from_str(whole.text())) {
         Ok(value) => {
-            let passage = Passage::new(whole.clone(), Syntax::Json);
+            let passage = Passage::json(whole.clone());
             let trap = |path: Path| match path.steps().last()? {
                 Step::Key(key) => {
                     Some(Fault::at(passage.locate(&path, &Anchor::Key, None), Cause::DuplicateKey(key.clone())))
                 }
                 Step::Index(_) => None,
             };
-            parsed.add(value, whole, Syntax::Json, duplicates.into_inner().into_iter().filter_map(trap));
+            parsed.add(value, Passage::json(whole), duplicates.into_inner().into_iter().filter_map(trap));
         }
         Err(error) => parsed.faults.push(fault(&whole.source, whole.span.start, &error)),
     }

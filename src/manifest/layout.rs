@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use granit_parser::{Event, ScalarStyle, StructureStyle};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::events::{Events, MOST_REPARSED_BYTES, with_stand_ins};
+use super::tape::{Mark, MarkKind};
 use super::{Cause, scalar};
 use crate::finding::{Anchor, Location, Path, Step};
 
@@ -25,6 +25,8 @@ pub struct Passage {
     pub syntax: Syntax,
     /// What the reader changed or dropped in it.
     pub traps: Vec<Cause>,
+    /// Empty for JSON, which is quick to read again.
+    tape: Vec<Mark>,
     root: OnceLock<Node>,
 }
 
@@ -38,14 +40,26 @@ pub struct Node {
 }
 
 impl Passage {
-    pub fn new(whole: Location, syntax: Syntax) -> Self {
-        Self { whole, syntax, traps: Vec::new(), root: OnceLock::new() }
+    pub fn json(whole: Location) -> Self {
+        Self { syntax: Syntax::Json, ..Self::yaml(whole, Vec::new()) }
+    }
+
+    pub fn yaml(whole: Location, tape: Vec<Mark>) -> Self {
+        Self { whole, syntax: Syntax::Yaml, traps: Vec::new(), tape, root: OnceLock::new() }
+    }
+
+    pub fn layout(&self) -> Node {
+        let (text, mut tape) = (self.whole.text(), self.tape.iter().copied());
+        match self.syntax {
+            Syntax::Json => json_node(text, text),
+            Syntax::Yaml => tape.next().map(|first| yaml_node(text, first, &mut tape)).unwrap_or_default(),
+        }
     }
 
     /// Where `path`, which holds `value`, was written, or else its nearest parent.
     pub fn locate(&self, path: &Path, anchor: &Anchor, value: Option<&Value>) -> Location {
         let text = self.whole.text();
-        let root = self.root.get_or_init(|| Node::of(text, self.syntax));
+        let root = self.root.get_or_init(|| self.layout());
         let span = match (path.steps().iter().try_fold(root, |node, step| node.children.get(step).ok_or(node)), anchor)
         {
             (Err(node), _) | (Ok(node), Anchor::Key) => node.heading(),
@@ -62,15 +76,6 @@ impl Passage {
 }
 
 impl Node {
-    pub(super) fn of(text: &str, syntax: Syntax) -> Self {
-        match syntax {
-            Syntax::Json => json_node(text, text),
-            Syntax::Yaml => yaml_root(text, text)
-                .or_else(|| yaml_root(text, &with_stand_ins(text, &mut { MOST_REPARSED_BYTES })))
-                .unwrap_or_default(),
-        }
-    }
-
     /// Where the last thing that is written in it ends.
     pub fn end(&self) -> usize {
         self.key.as_ref().filter(|_| self.value.is_empty()).map_or(self.value.end, |key| key.end)
@@ -109,41 +114,33 @@ fn json_key_before(text: &str) -> Option<Range<usize>> {
     Some(open..close + 1)
 }
 
-fn yaml_root(written: &str, parsed: &str) -> Option<Node> {
-    let mut events = Events::new(written, parsed);
-    let (event, span) = events.next().ok()??;
-    yaml_node(&mut events, &event, span)
+/// The node that starts at `mark`, with the rest of it from `tape`.
+fn yaml_node(text: &str, mark: Mark, tape: &mut dyn Iterator<Item = Mark>) -> Node {
+    let mut node = Node { value: mark.span(), ..Node::default() };
+    let (MarkKind::Mapping { is_flow } | MarkKind::Sequence { is_flow }) = mark.kind else { return node };
+    while let Some(next) = tape.next() {
+        if next.kind == MarkKind::End {
+            let last_child = || node.children.values().map(Node::end).max().unwrap_or(node.value.end);
+            node.value.end = if is_flow { next.span().start + 1 } else { last_child() };
+            break;
+        } else if matches!(mark.kind, MarkKind::Sequence { .. }) {
+            node.children.insert(Step::Index(node.children.len()), yaml_node(text, next, tape));
+        } else if let Some(value) = tape.next() {
+            let child = Node { key: Some(next.span()), ..yaml_node(text, value, tape) };
+            node.children.insert(Step::Key(yaml_key(text, next).unwrap_or_default()), child);
+        }
+    }
+    node
 }
 
-fn yaml_node(events: &mut Events<'_>, event: &Event<'_>, span: Range<usize>) -> Option<Node> {
-    let mut children = HashMap::new();
-    match event {
-        Event::SequenceStart { .. } => {
-            while let Some((item, span)) = events.child().ok()? {
-                children.insert(Step::Index(children.len()), yaml_node(events, &item, span)?);
-            }
-        }
-        Event::MappingStart { .. } => {
-            while let Some((key, key_span)) = events.child().ok()? {
-                let name = match key.scalar() {
-                    Some((text, ScalarStyle::Plain { .. })) => scalar::key(text).unwrap_or_default(),
-                    other => other.map(|(text, _)| text.to_owned()).unwrap_or_default(),
-                };
-                let (value, span) = events.child().ok()??;
-                children.insert(Step::Key(name), Node { key: Some(key_span), ..yaml_node(events, &value, span)? });
-            }
-        }
-        _ => {}
+fn yaml_key(text: &str, mark: Mark) -> Option<String> {
+    let written = text.get(mark.span())?;
+    if mark.kind == MarkKind::Verbatim {
+        return scalar::key(written).ok();
     }
-    let end = match event {
-        Event::SequenceStart { style, .. } | Event::MappingStart { style, .. } => match style {
-            StructureStyle::Flow => events.last_start() + 1,
-            _ => children.values().map(Node::end).max().unwrap_or(span.end),
-        },
-        Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } if value.is_empty() => span.start,
-        _ => span.end,
-    };
-    Some(Node { key: None, value: span.start..end, children })
+    let parsed = with_stand_ins(written, &mut { MOST_REPARSED_BYTES });
+    let (event, _) = Events::new(written, &parsed).next().ok()??;
+    event.scalar().map(|(key, _)| key.to_owned())
 }
 
 /// Where `bytes` of `string` stand in the scalar at `span`. Folding and indentation only change

@@ -8,6 +8,7 @@ mod layout;
 mod outline;
 mod scalar;
 pub mod size;
+mod tape;
 #[cfg(test)]
 mod tests;
 mod yaml;
@@ -16,7 +17,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::finding::{Location, Source};
+use crate::finding::Source;
 pub use document::Document;
 pub use fault::{Cause, Fault, Limit};
 use layout::Passage;
@@ -94,8 +95,7 @@ struct Parsed {
 
 impl Parsed {
     /// An empty document is left out.
-    fn add(&mut self, value: Value, whole: Location, syntax: Syntax, traps: impl Iterator<Item = Fault>) {
-        let mut passage = Passage::new(whole, syntax);
+    fn add(&mut self, value: Value, mut passage: Passage, traps: impl Iterator<Item = Fault>) {
         self.faults.extend(traps.inspect(|trap| passage.traps.push(trap.cause.clone())));
         self.values.extend((!value.is_null()).then_some((value, passage)));
     }

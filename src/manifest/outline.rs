@@ -40,7 +40,7 @@ impl Outline {
             return None;
         }
         let traps = parsed.faults.into_iter().filter_map(|fault| Some((fault.cause, fault.location?.span))).collect();
-        let root = Node::of(&text, syntax);
+        let root = passage.layout();
         Some(Self { comments: comments(&text, &root), text, syntax, value, root, traps })
     }
 

@@ -16,10 +16,13 @@ pub fn json_bytes(value: &Value) -> usize {
 }
 
 pub fn string_bytes(text: &str) -> usize {
-    let written = |byte: u8| match byte {
-        b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 2,
-        b'<' | b'>' | b'&' | ..b' ' => r"\u0026".len(),
-        _ => 1,
+    // With no branch, and sums that fit a byte, this compiles to vector instructions.
+    let added = |&byte: &u8| {
+        let is_short = (byte == b'"') | (byte == b'\\') | (byte == b'\n') | (byte == b'\r') | (byte == b'\t');
+        let is_escaped = is_short | (byte == b'<') | (byte == b'>') | (byte == b'&') | (byte < b' ');
+        u8::from(is_escaped) + 4 * u8::from(is_escaped & !is_short)
     };
-    text.bytes().map(written).sum::<usize>() + 2
+    let (blocks, rest) = text.as_bytes().as_chunks::<32>();
+    let in_blocks: usize = blocks.iter().map(|block| usize::from(block.iter().map(added).sum::<u8>())).sum();
+    text.len() + in_blocks + usize::from(rest.iter().map(added).sum::<u8>()) + 2
 }

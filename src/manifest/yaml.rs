@@ -11,7 +11,8 @@ use serde_json::{Map, Value};
 
 use super::events::{Events, Failure, MOST_REPARSED_BYTES, with_stand_ins};
 use super::fault::{DEEPEST_NESTING, MOST_ALIAS_BYTES};
-use super::layout::Syntax;
+use super::layout::Passage;
+use super::tape::Mark;
 use super::{Cause, Fault, Limit, Parsed, scalar};
 use crate::finding::{Location, Source};
 
@@ -30,7 +31,9 @@ pub fn parse(source: &Arc<Source>, start: usize) -> Parsed {
         let in_file = |bytes: Range<usize>| Location::new(source, span.start + bytes.start..span.start + bytes.end);
         let fault = |(cause, bytes): Failure| Fault::at(in_file(bytes), cause);
         match outcome {
-            Ok((value, traps)) => parsed.add(value, in_file(0..span.len()), Syntax::Yaml, traps.into_iter().map(fault)),
+            Ok((value, tape, traps)) => {
+                parsed.add(value, Passage::yaml(in_file(0..span.len()), tape), traps.into_iter().map(fault))
+            }
             Err(failure) => parsed.faults.push(fault(failure)),
         }
     }
@@ -59,10 +62,10 @@ fn split(source: &Arc<Source>, mut start: usize, faults: &mut Vec<Fault>) -> Vec
     documents
 }
 
-/// A document's value, and the traps in it.
-fn read(events: Events<'_>, alias_allowance: &mut usize) -> Result<(Value, Vec<Failure>), Failure> {
+/// A document's value, its tape, and the traps in it.
+fn read(events: Events<'_>, alias_allowance: &mut usize) -> Result<(Value, Vec<Mark>, Vec<Failure>), Failure> {
     let mut reader = Reader { events, anchors: HashMap::new(), alias_allowance, traps: Vec::new() };
-    Ok((reader.document()?, reader.traps))
+    Ok((reader.document()?, reader.events.tape, reader.traps))
 }
 
 struct Reader<'a> {

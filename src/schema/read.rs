@@ -12,9 +12,18 @@ use crate::release::Release;
 impl Schema {
     /// `keeps_all_unknown` is the `preserveUnknownFields` of a `v1beta1` CRD, under which nothing is pruned.
     pub fn read(written: &Value, target: Release, keeps_all_unknown: bool) -> Self {
-        Self { is_root: true, ..Reader { target, keeps_all_unknown }.node(written, false) }
+        Self::read_beside(written, target, keeps_all_unknown, None)
+    }
+
+    /// Likewise, sharing each part that is written just as in `twin`, which was read with the same settings.
+    /// An update changes little, so most of two schemas is then read, compiled and compared only once.
+    pub fn read_beside(written: &Value, target: Release, keeps_all_unknown: bool, twin: Option<Twin<'_>>) -> Self {
+        Self { is_root: true, ..Reader { target, keeps_all_unknown }.node(written, false, twin) }
     }
 }
+
+/// A node as it was written, and as it was read.
+pub type Twin<'a> = (&'a Value, &'a Arc<Schema>);
 
 struct Reader {
     target: Release,
@@ -22,26 +31,40 @@ struct Reader {
 }
 
 impl Reader {
-    fn node(&self, written: &Value, inherits_keeping: bool) -> Schema {
+    fn node(&self, written: &Value, inherits_keeping: bool, twin: Option<Twin<'_>>) -> Schema {
         let mut schema = Schema { keeps_unknown: inherits_keeping || self.keeps_all_unknown, ..Schema::default() };
         for (keyword, value) in written.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
-            self.keyword(&mut schema, keyword, value, written);
+            self.keyword(&mut schema, keyword, value, written, twin);
         }
         if let Some(items) = written.get("items").filter(|items| items.is_object()) {
-            schema.items = Some(Arc::new(self.node(items, schema.keeps_unknown)));
+            let twin = twin.filter(|(_, twin)| twin.keeps_unknown == schema.keeps_unknown);
+            let twin = twin.and_then(|(written, twin)| Some((&written["items"], twin.items.as_ref()?)));
+            schema.items = Some(self.child(items, schema.keeps_unknown, twin));
         }
         schema
     }
 
-    fn keyword(&self, schema: &mut Schema, keyword: &str, value: &Value, written: &Value) {
+    fn child(&self, written: &Value, inherits_keeping: bool, twin: Option<Twin<'_>>) -> Arc<Schema> {
+        match twin {
+            Some((same, schema)) if same == written => Arc::clone(schema),
+            _ => Arc::new(self.node(written, inherits_keeping, twin)),
+        }
+    }
+
+    fn keyword(&self, schema: &mut Schema, keyword: &str, value: &Value, written: &Value, twin: Option<Twin<'_>>) {
         let text = value.as_str().unwrap_or_default();
         let list = value.as_array().map(Vec::as_slice).unwrap_or_default();
-        let child = |written: &Value| Arc::new(self.node(written, false));
+        let child = |written: &Value| self.child(written, false, None);
         match keyword {
             "type" => schema.declared = Type::named(text),
             "properties" => {
                 let properties = value.as_object().into_iter().flatten();
-                schema.properties = properties.map(|(name, property)| (name.clone(), child(property))).collect();
+                let property = |(name, property): (&String, &Value)| {
+                    let twin =
+                        twin.and_then(|(written, twin)| Some((&written[keyword][name], twin.properties.get(name)?)));
+                    (name.clone(), self.child(property, false, twin))
+                };
+                schema.properties = properties.map(property).collect();
             }
             "required" => schema.required = names(value),
             "additionalProperties" => {

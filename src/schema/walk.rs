@@ -36,8 +36,25 @@ impl<'a> Node<'a> {
 
     /// Calls `visit` on this node, then on every node below it.
     pub fn walk(&self, visit: &mut impl FnMut(&Node<'_>)) {
+        self.walk_changes(None, visit);
+    }
+
+    /// Likewise, but passes over each part that is shared with `twin`, the same node in another schema.
+    pub fn walk_changes(&self, twin: Option<&Schema>, visit: &mut impl FnMut(&Node<'_>)) {
+        if twin.is_some_and(|twin| std::ptr::eq(twin, self.schema)) {
+            return;
+        }
         visit(self);
-        self.each_child(&mut |child| child.walk(visit));
+        // What is allowed below a resource is not what is allowed below a plain object.
+        let twin = twin.filter(|twin| twin.is_embedded == self.schema.is_embedded);
+        self.each_child(&mut |child| {
+            let twin = twin.and_then(|twin| match child.role {
+                Role::Property(name) => twin.properties.get(name),
+                Role::Items => twin.items.as_ref(),
+                _ => None,
+            });
+            child.walk_changes(twin.map(AsRef::as_ref), visit);
+        });
     }
 
     pub fn each_child(&self, visit: &mut dyn FnMut(&Node<'_>)) {

@@ -34,10 +34,10 @@ pub static RULES: &[&Rule] = &[
 
 pub fn check(context: &Context<'_>) -> Vec<Finding> {
     let mut strings = unsatisfiable::Strings::default();
-    brought_in(context, |crd| {
+    brought_in(context, |crd, other| {
         let mut found = delivery::check(crd, context.target);
         found.extend(paths::check(crd, context.target));
-        found.extend(each_node(crd, context.target, |node, found| {
+        found.extend(each_node(crd, other, context.target, |node, found| {
             found.extend(delivery::root_items(node));
             pruning::check(node, found);
             unsatisfiable::check(node, &mut strings, found);
@@ -49,15 +49,15 @@ pub fn check(context: &Context<'_>) -> Vec<Finding> {
 
 /// The findings of `CONVENTIONS`, which are off until a policy asks for them.
 pub fn check_conventions(context: &Context<'_>) -> Vec<Finding> {
-    brought_in(context, |crd| {
+    brought_in(context, |crd, other| {
         let mut found = conventions::check_versions(crd, context.target);
-        found.extend(each_node(crd, context.target, conventions::check));
+        found.extend(each_node(crd, other, context.target, conventions::check));
         found
     })
 }
 
 /// What `lint` finds in each submitted CRD and not in the one that it replaces, placed.
-fn brought_in(context: &Context<'_>, mut lint: impl FnMut(&Crd<'_>) -> Vec<Finding>) -> Vec<Finding> {
+fn brought_in(context: &Context<'_>, mut lint: impl FnMut(&Crd<'_>, Option<&Crd<'_>>) -> Vec<Finding>) -> Vec<Finding> {
     // The message about size holds a figure that every edit changes.
     let fault = |finding: &Finding| {
         let message = (finding.rule != &delivery::TOO_LARGE_TO_APPLY).then(|| finding.message.clone());
@@ -68,9 +68,9 @@ fn brought_in(context: &Context<'_>, mut lint: impl FnMut(&Crd<'_>) -> Vec<Findi
         if findings.len() >= MOST_IN_ALL {
             break;
         }
-        let mut found = lint(crd);
+        let mut found = lint(crd, context.previous(crd));
         if let Some(previous) = context.previous(crd).filter(|_| !found.is_empty()) {
-            let old: HashSet<_> = lint(previous).iter().map(fault).collect();
+            let old: HashSet<_> = lint(previous, Some(crd)).iter().map(fault).collect();
             found.retain(|finding| !old.contains(&fault(finding)));
         }
         findings.extend(found.into_iter().map(|finding| crd.document.place(finding)));
@@ -78,15 +78,21 @@ fn brought_in(context: &Context<'_>, mut lint: impl FnMut(&Crd<'_>) -> Vec<Findi
     findings
 }
 
-/// Runs `lint` on each node that describes a field. A schema that versions share is visited once.
-fn each_node(crd: &Crd<'_>, target: Release, mut lint: impl FnMut(&Node<'_>, &mut Vec<Finding>)) -> Vec<Finding> {
+/// Runs `lint` on each node that describes a field, but for what `other` has too. A schema that versions share is visited once.
+fn each_node(
+    crd: &Crd<'_>,
+    other: Option<&Crd<'_>>,
+    target: Release,
+    mut lint: impl FnMut(&Node<'_>, &mut Vec<Finding>),
+) -> Vec<Finding> {
     let mut visited = HashSet::new();
     let mut findings = Vec::new();
     for version in crd.versions.iter().filter(|version| visited.insert(version.schema.as_ref().map(|part| &part.path)))
     {
         let mut found = Vec::new();
         if let Some(root) = version.root(target) {
-            root.walk(&mut |node| {
+            let twin = other.and_then(|other| other.version(version.name));
+            root.walk_changes(twin.map(|twin| &**twin.model(target)), &mut |node| {
                 if !node.is_in_branch && findings.len() + found.len() < MOST_FOR_ONE_OBJECT {
                     lint(node, &mut found);
                 }

@@ -4,6 +4,7 @@
 //! does a built-in come before a CRD.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use super::{MOST_FINDINGS, Subject};
@@ -33,7 +34,7 @@ pub static SHADOWED_BY_BUILTIN: Rule = Rule::warning(
 
 pub struct BuiltinNames<'a> {
     builtins: &'a Builtins,
-    meanings: HashMap<Cow<'a, str>, (Slot, &'a Resource)>,
+    meanings: OnceCell<Meanings<'a>>,
 }
 
 /// The step at which kubectl tries a name. Kinds do not take part.
@@ -46,10 +47,17 @@ fn step(slot: Slot) -> Option<u8> {
     }
 }
 
+type Meanings<'a> = HashMap<Cow<'a, str>, (Slot, &'a Resource)>;
+
 impl<'a> BuiltinNames<'a> {
     pub fn of(builtins: &'a Builtins) -> Self {
+        Self { builtins, meanings: OnceCell::new() }
+    }
+
+    /// Most updates bring in no name, and never ask.
+    fn index(&self) -> Meanings<'a> {
         let mut meanings = HashMap::new();
-        for resource in builtins.resources() {
+        for resource in self.builtins.resources() {
             let long =
                 [(Slot::Plural, Cow::from(&resource.plural)), (Slot::Singular, resource.kind.to_lowercase().into())];
             let short = resource.short_names.iter().map(|name| (Slot::ShortName, name.into()));
@@ -57,7 +65,7 @@ impl<'a> BuiltinNames<'a> {
                 meanings.entry(name).or_insert((slot, resource));
             }
         }
-        Self { builtins, meanings }
+        meanings
     }
 
     pub(super) fn check(&self, subject: &Subject<'_>) -> Vec<Finding> {
@@ -73,7 +81,7 @@ impl<'a> BuiltinNames<'a> {
         let mut seen = HashSet::new();
         (crd.names.all())
             .filter(|&(slot, name)| step(slot).is_some() && subject.is_new(slot, name))
-            .filter_map(|(slot, name)| Some((slot, name, *self.meanings.get(name)?)))
+            .filter_map(|(slot, name)| Some((slot, name, *self.meanings.get_or_init(|| self.index()).get(name)?)))
             .filter(|&(slot, _, (_, builtin))| seen.insert((step(slot), &builtin.kind)))
             .take(MOST_FINDINGS)
             .map(|(slot, name, meaning)| describe(subject, slot, name, meaning))

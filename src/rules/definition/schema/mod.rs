@@ -13,11 +13,17 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{Subject, cel};
-use crate::crd::{Version, items};
+use crate::crd::{Crd, Version, items};
 use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
 use crate::schema::walk::Node;
 
 pub(super) fn check(subject: Subject<'_>) -> Vec<Finding> {
+    for version in &subject.crd.versions {
+        subject
+            .previous
+            .and_then(|previous| previous.version(version.name))
+            .inspect(|old| old.read_beside(version, subject.target));
+    }
     let is_structural = must_be_structural(subject);
     let mut found = Vec::new();
     // In v1beta1, versions may share one schema.
@@ -43,7 +49,9 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, i
     if subject.crd.versions.iter().filter(shares_root).any(|version| version.subresource("status").is_some()) {
         found.extend(keywords::beside_status(root));
     }
-    root.walk(&mut |node| {
+    let passed = subject.previous.filter(|previous| has_passed_same_checks(previous, subject.crd));
+    let passed = passed.and_then(|previous| previous.version(version.name)).map(|old| &**old.model(subject.target));
+    root.walk_changes(passed, &mut |node| {
         if found.len() >= MOST_FOR_ONE_OBJECT {
             return;
         }
@@ -73,7 +81,7 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, i
         let all_previous: Vec<_> = installed.filter_map(|version| version.root(subject.target)).collect();
         let rule_faults = cel::check(root, previous.as_ref(), &all_previous, subject.target);
         let runs_rules = !rule_faults.iter().any(Finding::is_error);
-        root.walk(&mut |node| {
+        root.walk_changes(passed, &mut |node| {
             if found.len() < MOST_FOR_ONE_OBJECT {
                 found.extend(defaults::check(node, runs_rules));
             }
@@ -81,6 +89,14 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, i
         found.extend(rule_faults);
     }
     found
+}
+
+/// Whether an API server holds the old CRD, and so has made these checks of all that the new one leaves as it is.
+fn has_passed_same_checks(old: &Crd<'_>, new: &Crd<'_>) -> bool {
+    old.document.value["metadata"]["uid"].is_string()
+        && !old.preserves_unknown_fields()
+        && !old.is_legacy
+        && !new.is_legacy
 }
 
 /// The rules that together make a schema structural.
