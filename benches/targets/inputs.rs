@@ -58,10 +58,11 @@ fn section(index: usize, edition: usize) -> Value {
             "name": described(json!({"type": "string", "default": ""})),
             "optional": described(json!({"type": "boolean"})),
         }}));
+    let protocols = &["TCP", "UDP", "SCTP"][..2 + edition];
     let port = json!({"type": "object", "required": ["name"], "properties": {
         "name": described(json!({"type": "string", "minLength": 1})),
         "port": described(json!({"type": "integer", "format": "int32", "minimum": 1, "maximum": 65535})),
-        "protocol": described(json!({"type": "string", "default": "TCP", "enum": ["TCP", "UDP", "SCTP"][..2 + edition]})),
+        "protocol": described(json!({"type": "string", "default": "TCP", "enum": protocols})),
     }});
     let mut section = described(json!({"type": "object", "properties": {
         "image": text(),
@@ -98,7 +99,8 @@ pub fn list(count: usize) -> Value {
         };
         json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": format!("item-{index}"), "labels": {"app": "bench"}}, "spec": {}})
     };
-    json!({"apiVersion": "v1", "kind": "List", "items": [crds::widgets()].into_iter().chain((1..count).map(item)).collect::<Value>()})
+    let items: Value = [crds::widgets()].into_iter().chain((1..count).map(item)).collect();
+    json!({"apiVersion": "v1", "kind": "List", "items": items})
 }
 
 /// In block style, as kubectl prints it.
