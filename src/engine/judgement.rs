@@ -6,8 +6,12 @@ use super::leniency::{self, Leniency};
 use crate::crd::Crd;
 use crate::finding::Finding;
 use crate::policy::{Decision, Occasion, Overridable, Policy};
+use crate::rules::input;
 use crate::rules::live::{Question, deletion, trim};
 use crate::rules::stored::{Collection, Scan};
+
+/// Past this, no further CRD is judged.
+const MOST_FINDINGS: usize = 20_000;
 
 #[derive(Default)]
 pub struct Judgement {
@@ -17,6 +21,8 @@ pub struct Judgement {
     /// What only a cluster can answer.
     pub questions: Vec<Question>,
     pub(super) overridable: Vec<Overridable>,
+    /// How many findings the scans hold.
+    pub(super) scanned_findings: usize,
     leniencies: Vec<Leniency>,
 }
 
@@ -54,13 +60,20 @@ impl Judgement {
         self.questions.extend(deletion::question(crd));
     }
 
+    /// Where there are too many findings to go on, says so in one more.
+    pub(super) fn stops_if_full(&mut self) -> bool {
+        let is_full = self.findings.len() + self.scanned_findings > MOST_FINDINGS;
+        self.findings.extend(is_full.then(input::too_many_findings));
+        is_full
+    }
+
     pub fn relent(&mut self, leniency: Leniency) {
         self.leniencies.push(leniency);
     }
 
     /// Adds what the scans and the answers show, and applies the policy.
     pub fn decide(self, policy: &Policy, occasion: &Occasion<'_>) -> Decision {
-        let Self { mut findings, scans, questions, overridable, mut leniencies } = self;
+        let Self { mut findings, scans, questions, overridable, mut leniencies, .. } = self;
         // A release's CRDs share one deadline. Each gets one of its own when it is applied, and may pass then.
         if leniencies.iter().any(|leniency| matches!(leniency, Leniency::AllBut(_))) {
             leniencies.extend(
@@ -74,10 +87,9 @@ impl Judgement {
         leniency::soften(&mut findings, &leniencies);
         let mut decision = policy.decide(findings, &overridable, occasion);
         leniency::soften(&mut decision.findings, &leniencies);
-        let Decision { findings, offers, .. } = &mut decision;
-        offers.retain(|offer| {
-            findings.iter().any(|found| found.is_error() && found.object.as_ref() == Some(&offer.object))
-        });
+        let errors = decision.findings.iter().filter(|finding| finding.is_error());
+        let denied: HashSet<&String> = errors.filter_map(|error| error.object.as_ref()).collect();
+        decision.offers.retain(|offer| denied.contains(&offer.object));
         decision
     }
 }

@@ -16,7 +16,7 @@ use crate::manifest::{Document, Manifests};
 use crate::policy::{Overridable, Policy};
 use crate::release::Release;
 use crate::rules::live::{converter, undo};
-use crate::rules::stored::{self, Concern};
+use crate::rules::stored::{self, Concern, Stake};
 use crate::rules::upgrade::Upgrade;
 use crate::rules::{self, Context};
 pub use helm::{HelmRelease, is_helm};
@@ -46,8 +46,14 @@ impl Change<'_> {
     /// Runs only the `definition/` rules: what the API server itself would refuse.
     pub fn precheck(&self) -> Judgement {
         let context = Context::new(self.submitted, self.installed, self.target);
-        let findings = context.crds.iter().flat_map(|crd| rules::definition::check(&context, crd)).collect();
-        Judgement::of(findings)
+        let mut judgement = Judgement::default();
+        for crd in &context.crds {
+            if judgement.stops_if_full() {
+                break;
+            }
+            judgement.findings.extend(rules::definition::check(&context, crd));
+        }
+        judgement
     }
 
     /// Runs every rule that the policy may want.
@@ -63,11 +69,16 @@ impl Change<'_> {
         }
         let mut judgement = Judgement::of(rules::input::check_change(&context));
         let mut unsound = HashSet::new();
+        let services = converter::services(&self.submitted.documents);
         for crd in &context.crds {
+            if judgement.stops_if_full() {
+                return judgement;
+            }
             let faults = rules::definition::check(&context, crd);
             let unsound_versions = rules::definition::unsound_versions(&faults);
             judgement.findings.extend(faults);
             judgement.judge_versions(&context, crd, &unsound_versions);
+            judgement.questions.extend(context.previous(crd).and_then(|old| converter::question(old, crd, &services)));
             unsound.extend((!unsound_versions.is_empty()).then_some(crd.name));
         }
         judgement.findings.extend(rules::bundle::check(&context));
@@ -110,7 +121,6 @@ impl Judgement {
                 concerns.extend(rules::upgrade::check(Upgrade { crd, old, new, target }));
             }
         }
-        self.questions.extend(converter::question(previous, crd, &context.submitted.documents));
         if !concerns.is_empty() {
             self.findings.extend(undo::rollback(previous, crd, &context.catalog));
             self.questions.extend(undo::repair_question(previous, crd));
@@ -119,6 +129,7 @@ impl Judgement {
     }
 
     fn weigh(&mut self, old: &Crd<'_>, new: Option<&Crd<'_>>, concerns: Vec<Concern>, target: Release) {
+        self.scanned_findings += concerns.iter().filter(|concern| !matches!(concern.stake, Stake::Nothing)).count();
         self.overridable.push(Overridable::new(old, new, concerns.iter().map(|concern| &concern.finding)));
         let place =
             |concern: Concern| Concern { finding: new.unwrap_or(old).document.place(concern.finding), ..concern };

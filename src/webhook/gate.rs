@@ -146,7 +146,8 @@ impl Gate {
             }
         }
         let mut judgement = self.workers.run(memory, hearing, |hearing| hearing.judge(&Subject::Write(write))).await?;
-        judgement.findings.extend(unfetched);
+        let is_said = hearing.view.as_ref().is_some_and(|view| view.staleness.is_some());
+        judgement.findings.extend(unfetched.filter(|_| !is_said));
         Ok(judgement)
     }
 

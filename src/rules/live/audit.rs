@@ -9,7 +9,7 @@ use super::Service;
 use super::converter::needs_conversion;
 use crate::compat::Field;
 use crate::crd::{Crd, items, text};
-use crate::finding::words::{counted, listed, shortened};
+use crate::finding::words::{listed, shortened};
 use crate::finding::{Finding, Path, Rule, Severity};
 use crate::release::Release;
 use crate::rules::stored::{Collection, Gap, MANAGED_BY_REMOVED_VERSION, NOT_CHECKED, Obstacle, Tally};
@@ -129,7 +129,7 @@ impl Inspection {
         let version = self.objects.as_ref().map_or("", |objects| &objects.version);
         let about = |rule: &'static Rule, tally: &Tally, message: &dyn Fn(String) -> String| Finding {
             affected: Some(tally.affected(self.seen)),
-            ..self.finding(rule, message(format!("{} of {}", tally.count, counted(self.seen, "stored object"))))
+            ..self.finding(rule, message(tally.among(self.seen)))
         };
         found.extend(self.invalid.iter().map(|(field, (demand, tally))| {
             about(&INVALID, tally, &|objects| format!("{version} refuses {objects}: {field} {demand}"))

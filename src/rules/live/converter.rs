@@ -1,5 +1,7 @@
 //! A conversion webhook that is not there.
 
+use std::collections::HashSet;
+
 use super::{Question, Service};
 use crate::crd::Crd;
 use crate::finding::words::counted;
@@ -23,16 +25,19 @@ pub fn needs_conversion(crd: &Crd<'_>, stored_versions: &[&str]) -> bool {
     in_use.any(|version| stored_versions.iter().any(|stored| *stored != version.name))
 }
 
-/// `None` unless the update makes objects depend on a Service that is not among `submitted`.
-pub fn question(old: &Crd<'_>, new: &Crd<'_>, submitted: &[Document]) -> Option<Question> {
+/// The namespace, which may be empty, and the name of each Service among some documents.
+pub fn services(documents: &[Document]) -> HashSet<(&str, &str)> {
+    let services = documents.iter().filter(|document| (document.api_version(), document.kind()) == ("v1", "Service"));
+    services.map(|service| (service.namespace(), service.name())).collect()
+}
+
+/// `None` unless the update makes objects depend on a Service that is not `brought` with it.
+pub fn question(old: &Crd<'_>, new: &Crd<'_>, brought: &HashSet<(&str, &str)>) -> Option<Question> {
     let stored = old.stored_versions();
     let service = Service::converting(new).filter(|_| needs_conversion(new, &stored))?;
-    let is_the_service = |document: &Document| {
-        (document.api_version(), document.kind(), document.name()) == ("v1", "Service", &service.name)
-            && ["", &service.namespace].contains(&document.namespace())
-    };
+    let is_brought = ["", &service.namespace].iter().any(|namespace| brought.contains(&(namespace, &service.name)));
     let is_old_fault = Service::converting(old).as_ref() == Some(&service) && needs_conversion(old, &stored);
-    if is_old_fault || submitted.iter().any(is_the_service) {
+    if is_old_fault || is_brought {
         return None;
     }
     let path = new.conversion_client()?.get("service")?.path.key("name");

@@ -3,7 +3,6 @@
 use super::scan::{Coverage, Injury, Scan, Tally};
 use super::{Concern, Stake};
 use crate::compat::Field;
-use crate::finding::words::counted;
 use crate::finding::{Finding, Rule, Severity};
 use crate::release::Release;
 
@@ -98,7 +97,8 @@ impl Scan {
                 finding.affected = Some(Tally::default().affected(self.seen.count));
                 finding.message += &match self.seen.count {
                     0 => "; no object is stored".to_owned(),
-                    count => format!("; it harms none of the {}", counted(count, "stored object")),
+                    1 => "; it does not harm the only stored object".to_owned(),
+                    count => format!("; it harms none of the {count} stored objects"),
                 };
                 if clears_harmless {
                     finding.severity = finding.severity.max(Severity::Warning);
@@ -110,11 +110,12 @@ impl Scan {
     }
 
     fn injured(&self, injury: &Injury, tally: &Tally, concerns: &[Concern]) -> Finding {
-        let objects = format!("{} of {}", tally.count, counted(self.seen.count, "stored object"));
+        let objects = tally.among(self.seen.count);
+        let them = if tally.count == 1 { "it" } else { "them" };
         let finding = match injury {
             Injury::Managed(version) => {
                 let message = format!(
-                    "{version} is named in the managedFields of {objects}, so server-side apply to them would fail"
+                    "{version} is named in the managedFields of {objects}, so server-side apply to {them} would fail"
                 );
                 self.finding(&MANAGED_BY_REMOVED_VERSION, message).version(version).help(
                     "keep the version with `served: false`, or first have each manager write again through a version that stays",
@@ -133,7 +134,7 @@ impl Scan {
                 let (demand, is_at_root) = tally.refusal.clone().unwrap_or_default();
                 let message = format!(
                     "{version} would make {objects} invalid: {field} {demand}; {}",
-                    ratcheting(self.target, is_at_root)
+                    ratcheting(self.target, is_at_root, them)
                 );
                 self.finding(&INVALIDATED, message).help("change those objects first, or widen the schema")
             }
@@ -159,12 +160,12 @@ fn is_explained_by(hurt: &Field, changed: &Field) -> bool {
     changed.0.starts_with(&hurt.0) || hurt.0.starts_with(&changed.0)
 }
 
-fn ratcheting(target: Release, is_at_root: bool) -> String {
+fn ratcheting(target: Release, is_at_root: bool, them: &str) -> String {
     match (target >= Release::RATCHETING, is_at_root) {
         (true, false) => {
             format!("Kubernetes {target} ratchets validation, so only writes that change that part are refused")
         }
-        (true, true) => "ratcheting does not help at the root, so every write to them is refused".to_owned(),
-        (false, _) => format!("Kubernetes {target} does not ratchet validation, so every write to them is refused"),
+        (true, true) => format!("ratcheting does not help at the root, so every write to {them} is refused"),
+        (false, _) => format!("Kubernetes {target} does not ratchet validation, so every write to {them} is refused"),
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Collection, Concern, Gap, Obstacle, Stake};
 use crate::compat::{Field, Harm, losses};
 use crate::crd::{Crd, Version, items, text};
-use crate::finding::{Affected, Finding, Path, Step};
+use crate::finding::{Affected, Finding, Path};
 use crate::release::Release;
 use crate::rules::live::undo;
 use crate::schema::Schema;
@@ -86,6 +86,11 @@ impl Tally {
                 (namespace, name) => format!("{namespace}/{name}"),
             });
         }
+    }
+
+    /// "2 of 140 stored objects".
+    pub fn among(&self, all: u64) -> String {
+        if all == 1 { "the only stored object".to_owned() } else { format!("{} of {all} stored objects", self.count) }
     }
 
     pub fn affected(&self, of: u64) -> Affected {
@@ -189,11 +194,7 @@ impl Scan {
 
     /// Every read fills in defaults, so a value that equals its default may never have been set.
     fn is_only_default(&self, object: &Value, path: &Path) -> bool {
-        let node = path.steps().iter().try_fold(&self.old, |node, step| match step {
-            Step::Key(key) => node.child(key),
-            Step::Index(_) => node.items.as_ref(),
-        });
-        node.is_some_and(|node| {
+        self.old.at(path).is_some_and(|node| {
             let mut default = node.default.clone();
             default.iter_mut().for_each(|default| node.apply_defaults(default));
             default.as_ref() == path.find(object)

@@ -51,7 +51,7 @@ fn lost_fields(from: &Version<'_>, to: &Version<'_>, target: Release) -> BTreeSe
 fn finding(from: &Version<'_>, to: &Version<'_>, lost: &BTreeSet<Field>) -> Option<Finding> {
     let first = lost.first()?;
     let effect = if to.storage {
-        "what is written there is never stored".to_owned()
+        format!("what is written there through {} is never stored", from.name)
     } else {
         format!("any write through {} erases that", to.name)
     };

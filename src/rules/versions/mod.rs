@@ -70,7 +70,7 @@ fn removed(version: &Version<'_>) -> Concern {
             format!("{name} is removed, so server-side apply fails on any object whose managedFields still name it");
         Finding::new(&REMOVED, "spec.versions", message)
             .severity(crate::finding::Severity::Warning)
-            .help("check the stored objects first, as dumped by `kubectl get --show-managed-fields -o yaml`")
+            .help("keep it until no object names it; `--cluster` shows that, as does `--objects` with managedFields")
     };
     Concern { finding: finding.version(name), stake: Stake::RemovedVersion(name.to_owned()) }
 }
