@@ -1,6 +1,8 @@
 //! What only a cluster knows of a CRD: whose it is, and what it was just before.
 
-use ring::digest::{SHA256, digest};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::mem::discriminant;
+
 use serde_json::Value;
 
 use crate::crd::text;
@@ -24,8 +26,9 @@ pub struct ReleaseName {
     pub name: String,
 }
 
+/// It never leaves the process.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Fingerprint([u8; 16]);
+struct Fingerprint(u64);
 
 impl Sighting {
     /// `crd` is as the API server holds it.
@@ -91,10 +94,42 @@ impl Fingerprint {
         for filled_in in ["caBundle", "service.port"] {
             Path::from(filled_in).remove_from(&mut client);
         }
-        let names = ["shortNames", "categories"].map(|key| &spec["names"][key]);
-        let keeps_unknown = spec["preserveUnknownFields"] == true;
-        let parts = serde_json::to_vec(&(&spec["versions"], names, client, keeps_unknown)).unwrap_or_default();
-        Self(digest(&SHA256, &parts).as_ref().first_chunk().copied().unwrap_or_default())
+        let mut hasher = DefaultHasher::new();
+        let parts = ["/versions", "/names/shortNames", "/names/categories", "/preserveUnknownFields"];
+        let parts = parts.into_iter().filter_map(|key| Some((key, spec.pointer(key)?)));
+        hash_members(parts.chain([("client", &client)]), &mut hasher);
+        Self(hasher.finish())
+    }
+}
+
+/// A chart's CRD has to give the same hash as the API server's copy, which lacks what is false or empty.
+fn hash_members<'a>(members: impl Iterator<Item = (&'a str, &'a Value)>, hasher: &mut DefaultHasher) {
+    for (key, value) in members {
+        let is_omitted = match (key, value) {
+            (_, Value::Null) => true,
+            ("default" | "example" | "additionalProperties", _) => false,
+            ("properties", Value::Object(fields)) => fields.is_empty(),
+            ("priority", value) => value == 0,
+            (_, value) => value == false || value == "" || value.as_array().is_some_and(Vec::is_empty),
+        };
+        if !is_omitted {
+            key.hash(hasher);
+            hash_value(value, hasher);
+        }
+    }
+    "end".hash(hasher);
+}
+
+fn hash_value(value: &Value, hasher: &mut DefaultHasher) {
+    discriminant(value).hash(hasher);
+    match value {
+        Value::Object(fields) => hash_members(fields.iter().map(|(key, field)| (key.as_str(), field)), hasher),
+        Value::Array(items) => {
+            items.len().hash(hasher);
+            items.iter().for_each(|item| hash_value(item, hasher));
+        }
+        Value::Number(number) => number.as_f64().map(f64::to_bits).hash(hasher),
+        other => other.hash(hasher),
     }
 }
 
@@ -140,6 +175,16 @@ mod tests {
     fn accepts_a_rollback_after_a_ca_bundle_was_injected() {
         let (a, b, injected) = (crd(1, "a", ""), crd(2, "b", ""), crd(3, "b", "Q0E="));
         assert!(seen(&[&a, &b, &injected]).is_rollback(&injected, &a));
+    }
+
+    #[test]
+    fn takes_a_spec_as_written_for_the_servers_copy_of_it() {
+        let of = |schema: Value| Fingerprint::of(&json!({"spec": {"versions": [{"schema": schema}]}}));
+        let written = json!({"maximum": 5.0, "nullable": false, "description": "", "required": [], "properties": {}});
+        assert_eq!(of(written), of(json!({"maximum": 5})));
+        for kept in [json!({"maximum": 0}), json!({"default": false}), json!({"enum": [""]}), json!({"not": {}})] {
+            assert_ne!(of(kept), of(json!({})));
+        }
     }
 
     #[test]

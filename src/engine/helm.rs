@@ -61,7 +61,7 @@ impl HelmRelease {
             }
         }
         let mut judgement = Change { submitted: &self.manifests, installed, target }.judge_in(catalog, policy);
-        judgement.findings = judgement.findings.into_iter().map(release::without_values).collect();
+        judgement.findings = judgement.findings.into_iter().filter_map(release::reworded).collect();
         judgement.findings.extend(release::not_kept(&Crd::all(&self.manifests.documents)));
         let dropped = catalog.map(|catalog| self.dropped_crds(catalog)).unwrap_or_default();
         for crd in dropped.iter().filter_map(|name| installed_crds.get(name.as_str())) {

@@ -35,10 +35,6 @@ impl From<Decision> for Verdict {
 }
 
 impl Verdict {
-    pub fn new(findings: Vec<Finding>) -> Self {
-        Decision { findings, ..Decision::default() }.into()
-    }
-
     /// The findings as a person reads them: worst first, and once where versions share one.
     pub fn items(&self) -> Vec<Item<'_>> {
         let mut items = item::group(&self.findings);

@@ -92,6 +92,12 @@ fn lets_a_failed_upgrade_roll_back(cluster: &Cluster, kind: &str, flag: &str) {
     let stored = cluster.get(&format!("crd {}s.unlisted.org", kind.to_lowercase()));
     assert_eq!((&stored["metadata"]["generation"], operator.revision()), (&json!(3), json!("1")));
     assert!(!stored["spec"].to_string().contains("added"));
+
+    // An upgrade to the chart before is a rollback too, though the server does not store a CRD as it is written.
+    let mut before = blind(json!({}));
+    before["spec"]["versions"][0]["deprecated"] = json!(false);
+    operator.deploy("3", "", &[blind(json!({"other": {"type": "string"}}))]).succeeds();
+    operator.deploy("4", "", &[before]).warns_with(&["upgrade/rollback"]);
 }
 
 fn admits_a_conversion_webhook_whose_service_comes_with_it(cluster: &Cluster, kind: &str) {

@@ -38,11 +38,16 @@ pub fn not_judged(reason: &str) -> Finding {
         .help("run `helm template | crdgate check --cluster -`")
 }
 
-/// A release's objects may hold secrets, so a finding about one that is no CRD says where and never what.
-pub fn without_values(finding: Finding) -> Finding {
-    if !matches!(finding.rule.family(), "input" | "object") {
-        return finding;
+/// A finding as it applies to a release, if it does.
+pub fn reworded(finding: Finding) -> Option<Finding> {
+    match finding.rule.family() {
+        // Helm makes no copy in an annotation.
+        _ if finding.rule.id == "lint/too-large-to-apply" => None,
+        // These quote values, and a release may hold secrets.
+        "input" | "object" => Some(
+            Finding { message: finding.rule.summary.to_owned(), path: Path::default(), location: None, ..finding }
+                .help("`helm template | crdgate check --cluster -` shows where"),
+        ),
+        _ => Some(finding),
     }
-    Finding { message: finding.rule.summary.to_owned(), path: Path::default(), location: None, ..finding }
-        .help("`helm template | crdgate check --cluster -` shows where")
 }
