@@ -21,7 +21,9 @@ pub const FLAG: &str = "--serve-baseline";
 #[tokio::main]
 pub async fn serve() {
     let chain = CertificateDer::pem_file_iter("tls.crt").unwrap().flatten().collect();
-    let config = rustls::ServerConfig::builder().with_no_client_auth();
+    #[expect(deprecated, reason = "crdgate uses ring too")]
+    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let acceptor = TlsAcceptor::from(Arc::new(
         config.with_single_cert(chain, PrivateKeyDer::from_pem_file("tls.key").unwrap()).unwrap(),
     ));

@@ -38,7 +38,8 @@ impl Pair {
 
 /// A CRD of about 10 KB of YAML for each section. The next edition rewords, widens and adds a few fields.
 pub fn sized(kind: &str, sections: usize, edition: usize) -> Value {
-    let section = |index: usize| (format!("section{index}"), section(index, if index % 10 == 0 { edition } else { 0 }));
+    let section =
+        |index: usize| (format!("section{index}"), section(index, if index.is_multiple_of(10) { edition } else { 0 }));
     crds::crd(kind, (0..sections).map(section).collect())
 }
 
@@ -94,7 +95,7 @@ pub fn list(count: usize) -> Value {
     let item = |index: usize| {
         let (api_version, kind) = match index {
             _ if index % 100 == 99 => ("extensions/v1beta1", "Ingress"),
-            _ if index % 2 == 0 => ("example.com/v1", "Widget"),
+            _ if index.is_multiple_of(2) => ("example.com/v1", "Widget"),
             _ => ("apps/v1", "Deployment"),
         };
         json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": format!("item-{index}"), "labels": {"app": "bench"}}, "spec": {}})

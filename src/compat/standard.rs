@@ -26,6 +26,14 @@ static STANDARD_FIELDS: LazyLock<Schema> = LazyLock::new(|| {
     )
 });
 
+type Syntax = LazyLock<Option<Pattern>>;
+
+static API_VERSION: Syntax = LazyLock::new(|| Pattern::parse("^([^/]+|[^/]*/[^/]*)$").ok());
+static KIND: Syntax = LazyLock::new(|| Pattern::parse("^[A-Za-z]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?$").ok());
+static NAME: Syntax =
+    LazyLock::new(|| Pattern::parse(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$").ok());
+static NAME_PREFIX: Syntax = LazyLock::new(|| Pattern::parse("^[a-z0-9][-a-z0-9]*$").ok());
+
 fn read(written: &Value) -> Schema {
     let mut schema = Schema::read(written, Release::CHECKED, false);
     schema.is_root = false;
@@ -92,23 +100,23 @@ pub fn embedding_claims(schema: &Schema) -> Vec<Claim<'_>> {
         schema.apply_defaults(&mut resource);
         metadata::validate_embedded(&resource, Trail::Root).is_empty()
     };
-    let field = |name: &str, example: &str, pattern: &str| {
+    let field = |name: &str, example: &str, pattern: &Syntax| {
         let is_defaulted = super::claim::default_of(schema, name).is_some();
         let claim = preferring(example, pattern);
         if is_defaulted { Fact::Field(name.to_owned(), claim).into() } else { Claim::with_field(name, claim) }
     };
     vec![
-        field("apiVersion", "v1", "^([^/]+|[^/]*/[^/]*)$"),
-        field("kind", "Example", "^[A-Za-z]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?$"),
+        field("apiVersion", "v1", &API_VERSION),
+        field("kind", "Example", &KIND),
         Fact::Test(Box::new(is_valid), None).into(),
     ]
 }
 
 /// What the root of a witness must have, whatever its schema.
 pub fn root_claims<'a>(api_version: &str, kind: &str) -> Vec<Claim<'a>> {
-    let name = preferring("example", r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$");
+    let name = preferring("example", &NAME);
     let name = Claim::all([name, !Claim::from(Fact::SizeAtLeast(254, &ANYTHING))]);
-    let prefix = Fact::Field("generateName".to_owned(), preferring("example-", "^[a-z0-9][-a-z0-9]*$"));
+    let prefix = Fact::Field("generateName".to_owned(), preferring("example-", &NAME_PREFIX));
     vec![
         Claim::with_field("apiVersion", Claim::among([api_version.into()])),
         Claim::with_field("kind", Claim::among([kind.into()])),
@@ -117,9 +125,9 @@ pub fn root_claims<'a>(api_version: &str, kind: &str) -> Vec<Claim<'a>> {
 }
 
 /// A string that matches `pattern`, which is `example` where that will do.
-fn preferring<'a>(example: &str, pattern: &str) -> Claim<'a> {
+fn preferring<'a>(example: &str, pattern: &Syntax) -> Claim<'a> {
     // No value is ever known to meet something opaque, so the solver comes to the choice and tries the example first.
     let matching =
-        Pattern::parse(pattern).map(|pattern| Claim::all([Fact::Matches(pattern).into(), Fact::Opaque(None).into()]));
+        Option::clone(pattern).map(|pattern| Claim::all([Fact::Matches(pattern).into(), Fact::Opaque(None).into()]));
     Claim::any([Claim::among([example.into()])].into_iter().chain(matching))
 }

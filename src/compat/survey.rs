@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::claim::default_of;
 use super::field::{Field, Hop};
 use super::keywords::Keyword;
@@ -237,7 +239,7 @@ fn null_change(role: Option<Role<'_>>, old: &Schema, new: &Schema) -> Option<Cha
 fn may_narrow(keyword: Keyword, old: &Schema, new: &Schema, has_altered: bool) -> bool {
     let bounds = |schema: &Schema| (schema.numbers, schema.length, schema.item_count, schema.property_count);
     match keyword {
-        Keyword::Enum => !new.choices.is_empty() && (old.choices != new.choices || has_altered),
+        Keyword::Enum => !new.choices.is_empty() && (has_altered || !is_extended(&old.choices, &new.choices)),
         Keyword::Bounds => bounds(old) != bounds(new) || (has_altered && new.property_count != Default::default()),
         Keyword::Pattern => new.pattern.is_some() && pattern_of(old) != pattern_of(new),
         Keyword::Format => new.format.is_some() && old.format != new.format,
@@ -246,6 +248,12 @@ fn may_narrow(keyword: Keyword, old: &Schema, new: &Schema, has_altered: bool) -
         Keyword::Branches => new.branches().next().is_some() && (has_altered || !have_same_branches(old, new)),
         Keyword::Type | Keyword::Children | Keyword::Rules => false,
     }
+}
+
+/// The usual way to widen an enum: the old values are all there, in their order.
+fn is_extended(old: &[Value], new: &[Value]) -> bool {
+    let mut rest = new.iter();
+    !old.is_empty() && old.iter().all(|choice| rest.any(|other| other == choice))
 }
 
 fn pattern_of(schema: &Schema) -> Option<&str> {

@@ -109,7 +109,6 @@ impl Serialize for Path {
 #[derive(Clone, Copy, Debug)]
 pub enum Trail<'a> {
     Root,
-    From(&'a Path),
     Key(&'a Trail<'a>, &'a str),
     Index(&'a Trail<'a>, usize),
 }
@@ -126,7 +125,6 @@ impl<'a> Trail<'a> {
     pub fn path(&self) -> Path {
         let (parent, step) = match *self {
             Self::Root => return Path::default(),
-            Self::From(path) => return path.clone(),
             Self::Key(parent, key) => (parent, Step::Key(key.to_owned())),
             Self::Index(parent, index) => (parent, Step::Index(index)),
         };
@@ -148,8 +146,7 @@ mod tests {
 
     #[test]
     fn prints_keys_indexes_and_dotted_keys() {
-        let base = Path::from("items").index(1);
-        let path = Trail::From(&base).key("labels").key("a.b/c").path();
+        let path = Trail::Root.key("items").index(1).key("labels").key("a.b/c").path();
         assert_eq!(path.to_string(), r#"items[1].labels["a.b/c"]"#);
     }
 }

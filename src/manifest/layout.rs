@@ -1,8 +1,11 @@
 //! Where each part of a document was written. It is worked out only once a finding needs it.
 
 use std::collections::HashMap;
+use std::iter::Copied;
 use std::ops::Range;
+use std::slice::Iter;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -11,6 +14,12 @@ use super::events::{Events, MOST_REPARSED_BYTES, with_stand_ins};
 use super::tape::{Mark, MarkKind};
 use super::{Cause, scalar};
 use crate::finding::{Anchor, Location, Path, Step};
+
+/// Following one path is much cheaper than laying out everything, but not many times over.
+const MOST_SINGLE_LOOKUPS: usize = 8;
+
+/// The path along which nodes need their children, or `None` for all.
+type Wanted<'a> = Option<&'a [Step]>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Syntax {
@@ -28,6 +37,7 @@ pub struct Passage {
     /// Empty for JSON, which is quick to read again.
     tape: Vec<Mark>,
     root: OnceLock<Node>,
+    lookups: AtomicUsize,
 }
 
 /// Spans count from the start of the passage.
@@ -45,21 +55,38 @@ impl Passage {
     }
 
     pub fn yaml(whole: Location, tape: Vec<Mark>) -> Self {
-        Self { whole, syntax: Syntax::Yaml, traps: Vec::new(), tape, root: OnceLock::new() }
+        Self {
+            whole,
+            syntax: Syntax::Yaml,
+            traps: Vec::new(),
+            tape,
+            root: OnceLock::new(),
+            lookups: AtomicUsize::new(0),
+        }
     }
 
     pub fn layout(&self) -> Node {
+        self.layout_of(None)
+    }
+
+    fn layout_of(&self, wanted: Wanted<'_>) -> Node {
         let (text, mut tape) = (self.whole.text(), self.tape.iter().copied());
         match self.syntax {
-            Syntax::Json => json_node(text, text),
-            Syntax::Yaml => tape.next().map(|first| yaml_node(text, first, &mut tape)).unwrap_or_default(),
+            Syntax::Json => json_node(text, text, wanted),
+            Syntax::Yaml => tape.next().map(|first| yaml_node(text, first, &mut tape, wanted)).unwrap_or_default(),
         }
     }
 
     /// Where `path`, which holds `value`, was written, or else its nearest parent.
     pub fn locate(&self, path: &Path, anchor: &Anchor, value: Option<&Value>) -> Location {
         let text = self.whole.text();
-        let root = self.root.get_or_init(|| self.layout());
+        let along_path;
+        let root = if self.lookups.fetch_add(1, Ordering::Relaxed) < MOST_SINGLE_LOOKUPS {
+            along_path = self.layout_of(Some(path.steps()));
+            &along_path
+        } else {
+            self.root.get_or_init(|| self.layout())
+        };
         let span = match (path.steps().iter().try_fold(root, |node, step| node.children.get(step).ok_or(node)), anchor)
         {
             (Err(node), _) | (Ok(node), Anchor::Key) => node.heading(),
@@ -88,22 +115,36 @@ impl Node {
     }
 }
 
-/// `part` is a slice of `text`.
-fn json_node(text: &str, part: &str) -> Node {
-    let offset = |slice: &str| slice.as_ptr().addr() - text.as_ptr().addr();
-    let mut children = HashMap::new();
-    if part.starts_with('[') {
-        let items: Vec<&RawValue> = serde_json::from_str(part).unwrap_or_default();
-        children
-            .extend(items.iter().enumerate().map(|(index, item)| (Step::Index(index), json_node(text, item.get()))));
-    } else if part.starts_with('{') {
-        let fields: HashMap<String, &RawValue> = serde_json::from_str(part).unwrap_or_default();
-        for (name, field) in fields {
-            let key = json_key_before(text.get(..offset(field.get())).unwrap_or_default());
-            children.insert(Step::Key(name), Node { key, ..json_node(text, field.get()) });
-        }
+/// What is wanted of the child at `step`, unless nothing is.
+fn below<'a>(wanted: Wanted<'a>, step: &Step) -> Option<Wanted<'a>> {
+    match wanted {
+        Some([first, rest @ ..]) if first == step => Some(Some(rest)),
+        Some(_) => None,
+        None => Some(None),
     }
-    Node { key: None, value: offset(part)..offset(part) + part.len(), children }
+}
+
+/// `part` is a slice of `text`.
+fn json_node(text: &str, part: &str, wanted: Wanted<'_>) -> Node {
+    let span = |slice: &str| {
+        let start = slice.as_ptr().addr() - text.as_ptr().addr();
+        start..start + slice.len()
+    };
+    let entries: Vec<(Step, &RawValue)> = match part.as_bytes().first() {
+        Some(b'[') => (0..).map(Step::Index).zip(serde_json::from_str::<Vec<_>>(part).unwrap_or_default()).collect(),
+        Some(b'{') => {
+            let fields: HashMap<String, _> = serde_json::from_str(part).unwrap_or_default();
+            fields.into_iter().map(|(name, field)| (Step::Key(name), field)).collect()
+        }
+        _ => Vec::new(),
+    };
+    let child = |(step, raw): (Step, &RawValue)| {
+        let value = span(raw.get());
+        let key = text.get(..value.start).filter(|_| matches!(step, Step::Key(_))).and_then(json_key_before);
+        let node = below(wanted, &step).map(|wanted| json_node(text, raw.get(), wanted)).unwrap_or_default();
+        (step, Node { key, value, ..node })
+    };
+    Node { key: None, value: span(part), children: entries.into_iter().map(child).collect() }
 }
 
 /// The quoted key that `text` ends in, before a colon.
@@ -115,20 +156,24 @@ fn json_key_before(text: &str) -> Option<Range<usize>> {
 }
 
 /// The node that starts at `mark`, with the rest of it from `tape`.
-fn yaml_node(text: &str, mark: Mark, tape: &mut dyn Iterator<Item = Mark>) -> Node {
+fn yaml_node(text: &str, mark: Mark, tape: &mut Copied<Iter<'_, Mark>>, wanted: Wanted<'_>) -> Node {
     let mut node = Node { value: mark.span(), ..Node::default() };
     let (MarkKind::Mapping { is_flow } | MarkKind::Sequence { is_flow }) = mark.kind else { return node };
     while let Some(next) = tape.next() {
-        if next.kind == MarkKind::End {
-            let last_child = || node.children.values().map(Node::end).max().unwrap_or(node.value.end);
-            node.value.end = if is_flow { next.span().start + 1 } else { last_child() };
-            break;
-        } else if matches!(mark.kind, MarkKind::Sequence { .. }) {
-            node.children.insert(Step::Index(node.children.len()), yaml_node(text, next, tape));
-        } else if let Some(value) = tape.next() {
-            let child = Node { key: Some(next.span()), ..yaml_node(text, value, tape) };
-            node.children.insert(Step::Key(yaml_key(text, next).unwrap_or_default()), child);
-        }
+        let (step, key, first) = match (next.kind, mark.kind) {
+            (MarkKind::End, _) => {
+                let last_child = || node.children.values().map(Node::end).max().unwrap_or(node.value.end);
+                node.value.end = if is_flow { next.span().start + 1 } else { last_child() };
+                break;
+            }
+            (_, MarkKind::Sequence { .. }) => (Step::Index(node.children.len()), None, next),
+            _ => (Step::Key(yaml_key(text, next).unwrap_or_default()), Some(next.span()), tape.next().unwrap_or(next)),
+        };
+        let child = match below(wanted, &step) {
+            Some(wanted) => yaml_node(text, first, tape, wanted),
+            None => Node { value: first.skip(tape), ..Node::default() },
+        };
+        node.children.insert(step, Node { key, ..child });
     }
     node
 }

@@ -16,13 +16,24 @@ pub fn json_bytes(value: &Value) -> usize {
 }
 
 pub fn string_bytes(text: &str) -> usize {
-    // With no branch, and sums that fit a byte, this compiles to vector instructions.
-    let added = |&byte: &u8| {
-        let is_short = (byte == b'"') | (byte == b'\\') | (byte == b'\n') | (byte == b'\r') | (byte == b'\t');
-        let is_escaped = is_short | (byte == b'<') | (byte == b'>') | (byte == b'&') | (byte < b' ');
-        u8::from(is_escaped) + 4 * u8::from(is_escaped & !is_short)
-    };
+    // Whole blocks, whose sums fit a byte, compile to vector instructions. For the rest a table is quicker.
     let (blocks, rest) = text.as_bytes().as_chunks::<32>();
-    let in_blocks: usize = blocks.iter().map(|block| usize::from(block.iter().map(added).sum::<u8>())).sum();
-    text.len() + in_blocks + usize::from(rest.iter().map(added).sum::<u8>()) + 2
+    let in_blocks = blocks.iter().map(|block| block.iter().map(|byte| added_by_escape(*byte)).sum::<u8>());
+    let in_rest = rest.iter().map(|byte| ADDED_BY_ESCAPE[usize::from(*byte)]);
+    text.len() + in_blocks.map(usize::from).sum::<usize>() + in_rest.map(usize::from).sum::<usize>() + 2
+}
+
+static ADDED_BY_ESCAPE: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0);
+    while byte < u8::MAX {
+        table[byte as usize] = added_by_escape(byte);
+        byte += 1;
+    }
+    table
+};
+
+const fn added_by_escape(byte: u8) -> u8 {
+    let is_short = (byte == b'"') | (byte == b'\\') | (byte == b'\n') | (byte == b'\r') | (byte == b'\t');
+    let is_escaped = is_short | (byte == b'<') | (byte == b'>') | (byte == b'&') | (byte < b' ');
+    is_escaped as u8 + 4 * (is_escaped & !is_short) as u8
 }

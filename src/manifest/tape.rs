@@ -49,6 +49,22 @@ impl Mark {
         Self { kind, start: offset(span.start), end: offset(end) }
     }
 
+    /// Takes the rest of the node that starts here off the tape, and returns this mark's own bytes.
+    pub fn skip(self, tape: &mut impl Iterator<Item = Self>) -> Range<usize> {
+        let change = |mark: Self| match mark.kind {
+            MarkKind::Mapping { .. } | MarkKind::Sequence { .. } => 1,
+            MarkKind::End => -1,
+            MarkKind::Verbatim | MarkKind::Other => 0,
+        };
+        let mut open = change(self);
+        while open > 0
+            && let Some(mark) = tape.next()
+        {
+            open += change(mark);
+        }
+        self.span()
+    }
+
     pub fn span(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }

@@ -23,10 +23,6 @@ impl Schema {
         found
     }
 
-    pub fn accepts(&self, value: &Value) -> bool {
-        self.validate(value, Purpose::Object).is_empty()
-    }
-
     fn check(&self, value: &Value, purpose: Purpose, trail: Trail<'_>, found: &mut Vec<Violation>) {
         if found.len() >= MOST_FOR_ONE_OBJECT {
             return;

@@ -27,40 +27,38 @@ pub struct Node<'a> {
     pub parent: Option<&'a Node<'a>>,
     /// At or below `allOf`, `anyOf`, `oneOf` or `not`.
     pub is_in_branch: bool,
+    /// The same node in a schema that needs no second look.
+    pub twin: Option<&'a Schema>,
 }
 
 impl<'a> Node<'a> {
     pub fn root(written: &'a Value, schema: &'a Schema, path: &'a Path) -> Self {
-        Self { written, schema, role: Role::Root(path), parent: None, is_in_branch: false }
+        Self { written, schema, role: Role::Root(path), parent: None, is_in_branch: false, twin: None }
     }
 
-    /// Calls `visit` on this node, then on every node below it.
+    pub fn beside(self, twin: Option<&'a Schema>) -> Self {
+        Self { twin, ..self }
+    }
+
+    /// Calls `visit` on this node, then on every node below it, but for the parts that are shared with the twin.
     pub fn walk(&self, visit: &mut impl FnMut(&Node<'_>)) {
-        self.walk_changes(None, visit);
-    }
-
-    /// Likewise, but passes over each part that is shared with `twin`, the same node in another schema.
-    pub fn walk_changes(&self, twin: Option<&Schema>, visit: &mut impl FnMut(&Node<'_>)) {
-        if twin.is_some_and(|twin| std::ptr::eq(twin, self.schema)) {
-            return;
+        if self.twin.is_none_or(|twin| !std::ptr::eq(twin, self.schema)) {
+            visit(self);
+            self.each_child(&mut |child| child.walk(visit));
         }
-        visit(self);
-        // What is allowed below a resource is not what is allowed below a plain object.
-        let twin = twin.filter(|twin| twin.is_embedded == self.schema.is_embedded);
-        self.each_child(&mut |child| {
-            let twin = twin.and_then(|twin| match child.role {
-                Role::Property(name) => twin.properties.get(name),
-                Role::Items => twin.items.as_ref(),
-                _ => None,
-            });
-            child.walk_changes(twin.map(AsRef::as_ref), visit);
-        });
     }
 
     pub fn each_child(&self, visit: &mut dyn FnMut(&Node<'_>)) {
         let mut child = |role: Role<'_>, written: &Value, schema: &Schema| {
             let is_in_branch = self.is_in_branch || matches!(role, Role::Branch(..) | Role::Not);
-            visit(&Node { written, schema, role, parent: Some(self), is_in_branch });
+            // What is allowed below a resource is not what is allowed below a plain object.
+            let twin =
+                self.twin.filter(|twin| twin.is_embedded == self.schema.is_embedded).and_then(|twin| match role {
+                    Role::Property(name) => twin.properties.get(name).map(AsRef::as_ref),
+                    Role::Items => twin.items.as_deref(),
+                    _ => None,
+                });
+            visit(&Node { written, schema, role, parent: Some(self), is_in_branch, twin });
         };
         let schema = self.schema;
         if !schema.properties.is_empty() {

@@ -31,9 +31,9 @@ impl<'a> Draft<'_, 'a> {
     }
 
     fn push(&mut self, item: Value) {
-        self.unique
-            .iter_mut()
-            .for_each(|((list, list_type), seen)| drop(seen.insert(identity(list, list_type, &item))));
+        for ((list, list_type), seen) in &mut self.unique {
+            seen.insert(identity(list, list_type, &item));
+        }
         self.items.push(item);
     }
 

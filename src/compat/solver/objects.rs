@@ -78,9 +78,14 @@ impl<'a> Solver<'a> {
         }
         let mut fields = Map::new();
         let mut doubt = None;
-        for name in &demands.present {
+        // In the order of the claims, the question comes first, and is the likeliest to be impossible.
+        let present = facts.iter().filter(|claim| claim.is_affirmed).filter_map(|claim| match &*claim.fact {
+            Fact::Has(name) => Some(name),
+            _ => None,
+        });
+        for name in present {
             match self.field(home, &demands, name) {
-                Ok(value) => drop(fields.insert((*name).to_owned(), value)),
+                Ok(value) => drop(fields.insert(name.clone(), value)),
                 Err(Miss::Impossible) => return Err(Miss::Impossible),
                 Err(unsure) => doubt = Some(unsure),
             }

@@ -92,7 +92,7 @@ fn each_node(
         let mut found = Vec::new();
         if let Some(root) = version.root(target) {
             let twin = other.and_then(|other| other.version(version.name));
-            root.walk_changes(twin.map(|twin| &**twin.model(target)), &mut |node| {
+            root.beside(twin.map(|twin| &**twin.model(target))).walk(&mut |node| {
                 if !node.is_in_branch && findings.len() + found.len() < MOST_FOR_ONE_OBJECT {
                     lint(node, &mut found);
                 }

@@ -110,7 +110,10 @@ fn pattern(node: &Node<'_>, strings: &mut Strings) -> Option<Finding> {
     let schema = node.schema;
     let pattern =
         schema.pattern.as_ref().filter(|_| schema.declared == Some(Type::String) || schema.is_int_or_string)?;
-    if !strings.has_none(pattern, schema.length) {
+    let is_as_before = |twin: &Schema| {
+        twin.length == schema.length && twin.pattern.as_ref().map(Pattern::source) == Some(pattern.source())
+    };
+    if node.twin.is_some_and(is_as_before) || !strings.has_none(pattern, schema.length) {
         return None;
     }
     let (strings, help) = if strings.has_none(pattern, Size::default()) {

@@ -51,7 +51,7 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, i
     }
     let passed = subject.previous.filter(|previous| has_passed_same_checks(previous, subject.crd));
     let passed = passed.and_then(|previous| previous.version(version.name)).map(|old| &**old.model(subject.target));
-    root.walk_changes(passed, &mut |node| {
+    root.beside(passed).walk(&mut |node| {
         if found.len() >= MOST_FOR_ONE_OBJECT {
             return;
         }
@@ -81,7 +81,7 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, i
         let all_previous: Vec<_> = installed.filter_map(|version| version.root(subject.target)).collect();
         let rule_faults = cel::check(root, previous.as_ref(), &all_previous, subject.target);
         let runs_rules = !rule_faults.iter().any(Finding::is_error);
-        root.walk_changes(passed, &mut |node| {
+        root.beside(passed).walk(&mut |node| {
             if found.len() < MOST_FOR_ONE_OBJECT {
                 found.extend(defaults::check(node, runs_rules));
             }
