@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use hyper::header::CONTENT_TYPE;
@@ -40,6 +41,8 @@ pub struct Cluster {
     client: kube::Client,
     pub(super) lists: Arc<Semaphore>,
     pub(super) pending_events: Arc<Semaphore>,
+    /// Set while a watch is lost. A server that is starting forbids everything until it has read its roles.
+    pub(super) may_be_starting: Arc<AtomicBool>,
 }
 
 impl Cluster {
@@ -53,7 +56,12 @@ impl Cluster {
         config.default_retry = false;
         let client = kube::Client::try_from(config).map_err(|error| Error::Config(root_cause(&error)))?;
         let permits = |count| Arc::new(Semaphore::new(count));
-        Ok(Self { client, lists: permits(MOST_LISTS), pending_events: permits(MOST_PENDING_EVENTS) })
+        Ok(Self {
+            client,
+            lists: permits(MOST_LISTS),
+            pending_events: permits(MOST_PENDING_EVENTS),
+            may_be_starting: Arc::default(),
+        })
     }
 
     pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
@@ -63,8 +71,11 @@ impl Cluster {
     /// Gets a path, trying again for a second and a half while the server may be restarting.
     pub(super) async fn open(&self, path: &str) -> Result<Body, Error> {
         for pause in RETRY_PAUSES_MS {
+            let may_be_starting = self.may_be_starting.load(Ordering::Relaxed);
             match self.open_once(path).await {
-                Err(error) if error.may_pass() => tokio::time::sleep(Duration::from_millis(pause)).await,
+                Err(error) if error.may_pass() || (may_be_starting && error == Error::Forbidden) => {
+                    tokio::time::sleep(Duration::from_millis(pause)).await
+                }
                 outcome => return outcome,
             }
         }

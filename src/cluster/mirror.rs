@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use http_body_util::BodyExt;
@@ -110,6 +111,7 @@ impl Mirror {
         let mut pause = SHORTEST_PAUSE;
         loop {
             let Err(error) = self.mirror().await;
+            self.cluster.may_be_starting.store(true, Ordering::Relaxed);
             self.state.send_modify(|state| {
                 if state.is_watching || state.last_failure.as_ref() != Some(&error) {
                     warn!(%error, "cannot watch CRDs");
@@ -131,6 +133,7 @@ impl Mirror {
         let builtins = self.cluster.builtins(release, self.target, &listed).await?;
         drop(listed);
         let events = self.watch_from(&version).await?;
+        self.cluster.may_be_starting.store(false, Ordering::Relaxed);
         info!(%release, crds = crds.len(), "watching CRDs");
         self.state.send_modify(|state| {
             crds.values_mut().for_each(|crd| inherit(Arc::make_mut(crd), &state.crds));
