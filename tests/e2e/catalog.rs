@@ -79,7 +79,10 @@ fn checks_discovers_and_audits_from_the_command_line() {
     assert_mentions(&with_cluster("audit").succeeds(), &["no findings"]);
 
     let harmless = crd("Widget", json!({"size": {"type": "integer"}}));
-    assert_mentions(&with_cluster(&format!("check {}", file(&harmless))).succeeds(), &["not harm the only stored object"]);
+    assert_mentions(
+        &with_cluster(&format!("check {}", file(&harmless))).succeeds(),
+        &["not harm the only stored object"],
+    );
     for (manifest, expected) in [
         (widgets_without_size(), "default/a"),
         (clashing("Other", "widget"), "names/taken"),

@@ -24,8 +24,6 @@ pub fn command() -> Command {
     let mut command = Command::new(BINARY);
     command.args(["serve", "--listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0", "--log-format=json"]);
     command.env_remove("RUST_LOG");
-    // As the chart sets it.
-    command.env("MALLOC_ARENA_MAX", "1");
     command
 }
 

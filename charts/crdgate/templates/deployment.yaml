@@ -81,9 +81,6 @@ spec:
           env:
             - name: RUST_LOG
               value: warn,kube_client=off,crdgate={{ .Values.log.level }}
-            # Otherwise glibc keeps, for each thread, the most memory that the thread has ever used.
-            - name: MALLOC_ARENA_MAX
-              value: "1"
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
