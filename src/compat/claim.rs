@@ -69,6 +69,7 @@ pub struct Claim<'a> {
 
 pub enum Fact<'a> {
     All(Vec<Claim<'a>>),
+    ExactlyOne(Vec<Claim<'a>>),
     Valid(Box<Validity<'a>>),
     Is(Kind),
     Among(Cow<'a, [Value]>),
@@ -183,6 +184,11 @@ impl<'a> Claim<'a> {
     pub fn holds(&self, value: &Value, tests: Tests) -> Option<bool> {
         let truth = match (&*self.fact, value) {
             (Fact::All(claims), _) => conjunction(claims.iter().map(|claim| claim.holds(value, tests)))?,
+            (Fact::ExactlyOne(claims), _) => {
+                let truths: Vec<Option<bool>> = claims.iter().map(|claim| claim.holds(value, tests)).collect();
+                let count = truths.iter().filter(|truth| **truth == Some(true)).count();
+                (count > 1 || !truths.contains(&None)).then_some(count == 1)?
+            }
             (Fact::Valid(validity), _) => validity.for_kind(Kind::of(value)).holds(value, tests)?,
             (Fact::Is(kind), _) => *kind == Kind::of(value),
             (Fact::Among(values), _) => values.contains(value),
@@ -228,7 +234,7 @@ impl Fact<'_> {
             Self::EveryItem(_) | Self::Unique(..) => kind == Kind::Array,
             Self::Has(_) | Self::Field(..) | Self::OtherFields(..) => kind == Kind::Object,
             Self::Among(values) => values.iter().any(|value| Kind::of(value) == kind),
-            Self::All(_) | Self::Valid(_) | Self::Opaque(_) | Self::Test(..) => true,
+            Self::All(_) | Self::ExactlyOne(_) | Self::Valid(_) | Self::Opaque(_) | Self::Test(..) => true,
         }
     }
 }

@@ -137,8 +137,7 @@ fn branches<'a>(schema: &'a Schema, context: &'a Schema) -> Vec<Claim<'a>> {
     let mut claims: Vec<Claim<'a>> = schema.all_of.iter().map(valid).collect();
     claims.extend((!schema.any_of.is_empty()).then(|| Claim::any(schema.any_of.iter().map(valid))));
     if !schema.one_of.is_empty() {
-        let branches: Vec<Claim<'a>> = schema.one_of.iter().map(valid).collect();
-        claims.extend([Claim::at_least(1, &branches), !Claim::at_least(2, &branches)]);
+        claims.push(Fact::ExactlyOne(schema.one_of.iter().map(valid).collect()).into());
     }
     claims.extend(schema.not.iter().map(|branch| !valid(branch)));
     claims

@@ -24,6 +24,7 @@ pub use field::{Field, Hop};
 pub use harm::{Harm, losses};
 pub use keywords::Keyword;
 pub use prove::Witness;
+pub use solver::Allowance;
 use solver::Miss;
 pub use survey::{Change, Difference};
 
@@ -53,7 +54,12 @@ impl Comparison {
     }
 
     /// Settles each difference. Below a field whose type breaks, nothing more is said.
-    pub fn verdicts<'a>(&'a self, api_version: &'a str, kind: &'a str) -> Vec<(Difference<'a>, Verdict)> {
+    pub fn verdicts<'a>(
+        &'a self,
+        api_version: &'a str,
+        kind: &'a str,
+        allowance: Allowance,
+    ) -> Vec<(Difference<'a>, Verdict)> {
         let mut prover = None;
         let mut retyped: Option<Field> = None;
         let mut verdicts = Vec::new();
@@ -69,7 +75,8 @@ impl Comparison {
             if retyped.as_ref().is_some_and(|retyped| field.0.starts_with(&retyped.0)) {
                 continue;
             }
-            let prover = prover.get_or_insert_with(|| prove::Prover::new(&self.old, &self.new, api_version, kind));
+            let prover =
+                prover.get_or_insert_with(|| prove::Prover::new(&self.old, &self.new, api_version, kind, allowance));
             let verdict = match prover.settle(&difference) {
                 Ok(witness) => Verdict::Breaking(witness),
                 Err(Miss::Impossible) => Verdict::Safe,

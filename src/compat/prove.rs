@@ -9,7 +9,7 @@ use super::field::Hop;
 use super::harm::Harm;
 use super::keywords::Keyword;
 use super::rules::{self, AFTER, BEFORE, Rule};
-use super::solver::{Miss, Solver};
+use super::solver::{Allowance, Miss, Solver};
 use super::standard::root_claims;
 use super::survey::{Change, Difference, Stop};
 use crate::finding::{Path, Trail};
@@ -39,8 +39,15 @@ pub struct Prover<'a> {
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(old: &'a Schema, new: &'a Schema, api_version: &'a str, kind: &'a str) -> Self {
-        Self { old, new, api_version, kind, root_claims: root_claims(api_version, kind), solver: Solver::new() }
+    pub fn new(old: &'a Schema, new: &'a Schema, api_version: &'a str, kind: &'a str, allowance: Allowance) -> Self {
+        Self {
+            old,
+            new,
+            api_version,
+            kind,
+            root_claims: root_claims(api_version, kind),
+            solver: Solver::new(allowance),
+        }
     }
 
     pub fn settle(&mut self, difference: &Difference<'a>) -> Result<Witness, Miss> {
@@ -106,9 +113,7 @@ impl<'a> Prover<'a> {
 
     fn settle_rule(&mut self, difference: &Difference<'a>, index: usize) -> Result<Witness, Miss> {
         let unreadable = Miss::Unsure("crdgate cannot run this rule");
-        let (_, rule) = rules::of(difference.new)
-            .find(|(position, rule)| *position == index && rule.can_run())
-            .ok_or(unreadable)?;
+        let rule = Rule::at(difference.new, index).filter(Rule::can_run).ok_or(unreadable)?;
         let mut outcome = Err(Miss::Impossible);
         if rule.runs_on_creation() {
             let fails = rule.creation_claims(&difference.altered).map(|passes| !passes);
@@ -137,8 +142,8 @@ impl<'a> Prover<'a> {
             let standard = if side.is_root { root_claims(self.api_version, self.kind) } else { Vec::new() };
             claims.push(Claim::with_field(name, Claim::all(standard.into_iter().chain([!Claim::is(Kind::Null)]))));
         }
-        let transitions = rules::of(difference.old).filter(|(_, old)| old.compares_with_old());
-        claims.extend(transitions.flat_map(|(_, old)| old.update_claims(&[])));
+        let transitions = rules::of(difference.old).filter(|old| old.compares_with_old());
+        claims.extend(transitions.flat_map(|old| old.update_claims(&[])));
         let sides = self.solver.answer_apart(&pair, claims)?;
         let before = Claim::among([sides[BEFORE].clone()]);
         let object = self.object_with(&difference.route, before.clone()).or(Err(UNCONFIRMED))?;
@@ -214,7 +219,7 @@ fn not_embeddable(new: &Schema) -> Claim<'_> {
 
 /// Whether the rule only forbids a change that the old schema, further up, forbade already.
 fn is_frozen(route: &[Stop<'_>], rule: Rule<'_>) -> bool {
-    rule.forbids_any_change() && route.iter().any(|stop| rules::of(stop.old).any(|(_, old)| old.forbids_any_change()))
+    rule.forbids_any_change() && route.iter().any(|stop| rules::of(stop.old).any(|old| old.forbids_any_change()))
 }
 
 /// A claim about the root: somewhere at the end of `route`, `goal` holds.

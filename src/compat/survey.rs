@@ -1,6 +1,7 @@
 //! Walking two schemas side by side, to list each difference that could matter. Nothing is solved here.
 
-use std::collections::BTreeSet;
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -8,9 +9,10 @@ use serde_json::Value;
 use super::claim::default_of;
 use super::field::{Field, Hop};
 use super::keywords::Keyword;
-use super::rules;
+use super::rules::{self, Rule};
 use super::standard::{ANYTHING, EMPTIED, field_schema, item_schema, other_field_schema};
 use crate::finding::Path;
+use crate::schema::cel::Validation;
 use crate::schema::walk::Role;
 use crate::schema::{ListType, Schema, Type};
 
@@ -157,27 +159,26 @@ impl<'a> Surveyor<'a> {
         for keyword in Keyword::ALL.into_iter().filter(|keyword| may_narrow(*keyword, old, new, !altered.is_empty())) {
             self.note(Change::Keyword(keyword), &[]);
         }
-        for (index, written) in new.rules.written().iter().enumerate() {
-            let is_verbatim = |other: &crate::schema::cel::Validation| {
-                (&other.rule, other.has_optional_old_self) == (&written.rule, written.has_optional_old_self)
-            };
-            if altered.is_empty() && old.rules.written().iter().any(is_verbatim) {
-                continue;
-            }
-            let rule = rules::of(new).find(|(position, _)| *position == index).map(|(_, rule)| rule);
-            let is_kept = |rule: rules::Rule<'_>| {
-                !rules::is_altered(rule.expr, altered) && rules::of(old).any(|(_, other)| rule.is_same_as(&other))
-            };
-            if !rule.is_some_and(is_kept) {
-                self.note(Change::Rule(index), altered);
-            }
-        }
+        self.visit_rules(old, new, altered);
         let is_declared = !std::ptr::eq(old, &*ANYTHING) && !std::ptr::eq(new, &*EMPTIED);
         if is_declared
             && old.declared == new.declared
             && (&old.list_type, old.is_atomic_map) != (&new.list_type, new.is_atomic_map)
         {
             self.note(Change::MergeStrategy, &[]);
+        }
+    }
+
+    fn visit_rules(&mut self, old: &'a Schema, new: &'a Schema, altered: &[String]) {
+        let text = |rule: &'a Validation| (rule.has_optional_old_self, &rule.rule);
+        let old_texts: HashSet<_> = old.rules.written().iter().map(text).collect();
+        let old_essences = LazyCell::new(|| rules::of(old).map(Rule::essence).collect::<HashSet<_>>());
+        let is_kept = |rule: Rule<'_>| !rules::is_altered(rule.expr, altered) && old_essences.contains(&rule.essence());
+        for (index, written) in new.rules.written().iter().enumerate() {
+            let is_verbatim = altered.is_empty() && old_texts.contains(&text(written));
+            if !is_verbatim && !Rule::at(new, index).is_some_and(is_kept) {
+                self.note(Change::Rule(index), altered);
+            }
         }
     }
 
@@ -250,10 +251,9 @@ fn may_narrow(keyword: Keyword, old: &Schema, new: &Schema, has_altered: bool) -
     }
 }
 
-/// The usual way to widen an enum: the old values are all there, in their order.
 fn is_extended(old: &[Value], new: &[Value]) -> bool {
-    let mut rest = new.iter();
-    !old.is_empty() && old.iter().all(|choice| rest.any(|other| other == choice))
+    let new: HashSet<&Value> = new.iter().collect();
+    !old.is_empty() && old.iter().all(|choice| new.contains(choice))
 }
 
 fn pattern_of(schema: &Schema) -> Option<&str> {

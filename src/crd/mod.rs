@@ -4,6 +4,7 @@
 
 mod priority;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
@@ -29,6 +30,8 @@ pub struct Crd<'a> {
     pub scope: &'a str,
     pub names: Names<'a>,
     pub versions: Vec<Version<'a>>,
+    /// Where each name stands in `versions`.
+    version_positions: BTreeMap<&'a str, usize>,
 }
 
 #[derive(Debug)]
@@ -89,6 +92,7 @@ impl<'a> Crd<'a> {
             "" if is_legacy => "Namespaced",
             scope => scope,
         };
+        let versions = versions(&Part { value: spec, path: "spec".into() }, is_legacy);
         Some(Self {
             document,
             is_legacy,
@@ -97,7 +101,8 @@ impl<'a> Crd<'a> {
             group: text(&spec["group"]),
             scope,
             names: Names::of(&spec["names"]),
-            versions: versions(&Part { value: spec, path: "spec".into() }, is_legacy),
+            version_positions: versions.iter().enumerate().map(|(index, version)| (version.name, index)).collect(),
+            versions,
         })
     }
 
@@ -112,7 +117,7 @@ impl<'a> Crd<'a> {
     }
 
     pub fn version(&self, name: &str) -> Option<&Version<'a>> {
-        self.versions.iter().find(|version| version.name == name)
+        self.versions.get(*self.version_positions.get(name)?)
     }
 
     pub fn served_versions(&self) -> impl Iterator<Item = &Version<'a>> {

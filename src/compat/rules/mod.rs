@@ -27,18 +27,22 @@ pub struct Rule<'a> {
     pub expr: &'a Expr,
 }
 
-/// The rules of a node that can be parsed, and where each stands in its list.
-pub fn of(node: &Schema) -> impl Iterator<Item = (usize, Rule<'_>)> {
-    let rules = node.rules.written().iter().enumerate();
-    rules.filter_map(move |(index, written)| Some((index, Rule { node, index, written, expr: written.expr()? })))
+/// The rules of a node that can be parsed.
+pub fn of(node: &Schema) -> impl Iterator<Item = Rule<'_>> {
+    (0..node.rules.written().len()).filter_map(|index| Rule::at(node, index))
 }
 
 /// What a node's rules demand of a value that is being created.
 pub fn on_creation(node: &Schema) -> Vec<Claim<'_>> {
-    of(node).filter(|(_, rule)| rule.runs_on_creation()).flat_map(|(_, rule)| rule.creation_claims(&[])).collect()
+    of(node).filter(|rule| rule.runs_on_creation()).flat_map(|rule| rule.creation_claims(&[])).collect()
 }
 
 impl<'a> Rule<'a> {
+    pub fn at(node: &'a Schema, index: usize) -> Option<Self> {
+        let written = node.rules.written().get(index)?;
+        Some(Self { node, index, written, expr: written.expr()? })
+    }
+
     pub fn compares_with_old(&self) -> bool {
         self.expr.mentions(BEFORE)
     }
@@ -57,10 +61,9 @@ impl<'a> Rule<'a> {
         matches!(&self.expr.kind, Kind::Binary(Operator::Equal, left, right) if left != right && is_variable(left) && is_variable(right))
     }
 
-    /// Equal but for layout, messages and the names of variables.
-    pub fn is_same_as(&self, other: &Rule<'_>) -> bool {
-        self.written.has_optional_old_self == other.written.has_optional_old_self
-            && (self.expr == other.expr || fingerprint::plain(self.expr) == fingerprint::plain(other.expr))
+    /// The same for rules that differ only in layout, messages and the names of variables.
+    pub fn essence(self) -> (bool, String) {
+        (self.written.has_optional_old_self, fingerprint::plain(self.expr))
     }
 
     /// Claims that each say "the rule passes", of a value that is being created. `altered` names the

@@ -4,25 +4,29 @@
 //! least value that meets them. Only a choice that this value fails is then branched on, so the
 //! many unions and rules that have nothing to do with a question cost almost nothing.
 
+mod allowance;
 mod edits;
 mod lists;
 mod numbers;
 mod objects;
+mod problem;
 mod repair;
 
 use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::claim::{Claim, Fact, Kind, Tests, conjunction};
+use super::claim::{Claim, Fact, Kind, Tests};
 use crate::format::{Solved, StringQuery};
+use crate::pattern::Budget;
 use crate::schema::{Schema, Type};
+pub use allowance::Allowance;
+use problem::Problem;
 
-/// Steps that each question gets for itself.
-const OWN_STEPS: usize = 20_000;
-/// Steps that the questions about one schema share, and the most of them that one may take.
-const SHARED_STEPS: usize = 6_000_000;
-const MOST_SHARED_STEPS_EACH: usize = 1_500_000;
+/// So many steps of a search among strings take as long as one here.
+const STRING_STEPS_EACH: usize = 8;
+/// Answers are remembered from one question to the next until they weigh this much.
+const HEAVIEST_MEMORY: usize = 20_000;
 const DEEPEST_SEARCH: usize = 200;
 /// In characters or items. A larger witness could not be stored.
 const LARGEST_VALUE: u64 = 1 << 20;
@@ -43,34 +47,28 @@ pub enum Miss {
 pub struct Solver<'a> {
     tests: Tests,
     steps: usize,
-    shared_steps: usize,
+    allowance: Allowance,
     depth: usize,
     known: HashMap<(*const Schema, Vec<Claim<'a>>, Tests), Outcome>,
+    known_weight: usize,
     validity: HashMap<*const Schema, Claim<'a>>,
 }
 
-/// Claims about a value of one kind, taken apart.
-#[derive(Clone)]
-struct Problem<'a> {
-    /// The old schema's node for the value, which says what can be stored in it.
-    home: &'a Schema,
-    kind: Kind,
-    facts: Vec<Claim<'a>>,
-    /// Of each, one option must hold.
-    choices: Vec<Vec<Claim<'a>>>,
-}
-
 impl<'a> Solver<'a> {
-    pub fn new() -> Self {
+    pub fn new(allowance: Allowance) -> Self {
         let (known, validity) = Default::default();
-        Self { tests: Tests::Skip, steps: 0, shared_steps: SHARED_STEPS, depth: 0, known, validity }
+        Self { tests: Tests::Skip, steps: 0, allowance, known_weight: 0, depth: 0, known, validity }
     }
 
     /// A value that `home` accepts and keeps whole, and for which `claims` hold.
     pub fn answer(&mut self, home: &'a Schema, mut claims: Vec<Claim<'a>>) -> Outcome {
+        let granted = self.allowance.for_next_question();
+        self.steps = granted;
+        self.spend(1)?;
+        if self.known_weight > HEAVIEST_MEMORY {
+            (self.known, self.known_weight) = Default::default();
+        }
         claims.push(self.validity_of(home));
-        let borrowed = self.shared_steps.min(MOST_SHARED_STEPS_EACH);
-        self.steps = OWN_STEPS + borrowed;
         // Most questions are settled without running a CEL rule in a search.
         self.tests = Tests::Skip;
         let mut outcome = self.solve(home, claims.clone());
@@ -78,15 +76,15 @@ impl<'a> Solver<'a> {
             self.tests = Tests::Run;
             outcome = self.solve(home, claims);
         }
-        self.shared_steps -= borrowed.saturating_sub(self.steps);
+        self.allowance.deduct(granted - self.steps);
         outcome
     }
 
     /// Likewise for a schema that is made up for one question, on the same budget.
     pub fn answer_apart<'b>(&mut self, home: &'b Schema, claims: Vec<Claim<'b>>) -> Outcome {
-        let mut apart = Solver { shared_steps: self.shared_steps, ..Solver::new() };
+        let mut apart = Solver::new(self.allowance);
         let outcome = apart.answer(home, claims);
-        self.shared_steps = apart.shared_steps;
+        self.allowance = apart.allowance;
         outcome
     }
 
@@ -105,18 +103,19 @@ impl<'a> Solver<'a> {
             self.spend(outcome.as_ref().map_or(1, weight))?;
             return outcome;
         }
-        let outcome = first(
-            kinds(home).map(|kind| self.search(Problem { home, kind, facts: Vec::new(), choices: Vec::new() }, &key.1)),
-        );
+        let outcome = first(kinds(home).map(|kind| self.search(Problem::new(home, kind), &key.1)));
         if outcome != Err(OUT_OF_STEPS) {
+            self.known_weight += key.1.len() + outcome.as_ref().map_or(0, weight);
             self.known.insert(key, outcome.clone());
         }
         outcome
     }
 
     fn search(&mut self, mut problem: Problem<'a>, claims: &[Claim<'a>]) -> Outcome {
-        claims.iter().try_for_each(|claim| problem.add(claim))?;
-        self.spend(1 + problem.facts.len() + problem.choices.len())?;
+        self.spend(1)?;
+        let is_consistent = claims.iter().try_for_each(|claim| problem.add(claim));
+        self.spend(problem.facts.len() + problem.choices.iter().map(Vec::len).sum::<usize>())?;
+        is_consistent?;
         if self.depth >= DEEPEST_SEARCH {
             return Err(OUT_OF_STEPS);
         }
@@ -155,8 +154,10 @@ impl<'a> Solver<'a> {
 
     /// The first candidate that meets the facts. The caller knows whether they are all that there is.
     fn first_fitting(&mut self, problem: &Problem<'a>, candidates: impl IntoIterator<Item = Value>) -> Outcome {
+        let steps = |claim: &Claim<'a>| 1 + if let Fact::Among(values) = &*claim.fact { values.len() / 32 } else { 0 };
+        let steps_each = problem.facts.iter().map(steps).sum();
         for candidate in candidates {
-            self.spend(problem.facts.len())?;
+            self.spend(steps_each)?;
             if problem.facts.iter().all(|claim| claim.allows(&candidate, self.tests)) {
                 return Ok(candidate);
             }
@@ -178,83 +179,15 @@ impl<'a> Solver<'a> {
         }
         (query.min_chars, query.max_chars) = problem.size_range()?;
         let automata = query.matching.len() + query.not_matching.len() + query.formats.len() + query.not_formats.len();
-        self.spend(500 * automata + query.except.len() + query.min_chars as usize / 8)?;
-        match query.solve() {
+        self.spend(200 * automata + query.except.len() + query.min_chars as usize / 8)?;
+        let mut budget = Budget::at_most(self.steps * STRING_STEPS_EACH);
+        let granted = budget.left();
+        let solved = query.solve_within(&mut budget);
+        self.spend((granted - budget.left()) / STRING_STEPS_EACH)?;
+        match solved {
             Solved::Found(text) => Ok(text.into()),
             Solved::Impossible => Err(Miss::Impossible),
-            Solved::GaveUp(reason) => self.spend(MOST_SHARED_STEPS_EACH / 2).and(Err(Miss::Unsure(reason))),
-        }
-    }
-}
-
-impl<'a> Problem<'a> {
-    fn add(&mut self, claim: &Claim<'a>) -> Result<(), Miss> {
-        match (&*claim.fact, claim.is_affirmed) {
-            (Fact::Valid(validity), truth) => self.add(&validity.for_kind(self.kind).clone().when(truth))?,
-            (Fact::All(parts), true) => parts.iter().try_for_each(|part| self.add(part))?,
-            (Fact::All(parts), false) => match &parts[..] {
-                [] => return Err(Miss::Impossible),
-                [only] => self.add(&!only.clone())?,
-                _ => self.choices.push(parts.iter().map(|part| !part.clone()).collect()),
-            },
-            // "Not (absent or so)" is "present and not so".
-            (Fact::Field(name, inner), false) => self.add(&Claim::with_field(name, !inner.clone()))?,
-            _ => match self.settles(claim) {
-                Some(false) => return Err(Miss::Impossible),
-                Some(true) => {}
-                None => self.facts.push(claim.clone()),
-            },
-        }
-        Ok(())
-    }
-
-    /// Whether the kind, or the facts so far, already say that the claim is true or false.
-    fn settles(&self, claim: &Claim<'a>) -> Option<bool> {
-        let is_same = |known: &&Claim<'a>| match (&*known.fact, &*claim.fact) {
-            (Fact::Has(one), Fact::Has(other)) | (Fact::Opaque(Some(one)), Fact::Opaque(Some(other))) => one == other,
-            _ => false,
-        };
-        let truth = match &*claim.fact {
-            fact if !fact.divides(self.kind) => return claim.holds(&self.kind.example(), Tests::Skip),
-            Fact::All(parts) => conjunction(parts.iter().map(|part| self.settles(part)))?,
-            Fact::Has(name) if super::standard::field_schema(self.home, name).is_none() => false,
-            Fact::Has(_) | Fact::Opaque(_) => self.facts.iter().find(is_same)?.is_affirmed,
-            _ => return None,
-        };
-        Some(truth == claim.is_affirmed)
-    }
-
-    /// Removes, of the choices that `value` is not known to meet, the one with the fewest options left.
-    fn take_failed_choice(&mut self, value: &Value) -> Option<Vec<Claim<'a>>> {
-        let is_met =
-            |option: &Claim<'a>| self.settles(option).or_else(|| option.holds(value, Tests::Skip)) == Some(true);
-        let open = |options: &[Claim<'a>]| -> Vec<Claim<'a>> {
-            options.iter().filter(|option| self.settles(option) != Some(false)).cloned().collect()
-        };
-        let failed = self.choices.iter().enumerate().filter(|(_, options)| !options.iter().any(is_met));
-        let (index, options) =
-            failed.map(|(index, options)| (index, open(options))).min_by_key(|(_, options)| options.len())?;
-        self.choices.remove(index);
-        Some(options)
-    }
-
-    /// The least and the most characters or items.
-    fn size_range(&self) -> Result<(u64, Option<u64>), Miss> {
-        let (mut least, mut most) = (0, None);
-        for claim in &self.facts {
-            match (&*claim.fact, claim.is_affirmed) {
-                (Fact::SizeAtLeast(size, _), true) => least = least.max(*size),
-                (Fact::SizeAtLeast(size, _), false) => {
-                    let below = size.checked_sub(1).ok_or(Miss::Impossible)?;
-                    most = Some(most.map_or(below, |most: u64| most.min(below)));
-                }
-                _ => {}
-            }
-        }
-        match most {
-            Some(most) if most < least => Err(Miss::Impossible),
-            _ if least > LARGEST_VALUE => Err(TOO_LARGE),
-            _ => Ok((least, most)),
+            Solved::GaveUp(reason) => Err(Miss::Unsure(reason)),
         }
     }
 }

@@ -36,13 +36,16 @@ enum Reading {
 impl StringQuery<'_> {
     /// A short, legible string that meets the query, or proof that there is none.
     pub fn solve(&self) -> Solved {
+        self.solve_within(&mut Budget::default())
+    }
+
+    pub fn solve_within(&self, budget: &mut Budget) -> Solved {
         if self.formats.iter().any(|format| self.not_formats.iter().any(|other| format.implies(*other))) {
             return Solved::Impossible;
         }
         if let Some(example) = self.formats.iter().map(|format| format.example()).find(|example| self.holds(example)) {
             return Solved::Found(example.to_owned());
         }
-        let budget = &mut Budget::default();
         let near_miss = match self.search(Reading::Generous, &[], budget) {
             Solved::Found(text) if !self.holds(&text) => text,
             settled => return settled,

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Upgrade, clients};
-use crate::compat::{Change, Comparison, Difference, Keyword, Verdict, Witness};
+use crate::compat::{Allowance, Change, Comparison, Difference, Keyword, Verdict, Witness};
 use crate::finding::words::{shortened, shown};
 use crate::finding::{Finding, Path, Rule};
 use crate::rules::stored::{Concern, Stake};
@@ -121,7 +121,9 @@ pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {
     let mut concerns = Vec::new();
     // Where a v1beta1 CRD starts to prune, that is one cause for every object in its schema.
     let mut is_pruning_told = false;
-    for (difference, verdict) in comparison.verdicts(&api_version, crd.names.kind) {
+    for (difference, verdict) in
+        comparison.verdicts(&api_version, crd.names.kind, Allowance::for_one_of(crd.versions.len()))
+    {
         if difference.change == Change::UnknownPruned
             && old.keeps_all_unknown
             && !new.keeps_all_unknown

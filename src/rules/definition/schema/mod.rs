@@ -15,6 +15,7 @@ use serde_json::Value;
 use super::{Subject, cel};
 use crate::crd::{Crd, Version, items};
 use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
+use crate::schema::cel::has_rules;
 use crate::schema::walk::Node;
 
 pub(super) fn check(subject: Subject<'_>) -> Vec<Finding> {
@@ -44,9 +45,9 @@ pub(super) fn check(subject: Subject<'_>) -> Vec<Finding> {
 
 fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, is_structural: bool) -> Vec<Finding> {
     let mut found = Vec::new();
-    let shares_root =
-        |other: &&Version<'_>| other.schema.as_ref().is_some_and(|schema| std::ptr::eq(schema.value, root.written));
-    if subject.crd.versions.iter().filter(shares_root).any(|version| version.subresource("status").is_some()) {
+    let is_shared = version.schema.as_ref().is_some_and(|schema| !schema.path.starts_with(&version.path));
+    let users = if is_shared { &subject.crd.versions[..] } else { std::slice::from_ref(version) };
+    if users.iter().any(|version| version.subresource("status").is_some()) {
         found.extend(keywords::beside_status(root));
     }
     let passed = subject.previous.filter(|previous| has_passed_same_checks(previous, subject.crd));
@@ -77,7 +78,8 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, i
         && !found.iter().any(|fault| structural_rules().chain([&types::UNKNOWN_TYPE]).any(|rule| rule == fault.rule))
     {
         let previous = subject.previous.and_then(|previous| previous.version(version.name)?.root(subject.target));
-        let installed = subject.previous.iter().flat_map(|previous| &previous.versions);
+        let installed =
+            subject.previous.iter().filter(|_| has_rules(root.schema)).flat_map(|previous| &previous.versions);
         let all_previous: Vec<_> = installed.filter_map(|version| version.root(subject.target)).collect();
         let rule_faults = cel::check(root, previous.as_ref(), &all_previous, subject.target);
         let runs_rules = !rule_faults.iter().any(Finding::is_error);
