@@ -29,6 +29,7 @@ fn main() {
         install.pods[0].restart();
         scan(&cluster, &install, kind, count, entries);
     }
+    install.pods[0].restart();
     watch(&cluster, &mut install);
 }
 
@@ -64,8 +65,11 @@ fn scan(cluster: &Cluster, install: &Install, kind: &str, count: usize, entries:
             assert_mentions(&answer.text, &[r#""allowed":true"#, &format!("none of the {count} stored objects")]);
         }));
     }
+    println!("each round: list {lists:.2?}, scan {scans:.2?}");
+    // The server's pace drifts, so each scan is compared with the list just before it.
+    let ratio = median(scans.iter().zip(&lists).map(|(scan, list)| scan / list).collect());
     let (list, scan, peak) = (median(lists), median(scans), install.pods[0].process.memory("VmHWM"));
-    let (size, ratio) = (bytes / count, scan / list);
+    let size = bytes / count;
     println!(
         "{count} objects of {size} bytes: list {list:.3} s, scan {scan:.3} s, ratio {ratio:.2}, peak {peak:.0} MiB"
     );
@@ -99,7 +103,7 @@ fn watch(cluster: &Cluster, install: &mut Install) {
         assert_eq!(reply.status, 201, "{}", reply.text);
     }
     let pod = &mut install.pods[0];
-    for when in ["after judging and watching each creation", "after a restart"] {
+    for when in ["after judging each creation", "after a restart"] {
         wait_until("every CRD to be seen", || pod.metric("crdgate_crds") >= WATCHED_CRDS as f64);
         let (size, now, peak) =
             (properties.to_string().len(), pod.process.memory("VmRSS"), pod.process.memory("VmHWM"));
