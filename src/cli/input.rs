@@ -169,7 +169,7 @@ fn read_file(path: &Path) -> Result<ManifestFile, Error> {
 
 fn bytes_of(path: &Path) -> io::Result<Vec<u8>> {
     let reader: Box<dyn Read> = if is_stdin(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(path.metadata().map_or(0, |file| file.len().min(LARGEST_FILE)) as usize);
     if reader.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
         return Err(io::Error::other(format!("it is past the limit of {} MiB a file", LARGEST_FILE >> 20)));
     }

@@ -137,9 +137,11 @@ pub(super) fn step(name: &str) -> Result<&str, Error> {
     if is_plain { Ok(name) } else { Err(Error::NotFound) }
 }
 
-/// A runtime whose threads have the stack for the rules, which recurse as deep as a document nests.
+/// For any thread that runs the rules, which recurse as deep as a document nests.
+pub const STACK_BYTES: usize = 16 << 20;
+
 pub fn runtime() -> std::io::Result<Runtime> {
-    tokio::runtime::Builder::new_multi_thread().thread_stack_size(16 << 20).enable_all().build()
+    tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()
 }
 
 /// Runs CPU work off the async threads.

@@ -13,7 +13,7 @@ mod objects;
 mod permissions;
 mod splitter;
 
-pub use client::{Access, Cluster, Deadline, runtime};
+pub use client::{Access, Cluster, Deadline, STACK_BYTES, runtime};
 pub use error::Error;
 pub use events::Denial;
 pub use mirror::{Health, Mirror, View};

@@ -43,8 +43,10 @@ pub fn parse(source: &Arc<Source>, start: usize) -> Parsed {
 /// kubectl cuts a file at each line that starts with `---`, before it parses anything.
 fn split(source: &Arc<Source>, mut start: usize, faults: &mut Vec<Fault>) -> Vec<Range<usize>> {
     let mut documents = Vec::new();
-    let mut offset = start;
-    for line in source.text.get(start..).unwrap_or_default().split_inclusive('\n') {
+    let (text, first) = (&source.text, start);
+    let after_breaks = memchr::memmem::find_iter(text.as_bytes().get(first..).unwrap_or_default(), "\n---");
+    for offset in [first].into_iter().chain(after_breaks.map(|found| first + found + 1)) {
+        let line = text.get(offset..).and_then(|rest| rest.split_inclusive('\n').next()).unwrap_or_default();
         let end = offset + line.len();
         if let Some(rest) = line.strip_prefix("---") {
             // Where no document comes before it, the line is left to the parser, which wants a space.
@@ -56,9 +58,8 @@ fn split(source: &Arc<Source>, mut start: usize, faults: &mut Vec<Fault>) -> Vec
             documents.push(start..offset);
             start = end;
         }
-        offset = end;
     }
-    documents.push(start..offset);
+    documents.push(start..text.len());
     documents
 }
 

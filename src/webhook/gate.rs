@@ -11,14 +11,13 @@ use tokio::time::Instant;
 
 use super::hearing::{Decision, Hearing};
 use super::intake::Body;
-use super::limits::Limits;
 use super::metrics::Metrics;
 use super::refusal::Refusal;
 use super::releases::Releases;
 use super::review::{Request, Review};
 use super::subject::{Subject, Write};
 use super::watched::Watched;
-use super::workers::{Memory, Workers};
+use super::workers::{Memory, Workers, discard_later};
 use crate::cluster::{Cluster, Deadline, Mirror};
 use crate::engine::{self, Judgement};
 use crate::policy::Policy;
@@ -73,11 +72,11 @@ impl Gate {
         policy: Watched<Policy>,
         cluster: Option<Cluster>,
         releases: Releases,
-        limits: &Limits,
+        workers: Workers,
         metrics: Arc<Metrics>,
     ) -> Self {
         let mirror = cluster.map(|cluster| Mirror::start(cluster, target));
-        Self { target, policy, mirror, releases, workers: Workers::new(limits.parsed_bytes()), metrics }
+        Self { target, policy, mirror, releases, workers, metrics }
     }
 
     /// Brings the metrics about the cluster up to date.
@@ -174,10 +173,14 @@ fn begin(hearing: &Hearing, body: Body) -> Result<Progress, Refusal> {
     let need = match subject {
         Subject::Release(secret) if is_thorough => Need::Release(secret),
         Subject::Write(write) if is_thorough && has_cluster && write.is_list => Need::InstalledCrds(write),
-        subject => match hearing.judge(&subject) {
-            judgement if has_cluster && judgement.waits_for_facts() => Need::Facts(judgement),
-            judgement => return Ok(Progress::Decided(hearing.decide(request, judgement, &HashSet::new()))),
-        },
+        subject => {
+            let judgement = hearing.judge(&subject);
+            discard_later(subject);
+            if !(has_cluster && judgement.waits_for_facts()) {
+                return Ok(Progress::Decided(hearing.decide(request, judgement, &HashSet::new())));
+            }
+            Need::Facts(judgement)
+        }
     };
     Ok(Progress::Waiting(request, need))
 }

@@ -41,6 +41,7 @@ use tls::Identity;
 pub use tls::TlsFiles;
 use trial::Trial;
 use watched::{Unreadable, Watched};
+use workers::Workers;
 
 pub struct Settings {
     pub listen: SocketAddr,
@@ -102,7 +103,14 @@ async fn run(settings: Settings) -> Result<(), Error> {
         None => None,
     };
     let releases = Releases::new(settings.helm_warns_only);
-    let gate = Gate::new(settings.target, policy, cluster, releases, &settings.limits, Arc::clone(&metrics));
+    let gate = Gate::new(
+        settings.target,
+        policy,
+        cluster,
+        releases,
+        Workers::new(settings.limits.parsed_bytes())?,
+        Arc::clone(&metrics),
+    );
     let routes = Arc::new(Routes::new(gate, &settings.limits, Arc::clone(&metrics), stages.clone()));
     let bind = |address| Listener::bind(address, settings.limits, Arc::clone(&routes), stages.clone());
 

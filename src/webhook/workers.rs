@@ -1,9 +1,11 @@
 //! CPU work, kept off the async threads and bounded in cores and in memory.
 
+use std::io;
 use std::num::NonZero;
 use std::sync::Arc;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::refusal::Refusal;
 
@@ -14,16 +16,20 @@ const FEWEST_THREADS: usize = 2;
 pub type Memory = Arc<OwnedSemaphorePermit>;
 
 pub struct Workers {
-    threads: Arc<Semaphore>,
+    /// Threads of their own go straight from one review to the next, with their memory still in the cache.
+    threads: ThreadPool,
     memory: Arc<Semaphore>,
     memory_bytes: u32,
 }
 
 impl Workers {
-    pub fn new(memory_bytes: u32) -> Self {
-        let threads = std::thread::available_parallelism().map_or(1, NonZero::get).max(FEWEST_THREADS);
-        let permits = |count| Arc::new(Semaphore::new(count));
-        Self { threads: permits(threads), memory: permits(memory_bytes as usize), memory_bytes }
+    pub fn new(memory_bytes: u32) -> io::Result<Self> {
+        let count = std::thread::available_parallelism().map_or(1, NonZero::get).max(FEWEST_THREADS);
+        // A panic drops the sender of the answer, which is all that the caller needs to know.
+        let threads =
+            ThreadPoolBuilder::new().num_threads(count).stack_size(crate::cluster::STACK_BYTES).panic_handler(drop);
+        let memory = Arc::new(Semaphore::new(memory_bytes as usize));
+        Ok(Self { threads: threads.build().map_err(io::Error::other)?, memory, memory_bytes })
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -45,14 +51,22 @@ impl Workers {
         F: FnOnce(&S) -> T + Send + 'static,
     {
         let (memory, shared) = (Arc::clone(memory), Arc::clone(shared));
-        let thread = Arc::clone(&self.threads).acquire_owned().await;
-        let outcome = tokio::task::spawn_blocking(move || {
-            // The work outlives a caller that gives up, so the permits go with it.
-            let _permits = (memory, thread);
-            work(&shared)
+        let (sender, outcome) = oneshot::channel();
+        self.threads.spawn(move || {
+            // Work that has begun outlives a caller that gives up, so the memory goes with it.
+            if !sender.is_closed() {
+                let done = work(&shared);
+                drop(memory);
+                drop(sender.send(done));
+            }
         });
         outcome.await.map_err(|_| Refusal::Failed)
     }
+}
+
+/// Frees a value once the work at hand has been answered. For a large review that takes a tenth of the time.
+pub fn discard_later(value: impl Send + 'static) {
+    rayon::spawn(|| drop(value));
 }
 
 #[cfg(test)]
@@ -73,16 +87,20 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_fails_one_call_and_frees_its_permits() {
-        let workers = Workers::new(10);
+        let workers = Workers::new(10).unwrap();
         assert!(matches!(run(&workers, 10, || panic!("on purpose")).await, Err::<(), _>(Refusal::Failed)));
         assert_eq!(run(&workers, 10, || 7).await.unwrap(), 7);
     }
 
     #[tokio::test]
     async fn abandoned_work_holds_its_memory_until_it_ends() {
-        let workers = Workers::new(10);
+        let workers = Workers::new(10).unwrap();
         let (finish, finished) = mpsc::channel::<()>();
-        assert!(run(&workers, 8, move || finished.recv()).now_or_never().is_none());
+        let (start, started) = mpsc::channel();
+        let mut call = Box::pin(run(&workers, 8, move || start.send(()).map(|()| finished.recv())));
+        assert!((&mut call).now_or_never().is_none());
+        started.recv().unwrap();
+        drop(call);
         assert_eq!(workers.memory.available_permits(), 2);
         drop(finish);
         assert_eq!(run(&workers, 10, || 7).await.unwrap(), 7);

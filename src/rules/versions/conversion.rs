@@ -16,11 +16,14 @@ pub static LOSSY_CONVERSION: Rule = Rule::warning(
      label edit. On an update, only new differences are reported.",
 );
 
+/// Each takes a walk of the storage version's whole schema.
+const MOST_VERSIONS: usize = 32;
+
 /// Every object passes through the storage version, so each other version is compared with that one alone.
 pub fn check(crd: &Crd<'_>, previous: Option<&Crd<'_>>, target: Release) -> Vec<Finding> {
     let Some(storage) = crd.storage_version().filter(|_| !crd.converts_by_webhook()) else { return Vec::new() };
     let mut found = Vec::new();
-    for served in crd.served_versions().filter(|served| served.name != storage.name) {
+    for served in crd.served_versions().filter(|served| served.name != storage.name).take(MOST_VERSIONS) {
         for (from, to) in [(served, storage), (storage, served)] {
             let mut lost = lost_fields(from, to, target);
             if let Some(previous) = previous.filter(|previous| !lost.is_empty() && !previous.converts_by_webhook())
