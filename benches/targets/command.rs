@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::process::Command;
+use std::time::Duration;
 
 use crate::cluster::{Cluster, Tools};
 use crate::inputs::{self, Pair, write_yaml};
@@ -15,7 +16,7 @@ fn crdgate(subcommand: &str, paths: &[impl AsRef<OsStr>]) -> Command {
 }
 
 fn times(rounds: usize, [one, other]: [&mut Command; 2]) -> [f64; 2] {
-    medians(rounds, [&mut || to_end(one), &mut || to_end(other)])
+    medians(rounds, Duration::ZERO, [&mut || to_end(one), &mut || to_end(other)])
 }
 
 pub fn diff(pair: &Pair) {

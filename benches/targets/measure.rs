@@ -1,15 +1,16 @@
 //! Timing, peak memory, and the rows of the table.
 
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::support::process::run;
 
 /// The median time of each piece of work, in milliseconds. They take turns, so that they share any noise.
-pub fn medians<const N: usize>(rounds: usize, mut work: [&mut dyn FnMut(); N]) -> [f64; N] {
+pub fn medians<const N: usize>(rounds: usize, pause: Duration, mut work: [&mut dyn FnMut(); N]) -> [f64; N] {
     let mut times: [Vec<f64>; N] = std::array::from_fn(|_| Vec::new());
     for _ in 0..rounds {
         for (work, times) in work.iter_mut().zip(&mut times) {
+            std::thread::sleep(pause);
             let start = Instant::now();
             work();
             times.push(start.elapsed().as_secs_f64() * 1000.0);

@@ -19,6 +19,8 @@ use crate::support::{BINARY, crds, wait_for, wait_until};
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const CONNECTIONS: usize = 64;
+/// The API server goes on collecting garbage after it has answered, on the cores that the next request needs.
+const SETTLING: Duration = Duration::from_millis(250);
 const WATCHED_CRDS: usize = 500;
 
 struct Server {
@@ -59,6 +61,7 @@ pub fn latency(cluster: &Cluster, pair: &Pair) {
     let (mut ours, mut api) = (server.endpoint.client(), cluster.api.client());
     let figures = medians(
         31,
+        SETTLING,
         [&mut || assert_eq!(ours.send("POST", "/validate", review.clone()).unwrap().status, 200), &mut || {
             assert_eq!(api.send("PUT", &path, update.clone()).unwrap().status, 200)
         }],
