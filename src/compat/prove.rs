@@ -9,13 +9,16 @@ use super::field::Hop;
 use super::harm::Harm;
 use super::keywords::Keyword;
 use super::rules::{self, AFTER, BEFORE, Rule};
-use super::solver::{Allowance, Miss, Solver};
+use super::solver::{Allowance, Miss, Solver, kinds};
 use super::standard::root_claims;
 use super::survey::{Change, Difference, Stop};
 use crate::finding::{Path, Trail};
 use crate::schema::{Breach, Schema, Type};
 
 const UNCONFIRMED: Miss = Miss::Unsure("the object that was found for it did not hold up when checked");
+const LEFT_TO_FORMAT: Miss = Miss::Unsure(
+    "the API server lets the old type through beside a format, though clients and rules will not expect it",
+);
 const TOO_MANY: Miss = Miss::Unsure("there are too many differences to look at them all");
 
 #[derive(Debug)]
@@ -69,6 +72,7 @@ impl<'a> Prover<'a> {
             Change::Keyword(Keyword::Enum) if new.is_nullable => {
                 (&route[..], !Claim::valid(new, new, Some(Keyword::Enum)))
             }
+            Change::Keyword(Keyword::Type) => return self.settle_type(difference),
             Change::Keyword(Keyword::Embedding) => (&route[..], not_embeddable(new)),
             Change::Keyword(keyword) => (&route[..], Claim::all([not_null, !Claim::valid(new, new, Some(*keyword))])),
             Change::Rule(index) => return self.settle_rule(difference, *index),
@@ -89,6 +93,18 @@ impl<'a> Prover<'a> {
         // The server looks no further into an object with too many or too few fields.
         let is_hidden = route.iter().rev().skip(1).any(|stop| stop.new.property_count != stop.old.property_count);
         Ok(if is_hidden { attempt(true).unwrap_or(object) } else { object })
+    }
+
+    fn settle_type(&mut self, difference: &Difference<'a>) -> Result<Witness, Miss> {
+        let Difference { route, new, .. } = difference;
+        let refused = !Claim::any([Claim::is(Kind::Null), Claim::valid(new, new, Some(Keyword::Type))]);
+        match self.object_with(route, refused) {
+            Err(Miss::Impossible) if new.format.is_some() => {
+                let unintended = !Claim::any(kinds(new).chain([Kind::Null]).map(Claim::is));
+                self.object_with(route, unintended).and(Err(LEFT_TO_FORMAT))
+            }
+            outcome => self.confirm(difference, outcome?, None),
+        }
     }
 
     /// Manifests often hold `field: null`. It used to count as absent.

@@ -14,7 +14,7 @@ use super::standard::{ANYTHING, EMPTIED, field_schema, item_schema, other_field_
 use crate::finding::Path;
 use crate::schema::cel::Validation;
 use crate::schema::walk::Role;
-use crate::schema::{ListType, Schema, Type};
+use crate::schema::{ListType, Purpose, Schema, Type};
 
 const MOST_DIFFERENCES: usize = 20_000;
 
@@ -140,8 +140,9 @@ impl<'a> Surveyor<'a> {
         if may_be(Type::Object, old) && may_be(Type::Object, new) {
             altered = self.visit_fields(old, new);
         }
+        let takes_lists = new.has_type_of(&Value::Array(Vec::new()), Purpose::Object);
         // Items with no schema on either side are like their list, so they hold nothing new.
-        if may_be(Type::Array, old) && may_be(Type::Array, new) && (old.items.is_some() || new.items.is_some()) {
+        if may_be(Type::Array, old) && takes_lists && (old.items.is_some() || new.items.is_some()) {
             altered.extend(self.visit(Some(Role::Items), item_schema(old), item_schema(new)));
         }
         if (old.declared, old.is_int_or_string, old.format) != (new.declared, new.is_int_or_string, new.format) {

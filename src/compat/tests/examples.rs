@@ -127,3 +127,9 @@ fn says_why_a_change_is_unproven() {
     let found = changes("type: integer", "type: integer, rules: [{rule: self - self == 0}]");
     assert!(matches!(found[..], [(_, Verdict::Unproven(_))]), "{found:?}");
 }
+
+#[test]
+fn never_calls_a_list_that_becomes_a_formatted_string_safe() {
+    let found = changes(&format!("type: array, items: {{{A_AND_B}}}"), "type: string, format: date");
+    assert!(matches!(found[..], [(_, Verdict::Unproven(_)), (_, Verdict::Breaking(_)), ..]), "{found:?}");
+}

@@ -55,6 +55,7 @@ pub fn check(subject: Subject<'_>) -> Vec<Finding> {
     }
     found.extend(chosen(&SCOPE, "spec.scope".into(), "the scope", crd.scope, &["Namespaced", "Cluster"]));
     found.extend(metadata_faults(crd));
+    found.extend(generated_name(crd).filter(|_| subject.previous.is_none()));
     if subject.is_strict && subject.previous.is_none_or(|previous| approval(previous) != approval(crd)) {
         found.extend(protected_group(crd));
     }
@@ -86,14 +87,15 @@ fn metadata_faults(crd: &Crd<'_>) -> Vec<Finding> {
         };
         Finding::new(&METADATA, violation.path.clone(), format!("{} {}", violation.path, violation.demand)).help(help)
     };
-    let mut found: Vec<Finding> =
-        metadata::validate(written, Trail::Root.key("metadata")).into_iter().map(finding).collect();
-    let prefix = text(&written["generateName"]);
-    if !prefix.is_empty() && prefix != crd.name {
-        let finding = Finding::new(&NAME, "metadata.generateName", "a CRD's name cannot be generated");
-        found.push(finding.help("remove `generateName`, and set `name` to the plural, a dot and the group"));
-    }
-    found
+    metadata::validate(written, Trail::Root.key("metadata")).into_iter().map(finding).collect()
+}
+
+fn generated_name(crd: &Crd<'_>) -> Option<Finding> {
+    let prefix = text(&crd.document.value["metadata"]["generateName"]);
+    (!prefix.is_empty() && prefix != crd.name).then(|| {
+        Finding::new(&NAME, "metadata.generateName", "a CRD's name cannot be generated")
+            .help("remove `generateName`, and set `name` to the plural, a dot and the group")
+    })
 }
 
 fn group(crd: &Crd<'_>) -> Option<Finding> {

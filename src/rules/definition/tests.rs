@@ -119,3 +119,11 @@ fn lets_the_scope_change_only_before_a_crd_is_served() {
     old["status"] = json!({"storedVersions": ["v1"], "conditions": [{"type": "Established", "status": "False"}]});
     assert_eq!(denials(Some(old), new), "");
 }
+
+#[test]
+fn rejects_a_name_prefix_only_on_creation() {
+    let mut crd = with_field("type: string");
+    crd["metadata"]["generateName"] = "a-".into();
+    assert_eq!(denials(None, crd.clone()), "name");
+    assert_eq!(denials(Some(with_field("type: string")), crd), "");
+}
