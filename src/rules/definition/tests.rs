@@ -87,7 +87,19 @@ fn asks_less_of_v1beta1() {
     assert_eq!(denials(None, legacy("type: int, anyOf: [{type: string}]")), "");
     assert_eq!(denials(None, legacy("$list-type: atomic, type: array")), "missing-items");
     assert_eq!(denials(None, legacy("type: string, default: a")), "default-in-v1beta1");
+}
+
+#[test]
+fn rejects_what_only_older_servers_do() {
     assert_eq!(denials(None, legacy("type: string, enum: [a, null]")), "null-type");
+    let closed_branch = "type: object, $preserve-unknown-fields: true, not: {additionalProperties: false}";
+    assert_eq!(denials(None, legacy(closed_branch)), "keyword-in-branch");
+    assert_eq!(denials(None, with_field(closed_branch)), "");
+}
+
+#[test]
+fn accepts_a_root_default_that_a_format_lets_through() {
+    assert_eq!(denials(None, crd(yaml("type: object, format: foo, default: a"))), "");
 }
 
 #[test]
