@@ -12,6 +12,7 @@ mod engine;
 mod finding;
 mod fix;
 mod format;
+mod json;
 mod manifest;
 mod pattern;
 mod policy;

@@ -76,7 +76,7 @@ impl Shape {
             Self::Integer { .. } => (value.is_i64(), "an integer"),
             Self::Number => (value.is_number(), "a number"),
             Self::String => (value.is_string(), "a string"),
-            Self::Base64 => (value.as_str().is_some_and(|text| decode_base64(text).is_some()), "base64 text"),
+            Self::Base64 => (value.as_str().is_some_and(|text| format::base64::decode(text).is_some()), "base64 text"),
             Self::Timestamp => (
                 value.as_str().is_some_and(|text| format::parse_date_time(text).is_some()),
                 "a time such as 2025-01-31T12:00:00Z",
@@ -86,17 +86,6 @@ impl Shape {
         };
         if fits { Ok(()) } else { Err(expected) }
     }
-}
-
-/// Base64 as the server reads it in a field of bytes, where line breaks do not count.
-pub fn decode_base64(text: &str) -> Option<Vec<u8>> {
-    use base64::Engine;
-    use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
-    let engine = GeneralPurpose::new(
-        &base64::alphabet::STANDARD,
-        GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
-    );
-    engine.decode(text.replace(['\r', '\n'], "")).ok()
 }
 
 struct Decoder<'a> {

@@ -5,7 +5,8 @@ use std::fmt;
 use serde_json::Value;
 
 use super::sighting::Sighting;
-use crate::crd::{Crd, items, text, texts};
+use crate::crd::Crd;
+use crate::json::{items, strings, text};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CrdRecord {
@@ -107,7 +108,7 @@ impl Names {
 
     fn read(names: &Value) -> Self {
         let one = |key: &str| text(&names[key]).to_owned();
-        let many = |key: &str| texts(&names[key]).into_iter().map(str::to_owned).collect();
+        let many = |key: &str| strings(&names[key]);
         Self {
             plural: one("plural"),
             singular: one("singular"),

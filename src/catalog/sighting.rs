@@ -5,8 +5,8 @@ use std::mem::discriminant;
 
 use serde_json::Value;
 
-use crate::crd::text;
 use crate::finding::Path;
+use crate::json::text;
 
 pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 

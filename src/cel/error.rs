@@ -1,6 +1,11 @@
 //! Why an expression does not compile.
 
+use std::borrow::Cow;
 use std::ops::Range;
+
+use crate::finding::words::shortened;
+
+const LONGEST_EXCERPT: usize = 60;
 
 /// The first fault in an expression.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -46,10 +51,6 @@ impl CompileError {
 }
 
 /// The start of a text that came from a rule or an object, short enough to quote.
-pub(super) fn excerpt(text: &str) -> String {
-    const LONGEST: usize = 60;
-    match text.char_indices().nth(LONGEST) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
+pub(super) fn excerpt(text: &str) -> Cow<'_, str> {
+    shortened(text, LONGEST_EXCERPT)
 }

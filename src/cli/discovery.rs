@@ -7,9 +7,8 @@ use super::{Error, cluster, input, output};
 use crate::catalog::naming::{self, Outcome};
 use crate::catalog::{Builtins, Catalog, CrdRecord, Slot, discovery};
 use crate::crd::{Crd, Priority};
-use crate::finding::words::{quoted, shortened};
+use crate::finding::words::{printable, quoted, shortened};
 use crate::release::Release;
-use crate::report::printable;
 
 const HEADINGS: Row<&str> = ["GROUP", "RESOURCE", "KIND", "SHORT NAMES", "SCOPE", "VERSIONS", "SERVED"];
 const WIDEST_CELL: usize = 300;

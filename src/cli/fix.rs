@@ -15,13 +15,13 @@ use super::{Error, check, output};
 use crate::catalog::Builtins;
 use crate::engine::Change;
 use crate::finding::Finding;
-use crate::finding::words::counted;
+use crate::finding::words::{counted, printable};
 use crate::fix::{self, Note, Outcome};
 use crate::manifest::Manifests;
 use crate::policy::{Occasion, Policy};
 use crate::release::Release;
 use crate::report::text::Summary;
-use crate::report::{self, Verdict, printable};
+use crate::report::{self, Verdict};
 
 /// Past this, a diff is still right, but may be longer than it has to be.
 const LONGEST_DIFF_SEARCH: Duration = Duration::from_secs(2);

@@ -9,8 +9,8 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::git::{Address, Object, Tree};
 use super::{Error, output};
+use crate::finding::words::printable;
 use crate::manifest::{Document, Manifests};
-use crate::report::printable;
 use crate::rules;
 
 const LARGEST_FILE: u64 = 256 << 20;

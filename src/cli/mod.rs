@@ -19,7 +19,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::report::printable;
+use crate::finding::words::printable;
 
 /// Why a command could not run.
 type Error = Box<dyn std::error::Error + Send + Sync>;

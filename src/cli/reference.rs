@@ -56,7 +56,6 @@ fn row(argument: &Arg) -> String {
         meaning.extend((!choices.is_empty()).then(|| format!(": {}", choices.join(", "))));
         meaning.extend(argument.get_default_values().iter().map(|value| format!(" [default: {}]", value.display())));
     }
-    meaning.extend(argument.get_env().map(|name| format!(" [env: {}]", name.display())));
     format!("| {short}`{argument}` | {} |\n", meaning.replace('|', "\\|"))
 }
 

@@ -12,7 +12,7 @@ use super::client::{decode, step};
 use super::error::if_found;
 use super::{Cluster, Deadline, Error};
 use crate::catalog::{Builtins, CrdRecord, Resource, table};
-use crate::crd::{items, text, texts};
+use crate::json::{items, strings, text};
 use crate::release::Release;
 
 const GROUPS_AT_ONCE: usize = 8;
@@ -71,7 +71,7 @@ impl Cluster {
             version: version.to_owned(),
             kind: text(&entry["kind"]).to_owned(),
             plural: text(&entry["name"]).to_owned(),
-            short_names: texts(&entry["shortNames"]).into_iter().map(str::to_owned).collect(),
+            short_names: strings(&entry["shortNames"]),
             namespaced: entry["namespaced"] == true,
         };
         Ok(items(&listed["resources"]).iter().map(resource).collect())

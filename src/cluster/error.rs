@@ -5,7 +5,7 @@ use std::io;
 use hyper::StatusCode;
 use serde_json::Value;
 
-use crate::crd::text;
+use crate::json::text;
 
 /// The server's own message may quote a stored object or a webhook's reply, so it is only sorted, never passed on.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::catalog::sighting::ReleaseName;
-use crate::crd::text;
 use crate::engine::HelmRelease;
+use crate::json::text;
 use crate::manifest::Manifests;
 
 /// A Secret holds 1 MiB, and releases shrink about tenfold.

@@ -1,6 +1,7 @@
 //! Paging through a list in constant memory, fetching while the items before are being looked at.
 
 use http_body_util::BodyExt;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
@@ -60,7 +61,7 @@ impl Cluster {
     async fn fetch(&self, path: &str, batches: mpsc::Sender<Batch>) -> Result<String, Error> {
         let mut token = String::new();
         loop {
-            let token_in_query: String = url::form_urlencoded::byte_serialize(token.as_bytes()).collect();
+            let token_in_query = utf8_percent_encode(&token, NON_ALPHANUMERIC).to_string();
             let page =
                 self.fetch_page(format!("{path}?limit={PAGE_ITEMS}&continue={token_in_query}"), &batches).await?;
             if page.r#continue.is_empty() {

@@ -19,6 +19,7 @@ use super::permissions::Permissions;
 use super::splitter::LARGEST_ITEM;
 use super::{Cluster, Error};
 use crate::catalog::{Builtins, Catalog, CrdRecord};
+use crate::json::text;
 use crate::release::Release;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
@@ -219,7 +220,7 @@ impl Event {
             _ => return Err(Error::WatchExpired),
         };
         let Object { metadata } = serde_json::from_str(object.get())?;
-        Ok((event, crate::crd::text(&metadata["resourceVersion"]).to_owned()))
+        Ok((event, text(&metadata["resourceVersion"]).to_owned()))
     }
 }
 

@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use crate::finding::Path;
+use crate::json::{Part, text, texts};
 use crate::manifest::Document;
 use crate::release::Release;
 use crate::schema::Schema;
@@ -60,23 +61,6 @@ pub struct Version<'a> {
     /// The CRD prunes nothing.
     pub keeps_all_unknown: bool,
     model: OnceLock<Arc<Schema>>,
-}
-
-/// A value that is not null, and where it stands in the CRD.
-#[derive(Clone, Debug)]
-pub struct Part<'a> {
-    pub value: &'a Value,
-    pub path: Path,
-}
-
-impl<'a> Part<'a> {
-    pub fn get(&self, key: &str) -> Option<Self> {
-        self.value.get(key).filter(|value| !value.is_null()).map(|value| Self { value, path: self.path.key(key) })
-    }
-
-    pub fn items(&self) -> impl Iterator<Item = Self> {
-        items(self.value).iter().enumerate().map(|(index, value)| Self { value, path: self.path.index(index) })
-    }
 }
 
 impl<'a> Crd<'a> {
@@ -239,18 +223,4 @@ fn versions<'a>(spec: &Part<'a>, is_legacy: bool) -> Vec<Version<'a>> {
         }
         _ => listed,
     }
-}
-
-/// A string, or empty for any other value.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// A list's items, or none for any other value.
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map(Vec::as_slice).unwrap_or_default()
-}
-
-pub fn texts(value: &Value) -> Vec<&str> {
-    items(value).iter().map(text).collect()
 }

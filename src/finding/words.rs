@@ -1,4 +1,4 @@
-//! Small pieces of English that messages share.
+//! Small pieces of English that messages share, and users' text made fit to show.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -14,6 +14,23 @@ pub fn shortened(text: &str, most: usize) -> Cow<'_, str> {
         Some(start) => format!("{start}…").into(),
         None => text.into(),
     }
+}
+
+/// Escapes what could move a cursor, break a line or reorder text, so that users' text stays text.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_active = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if is_active(character) {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped.into()
 }
 
 /// A user's text in quotes, cut if it is long.
@@ -70,6 +87,11 @@ mod tests {
         assert_eq!(listed(["a"], "or"), "a");
         assert_eq!(listed(["a", "b", "c"], "or"), "a, b or c");
         assert_eq!(listed(1..=10, "and"), "1, 2, 3, 4, 5, 6, 7, 8 and 2 more");
+    }
+
+    #[test]
+    fn escapes_terminal_codes_and_line_breaks() {
+        assert_eq!(printable("é\u{1b}[2J\n\u{202e}"), "é\\u{1b}[2J\\n\\u{202e}");
     }
 
     #[test]

@@ -4,8 +4,7 @@
 
 use std::net::IpAddr;
 
-use base64::Engine;
-use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+use super::base64;
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
@@ -119,10 +118,7 @@ fn is_in_unknown_charset(word: &str) -> bool {
     let Some(inside) = word.strip_prefix("=?").and_then(|word| word.strip_suffix("?=")) else { return false };
     let [charset, encoding, text] = inside.split('?').collect::<Vec<_>>()[..] else { return false };
     let is_well_formed = match encoding {
-        "b" | "B" => {
-            let config = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
-            GeneralPurpose::new(&base64::alphabet::STANDARD, config).decode(text.replace(['\r', '\n'], "")).is_ok()
-        }
+        "b" | "B" => base64::decode(text).is_some(),
         "q" | "Q" => {
             let starts_with_hex = |part: &str| part.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
             text.bytes().all(|byte| byte.is_ascii_graphic() || b"\r\n".contains(&byte))

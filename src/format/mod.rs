@@ -1,8 +1,10 @@
 //! String formats and Kubernetes names, as the API server checks them.
 
+pub mod base64;
 mod checksum;
 mod duration;
 mod email;
+mod float;
 pub mod names;
 mod shape;
 mod solve;
@@ -11,10 +13,8 @@ mod tests;
 mod time;
 pub mod url;
 
-use base64::Engine;
-use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
-
 pub use duration::{parse_duration, parse_go_duration};
+pub use float::spell_float;
 pub use solve::StringQuery;
 pub use time::{parse_date, parse_date_time};
 
@@ -154,12 +154,4 @@ impl Format {
             _ => has_shape(),
         }
     }
-}
-
-/// A `byte` string as a CEL rule sees it.
-///
-/// Rules decode with the URL-safe alphabet, so a valid value that holds `+` or `/` fails there.
-pub fn parse_bytes(text: &str) -> Option<Vec<u8>> {
-    let config = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
-    GeneralPurpose::new(&base64::alphabet::URL_SAFE, config).decode(text.replace(['\r', '\n'], "")).ok()
 }

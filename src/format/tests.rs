@@ -74,8 +74,8 @@ fn reads_dates_and_times() {
 
 #[test]
 fn reads_bytes_with_the_url_safe_alphabet() {
-    assert_eq!(parse_bytes("YR=="), Some(b"a".to_vec()));
-    assert_eq!(parse_bytes("ab+/"), None);
+    assert_eq!(base64::decode_url_safe("YR=="), Some(b"a".to_vec()));
+    assert_eq!(base64::decode_url_safe("ab+/"), None);
 }
 
 #[test]

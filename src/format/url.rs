@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::net::Ipv6Addr;
 
+use percent_encoding::{percent_decode_str, percent_encode_byte};
+
 /// What is wrong with a URL. It completes a sentence that starts with the URL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum UrlFault {
@@ -180,21 +182,22 @@ fn decode(text: &str) -> Result<Vec<u8>, UrlFault> {
     decode_if(text, |_| true)
 }
 
+/// Unlike a browser, the server refuses a `%` that starts no escape.
 fn decode_if(text: &str, may_be_escaped: impl Fn(u8) -> bool) -> Result<Vec<u8>, UrlFault> {
-    let mut parts = text.split('%');
-    let mut decoded = parts.next().unwrap_or_default().as_bytes().to_vec();
-    for part in parts {
-        let (digits, plain) = part.split_at_checked(2).ok_or(UrlFault::Escape)?;
-        let byte = u8::from_str_radix(digits, 16).ok().filter(|byte| !digits.starts_with('+') && may_be_escaped(*byte));
-        decoded.push(byte.ok_or(UrlFault::Escape)?);
-        decoded.extend(plain.bytes());
-    }
-    Ok(decoded)
+    let is_escape = |after: &str| {
+        let digits = after.get(..2).filter(|digits| !digits.starts_with('+'));
+        digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()).is_some_and(&may_be_escaped)
+    };
+    if text.split('%').skip(1).all(is_escape) { Ok(percent_decode_str(text).collect()) } else { Err(UrlFault::Escape) }
 }
 
 fn escape_path(path: &[u8]) -> String {
     let escape = |byte: &u8| {
-        if is_unreserved_or(*byte, b"$&+,/:;=@") { char::from(*byte).to_string() } else { format!("%{byte:02X}") }
+        if is_unreserved_or(*byte, b"$&+,/:;=@") {
+            char::from(*byte).to_string()
+        } else {
+            percent_encode_byte(*byte).to_owned()
+        }
     };
     path.iter().map(escape).collect()
 }

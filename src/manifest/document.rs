@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::layout::Passage;
 use super::{Cause, Fault};
 use crate::finding::{Anchor, Finding, Location, Path, words};
+use crate::json::text;
 
 #[derive(Clone, Debug)]
 pub struct Document {
@@ -28,7 +29,7 @@ impl Document {
 
     /// Empty where it is missing or not a string, as are the kind, name and namespace.
     pub fn api_version(&self) -> &str {
-        self.value["apiVersion"].as_str().unwrap_or_default()
+        text(&self.value["apiVersion"])
     }
 
     /// The group and the version. The core group is empty.
@@ -37,15 +38,15 @@ impl Document {
     }
 
     pub fn kind(&self) -> &str {
-        self.value["kind"].as_str().unwrap_or_default()
+        text(&self.value["kind"])
     }
 
     pub fn name(&self) -> &str {
-        self.value["metadata"]["name"].as_str().unwrap_or_default()
+        text(&self.value["metadata"]["name"])
     }
 
     pub fn namespace(&self) -> &str {
-        self.value["metadata"]["namespace"].as_str().unwrap_or_default()
+        text(&self.value["metadata"]["namespace"])
     }
 
     /// `Kind/name`, or as much of it as there is.

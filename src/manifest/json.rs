@@ -9,8 +9,9 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::layout::Passage;
-use super::{Cause, Fault, Limit, Parsed, scalar, yaml};
+use super::{Cause, Fault, Limit, Parsed, yaml};
 use crate::finding::{Anchor, Location, Path, Source, Step, Trail};
+use crate::json::number;
 
 /// Reads as kubectl does: where the first or the second value is not JSON, the rest is YAML.
 pub fn parse(source: &Arc<Source>) -> Parsed {
@@ -103,11 +104,11 @@ impl<'de> Visitor<'de> for Reader<'_> {
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
-        Ok(i64::try_from(value).map_or_else(|_| scalar::number(value as f64), Value::from))
+        Ok(i64::try_from(value).map_or_else(|_| number(value as f64), Value::from))
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
-        Ok(scalar::number(value))
+        Ok(number(value))
     }
 
     fn visit_str<E>(self, value: &str) -> Result<Value, E> {

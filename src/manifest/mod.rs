@@ -7,7 +7,6 @@ mod json;
 mod layout;
 mod outline;
 mod scalar;
-pub mod size;
 mod tape;
 #[cfg(test)]
 mod tests;
@@ -23,7 +22,7 @@ pub use fault::{Cause, Fault, Limit};
 use layout::Passage;
 pub use layout::{Node, Syntax};
 pub use outline::Outline;
-pub use scalar::{number, resolve};
+pub use scalar::resolve;
 
 /// Everything that some input holds, in the order in which kubectl would apply it.
 #[derive(Debug, Default)]

@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+use crate::format::spell_float;
+use crate::json::number;
+
 /// The value of an unquoted scalar, or `None` where it is a string. JSON has no infinity and no NaN.
 pub fn resolve(text: &str) -> Result<Option<Value>, String> {
     Ok(match text {
@@ -25,25 +28,11 @@ pub fn key(text: &str) -> Result<String, String> {
         None => Ok(text.to_owned()),
         Some(Value::Null) => Err("a key is null".to_owned()),
         Some(Value::Number(number)) if integer(&text.replace('_', "")).is_none() => {
-            Ok(decimal_key(number.as_f64().unwrap_or_default() as f32))
+            // A decimal key is cut to single precision.
+            Ok(spell_float(number.as_f64().unwrap_or_default() as f32))
         }
         Some(other) => Ok(other.to_string()),
     }
-}
-
-/// A decimal key is cut to single precision, and has an exponent if it is very large or small.
-fn decimal_key(key: f32) -> String {
-    let scientific = format!("{key:e}");
-    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
-        Some((digits, exponent)) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
-        _ => key.to_string(),
-    }
-}
-
-/// kubectl writes a whole number without its fraction, so the server sees an integer.
-pub fn number(float: f64) -> Value {
-    let is_whole = float.fract() == 0.0 && float.abs() < i64::MAX as f64;
-    if is_whole { Value::from(float as i64) } else { Value::from(float) }
 }
 
 fn integer(text: &str) -> Option<Value> {

@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use granit_parser::{Event, ScalarStyle, Tag};
 use serde_json::{Map, Value};
 
@@ -14,7 +13,9 @@ use super::fault::{DEEPEST_NESTING, MOST_ALIAS_BYTES};
 use super::layout::Passage;
 use super::tape::Mark;
 use super::{Cause, Fault, Limit, Parsed, scalar};
+use crate::finding::words::kind_of;
 use crate::finding::{Location, Source};
+use crate::format::base64;
 
 /// Reads the source from the byte `start` on.
 pub fn parse(source: &Arc<Source>, start: usize) -> Parsed {
@@ -154,7 +155,7 @@ impl<'a> Reader<'a> {
         match self.node(event, span.clone(), depth)? {
             Value::String(key) => Ok(key),
             key @ (Value::Bool(_) | Value::Number(_)) => Ok(key.to_string()),
-            key => Err((Cause::Syntax(format!("a key is {}", crate::finding::words::kind_of(&key))), span)),
+            key => Err((Cause::Syntax(format!("a key is {}", kind_of(&key))), span)),
         }
     }
 }
@@ -166,7 +167,7 @@ fn scalar_value(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Re
             Ok(scalar::resolve(&text)?.unwrap_or_else(|| text.into()))
         }
         Some(Some("binary")) => {
-            let bytes = BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).map_err(|_| mistagged("binary"))?;
+            let bytes = base64::decode(&text).ok_or_else(|| mistagged("binary"))?;
             Ok(String::from_utf8_lossy(&bytes).into())
         }
         Some(Some(tag @ ("null" | "bool" | "int" | "float"))) => {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::finding::words::{printable, shortened};
+
 /// The first fault in a pattern.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{reason}")]
@@ -53,7 +55,7 @@ impl Fault {
             _ => None,
         }
         .unwrap_or_else(|| help.to_owned());
-        PatternError { reason: format!("`{}` {complaint}", quote(piece)), help, span }
+        PatternError { reason: format!("`{}` {complaint}", printable(&shortened(piece, LONGEST_QUOTE))), help, span }
     }
 
     fn words(self) -> (&'static str, &'static str) {
@@ -138,22 +140,6 @@ impl Fault {
             ),
         }
     }
-}
-
-/// The piece on one short line.
-fn quote(piece: &str) -> String {
-    let mut quoted = String::new();
-    for (index, character) in piece.chars().enumerate() {
-        if index == LONGEST_QUOTE {
-            quoted.push('…');
-            break;
-        } else if character.is_control() {
-            quoted.extend(character.escape_default());
-        } else {
-            quoted.push(character);
-        }
-    }
-    quoted
 }
 
 /// What an escape from another dialect is called here.

@@ -11,9 +11,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Decision, Occasion, Policy, Waiver, expiry, is_refused_anyway};
-use crate::crd::{Crd, text};
+use crate::crd::Crd;
 use crate::finding::{Finding, Path, Severity};
 use crate::format::names::dns_subdomain;
+use crate::json::text;
 
 const KEY_PREFIX: &str = "crdgate/allow-";
 const FINGERPRINT_BYTES: usize = 10;

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::exception::{Exception, Wildcard};
 use super::{Policy, expiry};
-use crate::crd::{Part, text};
 use crate::finding::words::{kind_of, listed, quoted};
 use crate::finding::{Anchor, Location, Path, Severity, Trail};
+use crate::json::{Part, entries, items, strings, text};
 use crate::manifest::{Document, Manifests};
 use crate::release::Release;
 use crate::shape::{Fault, Shape, field};
@@ -97,7 +97,7 @@ fn policy(document: &Document) -> Result<Policy, Mistake> {
         None => Ok(false),
     };
     let severities = root.get("rules").into_iter().flat_map(|rules| {
-        let entries = rules.value.as_object().into_iter().flatten();
+        let entries = entries(rules.value);
         entries.map(move |(name, value)| severity(name, &Part { value, path: rules.path.key(name) }))
     });
     Ok(Policy {
@@ -112,7 +112,7 @@ fn policy(document: &Document) -> Result<Policy, Mistake> {
             .map(|entry| exception(&entry))
             .collect::<Result<_, _>>()?,
         forbids_overrides: root.value["overrides"]["allowed"] == false,
-        override_groups: crate::crd::texts(&root.value["overrides"]["groups"]).into_iter().map(str::to_owned).collect(),
+        override_groups: strings(&root.value["overrides"]["groups"]),
     })
 }
 
@@ -180,8 +180,7 @@ fn exception(entry: &Part<'_>) -> Result<Exception, Mistake> {
         return Err(mistake(entry, &format!("an exception needs at least one of {}", listed(SELECTORS, "or"))));
     }
     // Leaving a list out matches everything, which an emptied list must not come to mean.
-    if let Some(key) =
-        SELECTORS.into_iter().find(|key| entry.value.get(key).is_some_and(|list| crate::crd::items(list).is_empty()))
+    if let Some(key) = SELECTORS.into_iter().find(|key| entry.value.get(key).is_some_and(|list| items(list).is_empty()))
     {
         return Err((entry.path.key(key), Anchor::Key, format!("`{key}` is empty; name something, or leave it out")));
     }

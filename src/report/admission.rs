@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Item, Verdict, printable};
+use super::{Item, Verdict};
 use crate::finding::Severity;
-use crate::finding::words::counted;
+use crate::finding::words::{counted, printable};
 use crate::policy::{Offer, Waiver};
 
 /// With a 422, kubectl hides the message.

@@ -1,8 +1,9 @@
 //! A verdict as GitHub Actions workflow commands, which become annotations on a pull request.
 
 use super::text::{Summary, summary_line};
-use super::{Item, Verdict, printable};
+use super::{Item, Verdict};
 use crate::finding::Severity;
+use crate::finding::words::printable;
 use crate::policy::Offer;
 
 pub fn render(verdict: &Verdict, summary: &Summary) -> String {

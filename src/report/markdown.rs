@@ -1,8 +1,8 @@
 //! A verdict as a comment for a pull request.
 
 use super::text::{Summary, summary_line};
-use super::{Item, Verdict, printable};
-use crate::finding::words::shortened;
+use super::{Item, Verdict};
+use crate::finding::words::{printable, shortened};
 use crate::policy::Offer;
 
 /// GitHub takes a comment of at most 65,536 characters.

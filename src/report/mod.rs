@@ -8,8 +8,6 @@ pub mod markdown;
 pub mod sarif;
 pub mod text;
 
-use std::borrow::Cow;
-
 use serde::Serialize;
 
 use crate::finding::{Finding, Severity};
@@ -45,29 +43,4 @@ impl Verdict {
 
 pub fn count(items: &[Item<'_>], severity: Severity) -> usize {
     items.iter().filter(|item| item.finding.severity == severity).count()
-}
-
-/// Escapes what could move a cursor, break a line or reorder text, so that users' text stays text.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_active = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(is_active) {
-        return text.into();
-    }
-    let mut escaped = String::new();
-    for character in text.chars() {
-        if is_active(character) {
-            escaped.extend(character.escape_default());
-        } else {
-            escaped.push(character);
-        }
-    }
-    escaped.into()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn escapes_terminal_codes_and_line_breaks() {
-        assert_eq!(super::printable("é\u{1b}[2J\n\u{202e}"), "é\\u{1b}[2J\\n\\u{202e}");
-    }
 }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Item, Verdict, printable};
+use super::{Item, Verdict};
+use crate::finding::words::printable;
 use crate::finding::{Location, Rule, Severity};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -72,8 +74,7 @@ fn location(location: &Location) -> Value {
 }
 
 fn uri(path: &str) -> String {
-    let segment = |name: &str| url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>();
-    let segments: Vec<String> = path.trim_start_matches("./").split('/').map(segment).collect();
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
     let scheme = if path.starts_with('/') { "file://" } else { "" };
-    format!("{scheme}{}", segments.join("/").replace('+', "%20"))
+    format!("{scheme}{}", utf8_percent_encode(path.trim_start_matches("./"), ESCAPED))
 }

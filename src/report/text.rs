@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Item, Verdict, printable};
-use crate::finding::words::{counted, listed, shortened};
+use super::{Item, Verdict};
+use crate::finding::words::{counted, listed, printable, shortened};
 use crate::finding::{Location, Severity};
 use crate::release::Release;
 

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Schema;
+use crate::json::weight;
 
 /// Defaults of lists whose items have defaults multiply. No object that etcd can hold has more than this.
 const MOST_DEFAULTED_VALUES: usize = 2_000_000;
@@ -45,14 +46,5 @@ impl Schema {
         let default = self.default.as_ref().filter(|_| *allowance > 0)?;
         *allowance = allowance.saturating_sub(weight(default));
         Some(default.clone())
-    }
-}
-
-fn weight(value: &Value) -> usize {
-    1 + match value {
-        Value::Array(items) => items.iter().map(weight).sum(),
-        Value::Object(fields) => fields.iter().map(|(key, field)| key.len() / 8 + weight(field)).sum(),
-        Value::String(text) => text.len() / 8,
-        _ => 0,
     }
 }

@@ -6,6 +6,7 @@ use super::{Breach, Violation};
 use crate::finding::words::quoted;
 use crate::finding::{MOST_FOR_ONE_OBJECT, Path, Trail};
 use crate::format::names::{self, NameFault};
+use crate::json::{entries, items, text, texts};
 use crate::release::Release;
 use crate::shape::{Fault, Shape, field};
 
@@ -70,22 +71,22 @@ pub fn mistyped(metadata: &Value, trail: Trail<'_>) -> Vec<Violation> {
 /// Labels, annotations, finalizers and owners. What makes a good name depends on the object.
 pub fn validate(metadata: &Value, trail: Trail<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
-    let entries = |key: &str| metadata[key].as_object().into_iter().flatten();
-    let text = |value| Value::as_str(value).unwrap_or_default();
     let labels = trail.key("labels");
     let bad_label = |(key, value): (&String, _)| {
         misnamed(labels.key(key), "key", names::qualified_name(key))
             .or_else(|| misnamed(labels.key(key), "value", names::label_value(text(value))))
     };
-    found.extend(entries("labels").filter_map(bad_label).take(MOST_FOR_ONE_OBJECT));
+    found.extend(entries(&metadata["labels"]).filter_map(bad_label).take(MOST_FOR_ONE_OBJECT));
     let annotations = trail.key("annotations");
     let bad_key =
         |(key, _): (&String, _)| misnamed(annotations.key(key), "key", names::qualified_name(&key.to_lowercase()));
-    found.extend(entries("annotations").filter_map(bad_key).take(MOST_FOR_ONE_OBJECT));
-    if entries("annotations").map(|(key, value)| key.len() + text(value).len()).sum::<usize>() > MOST_ANNOTATION_BYTES {
+    found.extend(entries(&metadata["annotations"]).filter_map(bad_key).take(MOST_FOR_ONE_OBJECT));
+    if entries(&metadata["annotations"]).map(|(key, value)| key.len() + text(value).len()).sum::<usize>()
+        > MOST_ANNOTATION_BYTES
+    {
         found.push(violation(annotations, format!("must hold at most {MOST_ANNOTATION_BYTES} bytes in all")));
     }
-    let finalizers: Vec<&str> = metadata["finalizers"].as_array().into_iter().flatten().map(text).collect();
+    let finalizers: Vec<&str> = texts(&metadata["finalizers"]);
     let bad_name = |(index, name): (usize, &&str)| {
         misnamed(trail.key("finalizers").index(index), "value", names::qualified_name(name))
     };
@@ -93,9 +94,7 @@ pub fn validate(metadata: &Value, trail: Trail<'_>) -> Vec<Violation> {
     if finalizers.contains(&"orphan") && finalizers.contains(&"foregroundDeletion") {
         found.push(violation(trail.key("finalizers"), "must not hold both orphan and foregroundDeletion"));
     }
-    if let Some(owners) = metadata["ownerReferences"].as_array() {
-        found.extend(validate_owners(owners, trail.key("ownerReferences")));
-    }
+    found.extend(validate_owners(items(&metadata["ownerReferences"]), trail.key("ownerReferences")));
     found
 }
 
@@ -103,7 +102,7 @@ fn validate_owners(owners: &[Value], trail: Trail<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for (index, owner) in owners.iter().enumerate().take(MOST_FOR_ONE_OBJECT) {
         let trail = trail.index(index);
-        let text = |key: &str| owner[key].as_str().unwrap_or_default();
+        let text = |key: &str| text(&owner[key]);
         for key in ["apiVersion", "kind", "name", "uid"].into_iter().filter(|key| text(key).is_empty()) {
             found.push(violation(trail.key(key), "is required"));
         }
@@ -137,7 +136,7 @@ pub fn validate_embedded(resource: &Value, trail: Trail<'_>) -> Vec<Violation> {
     let (metadata, trail) = (&resource["metadata"], trail.key("metadata"));
     found.extend(mistyped(metadata, trail));
     found.extend(validate(metadata, trail));
-    let text = |key: &str| metadata[key].as_str().unwrap_or_default();
+    let text = |key: &str| text(&metadata[key]);
     for key in ["name", "generateName"] {
         if text(key).contains(['/', '%']) || (key == "name" && matches!(text(key), "." | "..")) {
             found.push(violation(trail.key(key), format!("must not be {} or hold / or %", quoted(".."))));

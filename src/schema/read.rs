@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Additional, ListType, Schema, Size, Type, cel};
 use crate::format::Format;
+use crate::json::{entries, items, strings, text};
 use crate::pattern::Pattern;
 use crate::release::Release;
 
@@ -33,7 +34,7 @@ struct Reader {
 impl Reader {
     fn node(&self, written: &Value, inherits_keeping: bool, twin: Option<Twin<'_>>) -> Schema {
         let mut schema = Schema { keeps_unknown: inherits_keeping || self.keeps_all_unknown, ..Schema::default() };
-        for (keyword, value) in written.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        for (keyword, value) in entries(written).filter(|(_, value)| !value.is_null()) {
             self.keyword(&mut schema, keyword, value, written, twin);
         }
         if let Some(items) = written.get("items").filter(|items| items.is_object()) {
@@ -52,13 +53,12 @@ impl Reader {
     }
 
     fn keyword(&self, schema: &mut Schema, keyword: &str, value: &Value, written: &Value, twin: Option<Twin<'_>>) {
-        let text = value.as_str().unwrap_or_default();
-        let list = value.as_array().map(Vec::as_slice).unwrap_or_default();
+        let (text, list) = (text(value), items(value));
         let child = |written: &Value| self.child(written, false, None);
         match keyword {
             "type" => schema.declared = Type::named(text),
             "properties" => {
-                let properties = value.as_object().into_iter().flatten();
+                let properties = entries(value);
                 let property = |(name, property): (&String, &Value)| {
                     let twin =
                         twin.and_then(|(written, twin)| Some((&written[keyword][name], twin.properties.get(name)?)));
@@ -66,7 +66,7 @@ impl Reader {
                 };
                 schema.properties = properties.map(property).collect();
             }
-            "required" => schema.required = names(value),
+            "required" => schema.required = strings(value),
             "additionalProperties" => {
                 schema.additional = match value {
                     Value::Bool(true) => Additional::Allowed,
@@ -103,16 +103,12 @@ impl Reader {
             "x-kubernetes-map-type" => schema.is_atomic_map = text == "atomic",
             "x-kubernetes-list-type" if text == "set" => schema.list_type = ListType::Set,
             "x-kubernetes-list-type" if text == "map" => {
-                schema.list_type = ListType::Map(names(&written["x-kubernetes-list-map-keys"]));
+                schema.list_type = ListType::Map(strings(&written["x-kubernetes-list-map-keys"]));
             }
             "x-kubernetes-validations" => schema.rules = cel::Rules::read(list, self.target),
             _ => {}
         }
     }
-}
-
-fn names(list: &Value) -> Vec<String> {
-    list.as_array().into_iter().flatten().map(|name| name.as_str().unwrap_or_default().to_owned()).collect()
 }
 
 fn size(min: &Value, max: &Value) -> Size {

@@ -8,8 +8,9 @@ use serde_json::value::RawValue;
 
 use super::limits::MOST_ITEMS;
 use super::refusal::Refusal;
-use crate::crd::{self, text};
+use crate::crd;
 use crate::finding::words::{kind_of, listed, shown};
+use crate::json::{items, strings, text};
 use crate::report::admission::Response;
 
 const KIND: &str = "AdmissionReview";
@@ -83,7 +84,7 @@ impl Review {
             kind: either(&subject["kind"], &request["kind"]["kind"]),
             name: either(&subject["metadata"]["name"], &request["name"]),
             user: text(&request["userInfo"]["username"]).to_owned(),
-            groups: crd::texts(&request["userInfo"]["groups"]).into_iter().map(str::to_owned).collect(),
+            groups: strings(&request["userInfo"]["groups"]),
             field_manager: text(&request["options"]["fieldManager"]).to_owned(),
             dry_run: request["dryRun"] == true,
             user_info: take(&mut request, "userInfo"),
@@ -108,7 +109,7 @@ impl Request {
 
 /// Those of nested Lists too.
 fn count_items(object: &Value) -> usize {
-    crd::items(&object["items"]).iter().map(|item| 1 + count_items(item)).sum()
+    items(&object["items"]).iter().map(|item| 1 + count_items(item)).sum()
 }
 
 fn take(object: &mut Value, key: &str) -> Value {

@@ -203,5 +203,5 @@ fn is_function(name: &str) -> bool {
 }
 
 fn list_types(types: &[Type], separator: &str) -> String {
-    types.iter().take(MOST_LISTED).map(|ty| excerpt(&ty.to_string())).collect::<Vec<_>>().join(separator)
+    types.iter().take(MOST_LISTED).map(|ty| excerpt(&ty.to_string()).into_owned()).collect::<Vec<_>>().join(separator)
 }

@@ -1,8 +1,9 @@
 //! Reaching into a value, by a field or an index.
 
 use super::fault::{Fault, Outcome};
-use super::value::{Text, Value, whole_number};
+use super::value::{Text, Value};
 use crate::cel::error::excerpt;
+use crate::json::whole_number;
 
 /// `holder[key]`. Whatever is reached through an optional is an optional too.
 pub fn reach<'a>(holder: &Value<'a>, key: &Value<'a>, optional: bool) -> Outcome<Value<'a>> {

@@ -53,7 +53,7 @@ pub fn pairwise_cost(list: &Value<'_>) -> u64 {
 fn size(value: &Value<'_>) -> u64 {
     match value {
         Value::Optional(Some(inner)) => size(inner),
-        Value::Cidr(cidr) => cidr.prefix_length().div_ceil(8).into(),
+        Value::Cidr(cidr) => cidr.prefix_len().div_ceil(8).into(),
         _ => value.length().unwrap_or(1) as u64,
     }
 }

@@ -31,7 +31,7 @@ fn equal_leaves(left: &Value<'_>, right: &Value<'_>, meter: &Meter) -> Outcome<b
         (Value::Quantity(left, _), Value::Quantity(right, false)) => left.compare(right).is_eq(),
         (Value::Ip(left), Value::Ip(right)) => left == right,
         (Value::Cidr(left), Value::Cidr(right)) => left == right,
-        (Value::Semver(left), Value::Semver(right)) => left.compare(right).is_eq(),
+        (Value::Semver(left), Value::Semver(right)) => left.cmp_precedence(right).is_eq(),
         (Value::Format(left), Value::Format(right)) => left.name == right.name,
         _ if left.is_stored_collection() => return Err(Fault::WrongType),
         (

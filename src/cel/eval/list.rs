@@ -8,8 +8,9 @@ use serde_json::Value as Json;
 use super::compare::{equal, same};
 use super::fault::{Fault, Meter, Outcome};
 use super::map::Key;
-use super::value::{Value, nesting_around, whole_number};
+use super::value::{Value, nesting_around};
 use crate::cel::declared::{Declared, ListKind};
+use crate::json::whole_number;
 
 /// More items than a request can hold.
 const MAX_ITEMS: usize = 2_000_000;

@@ -8,9 +8,10 @@ use serde_json::Value as Json;
 
 use super::compare::equal;
 use super::fault::{Fault, Meter, Outcome};
-use super::value::{Text, Value, nesting_around, whole_number};
+use super::value::{Text, Value, nesting_around};
 use crate::cel::declared::{Declared, Form};
 use crate::cel::names;
+use crate::json::whole_number;
 
 #[derive(Clone)]
 pub enum Map<'a> {

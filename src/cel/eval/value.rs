@@ -4,14 +4,17 @@ use std::net::IpAddr;
 use std::ops::Deref;
 use std::rc::Rc;
 
+use ipnet::IpNet;
+use semver::Version;
 use serde_json::Value as Json;
 
 use super::fault::{Fault, Outcome};
 use super::list::List;
 use super::map::Map;
 use crate::cel::declared::{Declared, Form};
-use crate::cel::library::{Cidr, Instant, NamedFormat, Quantity, Semver};
+use crate::cel::library::{Instant, NamedFormat, Quantity};
 use crate::format::{self, url::Url};
+use crate::json::whole_number;
 
 /// Deeper than any literal can be, and shallow enough to compare and drop by recursion.
 const MAX_NESTING: usize = 256;
@@ -36,8 +39,8 @@ pub enum Value<'a> {
     /// The flag says that it is the result of `add` or `sub`.
     Quantity(Rc<Quantity>, bool),
     Ip(IpAddr),
-    Cidr(Cidr),
-    Semver(Rc<Semver>),
+    Cidr(IpNet),
+    Semver(Rc<Version>),
     Format(&'static NamedFormat),
 }
 
@@ -82,7 +85,9 @@ impl<'a> Value<'a> {
 
     fn formatted(text: &str, form: &Form) -> Outcome<Self> {
         let (value, what) = match form {
-            Form::Bytes => (format::parse_bytes(text).map(|bytes| Self::Bytes(bytes.into())), "base64 with - and _"),
+            Form::Bytes => {
+                (format::base64::decode_url_safe(text).map(|bytes| Self::Bytes(bytes.into())), "base64 with - and _")
+            }
             Form::Duration => (format::parse_duration(text).map(Self::Duration), "a duration"),
             Form::Date => (Instant::of_date(text).map(Self::Timestamp), "a date"),
             Form::DateTime => (Instant::of_date_time(text).map(Self::Timestamp), "a date and time"),
@@ -181,11 +186,6 @@ impl<'a> Value<'a> {
 pub fn nesting_around<'v, 'a: 'v>(parts: impl Iterator<Item = &'v Value<'a>>) -> Outcome<usize> {
     let nesting = parts.map(Value::nesting).max().unwrap_or(0) + 1;
     if nesting > MAX_NESTING { Err(Fault::other("it builds a value that is nested too deeply")) } else { Ok(nesting) }
-}
-
-/// The int that a double equals, if there is one.
-pub fn whole_number(number: f64) -> Option<i64> {
-    (number.fract() == 0.0 && number.abs() < i64::MAX as f64).then_some(number as i64)
 }
 
 impl From<bool> for Value<'_> {

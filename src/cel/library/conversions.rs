@@ -5,7 +5,7 @@ use super::time::{Instant, SECOND};
 use super::{Call, Function, define};
 use crate::cel::eval::compare::as_double;
 use crate::cel::eval::{Fault, Outcome, Value};
-use crate::format::parse_go_duration;
+use crate::format::{parse_go_duration, spell_float};
 
 pub const STANDARD: &[Function] = &[
     define(&["dyn(A) -> dyn"], Price::Dyn, |call| call.arg(0).cloned()),
@@ -113,15 +113,11 @@ pub fn spell(value: &Value<'_>) -> Outcome<String> {
     })
 }
 
-/// The fewest digits that give the number back, with an exponent if it is large or small.
 pub fn spell_double(number: f64) -> String {
-    if number.is_infinite() {
-        return if number > 0.0 { "+Inf" } else { "-Inf" }.to_owned();
-    }
-    let scientific = format!("{number:e}");
-    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
-        Some((digits, exponent)) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
-        _ => number.to_string(),
+    match number {
+        f64::INFINITY => "+Inf".to_owned(),
+        f64::NEG_INFINITY => "-Inf".to_owned(),
+        _ => spell_float(number),
     }
 }
 

@@ -20,9 +20,7 @@ use std::sync::LazyLock;
 
 pub use formats::NamedFormat;
 pub use lists::sort_by_keys;
-pub use network::Cidr;
 pub use quantity::Quantity;
-pub use semver::Semver;
 pub use signature::TYPE_PARAMETERS;
 pub use time::Instant;
 

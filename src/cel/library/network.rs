@@ -1,6 +1,8 @@
 //! IP addresses and CIDR ranges.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr};
+
+use ipnet::IpNet;
 
 use super::price::Price;
 use super::{Call, Function, define};
@@ -20,66 +22,34 @@ pub const FUNCTIONS: &[Function] = &[
         Price::Step,
         classify,
     ),
-    define(&["cidr(string) -> CIDR"], Price::Parse, |call| Cidr::parse(call.text(0)?).map(Value::Cidr)),
-    define(&["isCIDR(string) -> bool"], Price::Parse, |call| Ok(Cidr::parse(call.text(0)?).is_ok().into())),
-    define(&["CIDR.ip() -> IP"], Price::Step, |call| Ok(Value::Ip(range(call, 0)?.address))),
-    define(&["CIDR.masked() -> CIDR"], Price::Step, |call| Ok(Value::Cidr(range(call, 0)?.masked()))),
-    define(&["CIDR.prefixLength() -> int"], Price::Step, |call| Ok(Value::Int(range(call, 0)?.prefix_length.into()))),
+    define(&["cidr(string) -> CIDR"], Price::Parse, |call| parse_range(call.text(0)?).map(Value::Cidr)),
+    define(&["isCIDR(string) -> bool"], Price::Parse, |call| Ok(parse_range(call.text(0)?).is_ok().into())),
+    define(&["CIDR.ip() -> IP"], Price::Step, |call| Ok(Value::Ip(range(call, 0)?.addr()))),
+    define(&["CIDR.masked() -> CIDR"], Price::Step, |call| Ok(Value::Cidr(range(call, 0)?.trunc()))),
+    define(&["CIDR.prefixLength() -> int"], Price::Step, |call| Ok(Value::Int(range(call, 0)?.prefix_len().into()))),
     define(&["CIDR.containsIP(IP) -> bool"], Price::Containment { of_range: false, of_text: false }, |call| {
-        Ok(range(call, 0)?.contains(address(call, 1)?).into())
+        Ok(range(call, 0)?.contains(&address(call, 1)?).into())
     }),
     define(&["CIDR.containsIP(string) -> bool"], Price::Containment { of_range: false, of_text: true }, |call| {
-        Ok(range(call, 0)?.contains(parse_address(call.text(1)?)?).into())
+        Ok(range(call, 0)?.contains(&parse_address(call.text(1)?)?).into())
     }),
     define(&["CIDR.containsCIDR(CIDR) -> bool"], Price::Containment { of_range: true, of_text: false }, |call| {
-        Ok(range(call, 0)?.covers(range(call, 1)?).into())
+        Ok(range(call, 0)?.contains(&range(call, 1)?).into())
     }),
     define(&["CIDR.containsCIDR(string) -> bool"], Price::Containment { of_range: true, of_text: true }, |call| {
-        Ok(range(call, 0)?.covers(Cidr::parse(call.text(1)?)?).into())
+        Ok(range(call, 0)?.contains(&parse_range(call.text(1)?)?).into())
     }),
     define(&["string(IP) -> string"], Price::Step, |call| Ok(Value::text(address(call, 0)?.to_string()))),
-    define(&["string(CIDR) -> string"], Price::Step, |call| {
-        range(call, 0).map(|range| Value::text(format!("{}/{}", range.address, range.prefix_length)))
-    }),
+    define(&["string(CIDR) -> string"], Price::Step, |call| Ok(Value::text(range(call, 0)?.to_string()))),
 ];
 
-/// An address and a prefix length. The address may have bits set beyond the prefix.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Cidr {
-    address: IpAddr,
-    prefix_length: u8,
-}
-
-impl Cidr {
-    fn parse(text: &str) -> Outcome<Self> {
-        let parsed = text.rsplit_once('/').and_then(|(address, digits)| {
-            let (address, prefix_length) = (parse_address(address).ok()?, digits.parse::<u8>().ok()?);
-            let fits = prefix_length <= if address.is_ipv4() { 32 } else { 128 };
-            (fits && prefix_length.to_string() == digits).then_some(Self { address, prefix_length })
-        });
-        parsed.ok_or_else(|| Fault::not("a CIDR range"))
-    }
-
-    pub fn prefix_length(self) -> u8 {
-        self.prefix_length
-    }
-
-    fn masked(self) -> Self {
-        let length = self.prefix_length.into();
-        let address = match self.address {
-            IpAddr::V4(address) => (address & Ipv4Addr::from(!u32::MAX.unbounded_shr(length))).into(),
-            IpAddr::V6(address) => (address & Ipv6Addr::from(!u128::MAX.unbounded_shr(length))).into(),
-        };
-        Self { address, ..self }
-    }
-
-    fn contains(self, address: IpAddr) -> bool {
-        Self { address, ..self }.masked() == self.masked()
-    }
-
-    fn covers(self, other: Self) -> bool {
-        self.prefix_length <= other.prefix_length && self.contains(other.address)
-    }
+/// The address may have bits set beyond the prefix, whose length has no sign and no leading zero.
+fn parse_range(text: &str) -> Outcome<IpNet> {
+    let parsed = text.rsplit_once('/').and_then(|(address, digits)| {
+        let length = digits.parse().ok().filter(|length: &u8| length.to_string() == digits)?;
+        IpNet::new(parse_address(address).ok()?, length).ok()
+    });
+    parsed.ok_or_else(|| Fault::not("a CIDR range"))
 }
 
 /// An IPv4 address that is written as an IPv6 one is refused, as is a zone.
@@ -92,7 +62,7 @@ fn address(call: &Call<'_, '_>, index: usize) -> Outcome<IpAddr> {
     if let Value::Ip(address) = call.arg(index)? { Ok(*address) } else { Err(Fault::WrongType) }
 }
 
-fn range(call: &Call<'_, '_>, index: usize) -> Outcome<Cidr> {
+fn range(call: &Call<'_, '_>, index: usize) -> Outcome<IpNet> {
     if let Value::Cidr(range) = call.arg(index)? { Ok(*range) } else { Err(Fault::WrongType) }
 }
 

@@ -9,6 +9,7 @@ use crate::cel::ast::{Expr, Kind as Syntax, Literal, Operator};
 use crate::compat::claim::{Claim, Fact, Kind, Tests};
 use crate::compat::keywords::limits;
 use crate::compat::standard::item_schema;
+use crate::json::{self};
 use crate::pattern::Pattern;
 use crate::schema::number::Limits;
 use crate::schema::{Schema, Type};
@@ -96,9 +97,9 @@ fn constant(expr: &Expr) -> Option<Value> {
         Syntax::Literal(Literal::String(text)) => Some(text.as_str().into()),
         Syntax::Literal(Literal::Int(number)) => (number.unsigned_abs() < LARGEST_CONSTANT).then(|| (*number).into()),
         Syntax::Literal(Literal::Double(number)) => {
-            (number.abs() < LARGEST_CONSTANT as f64).then(|| crate::manifest::number(*number))
+            (number.abs() < LARGEST_CONSTANT as f64).then(|| json::number(*number))
         }
-        Syntax::Negate(operand) => Some(crate::manifest::number(-constant(operand)?.as_f64()?)),
+        Syntax::Negate(operand) => Some(json::number(-constant(operand)?.as_f64()?)),
         Syntax::List(items) => {
             items.iter().map(|item| constant(&item.value).filter(|value| !item.optional && !value.is_array())).collect()
         }

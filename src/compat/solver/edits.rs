@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use fastrand::Rng;
 use serde_json::{Map, Value};
 
 use super::{Solver, letters};
@@ -9,6 +10,7 @@ use crate::cel::ast::{Expr, Kind as Syntax, Literal};
 use crate::cel::unescape;
 use crate::compat::claim::{Claim, Fact, Kind, Tests};
 use crate::compat::standard::{ANYTHING, field_schema, item_schema, other_field_schema};
+use crate::json::{self};
 use crate::schema::{Schema, Type};
 
 /// Strings that CEL's libraries tell apart.
@@ -48,13 +50,13 @@ pub struct Editor {
     numbers: Vec<f64>,
     samples: HashMap<*const Schema, Vec<Value>>,
     /// A fixed seed, so that a verdict never changes from run to run.
-    random: u64,
+    random: Rng,
 }
 
 impl Editor {
     pub fn new(claims: &[Claim<'_>], start: &Value, tests: Tests) -> Self {
         let (names, all_names, strings, numbers, samples) = Default::default();
-        let mut editor = Self { names, all_names, strings, numbers, samples, random: 0x9e37_79b9_7f4a_7c15 };
+        let mut editor = Self { names, all_names, strings, numbers, samples, random: Rng::with_seed(1) };
         // The least string is as long as the facts demand.
         editor.numbers.extend(start.as_str().map(|text| text.chars().count() as f64));
         let mut rules: Vec<(bool, &Expr)> = Vec::new();
@@ -90,10 +92,7 @@ impl Editor {
     }
 
     fn below(&mut self, count: usize) -> usize {
-        self.random ^= self.random << 13;
-        self.random ^= self.random >> 7;
-        self.random ^= self.random << 17;
-        (self.random % count.max(1) as u64) as usize
+        self.random.usize(..count.max(1))
     }
 
     fn pick<T: Clone>(&mut self, options: &[T]) -> Option<T> {
@@ -217,7 +216,7 @@ impl Editor {
             );
         }
         solver.tests = tests;
-        let limits = [home.numbers.minimum, home.numbers.maximum].into_iter().flatten().map(crate::manifest::number);
+        let limits = [home.numbers.minimum, home.numbers.maximum].into_iter().flatten().map(json::number);
         samples.extend(solved.into_iter().chain(limits).filter(|sample| validity.allows(sample, tests)));
         samples
     }
@@ -243,7 +242,7 @@ impl Editor {
             .chain(sized)
             .chain(stretched);
         let near = self.numbers.iter().flat_map(|number| [0.0, 1.0, -1.0, 0.5, -0.5].map(|offset| number + offset));
-        let numbers = near.map(crate::manifest::number).chain(STOCK_NUMBERS.map(Value::from));
+        let numbers = near.map(json::number).chain(STOCK_NUMBERS.map(Value::from));
         strings.map(Value::from).chain(numbers).chain([true.into(), false.into(), 0.5.into(), Value::Null])
     }
 }

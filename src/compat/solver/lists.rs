@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Miss, Outcome, Problem, Solver, letters, weight};
+use super::{Miss, Outcome, Problem, Solver, letters};
 use crate::compat::claim::{Claim, Fact, default_of, identity};
 use crate::compat::standard::item_schema;
+use crate::json::weight;
 use crate::schema::{ListType, Schema};
 
 const NO_LIST: Miss = Miss::Unsure("no list that shows it was found");

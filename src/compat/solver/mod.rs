@@ -18,6 +18,7 @@ use serde_json::Value;
 
 use super::claim::{Claim, Fact, Kind, Tests};
 use crate::format::{Solved, StringQuery};
+use crate::json::weight;
 use crate::pattern::Budget;
 use crate::schema::{Schema, Type};
 pub use allowance::Allowance;
@@ -221,16 +222,6 @@ fn first(attempts: impl IntoIterator<Item = Outcome>) -> Outcome {
         }
     }
     Err(miss)
-}
-
-/// The steps that it takes to copy a value.
-fn weight(value: &Value) -> usize {
-    1 + match value {
-        Value::String(text) => text.len() / 8,
-        Value::Array(items) => items.iter().map(weight).sum(),
-        Value::Object(fields) => fields.values().map(weight).sum(),
-        _ => 0,
-    }
 }
 
 /// "a" to "z", then "aa", and so on.

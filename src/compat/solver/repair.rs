@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::edits::Editor;
-use super::{Miss, Outcome, Problem, Solver, weight};
+use super::{Miss, Outcome, Problem, Solver};
 use crate::compat::claim::{Claim, Fact, Tests};
+use crate::json::weight;
 
 const MOST_TRIES: usize = 1_500;
 /// After so many edits the search starts again from the least value.

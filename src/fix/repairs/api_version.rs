@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::{Edit, Plan, Repair, Subject, repair};
 use crate::catalog::Standing;
-use crate::crd::{self, items};
+use crate::crd;
+use crate::json::{items, text};
 use crate::manifest::Document;
 
 /// How an object fits the version that replaces its own. The facts are those of Kubernetes' deprecation guide.
@@ -93,8 +94,7 @@ fn fit(object: &Document, to: &str) -> Fit {
             same_if(items(&object.value["webhooks"]).iter().all(is_explicit_webhook), WEBHOOK_DIFFERENCES)
         }
         "CertificateSigningRequest" => same_if(
-            spec["usages"].is_array()
-                && !["", "kubernetes.io/legacy-unknown"].contains(&crd::text(&spec["signerName"])),
+            spec["usages"].is_array() && !["", "kubernetes.io/legacy-unknown"].contains(&text(&spec["signerName"])),
             "`spec.usages` and a `spec.signerName` other than kubernetes.io/legacy-unknown are required",
         ),
         "EndpointSlice" => same_if(
@@ -116,7 +116,7 @@ const WEBHOOK_DIFFERENCES: &str = "each webhook needs `admissionReviewVersions`,
 fn is_explicit_webhook(webhook: &Value) -> bool {
     let settings = ["admissionReviewVersions", "failurePolicy", "matchPolicy", "timeoutSeconds"];
     settings.iter().all(|setting| !webhook[setting].is_null())
-        && ["None", "NoneOnDryRun"].contains(&crd::text(&webhook["sideEffects"]))
+        && ["None", "NoneOnDryRun"].contains(&text(&webhook["sideEffects"]))
 }
 
 fn workload(kind: &str, from: &str, spec: &Value) -> Fit {

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Edit, Plan, Repair, Subject, unions};
-use crate::crd::items;
 use crate::finding::words::quoted;
+use crate::json::items;
 use crate::manifest::{Outline, Syntax};
 use crate::rules::definition::schema::language;
 use crate::schema::walk::Node;

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Edit, Plan, Repair, Subject, repair, unpruned};
-use crate::crd::{self, Crd, Version, items};
+use crate::crd::{self, Crd, Version};
 use crate::finding::Path;
+use crate::json::{items, text};
 use crate::release::Release;
 use crate::rules::{self, Context};
 
@@ -57,7 +58,7 @@ fn move_to_v1(crd: &Crd<'_>, target: Release) -> Plan {
         }
         _ => {}
     }
-    if crd::text(&crd.spec["scope"]).is_empty() {
+    if text(&crd.spec["scope"]).is_empty() {
         edits.push(Edit::set(spec.key("scope"), crd.scope));
     }
     for (index, version) in crd.versions.iter().enumerate() {

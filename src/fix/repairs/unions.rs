@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Edit, Plan, absorb};
-use crate::crd::{Crd, items};
+use crate::crd::Crd;
+use crate::json::items;
 use crate::schema::walk::Node;
 
 const INT_OR_STRING: &str = "x-kubernetes-int-or-string";

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Edit;
 use crate::crd::Version;
 use crate::finding::Path;
+use crate::json::entries;
 use crate::release::Release;
 use crate::schema::walk::{Node, Role};
 use crate::schema::{Additional, Type};
@@ -79,10 +80,10 @@ fn bare_metadata(node: &Node<'_>) -> Vec<Edit> {
 }
 
 fn only_describes(schema: &Value) -> bool {
-    schema.as_object().into_iter().flatten().all(|(keyword, value)| match keyword.as_str() {
+    entries(schema).all(|(keyword, value)| match keyword.as_str() {
         "type" | "format" | "description" | "title" | "required" => true,
         "items" | "additionalProperties" => only_describes(value),
-        "properties" => value.as_object().into_iter().flatten().all(|(_, field)| only_describes(field)),
+        "properties" => entries(value).all(|(_, field)| only_describes(field)),
         _ => false,
     })
 }

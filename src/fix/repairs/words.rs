@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{Edit, Plan, Repair, Subject, repair};
-use crate::crd::items;
 use crate::finding::Path;
 use crate::finding::words::{listed, quoted};
+use crate::json::items;
 use crate::manifest::{self, Document, Syntax};
 use crate::rules::{self, Context};
 use crate::schema::{Schema, Type};

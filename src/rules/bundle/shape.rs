@@ -1,9 +1,10 @@
 //! What kubectl needs of any object or List before it can send it.
 
 use crate::catalog::Builtins;
-use crate::crd::{self, text};
+use crate::crd;
 use crate::finding::words::{kind_of, listed, quoted};
 use crate::finding::{Anchor, Finding, Path, Rule};
+use crate::json::text;
 use crate::manifest::Document;
 use crate::suggest;
 

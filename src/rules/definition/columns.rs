@@ -1,9 +1,9 @@
 //! Printer columns.
 
 use super::{Subject, chosen};
-use crate::crd::{Part, text};
 use crate::finding::words::{quoted, shortened};
 use crate::finding::{Finding, Rule};
+use crate::json::{Part, text};
 
 pub static RULES: &[&Rule] = &[&PRINTER_COLUMN];
 

@@ -6,12 +6,13 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::{chosen, named};
-use crate::crd::{Crd, Part, text, texts};
+use crate::crd::Crd;
 use crate::finding::words::quoted;
 use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Path, Rule};
+use crate::format::base64;
 use crate::format::names::{dns_1035_label, dns_subdomain};
 use crate::format::url::Url;
-use crate::shape::decode_base64;
+use crate::json::{Part, text, texts};
 
 pub static RULES: &[&Rule] = &[&CONVERSION, &CONVERSION_ADDRESS, &UNKNOWN_REVIEW_VERSIONS];
 
@@ -148,7 +149,7 @@ fn service_faults(service: &Part<'_>) -> Vec<Finding> {
 /// The conversion webhook's `caBundle`, where it is set and holds no certificate.
 pub fn invalid_ca_bundle<'a>(crd: &Crd<'a>) -> Option<Part<'a>> {
     let bundle = crd.conversion_client()?.get("caBundle")?;
-    let pem = decode_base64(text(bundle.value)).filter(|pem| !pem.is_empty())?;
+    let pem = base64::decode(text(bundle.value)).filter(|pem| !pem.is_empty())?;
     let is_certificate = |der: CertificateDer<'_>| x509_parser::parse_x509_certificate(&der).is_ok();
     (!CertificateDer::pem_slice_iter(&pem).flatten().any(is_certificate)).then_some(bundle)
 }

@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{Subject, shapes};
-use crate::crd::{Crd, Part, Version};
+use crate::crd::{Crd, Version};
 use crate::finding::words::{kind_of, listed, quoted, shown};
 use crate::finding::{Anchor, Finding, Path, Rule, Severity, Step, Trail};
+use crate::json::Part;
 use crate::schema::walk::{Role, field_or_root};
 use crate::shape::{Fault, Mismatch};
 use crate::suggest;

@@ -1,11 +1,12 @@
 //! What a CRD is called: its metadata, group, scope and names.
 
 use super::{Subject, chosen, named};
-use crate::crd::{Crd, text};
+use crate::crd::Crd;
 use crate::finding::words::quoted;
 use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Path, Rule, Trail};
 use crate::format::names::{NameFault, dns_1035_label, dns_subdomain};
 use crate::format::url::Url;
+use crate::json::text;
 use crate::schema::metadata;
 
 pub static RULES: &[&Rule] = &[&NAME, &METADATA, &GROUP, &PROTECTED_GROUP, &SCOPE, &NAMES];

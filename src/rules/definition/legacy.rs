@@ -5,10 +5,11 @@ use serde_json::Value;
 use super::schema::is_set;
 use super::versions::VERSION_NAME;
 use super::{Subject, named};
-use crate::crd::{Crd, items, text};
+use crate::crd::Crd;
 use crate::finding::words::quoted;
 use crate::finding::{Finding, Path, Rule};
 use crate::format::names::dns_1035_label;
+use crate::json::{items, text};
 
 pub static RULES: &[&Rule] = &[&PRESERVE_UNKNOWN_FIELDS, &SHARED_AND_PER_VERSION, &IDENTICAL_PER_VERSION];
 

@@ -19,9 +19,10 @@ mod versions;
 use std::collections::HashSet;
 
 use super::Context;
-use crate::crd::{Crd, Part};
+use crate::crd::Crd;
 use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Path, Rule, Step, words};
 use crate::format::names::NameFault;
+use crate::json::Part;
 use crate::release::Release;
 
 pub static RULES: &[&[&Rule]] = &[

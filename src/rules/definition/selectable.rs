@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::crd::{Version, text};
+use crate::crd::Version;
 use crate::finding::words::quoted;
 use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
+use crate::json::text;
 use crate::release::Release;
 use crate::schema::{Schema, Type};
 use crate::suggest;

@@ -1,8 +1,9 @@
 //! A CRD too large to be stored.
 
-use crate::crd::{Crd, items};
+use crate::crd::Crd;
 use crate::finding::{Finding, Rule};
-use crate::manifest::size::json_bytes;
+use crate::json::items;
+use crate::json::size::json_bytes;
 
 pub static RULES: &[&Rule] = &[&TOO_LARGE];
 

@@ -1,8 +1,9 @@
 //! The scale subresource.
 
-use crate::crd::{Version, text};
+use crate::crd::Version;
 use crate::finding::words::{listed, quoted};
 use crate::finding::{Finding, Rule};
+use crate::json::text;
 
 pub static RULES: &[&Rule] = &[&SCALE_PATH];
 

@@ -2,9 +2,10 @@
 
 use super::schema::{defaults, lists, must_be_structural, structural_rules, types};
 use super::{Subject, conversion, legacy, versions};
-use crate::crd::{Crd, items};
+use crate::crd::Crd;
 use crate::finding::words::quoted;
 use crate::finding::{Finding, Rule};
+use crate::json::items;
 use crate::release::Release;
 
 pub static RULES: &[&Rule] = &[&IMMUTABLE_FIELD, &STORED_VERSION_REMOVED];

@@ -1,9 +1,10 @@
 //! The Kubernetes API conventions that a schema can be seen to keep or break.
 
 use super::{about, is_in_standard_field};
-use crate::crd::{Crd, text};
+use crate::crd::Crd;
 use crate::finding::words::listed;
 use crate::finding::{Finding, Rule};
+use crate::json::text;
 use crate::release::Release;
 use crate::schema::walk::{Node, Role};
 use crate::schema::{ListType, Schema, Type};

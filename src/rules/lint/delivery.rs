@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::about;
-use crate::crd::{Crd, text};
+use crate::crd::Crd;
 use crate::finding::{Finding, Rule};
-use crate::manifest::size::{json_bytes, string_bytes};
+use crate::json::size::{json_bytes, string_bytes};
+use crate::json::{entries, text};
 use crate::release::Release;
 use crate::rules::definition::{self, conversion::invalid_ca_bundle};
 use crate::schema::walk::{Node, Role};
@@ -57,7 +58,7 @@ fn too_large_to_apply(crd: &Value) -> Option<Finding> {
 /// The size of the annotations once kubectl has added its copy, which replaces an earlier one and ends in a line break.
 pub(super) fn annotation_bytes(crd: &Value) -> usize {
     let annotations = &crd["metadata"]["annotations"];
-    let others = annotations.as_object().into_iter().flatten().filter(|(key, _)| *key != LAST_APPLIED);
+    let others = entries(annotations).filter(|(key, _)| *key != LAST_APPLIED);
     let other_bytes: usize = others.map(|(key, value)| key.len() + text(value).len()).sum();
     let earlier_copy =
         annotations.get(LAST_APPLIED).map_or(0, |copy| string_bytes(LAST_APPLIED) + 1 + json_bytes(copy));

@@ -1,9 +1,10 @@
 //! JSON paths that lead to no field.
 
 use super::pruning::prunes;
-use crate::crd::{Crd, Part, Version, text};
+use crate::crd::{Crd, Version};
 use crate::finding::words::{quoted, shortened};
 use crate::finding::{Finding, Rule};
+use crate::json::{Part, text};
 use crate::release::Release;
 use crate::schema::walk::field_or_root;
 use crate::schema::{Schema, Type};

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{about, is_in_standard_field};
-use crate::crd::texts;
 use crate::finding::words::quoted;
 use crate::finding::{Finding, Rule};
+use crate::json::texts;
 use crate::schema::walk::{Node, Role};
 use crate::schema::{Additional, Schema, Type};
 use crate::suggest;

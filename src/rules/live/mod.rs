@@ -8,8 +8,9 @@ pub mod trim;
 pub mod undo;
 
 use super::stored::{Collection, Gap};
-use crate::crd::{Crd, text};
+use crate::crd::Crd;
 use crate::finding::{Affected, Finding, Rule};
+use crate::json::text;
 
 pub static RULES: &[&[&Rule]] =
     &[&[&CATALOG_STALE], audit::RULES, converter::RULES, deletion::RULES, release::RULES, trim::RULES, undo::RULES];

@@ -7,8 +7,9 @@ use std::collections::HashSet;
 
 use super::Context;
 use crate::catalog::{CrdRecord, Slot, naming};
-use crate::crd::{Crd, texts};
+use crate::crd::Crd;
 use crate::finding::{Finding, Path, Rule};
+use crate::json::texts;
 
 pub static RULES: &[&Rule] = &[
     &clash::TAKEN,

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
-use crate::crd::{Crd, Version, text};
+use crate::crd::{Crd, Version};
 use crate::finding::{Path, Step, Trail};
 use crate::format::names::{dns_label, dns_subdomain};
+use crate::json::text;
 use crate::schema::{Breach, Violation, metadata};
 
 /// The server keeps this much of `generateName`, and adds five characters.

@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use super::{Collection, Concern, Gap, Obstacle, Stake};
 use crate::compat::{Field, Harm, losses};
-use crate::crd::{Crd, Version, items, text};
+use crate::crd::{Crd, Version};
 use crate::finding::{Affected, Finding, Path};
+use crate::json::{items, text};
 use crate::release::Release;
 use crate::rules::live::undo;
 use crate::schema::Schema;

@@ -2,9 +2,10 @@
 
 use super::Upgrade;
 use crate::compat::Difference;
-use crate::crd::{Part, Version, text};
+use crate::crd::Version;
 use crate::finding::words::listed;
 use crate::finding::{Finding, Path, Rule};
+use crate::json::{Part, text};
 use crate::schema::{ListType, Schema, Type};
 
 pub static RULES: &[&Rule] = &[&SUBRESOURCE_REMOVED, &SELECTABLE_FIELD_REMOVED, &APPLY_BROKEN, &MERGE_STRATEGY_CHANGED];

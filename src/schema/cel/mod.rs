@@ -15,6 +15,7 @@ pub use run::{explain, passes, validate, validate_default};
 use super::Schema;
 use crate::cel::ast::Expr;
 use crate::cel::{CompileError, Declared, Environment, Problem, Program, parse};
+use crate::json::text;
 use crate::release::Release;
 
 /// An earlier API server drops rules from a CRD, unless a feature gate is set.
@@ -81,7 +82,7 @@ impl Clone for Rules {
 impl Rules {
     pub fn read(entries: &[Value], target: Release) -> Self {
         let validation = |entry: &Value| {
-            let text = |key: &str| entry[key].as_str().unwrap_or_default().to_owned();
+            let text = |key: &str| text(&entry[key]).to_owned();
             Validation {
                 rule: text("rule"),
                 message: text("message"),

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{is_set, keywords_of};
-use crate::crd::items;
 use crate::finding::words::listed;
 use crate::finding::{Finding, Rule};
+use crate::json::{entries, items};
 use crate::release::Release;
 use crate::schema::Schema;
 use crate::schema::walk::{Node, Role};
@@ -114,7 +114,7 @@ fn is_int_or_string_branch(node: &Node<'_>) -> bool {
         let says_nothing = |(key, value): (&String, &Value)| {
             matches!(key.as_str(), "type" | "example" | "externalDocs") || !(is_set(value) || value.is_object())
         };
-        branch["type"] == name && branch.as_object().into_iter().flatten().all(says_nothing)
+        branch["type"] == name && entries(branch).all(says_nothing)
     };
     let is_on_field = !parent.is_in_branch
         || (parent.role == Role::Branch("allOf", 0) && parent.parent.is_some_and(|field| !field.is_in_branch));

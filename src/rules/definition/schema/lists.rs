@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::super::chosen;
-use crate::crd::{items, text};
 use crate::finding::words::quoted;
 use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
+use crate::json::{items, text};
 use crate::schema::walk::Node;
 use crate::schema::{ListType, Schema, Type};
 use crate::suggest;

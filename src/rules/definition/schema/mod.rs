@@ -13,8 +13,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{Subject, cel};
-use crate::crd::{Crd, Version, items};
+use crate::crd::{Crd, Version};
 use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
+use crate::json::{entries, items};
 use crate::schema::cel::has_rules;
 use crate::schema::walk::Node;
 
@@ -140,10 +141,5 @@ pub(super) fn is_set(value: &Value) -> bool {
 
 /// A node's keywords and their values, nulls aside.
 fn keywords_of<'a>(node: &Node<'a>) -> impl Iterator<Item = (&'a str, &'a Value)> {
-    node.written
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, value)| !value.is_null())
-        .map(|(key, value)| (key.as_str(), value))
+    entries(node.written).filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.as_str(), value))
 }

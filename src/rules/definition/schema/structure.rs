@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::branches::has_misplaced_type;
 use super::{is_set, keywords_of};
-use crate::crd::text;
 use crate::finding::{Finding, Rule};
+use crate::json::text;
 use crate::schema::walk::{Node, Role};
 use crate::schema::{Additional, Type};
 

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::language;
-use crate::crd::text;
 use crate::finding::words::quoted;
 use crate::finding::{Finding, Rule};
+use crate::json::text;
 use crate::release::Release;
 use crate::schema::Type;
 use crate::schema::walk::Node;
