@@ -2,9 +2,11 @@
 
 use serde_json::Value;
 
-use crate::finding::{MOST_FOR_ONE_OBJECT, Path, Trail};
+use crate::finding::{Bounded, Path, Trail};
 use crate::format;
 use crate::release::Release;
+
+pub const A_STRING: &str = "a string";
 
 pub enum Shape {
     Any,
@@ -61,9 +63,9 @@ pub enum Fault {
 
 impl Shape {
     pub fn mismatches<'a>(&self, value: &'a Value, trail: Trail<'_>, target: Release) -> Vec<Mismatch<'a>> {
-        let mut decoder = Decoder { target, found: Vec::new() };
+        let mut decoder = Decoder { target, found: Bounded::default() };
         decoder.decode(self, value, trail, false);
-        decoder.found
+        decoder.found.into_vec()
     }
 
     fn takes(&self, value: &Value) -> Result<(), &'static str> {
@@ -75,7 +77,7 @@ impl Shape {
             }
             Self::Integer { .. } => (value.is_i64(), "an integer"),
             Self::Number => (value.is_number(), "a number"),
-            Self::String => (value.is_string(), "a string"),
+            Self::String => (value.is_string(), A_STRING),
             Self::Base64 => (value.as_str().is_some_and(|text| format::base64::decode(text).is_some()), "base64 text"),
             Self::Timestamp => (
                 value.as_str().is_some_and(|text| format::parse_date_time(text).is_some()),
@@ -90,7 +92,7 @@ impl Shape {
 
 struct Decoder<'a> {
     target: Release,
-    found: Vec<Mismatch<'a>>,
+    found: Bounded<Mismatch<'a>>,
 }
 
 impl<'a> Decoder<'a> {
@@ -137,8 +139,6 @@ impl<'a> Decoder<'a> {
     }
 
     fn note(&mut self, trail: Trail<'_>, value: &'a Value, fault: Fault) {
-        if self.found.len() < MOST_FOR_ONE_OBJECT {
-            self.found.push(Mismatch { path: trail.path(), value, fault });
-        }
+        self.found.push_with(|| Mismatch { path: trail.path(), value, fault });
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::finding::{MOST_FOR_ONE_OBJECT, Path, Trail};
+use crate::finding::{Bounded, Path, Trail};
 use crate::schema::{Schema, Violation};
 
 #[derive(Debug, Default)]
@@ -26,12 +26,12 @@ impl Harm {
 
 /// The values of `before` that `after` no longer holds.
 pub fn losses(before: &Value, after: &Value) -> Vec<Path> {
-    let mut lost = Vec::new();
+    let mut lost = Bounded::default();
     note_losses(before, Some(after), Trail::Root, &mut lost);
-    lost
+    lost.into_vec()
 }
 
-fn note_losses(before: &Value, after: Option<&Value>, trail: Trail<'_>, lost: &mut Vec<Path>) {
+fn note_losses(before: &Value, after: Option<&Value>, trail: Trail<'_>, lost: &mut Bounded<Path>) {
     match (before, after) {
         (Value::Object(before), Some(Value::Object(after))) => {
             before.iter().for_each(|(key, field)| note_losses(field, after.get(key), trail.key(key), lost));
@@ -42,6 +42,7 @@ fn note_losses(before: &Value, after: Option<&Value>, trail: Trail<'_>, lost: &m
                 .enumerate()
                 .for_each(|(index, item)| note_losses(item, after.get(index), trail.index(index), lost));
         }
-        _ => lost.extend((Some(before) != after && lost.len() < MOST_FOR_ONE_OBJECT).then(|| trail.path())),
+        _ if Some(before) != after => lost.push_with(|| trail.path()),
+        _ => {}
     }
 }

@@ -8,11 +8,11 @@ use super::claim::{Claim, Fact};
 use crate::finding::Trail;
 use crate::pattern::Pattern;
 use crate::release::Release;
+use crate::schema::extension::KEEP_UNKNOWN;
 use crate::schema::{Additional, Schema, metadata};
 
 /// A value under a node that keeps unknown fields.
-pub static ANYTHING: LazyLock<Schema> =
-    LazyLock::new(|| read(&json!({"nullable": true, "x-kubernetes-preserve-unknown-fields": true})));
+pub static ANYTHING: LazyLock<Schema> = LazyLock::new(|| read(&json!({"nullable": true, KEEP_UNKNOWN: true})));
 
 /// A value with no schema under a node that prunes: it stays, but its own fields go.
 pub static EMPTIED: LazyLock<Schema> = LazyLock::new(|| read(&json!({"nullable": true})));

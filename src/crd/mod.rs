@@ -2,20 +2,21 @@
 //!
 //! The view takes any document: what is missing or mistyped reads as empty.
 
+mod conversion;
 mod priority;
+mod version;
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
-use crate::finding::Path;
 use crate::json::{Part, text, texts};
 use crate::manifest::Document;
 use crate::release::Release;
-use crate::schema::Schema;
 use crate::schema::walk::Node;
+pub use conversion::CA_BUNDLE_CHECKED_SINCE;
 pub use priority::Priority;
+pub use version::{SHAREABLE, Version, is_given};
 
 pub const GROUP: &str = "apiextensions.k8s.io";
 pub const KIND: &str = "CustomResourceDefinition";
@@ -45,24 +46,6 @@ pub struct Names<'a> {
     pub categories: Vec<&'a str>,
 }
 
-#[derive(Debug)]
-pub struct Version<'a> {
-    pub name: &'a str,
-    /// `spec.versions[n]`, or `spec.version` where a `v1beta1` CRD has no list.
-    pub path: Path,
-    pub served: bool,
-    pub storage: bool,
-    pub deprecated: bool,
-    /// The `openAPIV3Schema`. In `v1beta1`, versions may share this part and the next three.
-    pub schema: Option<Part<'a>>,
-    pub subresources: Option<Part<'a>>,
-    pub printer_columns: Option<Part<'a>>,
-    pub selectable_fields: Option<Part<'a>>,
-    /// The CRD prunes nothing.
-    pub keeps_all_unknown: bool,
-    model: OnceLock<Arc<Schema>>,
-}
-
 impl<'a> Crd<'a> {
     /// `None` for a document of another kind.
     pub fn of(document: &'a Document) -> Option<Self> {
@@ -76,7 +59,7 @@ impl<'a> Crd<'a> {
             "" if is_legacy => "Namespaced",
             scope => scope,
         };
-        let versions = versions(&Part { value: spec, path: "spec".into() }, is_legacy);
+        let versions = version::versions(&Part { value: spec, path: "spec".into() }, is_legacy);
         Some(Self {
             document,
             is_legacy,
@@ -112,6 +95,29 @@ impl<'a> Crd<'a> {
         self.versions.iter().find(|version| version.storage)
     }
 
+    /// The version that discovery offers first.
+    pub fn preferred_version(&self) -> Option<&Version<'a>> {
+        self.served_versions().min_by_key(|version| Priority::of(version.name))
+    }
+
+    /// The served version that shows objects most fully.
+    pub fn main_version(&self) -> Option<&Version<'a>> {
+        self.storage_version().filter(|storage| storage.served).or_else(|| self.preferred_version())
+    }
+
+    /// Where a walk of each schema starts. One that versions share comes once, with the first of them.
+    pub fn schemas(&self, target: Release) -> impl Iterator<Item = (&Version<'a>, Node<'_>)> {
+        let mut seen = HashSet::new();
+        let distinct =
+            self.versions.iter().filter(move |version| version.schema.iter().any(|part| seen.insert(&part.path)));
+        distinct.filter_map(move |version| Some((version, version.root(target)?)))
+    }
+
+    /// The key of a printer column's path.
+    pub fn column_path_key(&self) -> &'static str {
+        if self.is_legacy { "JSONPath" } else { "jsonPath" }
+    }
+
     /// `status.storedVersions`. A CRD with no status is taken to list its storage version.
     pub fn stored_versions(&self) -> Vec<&'a str> {
         match texts(&self.document.value["status"]["storedVersions"]) {
@@ -127,20 +133,6 @@ impl<'a> Crd<'a> {
     /// Whether objects keep fields that the schema lacks, as they do by default in `v1beta1`.
     pub fn preserves_unknown_fields(&self) -> bool {
         preserves_unknown_fields(self.spec, self.is_legacy)
-    }
-
-    pub fn converts_by_webhook(&self) -> bool {
-        self.spec["conversion"]["strategy"] == "Webhook"
-    }
-
-    /// The conversion webhook's `url` or `service`, and its `caBundle`.
-    pub fn conversion_client(&self) -> Option<Part<'a>> {
-        let conversion = self.part("conversion")?;
-        if self.is_legacy {
-            conversion.get("webhookClientConfig")
-        } else {
-            conversion.get("webhook")?.get("clientConfig")
-        }
     }
 }
 
@@ -162,65 +154,11 @@ impl<'a> Names<'a> {
     }
 }
 
-impl<'a> Version<'a> {
-    /// The schema, read on first use. One view serves one target.
-    pub fn model(&self, target: Release) -> &Arc<Schema> {
-        let written = self.schema.as_ref().map_or(&Value::Null, |schema| schema.value);
-        self.model.get_or_init(|| Arc::new(Schema::read(written, target, self.keeps_all_unknown)))
-    }
-
-    /// Reads the schema now, if it is not read yet, sharing what it has in common with `other`'s.
-    pub fn read_beside(&self, other: &Version<'_>, target: Release) {
-        if let (Some(own), Some(twin), true) =
-            (&self.schema, &other.schema, self.keeps_all_unknown == other.keeps_all_unknown)
-        {
-            let twin = Some((twin.value, other.model(target)));
-            self.model.get_or_init(|| Arc::new(Schema::read_beside(own.value, target, self.keeps_all_unknown, twin)));
-        }
-    }
-
-    pub fn has_same_schema_as(&self, other: &Version<'_>) -> bool {
-        self.keeps_all_unknown == other.keeps_all_unknown
-            && self.schema.as_ref().map(|schema| schema.value) == other.schema.as_ref().map(|schema| schema.value)
-    }
-
-    /// Where a walk of the schema starts.
-    pub fn root(&self, target: Release) -> Option<Node<'_>> {
-        self.schema.as_ref().map(|schema| Node::root(schema.value, self.model(target), &schema.path))
-    }
-
-    /// `status` or `scale`.
-    pub fn subresource(&self, name: &str) -> Option<Part<'a>> {
-        self.subresources.as_ref()?.get(name)
-    }
-}
-
 fn preserves_unknown_fields(spec: &Value, is_legacy: bool) -> bool {
     spec["preserveUnknownFields"].as_bool().unwrap_or(is_legacy)
 }
 
-fn versions<'a>(spec: &Part<'a>, is_legacy: bool) -> Vec<Version<'a>> {
-    let version = |entry: Part<'a>| {
-        let part = |own: &str, shared: &str| entry.get(own).or_else(|| spec.get(shared).filter(|_| is_legacy));
-        Version {
-            name: text(&entry.value["name"]),
-            served: entry.value["served"] == true,
-            storage: entry.value["storage"] == true,
-            deprecated: entry.value["deprecated"] == true,
-            schema: part("schema", "validation").and_then(|schema| schema.get("openAPIV3Schema")),
-            subresources: part("subresources", "subresources"),
-            printer_columns: part("additionalPrinterColumns", "additionalPrinterColumns"),
-            selectable_fields: part("selectableFields", "selectableFields"),
-            path: entry.path,
-            keeps_all_unknown: preserves_unknown_fields(spec.value, is_legacy),
-            model: OnceLock::new(),
-        }
-    };
-    let listed: Vec<Version<'a>> = spec.get("versions").iter().flat_map(Part::items).map(version).collect();
-    match spec.get("version") {
-        Some(only) if is_legacy && listed.is_empty() && !text(only.value).is_empty() => {
-            vec![Version { name: text(only.value), served: true, storage: true, ..version(only) }]
-        }
-        _ => listed,
-    }
+/// The name in a finding's `Kind/name`, if that is a CRD's.
+pub fn name_in(label: &str) -> Option<&str> {
+    label.strip_prefix(KIND)?.strip_prefix('/')
 }

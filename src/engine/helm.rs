@@ -13,7 +13,6 @@ use crate::json::{items, text};
 use crate::manifest::{Document, Manifests};
 use crate::policy::Policy;
 use crate::release::Release;
-use crate::rules::definition::conversion::invalid_ca_bundle;
 use crate::rules::live::release;
 
 const CA_BUNDLE: &str = "spec.conversion.webhook.clientConfig.caBundle";
@@ -79,7 +78,7 @@ impl HelmRelease {
 /// Helm patches, so a conversion webhook or a CA bundle that something else has put in stays where it is.
 fn keep_what_others_set(rendered: &mut Document, live: &Value) {
     let conversion = &live["spec"]["conversion"];
-    let is_placeholder = Crd::of(rendered).is_some_and(|crd| invalid_ca_bundle(&crd).is_some());
+    let is_placeholder = Crd::of(rendered).is_some_and(|crd| crd.invalid_ca_bundle().is_some());
     let bundle = Path::from(CA_BUNDLE);
     if rendered.value["spec"]["conversion"].is_null() {
         if conversion["strategy"] == "Webhook" && !is_set_by_helm(live, "/f:spec/f:conversion/f:webhook") {

@@ -4,14 +4,11 @@ use std::collections::HashSet;
 
 use super::leniency::{self, Leniency};
 use crate::crd::Crd;
-use crate::finding::Finding;
+use crate::finding::{Finding, MOST_IN_ALL};
 use crate::policy::{Decision, Occasion, Overridable, Policy};
 use crate::rules::input;
 use crate::rules::live::{Question, deletion, trim};
 use crate::rules::stored::{Collection, Scan};
-
-/// Past this, no further CRD is judged.
-const MOST_FINDINGS: usize = 20_000;
 
 #[derive(Default)]
 pub struct Judgement {
@@ -62,7 +59,7 @@ impl Judgement {
 
     /// Where there are too many findings to go on, says so in one more.
     pub(super) fn stops_if_full(&mut self) -> bool {
-        let is_full = self.findings.len() + self.scanned_findings > MOST_FINDINGS;
+        let is_full = self.findings.len() + self.scanned_findings > MOST_IN_ALL;
         self.findings.extend(is_full.then(input::too_many_findings));
         is_full
     }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::finding::{Finding, Severity};
+use crate::rules::definition::decoding::UNKNOWN_FIELD;
 use crate::rules::live::{converter, undo};
 
 pub enum Leniency {
@@ -23,7 +24,7 @@ impl Leniency {
             Self::AllBut(crds) => {
                 // No review of a CRD shows these, and an unknown field is dropped before any webhook is called.
                 matches!(finding.rule.family(), "input" | "bundle")
-                    || finding.rule.id == "definition/unknown-field"
+                    || finding.rule == &UNKNOWN_FIELD
                     || !finding.object.as_ref().is_some_and(|object| crds.contains(object))
             }
             Self::All => true,

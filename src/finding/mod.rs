@@ -1,5 +1,6 @@
 //! What a rule reports: id, severity, place and message.
 
+mod bounded;
 mod location;
 mod path;
 mod rule;
@@ -10,13 +11,10 @@ use std::ops::Range;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use bounded::{Bounded, Findings, MOST_FOR_ONE_OBJECT, MOST_IN_ALL};
 pub use location::{Location, Source};
 pub use path::{Path, Step, Trail};
 pub use rule::{Rule, Severity};
-
-/// Checks stop collecting here, so that findings never take much more memory than the input.
-pub const MOST_FOR_ONE_OBJECT: usize = 1_000;
-pub const MOST_IN_ALL: usize = 20_000;
 
 /// One cause, as `--output json` prints it.
 #[derive(Clone, Debug, Serialize)]
@@ -110,6 +108,11 @@ impl Finding {
 
     pub fn anchor(self, anchor: Anchor) -> Self {
         Self { anchor, ..self }
+    }
+
+    /// Another finding at the same place.
+    pub fn raised_as(self, rule: &'static Rule, message: impl Into<String>) -> Self {
+        Self { rule, severity: rule.severity, message: message.into(), ..self }
     }
 
     pub fn is_error(&self) -> bool {

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Occasion, is_refused_anyway};
+use crate::crd;
 use crate::finding::Finding;
 use crate::pattern::Pattern;
 
@@ -33,7 +34,7 @@ impl Wildcard {
 
 impl Exception {
     pub fn covers(&self, finding: &Finding, occasion: &Occasion<'_>) -> bool {
-        let crd = finding.object.as_deref().and_then(|object| object.strip_prefix("CustomResourceDefinition/"));
+        let crd = finding.object.as_deref().and_then(crd::name_in);
         let groups = occasion.user.iter().flat_map(|user| user.groups).map(String::as_str);
         // Letting through what the server refuses is never what a broad exception means.
         let covers_rule = match self.rules.is_empty() {

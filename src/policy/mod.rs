@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::finding::{Finding, Severity};
+use crate::rules::lint;
 use exception::Exception;
 pub use overrides::{Offer, Overridable};
 pub use read::InvalidPolicy;
@@ -82,14 +83,13 @@ impl Policy {
 
     /// Whether any convention can be reported, which takes a walk of its own.
     pub fn checks_conventions(&self) -> bool {
-        self.wants_conventions
-            || crate::rules::lint::CONVENTIONS.iter().any(|rule| self.severities.contains_key(rule.id))
+        self.wants_conventions || lint::conventions().iter().any(|rule| self.severities.contains_key(rule.id))
     }
 
     /// A rule's own setting comes before its family's.
     fn graded(&self, finding: Finding) -> Option<Finding> {
         let own = self.severities.get(finding.rule.id);
-        if own.is_none() && !self.wants_conventions && crate::rules::lint::CONVENTIONS.contains(&finding.rule) {
+        if own.is_none() && !self.wants_conventions && lint::conventions().contains(&finding.rule) {
             return None;
         }
         match own.or_else(|| self.severities.get(finding.rule.family())) {

@@ -15,6 +15,7 @@ use crate::crd::Crd;
 use crate::finding::{Finding, Path, Severity};
 use crate::format::names::dns_subdomain;
 use crate::json::text;
+use crate::schema::extension::{LIST_KEYS, LIST_TYPE};
 
 const KEY_PREFIX: &str = "crdgate/allow-";
 const FINGERPRINT_BYTES: usize = 10;
@@ -109,7 +110,7 @@ fn setting(path: &Path, new: &Crd<'_>) -> Value {
     match path.last_key().unwrap_or_default() {
         keyword if LIMITS.contains(&keyword) => without_empty(beside(&LIMITS)),
         "allOf" | "anyOf" | "oneOf" | "not" => without_empty(beside(&["allOf", "anyOf", "oneOf", "not"])),
-        "x-kubernetes-list-type" => beside(&["x-kubernetes-list-type", "x-kubernetes-list-map-keys"]),
+        LIST_TYPE => beside(&[LIST_TYPE, LIST_KEYS]),
         "type" | "enum" | "pattern" | "format" | "rule" | "default" => value(path),
         _ => Value::Null,
     }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{Item, Verdict};
+use crate::crd;
 use crate::finding::Severity;
 use crate::finding::words::{counted, printable};
 use crate::policy::{Offer, Waiver};
@@ -159,7 +160,7 @@ fn unsaid_scope(item: &Item<'_>) -> Option<String> {
 /// Names the object, since kubectl prints the warnings of many objects together.
 fn warning(item: &Item<'_>) -> String {
     let finding = item.finding;
-    let object = finding.object.as_deref().map(|object| object.trim_start_matches("CustomResourceDefinition/"));
+    let object = finding.object.as_deref().map(|object| crd::name_in(object).unwrap_or(object));
     let object = object.map(|object| format!(" {object}:")).unwrap_or_default();
     let scope = unsaid_scope(item).map(|scope| format!(" ({scope})")).unwrap_or_default();
     let help = finding.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();

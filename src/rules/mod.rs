@@ -1,4 +1,4 @@
-//! The rules, a folder a family. Each family has a `check` and lists its `RULES`.
+//! The rules, a folder a family. A file declares its rules, lists them, and holds their check.
 
 pub mod bundle;
 pub mod definition;
@@ -19,20 +19,34 @@ use crate::finding::Rule;
 use crate::manifest::{Document, Manifests};
 use crate::release::Release;
 
-/// Every rule, in the order of the families.
+/// The order in which they are listed.
+const FAMILIES: [&str; 9] =
+    ["input", "definition", "object", "bundle", "names", "upgrade", "versions", "stored", "lint"];
+
+/// Every rule, by family and then by name.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    let families: [&[&[&Rule]]; 6] = [
-        &[input::RULES],
-        definition::RULES,
-        &[object::RULES, bundle::RULES, names::RULES],
+    let lists = [
+        &[input::RULES, object::RULES, stored::RULES],
+        bundle::RULES,
+        names::RULES,
         upgrade::RULES,
-        &[versions::RULES, stored::RULES, lint::RULES, lint::CONVENTIONS],
+        versions::RULES,
         live::RULES,
     ];
-    let mut rules = families.concat().concat();
-    let order: Vec<&str> = rules.iter().map(|rule| rule.family()).collect();
-    rules.sort_by_cached_key(|rule| order.iter().position(|family| *family == rule.family()));
+    let mut rules: Vec<&Rule> =
+        lists.concat().concat().into_iter().chain(definition::rules()).chain(lint::rules()).collect();
+    rules.sort_by_cached_key(|rule| (FAMILIES.iter().position(|family| *family == rule.family()), rule.id));
     rules.into_iter()
+}
+
+/// One row of a family's table: a file's rules, and the function that applies them.
+struct Check<Run> {
+    rules: &'static [&'static Rule],
+    run: Run,
+}
+
+fn rules_of<Run>(checks: &'static [&Check<Run>]) -> impl Iterator<Item = &'static Rule> {
+    checks.iter().flat_map(|check| check.rules).copied()
 }
 
 /// What the rules judge.

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Additional, Breach, Purpose, Schema, Size, Violation};
 use crate::finding::words::{counted, listed};
-use crate::finding::{MOST_FOR_ONE_OBJECT, Path, Step, Trail};
+use crate::finding::{Bounded, Path, Step, Trail};
 
 /// Stands in a translated branch for its `scalar` keywords; the value indexes the branches.
 const SCALAR_KEYWORDS: &str = "kubernetes";
@@ -25,7 +25,13 @@ pub struct Validators {
 }
 
 impl Schema {
-    pub(super) fn check_combined(&self, value: &Value, purpose: Purpose, trail: Trail<'_>, found: &mut Vec<Violation>) {
+    pub(super) fn check_combined(
+        &self,
+        value: &Value,
+        purpose: Purpose,
+        trail: Trail<'_>,
+        found: &mut Bounded<Violation>,
+    ) {
         let unbounded = [self.length, self.item_count, self.property_count] == [Size::default(); 3];
         if value.is_null() || (unbounded && self.required.is_empty() && self.branches().next().is_none()) {
             return;
@@ -36,12 +42,9 @@ impl Schema {
         };
         match cell.get_or_init(|| compile(self, purpose)) {
             Some(validator) if validator.is_valid(value) => {}
-            Some(validator) => found.extend(
-                validator
-                    .iter_errors(value)
-                    .take(MOST_FOR_ONE_OBJECT)
-                    .map(|error| violation(self, &error, value, trail)),
-            ),
+            Some(validator) => {
+                found.extend(validator.iter_errors(value).map(|error| violation(self, &error, value, trail)))
+            }
             None => found.push(Violation::new(trail, Breach::Combination, "has a schema that cannot be compiled")),
         }
     }

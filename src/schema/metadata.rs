@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Breach, Violation};
 use crate::finding::words::quoted;
-use crate::finding::{MOST_FOR_ONE_OBJECT, Path, Trail};
+use crate::finding::{Bounded, Path, Trail};
 use crate::format::names::{self, NameFault};
 use crate::json::{entries, items, text, texts};
 use crate::release::Release;
@@ -70,17 +70,17 @@ pub fn mistyped(metadata: &Value, trail: Trail<'_>) -> Vec<Violation> {
 
 /// Labels, annotations, finalizers and owners. What makes a good name depends on the object.
 pub fn validate(metadata: &Value, trail: Trail<'_>) -> Vec<Violation> {
-    let mut found = Vec::new();
+    let mut found = Bounded::default();
     let labels = trail.key("labels");
     let bad_label = |(key, value): (&String, _)| {
         misnamed(labels.key(key), "key", names::qualified_name(key))
             .or_else(|| misnamed(labels.key(key), "value", names::label_value(text(value))))
     };
-    found.extend(entries(&metadata["labels"]).filter_map(bad_label).take(MOST_FOR_ONE_OBJECT));
+    found.extend(entries(&metadata["labels"]).filter_map(bad_label));
     let annotations = trail.key("annotations");
     let bad_key =
         |(key, _): (&String, _)| misnamed(annotations.key(key), "key", names::qualified_name(&key.to_lowercase()));
-    found.extend(entries(&metadata["annotations"]).filter_map(bad_key).take(MOST_FOR_ONE_OBJECT));
+    found.extend(entries(&metadata["annotations"]).filter_map(bad_key));
     if entries(&metadata["annotations"]).map(|(key, value)| key.len() + text(value).len()).sum::<usize>()
         > MOST_ANNOTATION_BYTES
     {
@@ -90,21 +90,20 @@ pub fn validate(metadata: &Value, trail: Trail<'_>) -> Vec<Violation> {
     let bad_name = |(index, name): (usize, &&str)| {
         misnamed(trail.key("finalizers").index(index), "value", names::qualified_name(name))
     };
-    found.extend(finalizers.iter().enumerate().filter_map(bad_name).take(MOST_FOR_ONE_OBJECT));
+    found.extend(finalizers.iter().enumerate().filter_map(bad_name));
     if finalizers.contains(&"orphan") && finalizers.contains(&"foregroundDeletion") {
         found.push(violation(trail.key("finalizers"), "must not hold both orphan and foregroundDeletion"));
     }
-    found.extend(validate_owners(items(&metadata["ownerReferences"]), trail.key("ownerReferences")));
-    found
+    validate_owners(items(&metadata["ownerReferences"]), trail.key("ownerReferences"), &mut found);
+    found.into_vec()
 }
 
-fn validate_owners(owners: &[Value], trail: Trail<'_>) -> Vec<Violation> {
-    let mut found = Vec::new();
-    for (index, owner) in owners.iter().enumerate().take(MOST_FOR_ONE_OBJECT) {
+fn validate_owners(owners: &[Value], trail: Trail<'_>, found: &mut Bounded<Violation>) {
+    for (index, owner) in owners.iter().enumerate() {
         let trail = trail.index(index);
         let text = |key: &str| text(&owner[key]);
         for key in ["apiVersion", "kind", "name", "uid"].into_iter().filter(|key| text(key).is_empty()) {
-            found.push(violation(trail.key(key), "is required"));
+            found.push_with(|| violation(trail.key(key), "is required"));
         }
         if text("apiVersion").ends_with('/') || text("apiVersion").matches('/').count() > 1 {
             found.push(violation(trail.key("apiVersion"), "must be `version` or `group/version`"));
@@ -116,7 +115,6 @@ fn validate_owners(owners: &[Value], trail: Trail<'_>) -> Vec<Violation> {
     if owners.iter().filter(|owner| owner["controller"] == true).count() > 1 {
         found.push(violation(trail, "must have at most one controller"));
     }
-    found
 }
 
 /// An object under `x-kubernetes-embedded-resource`.

@@ -3,6 +3,7 @@
 pub mod cel;
 mod combined;
 mod defaults;
+pub mod extension;
 pub mod metadata;
 pub mod number;
 mod prune;

@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use super::{Additional, Schema, metadata};
-use crate::finding::{MOST_FOR_ONE_OBJECT, Path, Trail};
+use crate::finding::{Bounded, Path, Trail};
 
 impl Schema {
     /// Returns the paths of what it dropped, up to the limit on findings.
     pub fn prune(&self, value: &mut Value) -> Vec<Path> {
-        let mut dropped = Vec::new();
+        let mut dropped = Bounded::default();
         prune(Some(self), value, Trail::Root, &mut dropped);
-        dropped
+        dropped.into_vec()
     }
 
     /// Whether an object keeps a field called `key`.
@@ -23,12 +23,12 @@ impl Schema {
 }
 
 /// With no schema, nothing is known and every field goes.
-fn prune(schema: Option<&Schema>, value: &mut Value, trail: Trail<'_>, dropped: &mut Vec<Path>) {
+fn prune(schema: Option<&Schema>, value: &mut Value, trail: Trail<'_>, dropped: &mut Bounded<Path>) {
     match value {
         Value::Object(fields) => fields.retain(|key, field| {
             let trail = trail.key(key);
             let Some(schema) = schema.filter(|schema| schema.keeps(key)) else {
-                dropped.extend((dropped.len() < MOST_FOR_ONE_OBJECT).then(|| trail.path()));
+                dropped.push_with(|| trail.path());
                 return false;
             };
             if schema.is_standard_field(key) {

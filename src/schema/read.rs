@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::extension::{EMBEDDED, INT_OR_STRING, KEEP_UNKNOWN, LIST_KEYS, LIST_TYPE, MAP_TYPE, VALIDATIONS};
 use super::{Additional, ListType, Schema, Size, Type, cel};
 use crate::format::Format;
 use crate::json::{entries, items, strings, text};
@@ -97,15 +98,15 @@ impl Reader {
             "anyOf" => schema.any_of = list.iter().map(child).collect(),
             "oneOf" => schema.one_of = list.iter().map(child).collect(),
             "not" => schema.not = Some(child(value)),
-            "x-kubernetes-int-or-string" => schema.is_int_or_string = *value == true,
-            "x-kubernetes-preserve-unknown-fields" => schema.keeps_unknown |= *value == true,
-            "x-kubernetes-embedded-resource" => schema.is_embedded = *value == true,
-            "x-kubernetes-map-type" => schema.is_atomic_map = text == "atomic",
-            "x-kubernetes-list-type" if text == "set" => schema.list_type = ListType::Set,
-            "x-kubernetes-list-type" if text == "map" => {
-                schema.list_type = ListType::Map(strings(&written["x-kubernetes-list-map-keys"]));
+            INT_OR_STRING => schema.is_int_or_string = *value == true,
+            KEEP_UNKNOWN => schema.keeps_unknown |= *value == true,
+            EMBEDDED => schema.is_embedded = *value == true,
+            MAP_TYPE => schema.is_atomic_map = text == "atomic",
+            LIST_TYPE if text == "set" => schema.list_type = ListType::Set,
+            LIST_TYPE if text == "map" => {
+                schema.list_type = ListType::Map(strings(&written[LIST_KEYS]));
             }
-            "x-kubernetes-validations" => schema.rules = cel::Rules::read(list, self.target),
+            VALIDATIONS => schema.rules = cel::Rules::read(list, self.target),
             _ => {}
         }
     }

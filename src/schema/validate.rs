@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Additional, Breach, ListType, Schema, Violation, metadata};
 use crate::finding::words::listed;
-use crate::finding::{MOST_FOR_ONE_OBJECT, Trail};
+use crate::finding::{Bounded, Trail};
 
 /// The server validates a CRD's defaults a little differently from objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,13 +18,13 @@ pub enum Purpose {
 
 impl Schema {
     pub fn validate(&self, value: &Value, purpose: Purpose) -> Vec<Violation> {
-        let mut found = Vec::new();
+        let mut found = Bounded::default();
         self.check(value, purpose, Trail::Root, &mut found);
-        found
+        found.into_vec()
     }
 
-    fn check(&self, value: &Value, purpose: Purpose, trail: Trail<'_>, found: &mut Vec<Violation>) {
-        if found.len() >= MOST_FOR_ONE_OBJECT {
+    fn check(&self, value: &Value, purpose: Purpose, trail: Trail<'_>, found: &mut Bounded<Violation>) {
+        if found.is_full() {
             return;
         }
         if let Some((breach, demand)) = self.scalar_breach(value, purpose) {
@@ -39,8 +39,8 @@ impl Schema {
                 for (key, field) in fields {
                     if let Some(child) = self.child(key) {
                         child.check(field, purpose, trail.key(key), found);
-                    } else if matches!(self.additional, Additional::Forbidden) && found.len() < MOST_FOR_ONE_OBJECT {
-                        found.push(Violation::new(trail.key(key), Breach::ForbiddenKey, "must not be set"));
+                    } else if matches!(self.additional, Additional::Forbidden) {
+                        found.push_with(|| Violation::new(trail.key(key), Breach::ForbiddenKey, "must not be set"));
                     }
                 }
                 if self.is_embedded && !self.is_root {
@@ -61,19 +61,19 @@ impl Schema {
         }
     }
 
-    fn check_uniqueness(&self, items: &[Value], trail: Trail<'_>, found: &mut Vec<Violation>) {
+    fn check_uniqueness(&self, items: &[Value], trail: Trail<'_>, found: &mut Bounded<Violation>) {
         if self.list_type == ListType::Atomic || items.len() < 2 {
             return;
         }
         let mut seen = HashSet::new();
         let repeats = items.iter().enumerate().filter(|(_, item)| !seen.insert(self.list_type.identity(item)));
-        for (index, _) in repeats.take(MOST_FOR_ONE_OBJECT) {
+        found.extend(repeats.map(|(index, _)| {
             let demand = match &self.list_type {
                 ListType::Map(keys) => format!("must not have the same {} as an earlier item", listed(keys, "and")),
                 _ => "must not repeat an earlier item, as the list is a set".to_owned(),
             };
-            found.push(Violation::new(trail.index(index), Breach::Duplicate, demand));
-        }
+            Violation::new(trail.index(index), Breach::Duplicate, demand)
+        }));
     }
 }
 

@@ -84,6 +84,19 @@ impl<'a> Node<'a> {
         std::iter::successors(Some(self), |node| node.parent)
     }
 
+    /// Each resource whose `apiVersion`, `kind` or `metadata` this node is, or lies in.
+    pub fn resources_above(&self) -> impl Iterator<Item = &Node<'a>> {
+        self.lineage().filter_map(|field| match field.role {
+            Role::Property(name) => field.parent.filter(|resource| resource.schema.is_standard_field(name)),
+            _ => None,
+        })
+    }
+
+    /// Whether the server looks after it, as it does after all that a resource's standard fields hold.
+    pub fn is_in_standard_field(&self) -> bool {
+        self.resources_above().next().is_some()
+    }
+
     /// A keyword's value, unless it is absent or null.
     pub fn keyword(&self, name: &str) -> Option<&'a Value> {
         self.written.get(name).filter(|value| !value.is_null())

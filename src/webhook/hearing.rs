@@ -82,7 +82,7 @@ impl Hearing {
         let user = Some(User { name: &request.user, groups: &request.groups });
         let mut verdict = Verdict::from(judgement.decide(&self.policy, &Occasion { now: Timestamp::now(), user }));
         for finding in &mut verdict.findings {
-            if !finding.object.as_deref().and_then(crd_name).is_some_and(|name| listable.contains(name)) {
+            if !finding.object.as_deref().and_then(crd::name_in).is_some_and(|name| listable.contains(name)) {
                 finding.affected.iter_mut().for_each(|affected| affected.names.clear());
             }
         }
@@ -105,7 +105,7 @@ impl Hearing {
         let errors = verdict.findings.iter().filter(|finding| finding.is_error());
         let objects: BTreeSet<&str> = errors.filter_map(|finding| finding.object.as_deref()).collect();
         let denial = |object: &str| {
-            let name = crd_name(object)?;
+            let name = crd::name_in(object)?;
             Some(Denial {
                 crd: name.to_owned(),
                 uid: catalog.crd(name).and_then(|crd| Some(crd.sighting.as_ref()?.uid.clone())),
@@ -114,8 +114,4 @@ impl Hearing {
         };
         objects.into_iter().filter_map(denial).take(MOST_EVENTS).collect()
     }
-}
-
-fn crd_name(object: &str) -> Option<&str> {
-    object.strip_prefix(crd::KIND)?.strip_prefix('/')
 }

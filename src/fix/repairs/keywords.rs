@@ -7,10 +7,10 @@ use crate::finding::words::quoted;
 use crate::json::items;
 use crate::manifest::{Outline, Syntax};
 use crate::rules::definition::schema::language;
+use crate::schema::extension::{KEEP_UNKNOWN, LIST_TYPE};
 use crate::schema::walk::Node;
 use crate::schema::{ListType, Type};
 
-const LIST_TYPE: &str = "x-kubernetes-list-type";
 const NEEDS_STRUCTURE: &str =
     "the repair needs an `x-kubernetes-` keyword, with which v1beta1 would demand a structural schema throughout";
 
@@ -51,7 +51,7 @@ fn type_name(node: &Node<'_>) -> Option<Plan> {
     let has_own_fields = ["properties", "additionalProperties"].iter().any(|keyword| node.keyword(keyword).is_some());
     let is_wanted = |keyword: &str| match keyword {
         "type" => true,
-        "additionalProperties" | "x-kubernetes-preserve-unknown-fields" if keywords.len() > 1 => !has_own_fields,
+        "additionalProperties" | KEEP_UNKNOWN if keywords.len() > 1 => !has_own_fields,
         _ => node.keyword(keyword).is_none(),
     };
     let mut edits = vec![Edit::Remove(node.path().key("type"))];

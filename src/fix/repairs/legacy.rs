@@ -3,29 +3,21 @@
 use serde_json::{Value, json};
 
 use super::{Edit, Plan, Repair, Subject, repair, unpruned};
-use crate::crd::{self, Crd, Version};
+use crate::crd::{self, Crd, SHAREABLE, Version, is_given};
 use crate::finding::Path;
 use crate::json::{items, text};
 use crate::release::Release;
-use crate::rules::{self, Context};
+use crate::rules::definition::legacy::is_identical;
 
 const COLUMNS: &str = "additionalPrinterColumns";
-/// Each part's key in a version, and at the top of the spec.
-const SHARED: [(&str, &str); 4] = [
-    ("schema", "validation"),
-    ("subresources", "subresources"),
-    (COLUMNS, COLUMNS),
-    ("selectableFields", "selectableFields"),
-];
 
 pub fn plan(subject: Subject<'_>) -> Vec<Repair> {
-    let context = Context::new(subject.objects, &[], subject.builtins.release());
     let mut repairs = Vec::new();
-    for crd in context.crds.iter().filter(|crd| crd.is_legacy) {
+    for crd in Crd::all(&subject.objects.documents).iter().filter(|crd| crd.is_legacy) {
         let plans = if !subject.has_dropped_v1beta1() {
-            hoist_identical_parts(&context, crd)
+            hoist_identical_parts(crd)
         } else if crd.document.path.key("apiVersion").find(&subject.outline.value).is_some() {
-            vec![move_to_v1(crd, context.target)]
+            vec![move_to_v1(crd, subject.builtins.release())]
         } else {
             vec![Err("it takes its apiVersion from its list; give it one of its own".to_owned())]
         };
@@ -34,11 +26,10 @@ pub fn plan(subject: Subject<'_>) -> Vec<Repair> {
     repairs
 }
 
-fn hoist_identical_parts(context: &Context<'_>, crd: &Crd<'_>) -> Vec<Plan> {
-    let findings = rules::definition::check(context, crd);
-    let identical = findings.iter().filter(|finding| finding.rule.id == "definition/identical-per-version");
-    let plans = identical.filter_map(|finding| {
-        let (own, shared) = SHARED.into_iter().find(|(own, _)| finding.path.last_key() == Some(own))?;
+fn hoist_identical_parts(crd: &Crd<'_>) -> Vec<Plan> {
+    let identical =
+        SHAREABLE.into_iter().filter(|(own, shared)| !is_given(&crd.spec[shared]) && is_identical(crd, own));
+    let plans = identical.filter_map(|(own, shared)| {
         let (first, others) = crd.versions.split_first()?;
         let mut edits = Vec::from(Edit::moved(first.path.key(own), Path::from("spec").key(shared)));
         edits.extend(others.iter().map(|version| Edit::RemoveCopy(version.path.key(own))));
@@ -50,7 +41,7 @@ fn hoist_identical_parts(context: &Context<'_>, crd: &Crd<'_>) -> Vec<Plan> {
 fn move_to_v1(crd: &Crd<'_>, target: Release) -> Plan {
     let spec = Path::from("spec");
     let mut edits = vec![Edit::set("apiVersion".into(), format!("{}/v1", crd::GROUP))];
-    edits.extend(SHARED.iter().map(|(_, shared)| *shared).chain(["version"]).map(|key| Edit::Remove(spec.key(key))));
+    edits.extend(SHAREABLE.iter().map(|(_, shared)| *shared).chain(["version"]).map(|key| Edit::Remove(spec.key(key))));
     match &crd.versions[..] {
         [] => return Err("it names no version, so it cannot be moved to v1".to_owned()),
         [only] if items(&crd.spec["versions"]).is_empty() => {
@@ -77,12 +68,11 @@ fn move_to_v1(crd: &Crd<'_>, target: Release) -> Plan {
 
 /// Gives the version at `path` its own copy of what all versions share.
 fn own_parts(crd: &Crd<'_>, written: &Value, path: &Path) -> Result<Vec<Edit>, String> {
-    let is_given = |value: &Value| !value.is_null() && *value != json!([]);
     let copy = |(own, shared): (&str, &str)| match is_given(&written[own]) {
         true => Err(format!("`{own}` is set both in a version and as `spec.{shared}`; remove one, and run this again")),
         false => Ok(Edit::Copy { from: Path::from("spec").key(shared), to: path.key(own) }),
     };
-    SHARED.into_iter().filter(|(_, shared)| is_given(&crd.spec[shared])).map(copy).collect()
+    SHAREABLE.into_iter().filter(|(_, shared)| is_given(&crd.spec[shared])).map(copy).collect()
 }
 
 fn column_paths(version: &Version<'_>, path: &Path) -> Vec<Edit> {

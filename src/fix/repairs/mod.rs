@@ -8,8 +8,6 @@ mod unions;
 mod unpruned;
 mod words;
 
-use std::collections::HashSet;
-
 use super::edit::Edit;
 use super::{Note, Repair};
 use crate::catalog::{Builtins, Standing};
@@ -39,10 +37,7 @@ impl Subject<'_> {
     fn each_node(self, mut plan: impl FnMut(&Crd<'_>, &Node<'_>) -> Option<Plan>) -> Vec<Repair> {
         let mut repairs = Vec::new();
         for crd in Crd::all(&self.objects.documents) {
-            // In v1beta1, versions may share one schema.
-            let mut seen = HashSet::new();
-            let roots = crd.versions.iter().filter_map(|version| version.root(self.builtins.release()));
-            for root in roots.filter(|root| seen.insert(root.path())) {
+            for (_, root) in crd.schemas(self.builtins.release()) {
                 root.walk(&mut |node| {
                     repairs.extend(plan(&crd, node).map(|plan| repair(crd.document, &node.field(), plan)));
                 });

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::{Edit, Plan, absorb};
 use crate::crd::Crd;
 use crate::json::items;
+use crate::schema::extension::{INT_OR_STRING, KEEP_UNKNOWN};
 use crate::schema::walk::Node;
 
-const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 const ONE_TYPE: &str = "a field has one type, or else `x-kubernetes-preserve-unknown-fields: true` for any";
 
 /// `type: [string, "null"]`.
@@ -63,7 +63,7 @@ pub fn int_or_string(node: &Node<'_>) -> Option<Plan> {
     let is_union = |keyword: &&str| matches!(items(&node.written[keyword]), [one, other] if are_integer_and_string_branches(one, other));
     let keyword = ["anyOf", "oneOf"].into_iter().find(is_union)?;
     let is_accepted = keyword == "anyOf" && node.written[keyword][0]["type"] == "integer";
-    let is_any = node.written["x-kubernetes-preserve-unknown-fields"] == true;
+    let is_any = node.written[KEEP_UNKNOWN] == true;
     if node.is_in_branch || is_any || node.keyword("type").is_some() || (is_accepted && node.schema.is_int_or_string) {
         return None;
     }

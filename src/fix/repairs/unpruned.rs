@@ -7,10 +7,9 @@ use crate::crd::Version;
 use crate::finding::Path;
 use crate::json::entries;
 use crate::release::Release;
+use crate::schema::extension::KEEP_UNKNOWN;
 use crate::schema::walk::{Node, Role};
 use crate::schema::{Additional, Type};
-
-const KEEP_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 
 /// The edits to a version's schema, once that stands at `path`.
 pub fn schema(version: &Version<'_>, path: &Path, target: Release) -> Vec<Edit> {

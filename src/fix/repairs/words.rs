@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::{Edit, Plan, Repair, Subject, repair};
+use crate::crd::Crd;
 use crate::finding::Path;
 use crate::finding::words::{listed, quoted};
 use crate::json::items;
 use crate::manifest::{self, Document, Syntax};
-use crate::rules::{self, Context};
+use crate::rules::definition::decoding::missing_strings;
 use crate::schema::{Schema, Type};
 
 /// In an `enum`, a `const` or a `default` of a string.
@@ -31,18 +32,12 @@ pub fn in_schemas(subject: Subject<'_>) -> Vec<Repair> {
 
 /// Where a CRD itself needs a string: in `required`, a short name or a label, for instance.
 pub fn in_definitions(subject: Subject<'_>) -> Vec<Repair> {
-    let context = Context::new(subject.objects, &[], subject.builtins.release());
-    let plans = context.crds.iter().filter_map(|crd| {
-        let mistyped = rules::definition::check(&context, crd).into_iter().filter(|finding| {
-            finding.rule.id == "definition/mistyped-field"
-                && finding.message.contains("must be a string")
-                && finding.path.last_key() != Some("type")
-        });
-        let in_object = |path: Path| path.steps().iter().skip(crd.document.path.steps().len()).cloned().collect();
-        let plan = quote(subject, crd.document, mistyped.map(|finding| in_object(finding.path)).collect())?;
-        Some(repair(crd.document, "", plan))
-    });
-    plans.collect()
+    let plan = |crd: Crd<'_>| {
+        let mut paths = missing_strings(&crd, subject.builtins.release());
+        paths.retain(|path| path.last_key() != Some("type"));
+        Some(repair(crd.document, "", quote(subject, crd.document, paths)?))
+    };
+    Crd::all(&subject.objects.documents).into_iter().filter_map(plan).collect()
 }
 
 fn find_non_strings(schema: &Schema, value: &Value, path: Path, found: &mut Vec<Path>) {

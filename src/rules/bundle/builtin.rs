@@ -7,19 +7,21 @@ use crate::finding::{Finding, Rule, Severity};
 use crate::release::Release;
 use crate::suggest;
 
-pub static REMOVED: Rule = Rule::error(
+pub static RULES: &[&Rule] = &[&REMOVED, &TOO_NEW, &UNKNOWN, &DEPRECATED, &NOT_ENABLED];
+
+static REMOVED: Rule = Rule::error(
     "bundle/api-removed",
     "An object uses an API that the target no longer serves",
     "kubectl fails on this object and applies the others, which leaves a partial install. Move it to the version that \
      the finding names; its fields may differ. `--kube-version` sets the target.",
 );
-pub static TOO_NEW: Rule = Rule::error(
+static TOO_NEW: Rule = Rule::error(
     "bundle/api-too-new",
     "An object uses an API that the target does not serve yet",
     "kubectl fails on this object and applies the others, which leaves a partial install. Use the older version that \
      the finding names, or upgrade the cluster. `--kube-version` sets the target.",
 );
-pub static UNKNOWN: Rule = Rule::error(
+static UNKNOWN: Rule = Rule::error(
     "bundle/api-unknown",
     "An object names a built-in kind or version that does not exist",
     "No release has had this kind at this version, and no CRD can add it: the group is built in, or has no dot. It is \
@@ -31,7 +33,7 @@ pub static DEPRECATED: Rule = Rule::warning(
     "The target still serves this version, but Kubernetes or the kind's CRD has marked it deprecated. Move to the \
      version that the finding names before an upgrade takes this one away.",
 );
-pub static NOT_ENABLED: Rule = Rule::warning(
+static NOT_ENABLED: Rule = Rule::warning(
     "bundle/api-not-enabled",
     "An object uses an API that is off by default",
     "Alpha APIs, and beta APIs added since 1.24, are served only where the API server was started with \

@@ -10,19 +10,21 @@ use crate::finding::words::{listed, shortened};
 use crate::finding::{Finding, Rule, Severity};
 use crate::suggest;
 
-pub static NO_CRD: Rule = Rule::info(
+pub static RULES: &[&Rule] = &[&NO_CRD, &NOT_SERVED, &OBJECT_WITH_ITS_CRD];
+
+static NO_CRD: Rule = Rule::info(
     "bundle/api-no-crd",
     "No CRD in sight defines an object's kind",
     "The object can be applied only if its CRD is installed, and was not checked against a schema. Pass the CRD with \
      `--against`, or use `--cluster`. Where the cluster itself has no such CRD, this is an error.",
 );
-pub static NOT_SERVED: Rule = Rule::error(
+static NOT_SERVED: Rule = Rule::error(
     "bundle/api-not-served",
     "An object's CRD does not serve its version",
     "The CRD lacks this version, has it with `served: false`, or is installed but not established. kubectl fails on \
      the object and applies the others.",
 );
-pub static OBJECT_WITH_ITS_CRD: Rule = Rule::warning(
+static OBJECT_WITH_ITS_CRD: Rule = Rule::warning(
     "bundle/object-with-its-crd",
     "An object comes in the same bundle as the CRD that first serves it",
     "kubectl and Helm look up every kind before they apply anything, so the first apply fails on the object even \

@@ -9,13 +9,15 @@ use super::{Kinds, Type};
 use crate::finding::{Anchor, Finding, Path, Rule, Step};
 use crate::manifest::Document;
 
-pub static CONFLICTING_COPIES: Rule = Rule::error(
+pub static RULES: &[&Rule] = &[&CONFLICTING_COPIES, &REPEATED_OBJECT];
+
+static CONFLICTING_COPIES: Rule = Rule::error(
     "bundle/conflicting-copies",
     "A bundle holds two differing copies of one object",
     "`kubectl apply` sends both and the last one wins, without a warning. For a CRD, the fields that only the first \
      copy has are then unknown. It often comes of two charts that ship different releases of one CRD.",
 );
-pub static REPEATED_OBJECT: Rule = Rule::warning(
+static REPEATED_OBJECT: Rule = Rule::warning(
     "bundle/repeated-object",
     "A bundle holds the same object twice",
     "`kubectl apply` takes identical copies, but `kubectl create` fails on the second, and they drift apart as soon as \

@@ -17,21 +17,7 @@ use crate::finding::{Finding, Rule};
 use crate::manifest::Document;
 use custom::CustomKinds;
 
-pub static RULES: &[&Rule] = &[
-    &builtin::REMOVED,
-    &builtin::TOO_NEW,
-    &builtin::UNKNOWN,
-    &builtin::DEPRECATED,
-    &builtin::NOT_ENABLED,
-    &custom::NO_CRD,
-    &custom::NOT_SERVED,
-    &custom::OBJECT_WITH_ITS_CRD,
-    &shape::MISSING_TYPE,
-    &shape::MISSING_NAME,
-    &shape::NESTED_LIST,
-    &duplicate::CONFLICTING_COPIES,
-    &duplicate::REPEATED_OBJECT,
-];
+pub static RULES: &[&[&Rule]] = &[builtin::RULES, custom::RULES, shape::RULES, duplicate::RULES];
 
 pub fn check(context: &Context<'_>) -> Vec<Finding> {
     let (installed, catalog) = (context.installed_documents, &context.catalog);

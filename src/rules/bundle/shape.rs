@@ -8,19 +8,21 @@ use crate::json::text;
 use crate::manifest::Document;
 use crate::suggest;
 
-pub static MISSING_TYPE: Rule = Rule::error(
+pub static RULES: &[&Rule] = &[&MISSING_TYPE, &MISSING_NAME, &NESTED_LIST];
+
+static MISSING_TYPE: Rule = Rule::error(
     "bundle/missing-type",
     "An object or a List has no apiVersion or no kind",
     "kubectl refuses an object that does not say what it is. A stray `---` or a wrong indentation often cuts one \
      object in two.",
 );
-pub static MISSING_NAME: Rule = Rule::error(
+static MISSING_NAME: Rule = Rule::error(
     "bundle/missing-name",
     "An object has no name",
     "An object needs `metadata.name`, or `metadata.generateName` if it is only ever created. kubectl fails on it and \
      applies the others.",
 );
-pub static NESTED_LIST: Rule = Rule::error(
+static NESTED_LIST: Rule = Rule::error(
     "bundle/nested-list",
     "A List holds another List",
     "kubectl refuses the whole outer List, and applies none of its items. Move the inner items into the outer List.",

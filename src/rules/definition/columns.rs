@@ -1,11 +1,12 @@
 //! Printer columns.
 
-use super::{Subject, chosen};
+use super::{Check, Subject, chosen};
+use crate::crd::Crd;
 use crate::finding::words::{quoted, shortened};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::json::{Part, text};
 
-pub static RULES: &[&Rule] = &[&PRINTER_COLUMN];
+pub(super) static CHECK: Check = Check { rules: &[&PRINTER_COLUMN], run: check };
 
 static PRINTER_COLUMN: Rule = Rule::error(
     "definition/printer-column",
@@ -17,7 +18,12 @@ static PRINTER_COLUMN: Rule = Rule::error(
 const TYPES: [&str; 5] = ["string", "integer", "number", "boolean", "date"];
 const FORMATS: [&str; 8] = ["int32", "int64", "float", "double", "byte", "date", "date-time", "password"];
 
-pub fn check(subject: Subject<'_>, column: &Part<'_>) -> Vec<Finding> {
+fn check(subject: Subject<'_>, found: &mut Findings) {
+    let columns = subject.crd.versions.iter().flat_map(|version| &version.printer_columns).flat_map(Part::items);
+    found.extend(columns.flat_map(|column| faults(subject.crd, &column)));
+}
+
+fn faults(crd: &Crd<'_>, column: &Part<'_>) -> Vec<Finding> {
     let value = |key: &str| text(&column.value[key]);
     let finding = |key: &str, message: String| Finding::new(&PRINTER_COLUMN, column.path.key(key), message);
     let mut found = Vec::new();
@@ -36,7 +42,7 @@ pub fn check(subject: Subject<'_>, column: &Part<'_>) -> Vec<Finding> {
             &FORMATS,
         ));
     }
-    let key = if subject.crd.is_legacy { "JSONPath" } else { "jsonPath" };
+    let key = crd.column_path_key();
     match value(key) {
         "" => found.push(
             finding(key, "this column has no path".to_owned()).help(format!("add one, such as `{key}: .status.phase`")),

@@ -2,19 +2,18 @@
 
 use std::collections::HashSet;
 
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-
-use super::{chosen, named};
+use super::{Check, chosen, named};
 use crate::crd::Crd;
 use crate::finding::words::quoted;
-use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Path, Rule};
-use crate::format::base64;
+use crate::finding::{Finding, Findings, Path, Rule};
 use crate::format::names::{dns_1035_label, dns_subdomain};
 use crate::format::url::Url;
 use crate::json::{Part, text, texts};
 
-pub static RULES: &[&Rule] = &[&CONVERSION, &CONVERSION_ADDRESS, &UNKNOWN_REVIEW_VERSIONS];
+pub(super) static CHECK: Check = Check {
+    rules: &[&CONVERSION, &CONVERSION_ADDRESS, &UNKNOWN_REVIEW_VERSIONS],
+    run: |subject, found| found.extend(faults(subject.crd)),
+};
 
 static CONVERSION: Rule = Rule::error(
     "definition/conversion",
@@ -35,7 +34,7 @@ pub static UNKNOWN_REVIEW_VERSIONS: Rule = Rule::error(
      or `v1beta1`.",
 );
 
-pub(super) fn check(crd: &Crd<'_>) -> Vec<Finding> {
+fn faults(crd: &Crd<'_>) -> Vec<Finding> {
     let Some(conversion) = crd.part("conversion") else { return Vec::new() };
     let (strategy, strategy_path) = (text(&conversion.value["strategy"]), conversion.path.key("strategy"));
     if let Some(finding) =
@@ -80,7 +79,8 @@ fn review_versions(versions: &[&str], path: Path) -> Vec<Finding> {
         let finding = named(&CONVERSION, path.index(index), "the review version", version, dns_1035_label);
         finding.or_else(|| (!seen.insert(version.to_string())).then(repeated))
     };
-    let mut found: Vec<Finding> = versions.iter().enumerate().filter_map(fault).take(MOST_FOR_ONE_OBJECT).collect();
+    let mut found = Findings::default();
+    found.extend(versions.iter().enumerate().filter_map(fault));
     if versions.is_empty() {
         found.push(Finding::new(&CONVERSION, path, "the webhook has no `conversionReviewVersions`"));
     } else if found.is_empty() && !versions.iter().any(|version| matches!(*version, "v1" | "v1beta1")) {
@@ -144,12 +144,4 @@ fn service_faults(service: &Part<'_>) -> Vec<Finding> {
         found.push(finding("path", &format!("has the path {}, which is not valid", quoted(path)), help));
     }
     found
-}
-
-/// The conversion webhook's `caBundle`, where it is set and holds no certificate.
-pub fn invalid_ca_bundle<'a>(crd: &Crd<'a>) -> Option<Part<'a>> {
-    let bundle = crd.conversion_client()?.get("caBundle")?;
-    let pem = base64::decode(text(bundle.value)).filter(|pem| !pem.is_empty())?;
-    let is_certificate = |der: CertificateDer<'_>| x509_parser::parse_x509_certificate(&der).is_ok();
-    (!CertificateDer::pem_slice_iter(&pem).flatten().any(is_certificate)).then_some(bundle)
 }

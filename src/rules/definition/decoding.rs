@@ -7,10 +7,11 @@ use serde_json::Value;
 use super::{Subject, shapes};
 use crate::crd::{Crd, Version};
 use crate::finding::words::{kind_of, listed, quoted, shown};
-use crate::finding::{Anchor, Finding, Path, Rule, Severity, Step, Trail};
+use crate::finding::{Anchor, Finding, Findings, Path, Rule, Severity, Step, Trail};
 use crate::json::Part;
+use crate::release::Release;
 use crate::schema::walk::{Role, field_or_root};
-use crate::shape::{Fault, Mismatch};
+use crate::shape::{A_STRING, Fault, Mismatch};
 use crate::suggest;
 
 pub static RULES: &[&Rule] = &[&UNKNOWN_FIELD, &MISTYPED_FIELD];
@@ -22,18 +23,17 @@ pub static UNKNOWN_FIELD: Rule = Rule::error(
      Schema keyword that Kubernetes lacks, or the v1beta1 layout under v1. Below `items` and `additionalProperties` \
      the API server drops an unknown field without a word, so there the finding is a warning.",
 );
-pub static MISTYPED_FIELD: Rule = Rule::error(
+static MISTYPED_FIELD: Rule = Rule::error(
     "definition/mistyped-field",
     "A field of a CRD has the wrong JSON type",
     "The API server cannot decode the CRD. In YAML, quotes decide whether `1`, `true` or `no` is a string.",
 );
 
 /// The findings, and the places that they explain: what else looks wrong there follows from them.
-pub fn check(subject: Subject<'_>) -> (Vec<Finding>, HashSet<Path>) {
-    let shape = if subject.crd.is_legacy { &shapes::LEGACY } else { &shapes::CURRENT };
-    let mut findings = Vec::new();
+pub(super) fn check(subject: Subject<'_>) -> (Findings, HashSet<Path>) {
+    let mut findings = Findings::default();
     let mut explained = HashSet::new();
-    for mismatch in shape.mismatches(&subject.crd.document.value, Trail::Root, subject.target) {
+    for mismatch in mismatches(subject.crd, subject.target) {
         let name = mismatch.path.last_key().unwrap_or_default();
         let unknown = |message: String, help: String, is_dropped: bool| {
             let message =
@@ -61,6 +61,17 @@ pub fn check(subject: Subject<'_>) -> (Vec<Finding>, HashSet<Path>) {
         explained.insert(mismatch.path);
     }
     (findings, explained)
+}
+
+/// Where a CRD needs a string and has something else.
+pub fn missing_strings(crd: &Crd<'_>, target: Release) -> Vec<Path> {
+    let wants_string = |mismatch: &Mismatch<'_>| matches!(mismatch.fault, Fault::Mistyped(A_STRING));
+    mismatches(crd, target).into_iter().filter(wants_string).map(|mismatch| mismatch.path).collect()
+}
+
+fn mismatches<'a>(crd: &Crd<'a>, target: Release) -> Vec<Mismatch<'a>> {
+    let shape = if crd.is_legacy { &shapes::LEGACY } else { &shapes::CURRENT };
+    shape.mismatches(&crd.document.value, Trail::Root, target)
 }
 
 /// Adds the version, and the field of the custom object, that a finding's path lies in.
@@ -100,7 +111,7 @@ fn mistyped(mismatch: &Mismatch<'_>, expected: &str) -> Finding {
         ("exclusiveMaximum", Value::Number(limit)) => format!("write `maximum: {limit}` with `exclusiveMaximum: true`"),
         ("required", Value::Bool(_)) => "list the field's name under `required` of the object that holds it".to_owned(),
         ("caBundle", Value::String(_)) => "write the CA's PEM file in base64, or leave the field out".to_owned(),
-        (_, Value::Bool(_) | Value::Number(_)) if expected == "a string" => "put the value in quotes".to_owned(),
+        (_, Value::Bool(_) | Value::Number(_)) if expected == A_STRING => "put the value in quotes".to_owned(),
         (_, Value::String(text)) if serde_json::from_str::<Value>(text).is_ok() => {
             format!("write {expected}, without quotes")
         }

@@ -1,15 +1,16 @@
 //! What a CRD is called: its metadata, group, scope and names.
 
-use super::{Subject, chosen, named};
+use super::{Check, Subject, chosen, named};
 use crate::crd::Crd;
 use crate::finding::words::quoted;
-use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Path, Rule, Trail};
+use crate::finding::{Finding, Findings, Path, Rule, Trail};
 use crate::format::names::{NameFault, dns_1035_label, dns_subdomain};
 use crate::format::url::Url;
 use crate::json::text;
-use crate::schema::metadata;
+use crate::schema::{Violation, metadata};
 
-pub static RULES: &[&Rule] = &[&NAME, &METADATA, &GROUP, &PROTECTED_GROUP, &SCOPE, &NAMES];
+pub(super) static CHECK: Check =
+    Check { rules: &[&NAME, &METADATA, &GROUP, &PROTECTED_GROUP, &SCOPE, &NAMES], run: check };
 
 static NAME: Rule = Rule::error(
     "definition/name",
@@ -47,11 +48,11 @@ static NAMES: Rule = Rule::error(
 
 const APPROVAL: &str = "api-approved.kubernetes.io";
 
-pub fn check(subject: Subject<'_>) -> Vec<Finding> {
-    let crd = subject.crd;
-    let mut found = names(crd);
+fn check(subject: Subject<'_>, found: &mut Findings) {
+    let (crd, before) = (subject.crd, found.len());
+    names(crd, found);
     found.extend(group(crd));
-    if found.is_empty() {
+    if found.len() == before {
         found.extend(name(crd));
     }
     found.extend(chosen(&SCOPE, "spec.scope".into(), "the scope", crd.scope, &["Namespaced", "Cluster"]));
@@ -60,7 +61,6 @@ pub fn check(subject: Subject<'_>) -> Vec<Finding> {
     if subject.is_strict && subject.previous.is_none_or(|previous| approval(previous) != approval(crd)) {
         found.extend(protected_group(crd));
     }
-    found
 }
 
 fn name(crd: &Crd<'_>) -> Option<Finding> {
@@ -81,7 +81,7 @@ fn name(crd: &Crd<'_>) -> Option<Finding> {
 
 fn metadata_faults(crd: &Crd<'_>) -> Vec<Finding> {
     let written = &crd.document.value["metadata"];
-    let finding = |violation: crate::schema::Violation| {
+    let finding = |violation: Violation| {
         let help = match violation.path.last_key() {
             Some("annotations") => "shorten the annotations; `kubectl apply --server-side` adds none of its own",
             _ => "`crdgate explain definition/metadata` gives the forms that are allowed",
@@ -106,7 +106,7 @@ fn group(crd: &Crd<'_>) -> Option<Finding> {
     Some(finding.help("write a lower-case domain name that you own, such as `example.com`"))
 }
 
-fn names(crd: &Crd<'_>) -> Vec<Finding> {
+fn names(crd: &Crd<'_>, found: &mut Findings) {
     let (names, path) = (&crd.names, Path::from("spec.names"));
     let lower = |path: Path, what: &str, name: &str| {
         let help = match dns_1035_label(&name.to_lowercase()) {
@@ -121,7 +121,7 @@ fn names(crd: &Crd<'_>) -> Vec<Finding> {
             finding.help("write at most 63 letters and digits, starting with a letter, such as `Widget`")
         })
     };
-    let mut found: Vec<Finding> = lower(path.key("plural"), "the plural", names.plural).into_iter().collect();
+    found.extend(lower(path.key("plural"), "the plural", names.plural));
     let bad_kind = mixed("kind", "the kind", names.kind);
     // What the server derives from a bad kind is not a second fault.
     let is_own = |key: &str| bad_kind.is_none() || !text(&crd.spec["names"][key]).is_empty();
@@ -135,14 +135,8 @@ fn names(crd: &Crd<'_>) -> Vec<Finding> {
     for (key, what, list) in
         [("shortNames", "the short name", &names.short_names), ("categories", "the category", &names.categories)]
     {
-        found.extend(
-            list.iter()
-                .enumerate()
-                .filter_map(|(index, name)| lower(path.key(key).index(index), what, name))
-                .take(MOST_FOR_ONE_OBJECT),
-        );
+        found.extend(list.iter().enumerate().filter_map(|(index, name)| lower(path.key(key).index(index), what, name)));
     }
-    found
 }
 
 #[derive(PartialEq)]

@@ -4,14 +4,15 @@ use serde_json::Value;
 
 use super::schema::is_set;
 use super::versions::VERSION_NAME;
-use super::{Subject, named};
-use crate::crd::Crd;
+use super::{Check, Subject, named};
+use crate::crd::{Crd, SHAREABLE, is_given};
 use crate::finding::words::quoted;
-use crate::finding::{Finding, Path, Rule};
+use crate::finding::{Finding, Findings, Path, Rule};
 use crate::format::names::dns_1035_label;
 use crate::json::{items, text};
 
-pub static RULES: &[&Rule] = &[&PRESERVE_UNKNOWN_FIELDS, &SHARED_AND_PER_VERSION, &IDENTICAL_PER_VERSION];
+pub(super) static CHECK: Check =
+    Check { rules: &[&PRESERVE_UNKNOWN_FIELDS, &SHARED_AND_PER_VERSION, &IDENTICAL_PER_VERSION], run: check };
 
 pub static PRESERVE_UNKNOWN_FIELDS: Rule = Rule::error(
     "definition/preserve-unknown-fields",
@@ -24,23 +25,15 @@ static SHARED_AND_PER_VERSION: Rule = Rule::error(
     "A v1beta1 CRD has a schema, subresources or columns both at the top and in a version",
     "Each of these is given either once, for all versions, or inside the versions.",
 );
-pub static IDENTICAL_PER_VERSION: Rule = Rule::error(
+static IDENTICAL_PER_VERSION: Rule = Rule::error(
     "definition/identical-per-version",
     "Every version of a v1beta1 CRD has the same schema, subresources or columns",
     "v1beta1 wants what all versions share to be written once, at the top of the spec. That holds for a CRD with one \
      version too.",
 );
 
-/// Each part's key in a version, and at the top of the spec.
-pub const SHAREABLE: [(&str, &str); 3] = [
-    ("schema", "validation"),
-    ("subresources", "subresources"),
-    ("additionalPrinterColumns", "additionalPrinterColumns"),
-];
-
-pub fn check(subject: Subject<'_>) -> Vec<Finding> {
+fn check(subject: Subject<'_>, found: &mut Findings) {
     let crd = subject.crd;
-    let mut found = Vec::new();
     if subject.is_strict && crd.preserves_unknown_fields() {
         let finding = Finding::new(
             &PRESERVE_UNKNOWN_FIELDS,
@@ -55,11 +48,9 @@ pub fn check(subject: Subject<'_>) -> Vec<Finding> {
         found.extend(SHAREABLE.into_iter().filter_map(|(own, shared)| placement(crd, own, shared)));
         found.extend(first_version(crd));
     }
-    found
 }
 
 fn placement(crd: &Crd<'_>, own: &str, shared: &str) -> Option<Finding> {
-    let is_given = |value: &Value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty());
     let versions = items(&crd.spec["versions"]);
     let index = versions.iter().position(|version| is_given(&version[own]))?;
     let path = Path::from("spec.versions").index(index).key(own);
@@ -73,14 +64,18 @@ fn placement(crd: &Crd<'_>, own: &str, shared: &str) -> Option<Finding> {
             finding.help(format!("keep `spec.{shared}` if all versions share it; else give each version its own")),
         );
     }
-    let is_identical =
-        versions.windows(2).all(|pair| matches!(pair, [one, next] if decode_alike(&one[own], &next[own])));
     let finding = Finding::new(
         &IDENTICAL_PER_VERSION,
         path,
         format!("`{own}` is identical in every version, which v1beta1 refuses"),
     );
-    is_identical.then(|| finding.help(format!("move it to `spec.{shared}`, once for all versions")))
+    is_identical(crd, own).then(|| finding.help(format!("move it to `spec.{shared}`, once for all versions")))
+}
+
+/// Whether every version has this part, and the same one.
+pub fn is_identical(crd: &Crd<'_>, key: &str) -> bool {
+    let parts = || items(&crd.spec["versions"]).iter().map(|version| &version[key]);
+    parts().any(is_given) && parts().zip(parts().skip(1)).all(|(one, next)| decode_alike(one, next))
 }
 
 fn first_version(crd: &Crd<'_>) -> Option<Finding> {

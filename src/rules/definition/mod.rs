@@ -2,10 +2,10 @@
 
 mod cel;
 mod columns;
-pub mod conversion;
-mod decoding;
+mod conversion;
+pub mod decoding;
 mod identity;
-mod legacy;
+pub mod legacy;
 pub mod schema;
 mod selectable;
 mod shapes;
@@ -18,32 +18,30 @@ mod versions;
 
 use std::collections::HashSet;
 
-use super::Context;
+use super::{Context, input, rules_of};
 use crate::crd::Crd;
-use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Path, Rule, Step, words};
+use crate::finding::{Finding, Findings, Path, Rule, Step, words};
 use crate::format::names::NameFault;
-use crate::json::Part;
 use crate::release::Release;
 
-pub static RULES: &[&[&Rule]] = &[
-    decoding::RULES,
-    identity::RULES,
-    versions::RULES,
-    legacy::RULES,
-    schema::types::RULES,
-    schema::keywords::RULES,
-    schema::structure::RULES,
-    schema::branches::RULES,
-    schema::lists::RULES,
-    schema::defaults::RULES,
-    cel::RULES,
-    columns::RULES,
-    subresources::RULES,
-    selectable::RULES,
-    conversion::RULES,
-    update::RULES,
-    size::RULES,
+type Check = super::Check<fn(Subject<'_>, &mut Findings)>;
+
+/// What holds for any CRD outside its schemas. `schema` has a table for what holds inside them.
+static CHECKS: &[&Check] = &[
+    &identity::CHECK,
+    &versions::CHECK,
+    &legacy::CHECK,
+    &columns::CHECK,
+    &subresources::CHECK,
+    &selectable::CHECK,
+    &conversion::CHECK,
+    &size::CHECK,
 ];
+
+pub fn rules() -> impl Iterator<Item = &'static Rule> {
+    let others = [&[decoding::RULES, update::RULES], cel::RULES].concat().concat();
+    rules_of(CHECKS).chain(schema::rules()).chain(others)
+}
 
 /// A CRD under judgement.
 #[derive(Clone, Copy)]
@@ -60,8 +58,8 @@ struct Subject<'a> {
 pub fn check(context: &Context<'_>, crd: &Crd<'_>) -> Vec<Finding> {
     let subject = Subject { crd, previous: context.previous(crd), target: context.target, is_strict: !crd.is_legacy };
     let (mut findings, explained) = decoding::check(subject);
-    let mut faults = faults(subject);
-    let is_cut_short = faults.len() >= MOST_FOR_ONE_OBJECT;
+    let faults = faults(subject);
+    let (is_cut_short, mut faults) = (faults.is_full(), faults.into_vec());
     if let Some(previous) = subject.previous {
         update::forgive_old_faults(subject, previous, &mut faults);
         faults.extend(update::check(subject, previous));
@@ -70,10 +68,7 @@ pub fn check(context: &Context<'_>, crd: &Crd<'_>) -> Vec<Finding> {
     let mut seen = HashSet::new();
     faults.retain(|fault| !is_at_or_below(&fault.path, &explained) && seen.insert((fault.path.clone(), fault.rule.id)));
     findings.extend(faults);
-    if is_cut_short && findings.len() < MOST_FOR_ONE_OBJECT {
-        findings.push(super::input::too_many_findings());
-    }
-    super::input::bounded(findings).into_iter().map(|finding| crd.document.place(finding)).collect()
+    input::closed(findings, is_cut_short).map(|finding| crd.document.place(finding)).collect()
 }
 
 /// The versions whose schemas these findings show to be invalid.
@@ -90,28 +85,10 @@ pub fn unsound_versions(findings: &[Finding]) -> HashSet<String> {
         .collect()
 }
 
-fn faults(subject: Subject<'_>) -> Vec<Finding> {
-    let mut found = identity::check(subject);
-    found.extend(versions::check(subject));
-    found.extend(legacy::check(subject));
-    found.extend(schema::check(subject));
-    for version in &subject.crd.versions {
-        if found.len() >= MOST_FOR_ONE_OBJECT {
-            break;
-        }
-        found.extend(
-            version
-                .printer_columns
-                .iter()
-                .flat_map(Part::items)
-                .flat_map(|column| columns::check(subject, &column))
-                .take(MOST_FOR_ONE_OBJECT),
-        );
-        found.extend(subresources::check(version));
-        found.extend(selectable::check(version, subject.target));
-    }
-    found.extend(conversion::check(subject.crd));
-    found.extend(size::check(subject.crd));
+fn faults(subject: Subject<'_>) -> Findings {
+    let mut found = Findings::default();
+    CHECKS.iter().for_each(|check| (check.run)(subject, &mut found));
+    schema::check(subject, &mut found);
     found
 }
 

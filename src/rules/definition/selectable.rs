@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 
+use super::{Check, Subject};
 use crate::crd::Version;
 use crate::finding::words::quoted;
-use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
+use crate::finding::{Finding, Findings, Path, Rule};
 use crate::json::text;
 use crate::release::Release;
 use crate::schema::{Schema, Type};
 use crate::suggest;
 
-pub static RULES: &[&Rule] = &[&SELECTABLE_FIELD];
+pub(super) static CHECK: Check = Check { rules: &[&SELECTABLE_FIELD], run: check };
 
 static SELECTABLE_FIELD: Rule = Rule::error(
     "definition/selectable-field",
@@ -21,33 +22,28 @@ static SELECTABLE_FIELD: Rule = Rule::error(
 
 const MOST_FIELDS: usize = 8;
 
-pub fn check(version: &Version<'_>, target: Release) -> Vec<Finding> {
-    let (Some(fields), Some(_)) = (&version.selectable_fields, &version.schema) else { return Vec::new() };
-    let mut found = Vec::new();
-    let mut seen = HashSet::new();
-    for field in fields.items().take(MOST_FOR_ONE_OBJECT) {
-        let path = text(&field.value["jsonPath"]);
-        let fault = match resolve(version.model(target), path) {
-            Ok(()) if !seen.insert(path) => Some(("is listed twice".to_owned(), "remove one of them".to_owned())),
-            outcome => outcome.err(),
-        };
-        found.extend(fault.map(|(fault, help)| {
-            Finding::new(
-                &SELECTABLE_FIELD,
-                field.path.key("jsonPath"),
-                format!("the selectable field {} {fault}", quoted(path)),
-            )
-            .help(help)
-        }));
+fn check(subject: Subject<'_>, found: &mut Findings) {
+    for version in &subject.crd.versions {
+        check_version(version, subject.target, found);
     }
+}
+
+fn check_version(version: &Version<'_>, target: Release, found: &mut Findings) {
+    let (Some(fields), Some(_)) = (&version.selectable_fields, &version.schema) else { return };
+    let finding = |path: Path, message: String| Finding::new(&SELECTABLE_FIELD, path, message).version(version.name);
+    let mut seen = HashSet::new();
+    found.extend(fields.items().filter_map(|field| {
+        let path = text(&field.value["jsonPath"]);
+        let (fault, help) = match resolve(version.model(target), path) {
+            Ok(()) if !seen.insert(path) => ("is listed twice".to_owned(), "remove one of them".to_owned()),
+            outcome => outcome.err()?,
+        };
+        Some(finding(field.path.key("jsonPath"), format!("the selectable field {} {fault}", quoted(path))).help(help))
+    }));
     if seen.len() > MOST_FIELDS {
         let message = format!("{} fields are selectable, and the most is {MOST_FIELDS}", seen.len());
-        found.push(
-            Finding::new(&SELECTABLE_FIELD, fields.path.clone(), message)
-                .help("remove some, and select by label instead"),
-        );
+        found.push(finding(fields.path.clone(), message).help("remove some, and select by label instead"));
     }
-    found.into_iter().map(|finding| finding.version(version.name)).collect()
 }
 
 /// What is wrong with `path`, and what to do.

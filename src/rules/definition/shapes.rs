@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::schema::extension::{EMBEDDED, INT_OR_STRING, KEEP_UNKNOWN, LIST_KEYS, LIST_TYPE, MAP_TYPE, VALIDATIONS};
 use crate::schema::metadata;
 use crate::shape::Shape::{Any, Base64, Boolean, Either, Integer, List, Map, Number, Object, String, Timestamp};
 use crate::shape::{Field, Shape, field};
@@ -110,8 +111,8 @@ static SCHEMA: Shape = Object(&[&[
     field("items", &Either(schema_or_schemas)),
     field("required", &STRINGS),
     field("format", &String),
-    field("x-kubernetes-list-type", &String).since(16),
-    field("x-kubernetes-map-type", &String).since(17),
+    field(LIST_TYPE, &String).since(16),
+    field(MAP_TYPE, &String).since(17),
     field("default", &Any),
     field("enum", &List(&Any)),
     field("pattern", &String),
@@ -122,12 +123,12 @@ static SCHEMA: Shape = Object(&[&[
     field("maximum", &Number),
     field("minItems", &COUNT),
     field("maxItems", &COUNT),
-    field("x-kubernetes-int-or-string", &Boolean).since(15),
+    field(INT_OR_STRING, &Boolean).since(15),
     field("anyOf", &SCHEMAS),
-    field("x-kubernetes-validations", &List(&RULE)).since(23),
-    field("x-kubernetes-list-map-keys", &STRINGS).since(16),
-    field("x-kubernetes-preserve-unknown-fields", &Boolean).since(15),
-    field("x-kubernetes-embedded-resource", &Boolean).since(15),
+    field(VALIDATIONS, &List(&RULE)).since(23),
+    field(LIST_KEYS, &STRINGS).since(16),
+    field(KEEP_UNKNOWN, &Boolean).since(15),
+    field(EMBEDDED, &Boolean).since(15),
     field("nullable", &Boolean).since(14),
     field("oneOf", &SCHEMAS),
     field("allOf", &SCHEMAS),

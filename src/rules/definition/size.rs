@@ -1,11 +1,13 @@
 //! A CRD too large to be stored.
 
+use super::Check;
 use crate::crd::Crd;
 use crate::finding::{Finding, Rule};
 use crate::json::items;
 use crate::json::size::json_bytes;
 
-pub static RULES: &[&Rule] = &[&TOO_LARGE];
+pub(super) static CHECK: Check =
+    Check { rules: &[&TOO_LARGE], run: |subject, found| found.extend(too_large(subject.crd)) };
 
 static TOO_LARGE: Rule = Rule::error(
     "definition/too-large",
@@ -16,7 +18,7 @@ static TOO_LARGE: Rule = Rule::error(
 
 const ETCD_LIMIT: usize = 1536 << 10;
 
-pub fn check(crd: &Crd<'_>) -> Option<Finding> {
+pub fn too_large(crd: &Crd<'_>) -> Option<Finding> {
     let mut size = json_bytes(crd.spec) + json_bytes(&crd.document.value["metadata"]);
     // The server stores a schema that all versions share only once.
     if size > ETCD_LIMIT

@@ -1,11 +1,12 @@
 //! The scale subresource.
 
+use super::{Check, Subject};
 use crate::crd::Version;
 use crate::finding::words::{listed, quoted};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::json::text;
 
-pub static RULES: &[&Rule] = &[&SCALE_PATH];
+pub(super) static CHECK: Check = Check { rules: &[&SCALE_PATH], run: check };
 
 static SCALE_PATH: Rule = Rule::error(
     "definition/scale-path",
@@ -14,7 +15,11 @@ static SCALE_PATH: Rule = Rule::error(
      optional, and may be below either.",
 );
 
-pub fn check(version: &Version<'_>) -> Vec<Finding> {
+fn check(subject: Subject<'_>, found: &mut Findings) {
+    found.extend(subject.crd.versions.iter().flat_map(faults));
+}
+
+fn faults(version: &Version<'_>) -> Vec<Finding> {
     let Some(scale) = version.subresource("scale") else { return Vec::new() };
     let fault = |key: &str, parents: &[&str], example: &str| {
         let path = text(&scale.value[key]);

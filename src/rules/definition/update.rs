@@ -2,11 +2,10 @@
 
 use super::schema::{defaults, lists, must_be_structural, structural_rules, types};
 use super::{Subject, conversion, legacy, versions};
-use crate::crd::Crd;
+use crate::crd::{CA_BUNDLE_CHECKED_SINCE, Crd};
 use crate::finding::words::quoted;
 use crate::finding::{Finding, Rule};
 use crate::json::items;
-use crate::release::Release;
 
 pub static RULES: &[&Rule] = &[&IMMUTABLE_FIELD, &STORED_VERSION_REMOVED];
 
@@ -24,9 +23,7 @@ static STORED_VERSION_REMOVED: Rule = Rule::error(
      installed CRD that has no status is taken to list its storage version.",
 );
 
-const CA_BUNDLE_CHECKED_SINCE: Release = Release(31);
-
-pub fn check(subject: Subject<'_>, previous: &Crd<'_>) -> Vec<Finding> {
+pub(super) fn check(subject: Subject<'_>, previous: &Crd<'_>) -> Vec<Finding> {
     let crd = subject.crd;
     let mut found = Vec::new();
     for stored in previous.stored_versions().into_iter().filter(|stored| crd.version(stored).is_none()) {
@@ -53,8 +50,8 @@ pub fn check(subject: Subject<'_>, previous: &Crd<'_>) -> Vec<Finding> {
         }
     }
     if subject.target >= CA_BUNDLE_CHECKED_SINCE
-        && let Some(bundle) = conversion::invalid_ca_bundle(crd)
-        && conversion::invalid_ca_bundle(previous).is_none()
+        && let Some(bundle) = crd.invalid_ca_bundle()
+        && previous.invalid_ca_bundle().is_none()
     {
         let finding = Finding::new(&conversion::CONVERSION_ADDRESS, bundle.path, "the caBundle holds no certificate");
         found.push(finding.help("write the CA's PEM file in base64, or leave the field out if something injects it"));
@@ -72,7 +69,7 @@ fn is_established(crd: &Crd<'_>) -> bool {
 }
 
 /// Some demands are younger than some CRDs. The server drops each of them for a CRD that already fails it.
-pub fn forgive_old_faults(subject: Subject<'_>, previous: &Crd<'_>, faults: &mut Vec<Finding>) {
+pub(super) fn forgive_old_faults(subject: Subject<'_>, previous: &Crd<'_>, faults: &mut Vec<Finding>) {
     if faults.is_empty() {
         return;
     }

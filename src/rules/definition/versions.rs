@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use super::{Subject, named};
+use super::{Check, Subject, named};
 use crate::crd::{Crd, Version};
 use crate::finding::words::{listed, quoted};
-use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::format::names::dns_1035_label;
 
-pub static RULES: &[&Rule] = &[&VERSION_NAME, &STORAGE_VERSION, &DEPRECATION_WARNING, &MISSING_SCHEMA];
+pub(super) static CHECK: Check =
+    Check { rules: &[&VERSION_NAME, &STORAGE_VERSION, &DEPRECATION_WARNING, &MISSING_SCHEMA], run: check };
 
 pub static VERSION_NAME: Rule = Rule::error(
     "definition/version-name",
@@ -35,12 +36,12 @@ pub static MISSING_SCHEMA: Rule = Rule::error(
 
 const LONGEST_WARNING: usize = 256;
 
-pub fn check(subject: Subject<'_>) -> Vec<Finding> {
+fn check(subject: Subject<'_>, found: &mut Findings) {
     let crd = subject.crd;
-    let mut found: Vec<Finding> = storage(crd).into_iter().collect();
+    found.extend(storage(crd));
     let mut seen = HashSet::new();
     for version in &crd.versions {
-        if found.len() >= MOST_FOR_ONE_OBJECT {
+        if found.is_full() {
             break;
         }
         let path = version.path.key("name");
@@ -62,7 +63,6 @@ pub fn check(subject: Subject<'_>) -> Vec<Finding> {
             ));
         }
     }
-    found
 }
 
 pub fn needs_schema_to_prune(crd: &Crd<'_>, version: &Version<'_>) -> bool {

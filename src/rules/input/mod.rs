@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Context;
 use crate::finding::words::quoted;
-use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::manifest::{Cause, Fault};
 
 pub static RULES: &[&Rule] =
@@ -54,13 +54,10 @@ static IGNORED_CONTENT: Rule = Rule::warning(
      in a bare carriage return.",
 );
 
-/// Cuts one object's findings down to the limit. What was not looked at may hide an error, so reaching it is one.
-pub fn bounded(mut findings: Vec<Finding>) -> Vec<Finding> {
-    if findings.len() >= MOST_FOR_ONE_OBJECT {
-        findings.truncate(MOST_FOR_ONE_OBJECT);
-        findings.push(too_many_findings());
-    }
-    findings
+/// One object's findings. What was not looked at may hide an error, so reaching the limit is one.
+pub fn closed(findings: Findings, is_cut_short: bool) -> impl Iterator<Item = Finding> {
+    let limit = (is_cut_short || findings.is_full()).then(too_many_findings);
+    findings.into_iter().chain(limit)
 }
 
 pub fn too_many_findings() -> Finding {

@@ -1,16 +1,28 @@
 //! The Kubernetes API conventions that a schema can be seen to keep or break.
 
-use super::{about, is_in_standard_field};
+use super::{Check, Subject, about};
 use crate::crd::Crd;
 use crate::finding::words::listed;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::json::text;
 use crate::release::Release;
+use crate::schema::extension::LIST_TYPE;
 use crate::schema::walk::{Node, Role};
 use crate::schema::{ListType, Schema, Type};
 
-pub static CONVENTIONS: &[&Rule] =
-    &[&NO_FLOATS, &NO_BOOLS, &NO_MAPS, &LIST_TYPE, &BOUNDED_SIZE, &STATUS_SUBRESOURCE, &CONDITIONS, &DESCRIPTIONS];
+pub(super) static CHECK: Check = Check {
+    rules: &[
+        &NO_FLOATS,
+        &NO_BOOLS,
+        &NO_MAPS,
+        &NO_LIST_TYPE,
+        &BOUNDED_SIZE,
+        &STATUS_SUBRESOURCE,
+        &CONDITIONS,
+        &DESCRIPTIONS,
+    ],
+    run: check,
+};
 
 static NO_FLOATS: Rule = Rule::warning(
     "lint/convention-no-floats",
@@ -30,7 +42,7 @@ static NO_MAPS: Rule = Rule::warning(
     "In a map of objects, users cannot tell their own keys from the API's. Use a list of objects that have a name. Maps \
      of plain values, such as labels, are fine. Off until a policy turns it on.",
 );
-static LIST_TYPE: Rule = Rule::warning(
+static NO_LIST_TYPE: Rule = Rule::warning(
     "lint/convention-list-type",
     "A list does not say how it is merged",
     "Without `x-kubernetes-list-type`, server-side apply replaces the whole list, so two managers cannot share it, and \
@@ -65,7 +77,12 @@ const CONDITION_FIELDS: [&str; 5] = ["type", "status", "reason", "message", "las
 const BOUNDED_FORMATS: [&str; 10] =
     ["date", "date-time", "datetime", "duration", "uuid", "ipv4", "ipv6", "cidr", "mac", "hostname"];
 
-pub fn check_versions(crd: &Crd<'_>, target: Release) -> Vec<Finding> {
+fn check(subject: Subject<'_>, found: &mut Findings) {
+    found.extend(without_status_subresource(subject.crd, subject.target));
+    subject.each_node(found, broken);
+}
+
+fn without_status_subresource(crd: &Crd<'_>, target: Release) -> Vec<Finding> {
     (crd.served_versions())
         .filter(|version| {
             version.subresource("status").is_none() && version.model(target).properties.contains_key("status")
@@ -78,11 +95,11 @@ pub fn check_versions(crd: &Crd<'_>, target: Release) -> Vec<Finding> {
         .collect()
 }
 
-pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
-    if node.schema.is_root || is_in_standard_field(node) {
-        return;
+fn broken(node: &Node<'_>) -> Vec<Finding> {
+    if node.schema.is_root || node.is_in_standard_field() {
+        return Vec::new();
     }
-    let schema = node.schema;
+    let (schema, mut found) = (node.schema, Vec::new());
     let mut report = |rule: &'static Rule, fault: &str, help: &str| {
         found.push(about(node, rule, format!("{} {fault}", node.field())).help(help));
     };
@@ -102,9 +119,9 @@ pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
         Some(Type::Object) if schema.values().is_some_and(|values| values.declared == Some(Type::Object)) => {
             report(&NO_MAPS, "is a map of objects", "use a list of type `map` whose items have a `name`");
         }
-        Some(Type::Array) if node.keyword("x-kubernetes-list-type").is_none() && !is_conditions => {
+        Some(Type::Array) if node.keyword(LIST_TYPE).is_none() && !is_conditions => {
             report(
-                &LIST_TYPE,
+                &NO_LIST_TYPE,
                 "does not say how it is merged",
                 "set `x-kubernetes-list-type` to `atomic`, `set` or `map`",
             );
@@ -117,6 +134,7 @@ pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
     if matches!(node.role, Role::Property(_)) && text(&node.written["description"]).trim().is_empty() {
         report(&DESCRIPTIONS, "has no description", "add a `description` that says what the field does");
     }
+    found
 }
 
 fn missing_bound(schema: &Schema) -> Option<&'static str> {

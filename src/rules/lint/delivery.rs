@@ -2,14 +2,18 @@
 
 use serde_json::Value;
 
-use super::about;
-use crate::crd::Crd;
-use crate::finding::{Finding, Rule};
+use super::{Check, Subject, about};
+use crate::crd::{CA_BUNDLE_CHECKED_SINCE, Crd};
+use crate::finding::{Finding, Findings, Rule};
 use crate::json::size::{json_bytes, string_bytes};
 use crate::json::{entries, text};
 use crate::release::Release;
-use crate::rules::definition::{self, conversion::invalid_ca_bundle};
+use crate::rules::definition;
+use crate::schema::metadata::MOST_ANNOTATION_BYTES;
 use crate::schema::walk::{Node, Role};
+
+pub(super) static CHECK: Check =
+    Check { rules: &[&TOO_LARGE_TO_APPLY, &PLACEHOLDER_CA_BUNDLE, &ROOT_ITEMS], run: check };
 
 pub static TOO_LARGE_TO_APPLY: Rule = Rule::warning(
     "lint/too-large-to-apply",
@@ -17,27 +21,28 @@ pub static TOO_LARGE_TO_APPLY: Rule = Rule::warning(
     "Plain `kubectl apply`, and Argo CD by default, copy the whole object into an annotation, and annotations may hold \
      262144 bytes in all. `kubectl apply --server-side`, `kubectl create` and Helm make no such copy.",
 );
-pub static PLACEHOLDER_CA_BUNDLE: Rule = Rule::warning(
+static PLACEHOLDER_CA_BUNDLE: Rule = Rule::warning(
     "lint/placeholder-ca-bundle",
     "A conversion webhook's caBundle holds no certificate",
     "Older scaffolding writes `caBundle: Cg==`, to be replaced later. From 1.31 such a CRD is not established until \
      it is, and applying the same file again is then refused. Leave the field out, and let the injector add it.",
 );
-pub static ROOT_ITEMS: Rule = Rule::warning(
+static ROOT_ITEMS: Rule = Rule::warning(
     "lint/root-field-named-items",
     "A top-level field is named items",
     "kubectl, and other clients that know no types, take any object with a top-level `items` for a List and apply its \
      entries in place of the object. Move the field under `spec`, or rename it.",
 );
 
-const ANNOTATION_LIMIT: usize = 262_144;
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-const CA_BUNDLE_CHECKED_SINCE: Release = Release(31);
 
-pub fn check(crd: &Crd<'_>, target: Release) -> Vec<Finding> {
+fn check(Subject { crd, target, .. }: Subject<'_>, found: &mut Findings) {
     // No way of applying helps a CRD that etcd cannot hold.
-    let too_large = too_large_to_apply(&crd.document.value).filter(|_| definition::size::check(crd).is_none());
-    too_large.into_iter().chain(placeholder_ca_bundle(crd, target)).collect()
+    found.extend(too_large_to_apply(&crd.document.value).filter(|_| definition::size::too_large(crd).is_none()));
+    found.extend(placeholder_ca_bundle(crd, target));
+    for (version, root) in crd.schemas(target) {
+        root.each_child(&mut |child| found.extend(root_items(child).map(|finding| finding.version(version.name))));
+    }
 }
 
 fn too_large_to_apply(crd: &Value) -> Option<Finding> {
@@ -47,9 +52,9 @@ fn too_large_to_apply(crd: &Value) -> Option<Finding> {
     }
     let size = annotation_bytes(crd);
     let message = format!(
-        "`kubectl apply` would need {size} bytes of annotations for this CRD, and the limit is {ANNOTATION_LIMIT}"
+        "`kubectl apply` would need {size} bytes of annotations for this CRD, and the limit is {MOST_ANNOTATION_BYTES}"
     );
-    (size > ANNOTATION_LIMIT).then(|| {
+    (size > MOST_ANNOTATION_BYTES).then(|| {
         Finding::new(&TOO_LARGE_TO_APPLY, "metadata.name", message)
             .help("apply it with `kubectl apply --server-side`, or shorten its descriptions")
     })
@@ -67,15 +72,15 @@ pub(super) fn annotation_bytes(crd: &Value) -> usize {
 }
 
 fn placeholder_ca_bundle(crd: &Crd<'_>, target: Release) -> Option<Finding> {
-    let bundle = invalid_ca_bundle(crd)?;
+    let bundle = crd.invalid_ca_bundle()?;
     let harm = if target >= CA_BUNDLE_CHECKED_SINCE { "the CRD is not established" } else { "every conversion fails" };
     let message = format!("this caBundle holds no certificate, so {harm} until a real one is put in");
     let help = "remove `caBundle` and let a CA injector set it, or give the PEM of the webhook's CA in base64";
     Some(Finding::new(&PLACEHOLDER_CA_BUNDLE, bundle.path, message).help(help))
 }
 
-pub fn root_items(node: &Node<'_>) -> Option<Finding> {
-    (node.role == Role::Property("items") && node.parent?.schema.is_root).then(|| {
+fn root_items(node: &Node<'_>) -> Option<Finding> {
+    (node.role == Role::Property("items")).then(|| {
         let message = "kubectl takes an object with a top-level `items` for a List, and never creates it";
         about(node, &ROOT_ITEMS, message.to_owned()).help("move the field under `spec`, or rename it")
     })

@@ -1,7 +1,7 @@
 //! `lint/`: what is valid, but very likely a mistake.
 
 mod conventions;
-mod delivery;
+pub mod delivery;
 mod optional;
 mod paths;
 mod pruning;
@@ -9,55 +9,56 @@ mod pruning;
 mod tests;
 mod unsatisfiable;
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 
-use super::Context;
+use super::{Context, rules_of};
 use crate::crd::Crd;
-use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, MOST_IN_ALL, Rule};
+use crate::finding::{Finding, Findings, MOST_IN_ALL, Rule};
 use crate::release::Release;
-use crate::schema::walk::{Node, Role};
-pub use conventions::CONVENTIONS;
+use crate::schema::walk::Node;
 
-pub static RULES: &[&Rule] = &[
-    &delivery::TOO_LARGE_TO_APPLY,
-    &delivery::PLACEHOLDER_CA_BUNDLE,
-    &delivery::ROOT_ITEMS,
-    &pruning::EMPTY_OBJECT,
-    &pruning::REQUIRED_BUT_PRUNED,
-    &unsatisfiable::PATTERN,
-    &unsatisfiable::BOUNDS,
-    &unsatisfiable::ENUM_VALUE,
-    &optional::UNGUARDED_FIELD,
-    &paths::DEAD_COLUMN,
-    &paths::DEAD_SCALE_PATH,
-];
+type Check = super::Check<fn(Subject<'_>, &mut Findings)>;
+
+static CHECKS: &[&Check] = &[&delivery::CHECK, &paths::CHECK, &pruning::CHECK, &unsatisfiable::CHECK, &optional::CHECK];
+
+pub fn rules() -> impl Iterator<Item = &'static Rule> {
+    rules_of(CHECKS).chain(conventions().iter().copied())
+}
+
+/// The rules that are off until a policy asks for them.
+pub fn conventions() -> &'static [&'static Rule] {
+    conventions::CHECK.rules
+}
+
+/// A CRD that is being linted.
+#[derive(Clone, Copy)]
+struct Subject<'a> {
+    crd: &'a Crd<'a>,
+    /// The other side of an update.
+    other: Option<&'a Crd<'a>>,
+    target: Release,
+    /// Shared by all the CRDs of a change.
+    strings: &'a RefCell<unsatisfiable::Strings>,
+}
 
 pub fn check(context: &Context<'_>) -> Vec<Finding> {
-    let mut strings = unsatisfiable::Strings::default();
-    brought_in(context, |crd, other| {
-        let mut found = delivery::check(crd, context.target);
-        found.extend(paths::check(crd, context.target));
-        found.extend(each_node(crd, other, context.target, |node, found| {
-            found.extend(delivery::root_items(node));
-            pruning::check(node, found);
-            unsatisfiable::check(node, &mut strings, found);
-            optional::check(node, found);
-        }));
-        found
-    })
+    brought_in(context, CHECKS)
 }
 
-/// The findings of `CONVENTIONS`, which are off until a policy asks for them.
 pub fn check_conventions(context: &Context<'_>) -> Vec<Finding> {
-    brought_in(context, |crd, other| {
-        let mut found = conventions::check_versions(crd, context.target);
-        found.extend(each_node(crd, other, context.target, conventions::check));
-        found
-    })
+    brought_in(context, &[&conventions::CHECK])
 }
 
-/// What `lint` finds in each submitted CRD and not in the one that it replaces, placed.
-fn brought_in(context: &Context<'_>, mut lint: impl FnMut(&Crd<'_>, Option<&Crd<'_>>) -> Vec<Finding>) -> Vec<Finding> {
+/// What the checks find in each submitted CRD and not in the one that it replaces, placed.
+fn brought_in(context: &Context<'_>, checks: &[&Check]) -> Vec<Finding> {
+    let strings = RefCell::default();
+    let lint = |crd: &Crd<'_>, other: Option<&Crd<'_>>| {
+        let (subject, mut found) =
+            (Subject { crd, other, target: context.target, strings: &strings }, Findings::default());
+        checks.iter().for_each(|check| (check.run)(subject, &mut found));
+        found.into_vec()
+    };
     // The message about size holds a figure that every edit changes.
     let fault = |finding: &Finding| {
         let message = (finding.rule != &delivery::TOO_LARGE_TO_APPLY).then(|| finding.message.clone());
@@ -78,40 +79,21 @@ fn brought_in(context: &Context<'_>, mut lint: impl FnMut(&Crd<'_>, Option<&Crd<
     findings
 }
 
-/// Runs `lint` on each node that describes a field, but for what `other` has too. A schema that versions share is visited once.
-fn each_node(
-    crd: &Crd<'_>,
-    other: Option<&Crd<'_>>,
-    target: Release,
-    mut lint: impl FnMut(&Node<'_>, &mut Vec<Finding>),
-) -> Vec<Finding> {
-    let mut visited = HashSet::new();
-    let mut findings = Vec::new();
-    for version in crd.versions.iter().filter(|version| visited.insert(version.schema.as_ref().map(|part| &part.path)))
-    {
-        let mut found = Vec::new();
-        if let Some(root) = version.root(target) {
-            let twin = other.and_then(|other| other.version(version.name));
-            root.beside(twin.map(|twin| &**twin.model(target))).walk(&mut |node| {
-                if !node.is_in_branch && findings.len() + found.len() < MOST_FOR_ONE_OBJECT {
-                    lint(node, &mut found);
+impl Subject<'_> {
+    /// Runs `lint` on each node that describes a field, but for those that the other side has too.
+    fn each_node(self, found: &mut Findings, mut lint: impl FnMut(&Node<'_>) -> Vec<Finding>) {
+        for (version, root) in self.crd.schemas(self.target) {
+            let twin = self.other.and_then(|other| other.version(version.name));
+            root.beside(twin.map(|twin| &**twin.model(self.target))).walk(&mut |node| {
+                if !node.is_in_branch && !found.is_full() {
+                    found.extend(lint(node).into_iter().map(|finding| finding.version(version.name)));
                 }
             });
         }
-        findings.extend(found.into_iter().map(|finding| finding.version(version.name)));
     }
-    findings
 }
 
 /// A finding about a node as a whole.
 fn about(node: &Node<'_>, rule: &'static Rule, message: String) -> Finding {
     Finding::new(rule, node.path(), message).field(node.field())
-}
-
-/// At or below the `apiVersion`, `kind` or `metadata` of a resource, which the server looks after itself.
-fn is_in_standard_field(node: &Node<'_>) -> bool {
-    node.lineage().any(|node| match (node.role, node.parent) {
-        (Role::Property(name), Some(parent)) => parent.schema.is_standard_field(name),
-        _ => false,
-    })
 }

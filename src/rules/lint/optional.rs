@@ -2,14 +2,19 @@
 
 use std::collections::HashSet;
 
+use super::Check;
 use crate::cel::ast::{Expr, Kind, Literal, Macro, MacroKind, Operator};
 use crate::cel::unescape;
 use crate::finding::words::shortened;
 use crate::finding::{Anchor, Finding, Rule};
 use crate::schema::Schema;
+use crate::schema::extension::VALIDATIONS;
 use crate::schema::walk::Node;
 
-pub static UNGUARDED_FIELD: Rule = Rule::warning(
+pub(super) static CHECK: Check =
+    Check { rules: &[&UNGUARDED_FIELD], run: |subject, found| subject.each_node(found, unguarded) };
+
+static UNGUARDED_FIELD: Rule = Rule::warning(
     "lint/unguarded-optional-field",
     "A CEL rule reads an optional field without has()",
     "Reading a field that is absent is an error in CEL, so an object that leaves the field out is refused with \"no \
@@ -17,7 +22,8 @@ pub static UNGUARDED_FIELD: Rule = Rule::warning(
      it required or give it a default. A rule that demands the field under some condition is left alone.",
 );
 
-pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
+fn unguarded(node: &Node<'_>) -> Vec<Finding> {
+    let mut found = Vec::new();
     for (index, validation) in node.schema.rules.written().iter().enumerate() {
         let Some(expr) = validation.expr() else { continue };
         let mut variables = vec![("self", Some(node.schema))];
@@ -33,14 +39,11 @@ pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
         let written = shortened(validation.rule.get(read.span.clone()).unwrap_or_default(), 120);
         let message =
             format!("{written} is optional, and an object without it can fail this rule with \"no such key\"");
-        let finding = Finding::new(
-            &UNGUARDED_FIELD,
-            node.path().key("x-kubernetes-validations").index(index).key("rule"),
-            message,
-        );
+        let finding = Finding::new(&UNGUARDED_FIELD, node.path().key(VALIDATIONS).index(index).key("rule"), message);
         let help = format!("test `has({written})` first, or make the field required or give it a default");
         found.push(finding.field(node.field()).anchor(Anchor::Within(read.span.clone())).help(help));
     }
+    found
 }
 
 /// A property, told from all others by the address of its schema.

@@ -1,22 +1,24 @@
 //! JSON paths that lead to no field.
 
 use super::pruning::prunes;
-use crate::crd::{Crd, Version};
+use super::{Check, Subject};
+use crate::crd::Version;
 use crate::finding::words::{quoted, shortened};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::json::{Part, text};
-use crate::release::Release;
 use crate::schema::walk::field_or_root;
 use crate::schema::{Schema, Type};
 use crate::suggest;
 
-pub static DEAD_COLUMN: Rule = Rule::warning(
+pub(super) static CHECK: Check = Check { rules: &[&DEAD_COLUMN, &DEAD_SCALE_PATH], run: check };
+
+static DEAD_COLUMN: Rule = Rule::warning(
     "lint/column-points-at-nothing",
     "A printer column's path leads to no field of the schema",
     "The API server does not compare a column's `jsonPath` with the schema. What the schema lacks is pruned, so \
      `kubectl get` shows the column empty for every object.",
 );
-pub static DEAD_SCALE_PATH: Rule = Rule::warning(
+static DEAD_SCALE_PATH: Rule = Rule::warning(
     "lint/scale-points-at-nothing",
     "A path of the scale subresource leads to no field of the schema",
     "What the schema lacks is pruned. `kubectl scale` and autoscalers then fail, or read zero replicas and no selector.",
@@ -25,20 +27,18 @@ pub static DEAD_SCALE_PATH: Rule = Rule::warning(
 /// The most findings about one CRD, each of which seeks a suggestion among the fields of an object.
 const MOST_FINDINGS: usize = 200;
 
-pub fn check(crd: &Crd<'_>, target: Release) -> Vec<Finding> {
-    let key = if crd.is_legacy { "JSONPath" } else { "jsonPath" };
-    let mut findings = Vec::new();
-    for version in crd.served_versions().filter(|version| version.schema.is_some()) {
-        let columns = version.printer_columns.iter().flat_map(Part::items).filter_map(|column| column.get(key));
+fn check(Subject { crd, target, .. }: Subject<'_>, found: &mut Findings) {
+    let dead = crd.served_versions().filter(|version| version.schema.is_some()).flat_map(|version| {
+        let columns = version.printer_columns.iter().flat_map(Part::items);
+        let columns = columns.filter_map(|column| column.get(crd.column_path_key()));
         let columns = columns.map(|path| (&DEAD_COLUMN, path, "this column is always empty"));
         let scale = scale_paths(version).map(|path| (&DEAD_SCALE_PATH, path, "scaling cannot use it"));
-        let found = columns.chain(scale).filter_map(|(rule, path, harm)| {
+        columns.chain(scale).filter_map(move |(rule, path, harm)| {
             let (fault, help) = dead_end(version.model(target), text(path.value))?;
             Some(Finding::new(rule, path.path, format!("{fault}, so {harm}")).version(version.name).help(help))
-        });
-        findings.extend(found.take(MOST_FINDINGS - findings.len()));
-    }
-    findings
+        })
+    });
+    found.extend(dead.take(MOST_FINDINGS));
 }
 
 fn scale_paths<'a>(version: &Version<'a>) -> impl Iterator<Item = Part<'a>> {

@@ -2,22 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use super::{about, is_in_standard_field};
+use super::{Check, about};
 use crate::finding::words::quoted;
 use crate::finding::{Finding, Rule};
 use crate::json::texts;
+use crate::schema::extension::MAP_TYPE;
 use crate::schema::walk::{Node, Role};
 use crate::schema::{Additional, Schema, Type};
 use crate::suggest;
 
-pub static EMPTY_OBJECT: Rule = Rule::warning(
+pub(super) static CHECK: Check =
+    Check { rules: &[&EMPTY_OBJECT, &REQUIRED_BUT_PRUNED], run: |subject, found| subject.each_node(found, faults) };
+
+static EMPTY_OBJECT: Rule = Rule::warning(
     "lint/object-prunes-everything",
     "An object declares no fields, so all that is put in it is dropped",
     "`type: object` alone does not mean any object. The API server prunes each field that the schema does not name, so \
      it stores `{}`; strict clients get an unknown field instead. For an object that is meant to be empty, say so \
      with `maxProperties: 0`.",
 );
-pub static REQUIRED_BUT_PRUNED: Rule = Rule::warning(
+static REQUIRED_BUT_PRUNED: Rule = Rule::warning(
     "lint/required-field-undeclared",
     "A required field is not among the properties",
     "The API server prunes a field that the schema does not declare, and then finds it missing. No value of the \
@@ -25,8 +29,7 @@ pub static REQUIRED_BUT_PRUNED: Rule = Rule::warning(
 );
 
 /// Keywords that say nothing of what an object holds. With any other, it is either meant or another rule's fault.
-const SILENT_KEYWORDS: [&str; 7] =
-    ["type", "description", "title", "nullable", "properties", "default", "x-kubernetes-map-type"];
+const SILENT_KEYWORDS: [&str; 7] = ["type", "description", "title", "nullable", "properties", "default", MAP_TYPE];
 
 /// A suggestion is sought for this many required names of one object, which keeps the work linear.
 const MOST_UNDECLARED: usize = 20;
@@ -36,11 +39,11 @@ pub fn prunes(schema: &Schema) -> bool {
     schema.declared == Some(Type::Object) && !schema.keeps_unknown && matches!(schema.additional, Additional::Unset)
 }
 
-pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
-    if prunes(node.schema) && !is_in_standard_field(node) {
-        found.extend(empty_object(node));
-        found.extend(undeclared(node));
+fn faults(node: &Node<'_>) -> Vec<Finding> {
+    if !prunes(node.schema) || node.is_in_standard_field() {
+        return Vec::new();
     }
+    empty_object(node).into_iter().chain(undeclared(node)).collect()
 }
 
 fn empty_object(node: &Node<'_>) -> Option<Finding> {

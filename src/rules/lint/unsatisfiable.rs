@@ -4,28 +4,31 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::{Check, Subject};
 use crate::finding::words::{kind_of, shown};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::format::{Solved, StringQuery};
 use crate::pattern::Pattern;
 use crate::schema::number::{Limits, truncated};
 use crate::schema::walk::Node;
 use crate::schema::{Purpose, Schema, Size, Type};
 
-pub static PATTERN: Rule = Rule::warning(
+pub(super) static CHECK: Check = Check { rules: &[&PATTERN, &BOUNDS, &ENUM_VALUE], run: check };
+
+static PATTERN: Rule = Rule::warning(
     "lint/pattern-matches-nothing",
     "No string matches a pattern",
     "It is proven that no string matches the pattern, or none of an allowed length, so the field can never be set. The \
      usual cause is quotes or slashes that ended up outside `^` and `$`.",
 );
-pub static BOUNDS: Rule = Rule::warning(
+static BOUNDS: Rule = Rule::warning(
     "lint/impossible-bounds",
     "No value lies between a lower and an upper bound",
     "The API server does not compare `minimum` with `maximum`, nor the bounds on length, items and properties. It \
      accepts the CRD and refuses every value of the field. A `maximum` of 9223372036854775807 overflows, to the \
      same effect.",
 );
-pub static ENUM_VALUE: Rule = Rule::warning(
+static ENUM_VALUE: Rule = Rule::warning(
     "lint/unusable-enum-value",
     "An enum lists a value that its own field refuses",
     "A value must be in the enum and meet the field's type and other constraints too. Unquoted `on`, `off`, `yes`, \
@@ -61,11 +64,12 @@ impl Strings {
     }
 }
 
-pub fn check(node: &Node<'_>, strings: &mut Strings, found: &mut Vec<Finding>) {
-    match overflow(node).or_else(|| bounds(node)).or_else(|| pattern(node, strings)) {
-        Some(finding) => found.push(finding),
-        None => found.extend(enum_values(node)),
-    }
+fn check(subject: Subject<'_>, found: &mut Findings) {
+    let strings = &mut subject.strings.borrow_mut();
+    subject.each_node(found, |node| match overflow(node).or_else(|| bounds(node)).or_else(|| pattern(node, strings)) {
+        Some(finding) => vec![finding],
+        None => enum_values(node),
+    });
 }
 
 /// The server holds a bound as a float, in which the largest integer rounds up and then wraps around.

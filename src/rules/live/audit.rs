@@ -14,7 +14,6 @@ use crate::finding::{Finding, Path, Rule, Severity};
 use crate::json::{items, text};
 use crate::release::Release;
 use crate::rules::stored::{Collection, Gap, MANAGED_BY_REMOVED_VERSION, NOT_CHECKED, Obstacle, Tally};
-use crate::rules::versions::main_version;
 use crate::schema::Schema;
 
 pub static RULES: &[&Rule] = &[&NOT_ESTABLISHED, &STALE, &CONVERSION_DOWN, &INVALID, &IN_REMOVED_VERSION];
@@ -75,7 +74,7 @@ pub struct Inspection {
 impl Inspection {
     pub fn new(crd: &Crd<'_>, target: Release) -> Self {
         let unserved = not_established(crd);
-        let main = main_version(crd).filter(|_| unserved.is_none());
+        let main = crd.main_version().filter(|_| unserved.is_none());
         let converts = main.is_some() && crd.converts_by_webhook() && needs_conversion(crd, &crd.stored_versions());
         let others = crd.served_versions().filter(|other| converts && main.is_some_and(|main| main.name != other.name));
         Self {

@@ -77,10 +77,3 @@ impl std::fmt::Display for Service {
         write!(formatter, "{}/{}", self.namespace, self.name)
     }
 }
-
-impl Finding {
-    /// Another finding at the same place.
-    pub(super) fn raised_as(self, rule: &'static Rule, message: impl Into<String>) -> Self {
-        Self { rule, severity: rule.severity, message: message.into(), ..self }
-    }
-}

@@ -4,6 +4,7 @@ use crate::catalog::sighting::{RESOURCE_POLICY, is_kept};
 use crate::crd::Crd;
 use crate::finding::words::counted;
 use crate::finding::{Finding, Path, Rule};
+use crate::rules::lint::delivery::TOO_LARGE_TO_APPLY;
 
 pub static RULES: &[&Rule] = &[&NOT_KEPT, &NOT_JUDGED];
 
@@ -42,7 +43,7 @@ pub fn not_judged(reason: &str) -> Finding {
 pub fn reworded(finding: Finding) -> Option<Finding> {
     match finding.rule.family() {
         // Helm makes no copy in an annotation.
-        _ if finding.rule.id == "lint/too-large-to-apply" => None,
+        _ if finding.rule == &TOO_LARGE_TO_APPLY => None,
         // These quote values, and a release may hold secrets.
         "input" | "object" => Some(
             Finding { message: finding.rule.summary.to_owned(), path: Path::default(), location: None, ..finding }

@@ -12,20 +12,22 @@ use crate::catalog::{Builtins, Resource, Slot};
 use crate::finding::words::quoted;
 use crate::finding::{Finding, Rule};
 
-pub static BUILTIN_GROUP: Rule = Rule::error(
+pub static RULES: &[&Rule] = &[&BUILTIN_GROUP, &CAPTURES_BUILTIN, &SHADOWED_BY_BUILTIN];
+
+static BUILTIN_GROUP: Rule = Rule::error(
     "names/builtin-group",
     "A CRD would never be served, because its group is built in",
     "The API server answers every request for a built-in group itself. A CRD in such a group is accepted and \
      reported as established, yet each request for its objects gets a 404, at any version.",
 );
-pub static CAPTURES_BUILTIN: Rule = Rule::error(
+static CAPTURES_BUILTIN: Rule = Rule::error(
     "names/captures-builtin",
     "A CRD would take over a name of a built-in resource",
     "kubectl tries categories first, then plurals and singulars, then short names. So a CRD with the singular \
      `deploy` or the category `secrets` changes what `kubectl get deploy` or `kubectl delete secrets NAME` acts on, \
      for everyone who uses the cluster, without a warning.",
 );
-pub static SHADOWED_BY_BUILTIN: Rule = Rule::warning(
+static SHADOWED_BY_BUILTIN: Rule = Rule::warning(
     "names/shadowed-by-builtin",
     "A name of a CRD will keep meaning a built-in resource",
     "Where a CRD and a built-in resource have the same name, kubectl picks the built-in, and the custom resource must \

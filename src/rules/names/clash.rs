@@ -7,14 +7,16 @@ use crate::catalog::naming::Clash;
 use crate::finding::words::{listed, quoted, shortened};
 use crate::finding::{Finding, Rule};
 
-pub static TAKEN: Rule = Rule::error(
+pub static RULES: &[&Rule] = &[&TAKEN, &NOT_ACCEPTED];
+
+static TAKEN: Rule = Rule::error(
     "names/taken",
     "A CRD would never be served, because another in its group has one of its names",
     "Within a group, no two CRDs may share a plural, singular or short name, or a kind or list kind. The API server \
      accepts the second one all the same, marks it `NamesAccepted=False` and never serves it. Rename it, or move it \
      to another group.",
 );
-pub static NOT_ACCEPTED: Rule = Rule::warning(
+static NOT_ACCEPTED: Rule = Rule::warning(
     "names/not-accepted",
     "An update gives a CRD a name that is already in use",
     "An established CRD that asks for a name in use stays served under its old names, but turns \

@@ -11,13 +11,7 @@ use crate::crd::Crd;
 use crate::finding::{Finding, Path, Rule};
 use crate::json::texts;
 
-pub static RULES: &[&Rule] = &[
-    &clash::TAKEN,
-    &clash::NOT_ACCEPTED,
-    &builtin::BUILTIN_GROUP,
-    &builtin::CAPTURES_BUILTIN,
-    &builtin::SHADOWED_BY_BUILTIN,
-];
+pub static RULES: &[&[&Rule]] = &[clash::RULES, builtin::RULES];
 
 /// The most findings of one rule about one CRD, which may list any number of names.
 const MOST_FINDINGS: usize = 20;

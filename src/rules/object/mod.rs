@@ -6,11 +6,11 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::Context;
+use super::{Context, input};
 use crate::compat::Field;
 use crate::crd::{Crd, Version};
 use crate::finding::words::{listed, quoted, shown};
-use crate::finding::{Anchor, Finding, MOST_IN_ALL, Path, Rule};
+use crate::finding::{Anchor, Finding, Findings, MOST_IN_ALL, Path, Rule};
 use crate::manifest::Document;
 use crate::release::Release;
 use crate::schema::{Breach, Schema, Violation, cel};
@@ -57,7 +57,7 @@ pub fn check(context: &Context<'_>, is_sound: impl Fn(&Crd<'_>) -> bool) -> Vec<
     let mut found = Vec::new();
     for document in &context.submitted.documents {
         if found.len() >= MOST_IN_ALL {
-            found.push(document.place(super::input::too_many_findings()));
+            found.push(document.place(input::too_many_findings()));
             break;
         }
         let (group, version) = document.group_version();
@@ -66,23 +66,13 @@ pub fn check(context: &Context<'_>, is_sound: impl Fn(&Crd<'_>) -> bool) -> Vec<
         {
             let previous = installed.get(&identity(document)).map(|previous| &previous.value);
             let findings = judge(&document.value, previous, crd, version, context.target);
-            found.extend(
-                super::input::bounded(findings)
-                    .into_iter()
-                    .map(|finding| document.place(finding.version(version.name))),
-            );
+            found.extend(input::closed(findings, false).map(|finding| document.place(finding.version(version.name))));
         }
     }
     found
 }
 
-fn judge(
-    written: &Value,
-    previous: Option<&Value>,
-    crd: &Crd<'_>,
-    version: &Version<'_>,
-    target: Release,
-) -> Vec<Finding> {
+fn judge(written: &Value, previous: Option<&Value>, crd: &Crd<'_>, version: &Version<'_>, target: Release) -> Findings {
     let schema = version.model(target);
     let prepared = |object: &Value| {
         let mut object = object.clone();
@@ -102,8 +92,10 @@ fn judge(
         violations.retain(|violation| !(old_violations.contains(violation) && is_unchanged(&violation.scope())));
     }
     violations.extend(envelope::violations(&object, crd, version));
-    let unknown = pruned.iter().map(|path| unknown_field(path, schema));
-    unknown.chain(violations.iter().map(|violation| invalid(violation, &object, schema))).collect()
+    let mut found = Findings::default();
+    found.extend(pruned.iter().map(|path| unknown_field(path, schema)));
+    found.extend(violations.iter().map(|violation| invalid(violation, &object, schema)));
+    found
 }
 
 fn unknown_field(path: &Path, root: &Schema) -> Finding {

@@ -7,7 +7,6 @@ use super::{Concern, Stake};
 use crate::crd::{Crd, Version};
 use crate::finding::Finding;
 use crate::release::Release;
-use crate::rules::versions::main_version;
 
 /// Hands each concern that objects bear on to a scan, and returns the other findings with the scans.
 /// `new` is `None` where the CRD is removed. An update that raises no such concern and leaves the
@@ -19,7 +18,7 @@ pub fn plan(
     target: Release,
 ) -> (Vec<Finding>, Vec<Scan>) {
     // What is said of the CRD as a whole is looked for once.
-    let main = main_version(old);
+    let main = old.main_version();
     let mut scans: Vec<Scan> = Vec::new();
     if let Some(main) = main.filter(|_| new.is_none_or(|new| moves_objects(old, new))) {
         scans.push(scan(old, new, main, true, target));

@@ -1,7 +1,6 @@
 //! Where stored objects are listed, and why they sometimes cannot be.
 
 use crate::crd::{Crd, Version};
-use crate::rules::versions::main_version;
 
 /// The objects of a CRD at one version, in every namespace.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,7 +15,7 @@ pub struct Collection {
 impl Collection {
     /// `None` for a CRD that serves no version.
     pub fn of(crd: &Crd<'_>) -> Option<Self> {
-        main_version(crd).map(|version| Self::at(crd, version))
+        crd.main_version().map(|version| Self::at(crd, version))
     }
 
     pub fn at(crd: &Crd<'_>, version: &Version<'_>) -> Self {

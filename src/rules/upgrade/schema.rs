@@ -8,6 +8,7 @@ use crate::finding::words::{shortened, shown};
 use crate::finding::{Finding, Path, Rule};
 use crate::rules::stored::{Concern, Stake};
 use crate::schema::Schema;
+use crate::schema::extension::{EMBEDDED, LIST_TYPE, MAP_TYPE, VALIDATIONS};
 
 pub static RULES: &[&Rule] = &[
     &FIELD_REMOVED,
@@ -154,17 +155,17 @@ fn place(difference: &Difference<'_>) -> Path {
     let (node, is_declared) = difference.node_path();
     let keyword = match difference.change {
         _ if !is_declared => "properties",
-        Change::Rule(index) => return node.key("x-kubernetes-validations").index(index).key("rule"),
+        Change::Rule(index) => return node.key(VALIDATIONS).index(index).key("rule"),
         Change::Removed | Change::UnknownPruned | Change::Required | Change::TooMany => return node,
         Change::NullRefused | Change::NullKept => "nullable",
         Change::Default => "default",
-        Change::MergeStrategy if difference.new.items.is_none() => "x-kubernetes-map-type",
-        Change::MergeStrategy | Change::Keyword(Keyword::Uniqueness) => "x-kubernetes-list-type",
+        Change::MergeStrategy if difference.new.items.is_none() => MAP_TYPE,
+        Change::MergeStrategy | Change::Keyword(Keyword::Uniqueness) => LIST_TYPE,
         Change::Keyword(Keyword::Enum) => "enum",
         Change::Keyword(Keyword::Bounds) => changed_bound(difference.old, difference.new),
         Change::Keyword(Keyword::Pattern) => "pattern",
         Change::Keyword(Keyword::Format) => "format",
-        Change::Keyword(Keyword::Embedding) => "x-kubernetes-embedded-resource",
+        Change::Keyword(Keyword::Embedding) => EMBEDDED,
         Change::Keyword(Keyword::Branches) => {
             let new = difference.new;
             let written = [("oneOf", &new.one_of), ("anyOf", &new.any_of), ("allOf", &new.all_of)];

@@ -8,7 +8,9 @@ use crate::finding::words::listed;
 use crate::finding::{Finding, Rule};
 use crate::release::Release;
 
-pub static LOSSY_CONVERSION: Rule = Rule::warning(
+pub static RULES: &[&Rule] = &[&LOSSY_CONVERSION];
+
+static LOSSY_CONVERSION: Rule = Rule::warning(
     "versions/lossy-conversion",
     "Versions have different fields, and nothing converts between them",
     "With `conversion: None` the API server changes only `apiVersion`, and prunes. A field that the storage version \

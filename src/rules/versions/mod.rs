@@ -3,11 +3,10 @@
 pub mod conversion;
 
 use super::stored::{Concern, Stake};
-use crate::crd::{Crd, Priority, Version};
-use crate::finding::{Finding, Rule};
+use crate::crd::{Crd, Version};
+use crate::finding::{Finding, Rule, Severity};
 
-pub static RULES: &[&Rule] =
-    &[&REMOVED, &UNSERVED, &STORAGE_CHANGED, &PREFERRED_CHANGED, &conversion::LOSSY_CONVERSION];
+pub static RULES: &[&[&Rule]] = &[&[&REMOVED, &UNSERVED, &STORAGE_CHANGED, &PREFERRED_CHANGED], conversion::RULES];
 
 static REMOVED: Rule = Rule::error(
     "versions/removed",
@@ -69,7 +68,7 @@ fn removed(version: &Version<'_>) -> Concern {
         let message =
             format!("{name} is removed, so server-side apply fails on any object whose managedFields still name it");
         Finding::new(&REMOVED, "spec.versions", message)
-            .severity(crate::finding::Severity::Warning)
+            .severity(Severity::Warning)
             .help("keep it until no object names it; `--cluster` shows that, as does `--objects` with managedFields")
     };
     Concern { finding: finding.version(name), stake: Stake::RemovedVersion(name.to_owned()) }
@@ -100,19 +99,10 @@ fn storage_changed(old: &Crd<'_>, new: &Crd<'_>) -> Option<Finding> {
     Some(Finding::new(&STORAGE_CHANGED, is.path.key("storage"), message).version(is.name).help(help))
 }
 
-fn preferred<'c, 'a>(crd: &'c Crd<'a>) -> Option<&'c Version<'a>> {
-    crd.served_versions().min_by_key(|version| Priority::of(version.name))
-}
-
-/// The served version that shows objects most fully.
-pub fn main_version<'c, 'a>(crd: &'c Crd<'a>) -> Option<&'c Version<'a>> {
-    crd.storage_version().filter(|storage| storage.served).or_else(|| preferred(crd))
-}
-
 fn preferred_changed(old: &Crd<'_>, new: &Crd<'_>) -> Option<Finding> {
     // Where the old one is withdrawn, that is the finding.
-    let was = preferred(old).filter(|was| new.version(was.name).is_some_and(|kept| kept.served))?;
-    let is = preferred(new).filter(|is| is.name != was.name)?;
+    let was = old.preferred_version().filter(|was| new.version(was.name).is_some_and(|kept| kept.served))?;
+    let is = new.preferred_version().filter(|is| is.name != was.name)?;
     let message = format!(
         "{} becomes the preferred version, so kubectl shows and edits objects in it instead of {}",
         is.name, was.name

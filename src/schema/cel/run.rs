@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{CompiledRule, Validation, field_path, has_rules, types};
 use crate::cel::{Declared, Fault};
 use crate::finding::words::shortened;
-use crate::finding::{MOST_FOR_ONE_OBJECT, Trail};
+use crate::finding::{Bounded, Trail};
 use crate::schema::{Breach, ListType, Schema, Violation};
 
 /// The most that all rules together may cost on one object.
@@ -52,16 +52,16 @@ fn applies(written: &Validation, compiled: &CompiledRule, previous: Option<&Valu
 struct Walk {
     budget: u64,
     may_quote_values: bool,
-    found: Vec<Violation>,
+    found: Bounded<Violation>,
 }
 
 impl Walk {
     fn run(schema: &Schema, value: &Value, previous: Option<&Value>, may_quote_values: bool) -> Vec<Violation> {
-        let mut walk = Self { budget: OBJECT_BUDGET, may_quote_values, found: Vec::new() };
+        let mut walk = Self { budget: OBJECT_BUDGET, may_quote_values, found: Bounded::default() };
         if has_rules(schema) {
             let _ = walk.node(schema, types::declared(schema), value, previous, Trail::Root);
         }
-        walk.found
+        walk.found.into_vec()
     }
 
     fn node(
@@ -107,7 +107,7 @@ impl Walk {
             let Some(program) = compiled.rule.program.as_ref().filter(|_| applies(written, compiled, previous)) else {
                 continue;
             };
-            if self.found.len() >= MOST_FOR_ONE_OBJECT {
+            if self.found.is_full() {
                 return ControlFlow::Break(());
             }
             let run = program.test(value, previous);

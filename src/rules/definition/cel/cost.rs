@@ -12,14 +12,16 @@ use crate::release::Release;
 use crate::schema::Additional;
 use crate::schema::walk::{Node, Role};
 
-pub static COST: Rule = Rule::error(
+pub static RULES: &[&Rule] = &[&COST, &TOTAL_COST];
+
+static COST: Rule = Rule::error(
     "definition/cel-cost",
     "A CEL expression could cost too much to run",
     "The API server estimates the worst case, and allows a rule 10,000,000 units over all the values that it could run \
      on in one object. A list, map or string without maxItems, maxProperties or maxLength is taken to fill a request \
      of 3 MiB. A version whose schema does not change is not held to this limit again.",
 );
-pub static TOTAL_COST: Rule = Rule::error(
+static TOTAL_COST: Rule = Rule::error(
     "definition/cel-total-cost",
     "The CEL expressions of one version could together cost too much to run",
     "Beside the limit for each, the estimates for all rules and message expressions of a version's schema may add up \

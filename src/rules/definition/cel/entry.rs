@@ -11,25 +11,27 @@ use crate::schema::cel::{CompiledRule, OPTIONAL_OLD_SELF_SINCE};
 use crate::schema::walk::Role;
 use crate::suggest::nearest;
 
-pub static MESSAGE: Rule = Rule::error(
+pub static RULES: &[&Rule] = &[&MESSAGE, &REASON, &FIELD_PATH, &OLD_SELF];
+
+static MESSAGE: Rule = Rule::error(
     "definition/cel-message",
     "A rule's message is blank, spans lines, or is needed and missing",
     "A message is one line of text. Without one the API server shows the rule itself, so a rule that spans lines \
      needs a `message`, even if it has a `messageExpression`.",
 );
-pub static REASON: Rule = Rule::error(
+static REASON: Rule = Rule::error(
     "definition/cel-reason",
     "A rule's reason is not one of the four that exist",
     "`reason` is the cause that clients are given: FieldValueInvalid, which is the default, FieldValueForbidden, \
      FieldValueRequired or FieldValueDuplicate.",
 );
-pub static FIELD_PATH: Rule = Rule::error(
+static FIELD_PATH: Rule = Rule::error(
     "definition/cel-field-path",
     "A rule's fieldPath leads to no field",
     "`fieldPath` starts at the node that carries the rule, and goes through objects and maps in steps such as `.name` \
      or `['a.b']`. It cannot go into a list.",
 );
-pub static OLD_SELF: Rule = Rule::error(
+static OLD_SELF: Rule = Rule::error(
     "definition/cel-old-self",
     "A rule uses oldSelf where there is no old value, or sets optionalOldSelf without using it",
     "The API server can pair a list's items with their old selves only by key, so oldSelf cannot be used within a \

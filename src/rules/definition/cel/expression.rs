@@ -2,46 +2,49 @@
 
 use std::sync::Arc;
 
-use super::{Entry, KEYWORD};
+use super::Entry;
 use crate::cel::{CompileError, Problem, Program, Type};
 use crate::finding::{Anchor, Finding, Rule, Severity};
 use crate::release::Release;
 use crate::schema::cel::{Expression, OPTIONAL_OLD_SELF_SINCE, Validation};
+use crate::schema::extension::VALIDATIONS;
 use crate::schema::walk::Node;
 
-pub static SYNTAX: Rule = Rule::error(
+pub static RULES: &[&Rule] = &[&SYNTAX, &UNKNOWN_NAME, &UNKNOWN_FUNCTION, &TOO_NEW, &TYPE, &CONSTANT];
+
+static SYNTAX: Rule = Rule::error(
     "definition/cel-syntax",
     "A CEL expression cannot be parsed",
     "A rule and a messageExpression are each one CEL expression, of at most 100,000 characters and 250 levels of \
      nesting. A CEL string has its own escapes, so write a regular expression as a raw string: r'^\\d+$'.",
 );
-pub static UNKNOWN_NAME: Rule = Rule::error(
+static UNKNOWN_NAME: Rule = Rule::error(
     "definition/cel-unknown-name",
     "A CEL expression names a field or variable that does not exist",
     "`self` is the value of the node that carries the rule, and has the fields that the node declares with a type. A \
      `-`, `.` or `/` in a name is written `__dash__`, `__dot__` or `__slash__`. At the root of a resource a rule also \
      sees apiVersion, kind, metadata.name and metadata.generateName, and nothing else of metadata.",
 );
-pub static UNKNOWN_FUNCTION: Rule = Rule::error(
+static UNKNOWN_FUNCTION: Rule = Rule::error(
     "definition/cel-unknown-function",
     "A CEL expression calls a function that CRD rules do not have",
     "CRD rules have CEL's standard functions and Kubernetes' libraries, but not every extension that other CEL hosts \
      offer. On a target newer than any that crdgate was checked against this only warns, as the function may be new.",
 );
-pub static TOO_NEW: Rule = Rule::error(
+static TOO_NEW: Rule = Rule::error(
     "definition/cel-too-new",
     "A CEL expression uses something that the target release lacks",
     "The API server takes a library in new rules one release after it learns it, so that a cluster can be rolled \
      back. An expression that the installed CRD already has may use it a release sooner.",
 );
-pub static TYPE: Rule = Rule::error(
+static TYPE: Rule = Rule::error(
     "definition/cel-type",
     "A CEL expression does not fit the types of its schema",
     "A rule must give a bool, and a messageExpression a string. CEL converts nothing by itself. A string with the \
      format date, date-time, duration or byte is a timestamp, a duration or bytes. An int-or-string is `dyn`: its \
      type is known only when the rule runs. A node without a type cannot carry a rule.",
 );
-pub static CONSTANT: Rule = Rule::error(
+static CONSTANT: Rule = Rule::error(
     "definition/cel-constant",
     "A constant in a CEL expression can never work",
     "The API server compiles literal regular expressions and format strings, and converts literal durations, \
@@ -135,5 +138,5 @@ fn refused(entry: Entry<'_>, part: Part, error: &CompileError) -> Finding {
 
 pub fn untyped(node: &Node<'_>) -> Finding {
     let message = format!("a rule cannot see {}, as it or what it holds has no type", node.field());
-    node.finding(&TYPE, KEYWORD, message).help("give it a `type`, or remove the rule")
+    node.finding(&TYPE, VALIDATIONS, message).help("give it a `type`, or remove the rule")
 }

@@ -11,29 +11,15 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Path, Rule};
+use crate::finding::{Finding, Findings, Path, Rule};
 use crate::release::Release;
 use crate::schema::cel::{Validation, has_rules, types};
+use crate::schema::extension::VALIDATIONS;
 use crate::schema::walk::Node;
 use cost::Charge;
 use expression::Part;
 
-pub static RULES: &[&Rule] = &[
-    &expression::SYNTAX,
-    &expression::UNKNOWN_NAME,
-    &expression::UNKNOWN_FUNCTION,
-    &expression::TOO_NEW,
-    &expression::TYPE,
-    &expression::CONSTANT,
-    &entry::MESSAGE,
-    &entry::REASON,
-    &entry::FIELD_PATH,
-    &entry::OLD_SELF,
-    &cost::COST,
-    &cost::TOTAL_COST,
-];
-
-const KEYWORD: &str = "x-kubernetes-validations";
+pub static RULES: &[&[&Rule]] = &[expression::RULES, entry::RULES, cost::RULES];
 
 /// One item of a node's `x-kubernetes-validations`.
 #[derive(Clone, Copy)]
@@ -47,11 +33,11 @@ struct Entry<'a> {
 impl Entry<'_> {
     /// The value of one of its keys, or null.
     fn written(&self, key: &str) -> &Value {
-        &self.node.written[KEYWORD][self.index][key]
+        &self.node.written[VALIDATIONS][self.index][key]
     }
 
     fn path(&self, key: &str) -> Path {
-        self.node.path().key(KEYWORD).index(self.index).key(key)
+        self.node.path().key(VALIDATIONS).index(self.index).key(key)
     }
 
     fn finding(&self, rule: &'static Rule, key: &str, message: impl Into<String>) -> Finding {
@@ -80,10 +66,10 @@ impl Installed {
 /// Checks every rule at and below `root`, a version's schema that has no other fault. `previous` is the
 /// same version's schema in the installed CRD, and `all_previous` has that of every version.
 /// The caller adds the version and places the findings.
-pub fn check(root: &Node<'_>, previous: Option<&Node<'_>>, all_previous: &[Node<'_>], target: Release) -> Vec<Finding> {
+pub fn check(root: &Node<'_>, previous: Option<&Node<'_>>, all_previous: &[Node<'_>], target: Release) -> Findings {
     let mut installed = Installed::default();
     all_previous.iter().for_each(|previous| installed.add(previous));
-    let (mut found, mut charges) = (Vec::new(), Vec::new());
+    let (mut found, mut charges) = (Findings::default(), Vec::new());
     walk_rules(root, &mut |node| check_node(node, target, &installed, &mut found, &mut charges));
     let is_unchanged = || previous.is_some_and(|previous| previous.written == root.written);
     found.extend(cost::check(root, charges, target, is_unchanged));
@@ -105,13 +91,13 @@ fn check_node(
     node: &Node<'_>,
     target: Release,
     installed: &Installed,
-    found: &mut Vec<Finding>,
+    found: &mut Findings,
     charges: &mut Vec<Charge>,
 ) {
     let Some(declared) = types::declared(node.schema) else { return found.push(expression::untyped(node)) };
     let (rules, most_per_request) = (&node.schema.rules, types::most_per_request(node.schema));
     for (index, (validation, compiled)) in rules.written().iter().zip(rules.compiled(declared)).enumerate() {
-        if found.len() >= MOST_FOR_ONE_OBJECT {
+        if found.is_full() {
             return;
         }
         let entry = Entry { node, index, validation, target };

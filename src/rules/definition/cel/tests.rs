@@ -14,7 +14,7 @@ fn check_update(spec: &Value, previous: Option<&Value>, release: u16) -> Vec<Fin
     };
     let (new, old) = (read(spec), previous.map(read));
     let old = old.as_ref().map(|(schema, written)| Node::root(written, schema, &path));
-    check(&Node::root(&new.1, &new.0, &path), old.as_ref(), old.as_slice(), target)
+    check(&Node::root(&new.1, &new.0, &path), old.as_ref(), old.as_slice(), target).into_vec()
 }
 
 fn ids(findings: &[Finding]) -> Vec<&str> {
@@ -24,7 +24,7 @@ fn ids(findings: &[Finding]) -> Vec<&str> {
 fn spec(entries: Value) -> Value {
     let text = json!({"type": "string"});
     let properties = json!({"name": text, "count": {"type": "integer"}, "tags": {"type": "array", "items": text}});
-    json!({"type": "object", "properties": properties, KEYWORD: entries})
+    json!({"type": "object", "properties": properties, VALIDATIONS: entries})
 }
 
 fn rule(rule: &str) -> Value {
@@ -79,7 +79,7 @@ fn rejects_old_self_within_a_list_without_keys() {
 
 #[test]
 fn rejects_a_rule_on_a_node_without_a_type() {
-    let untyped = json!({"x-kubernetes-preserve-unknown-fields": true, KEYWORD: [{"rule": "true"}]});
+    let untyped = json!({"x-kubernetes-preserve-unknown-fields": true, VALIDATIONS: [{"rule": "true"}]});
     assert_eq!(ids(&check_update(&untyped, None, 34)), ["type"]);
 }
 

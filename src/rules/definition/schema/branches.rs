@@ -2,17 +2,18 @@
 
 use serde_json::Value;
 
-use super::{is_set, keywords_of};
+use super::{Check, Terms, is_set, keywords_of};
 use crate::finding::words::listed;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::json::{entries, items};
 use crate::release::Release;
 use crate::schema::Schema;
+use crate::schema::extension::{EMBEDDED, INT_OR_STRING, KEEP_UNKNOWN, LIST_KEYS, LIST_TYPE, MAP_TYPE, VALIDATIONS};
 use crate::schema::walk::{Node, Role};
 
-pub static RULES: &[&Rule] = &[&KEYWORD_IN_BRANCH, &UNDECLARED_IN_BRANCH];
+pub(super) static CHECK: Check = Check { rules: &[&KEYWORD_IN_BRANCH, &UNDECLARED_IN_BRANCH], run: check };
 
-pub static KEYWORD_IN_BRANCH: Rule = Rule::error(
+static KEYWORD_IN_BRANCH: Rule = Rule::error(
     "definition/keyword-in-branch",
     "A branch of allOf, anyOf, oneOf or not declares structure",
     "Branches may only narrow values. `type`, `description`, `title`, `default`, `nullable`, `additionalProperties` \
@@ -28,12 +29,12 @@ static UNDECLARED_IN_BRANCH: Rule = Rule::error(
 /// Earlier servers refuse `additionalProperties: false` in a branch too.
 const CLOSED_BRANCHES_SINCE: Release = Release(31);
 
-pub fn check(node: &Node<'_>, target: Release, found: &mut Vec<Finding>) {
-    if !node.is_in_branch || is_int_or_string_branch(node) {
+fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
+    if !(terms.is_structural && node.is_in_branch) || is_int_or_string_branch(node) {
         return;
     }
     let refused: Vec<&str> = keywords_of(node)
-        .filter(|(keyword, value)| declares_structure(keyword, value, target))
+        .filter(|(keyword, value)| declares_structure(keyword, value, terms.target))
         .map(|(keyword, _)| keyword)
         .collect();
     if let Some(first) = refused.first().filter(|_| !is_told_elsewhere(node, &refused)) {
@@ -85,14 +86,10 @@ pub fn has_misplaced_type(node: &Node<'_>) -> bool {
 
 fn declares_structure(keyword: &str, value: &Value, target: Release) -> bool {
     match keyword {
-        "default" | "x-kubernetes-list-type" | "x-kubernetes-map-type" => true,
+        "default" | LIST_TYPE | MAP_TYPE => true,
         "additionalProperties" => *value != false || target < CLOSED_BRANCHES_SINCE,
         "type" | "description" | "title" | "nullable" => is_set(value),
-        "x-kubernetes-preserve-unknown-fields"
-        | "x-kubernetes-embedded-resource"
-        | "x-kubernetes-int-or-string"
-        | "x-kubernetes-list-map-keys"
-        | "x-kubernetes-validations" => is_set(value),
+        KEEP_UNKNOWN | EMBEDDED | INT_OR_STRING | LIST_KEYS | VALIDATIONS => is_set(value),
         _ => false,
     }
 }

@@ -2,12 +2,17 @@
 
 use serde_json::{Value, json};
 
+use super::Check;
 use crate::finding::words::shown;
 use crate::finding::{Anchor, Finding, Path, Rule, Step, Trail};
+use crate::schema::extension::EMBEDDED;
 use crate::schema::walk::{Node, Role};
 use crate::schema::{Breach, Purpose, Violation, cel, metadata};
 
-pub static RULES: &[&Rule] = &[&INVALID_DEFAULT, &UNKNOWN_FIELD_IN_DEFAULT, &DEFAULT_IN_V1BETA1, &IN_STANDARD_FIELD];
+pub(super) static CHECK: Check = Check {
+    rules: &[&INVALID_DEFAULT, &UNKNOWN_FIELD_IN_DEFAULT, &DEFAULT_IN_V1BETA1, &IN_STANDARD_FIELD],
+    run: |node, terms, found| found.extend(misplaced(node, terms.is_strict)),
+};
 
 static INVALID_DEFAULT: Rule = Rule::error(
     "definition/invalid-default",
@@ -32,17 +37,9 @@ static IN_STANDARD_FIELD: Rule = Rule::error(
      a map such as `labels`. Neither can hold an embedded resource.",
 );
 
-/// The `apiVersion`, `kind` or `metadata` node that `node` is, or lies in, and the resource that has it.
-fn standard_fields<'a, 'n>(node: &'n Node<'a>) -> impl Iterator<Item = (&'n Node<'a>, &'n Node<'a>)> {
-    node.lineage().filter_map(|field| match (field.role, field.parent) {
-        (Role::Property(name), Some(resource)) if resource.schema.is_standard_field(name) => Some((field, resource)),
-        _ => None,
-    })
-}
-
-pub fn misplaced(node: &Node<'_>, is_strict: bool) -> Option<Finding> {
-    if node.schema.is_embedded && standard_fields(node).next().is_some() {
-        let keyword = "x-kubernetes-embedded-resource";
+fn misplaced(node: &Node<'_>, is_strict: bool) -> Option<Finding> {
+    if node.schema.is_embedded && node.is_in_standard_field() {
+        let keyword = EMBEDDED;
         return Some(
             node.objection(&IN_STANDARD_FIELD, keyword, "metadata cannot hold an embedded resource").help("remove it"),
         );
@@ -52,16 +49,16 @@ pub fn misplaced(node: &Node<'_>, is_strict: bool) -> Option<Finding> {
         let finding = node.objection(&DEFAULT_IN_V1BETA1, "default", "a v1beta1 CRD cannot bring in a default");
         return Some(finding.help("remove it, or write the CRD as apiextensions.k8s.io/v1"));
     }
-    let is_in_root_field = standard_fields(node).any(|(_, resource)| resource.schema.is_root);
-    let is_in_metadata_map =
-        node.lineage().any(|above| above.role == Role::Values && standard_fields(above).next().is_some());
+    let is_in_root_field = node.resources_above().any(|resource| resource.schema.is_root);
+    let is_in_metadata_map = node.lineage().any(|above| above.role == Role::Values && above.is_in_standard_field());
     (is_in_root_field || is_in_metadata_map).then(|| {
         node.objection(&IN_STANDARD_FIELD, "default", format!("{} cannot have a default", node.field()))
             .help("remove it")
     })
 }
 
-pub fn check(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
+/// The default of a node in a schema that is otherwise sound.
+pub fn invalid(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
     // The server does not look at the defaults below a map.
     let Some(default) = node.schema.default.as_ref().filter(|_| node.lineage().all(|above| above.role != Role::Values))
     else {
@@ -131,7 +128,7 @@ fn is_of_resource(node: &Node<'_>, path: &Path) -> bool {
 
 /// For a default inside a standard field: a resource that holds it and is otherwise valid.
 fn as_resource(node: &Node<'_>, default: &Value) -> Option<Value> {
-    let (_, resource) = standard_fields(node).next()?;
+    let resource = node.resources_above().next()?;
     let below = node.lineage().take_while(|above| !std::ptr::eq(*above, resource));
     let mut wrapped = below.fold(default.clone(), |inner, step| match step.role {
         Role::Property(name) => json!({name: inner}),

@@ -2,15 +2,17 @@
 
 use serde_json::Value;
 
-use super::{is_set, keywords_of};
-use crate::finding::{Anchor, Finding, Rule};
+use super::{Check, Terms, is_set, keywords_of};
+use crate::finding::{Anchor, Finding, Findings, Rule};
 use crate::pattern::Pattern;
+use crate::schema::extension::{EMBEDDED, INT_OR_STRING, KEEP_UNKNOWN, LIST_KEYS, LIST_TYPE, MAP_TYPE};
 use crate::schema::walk::{Node, Role};
 use crate::schema::{Additional, Type};
 
-pub static RULES: &[&Rule] = &[&UNSUPPORTED_KEYWORD, &PROPERTIES_AND_MAP, &PATTERN, &ROOT_KEYWORD];
+pub(super) static CHECK: Check =
+    Check { rules: &[&UNSUPPORTED_KEYWORD, &PROPERTIES_AND_MAP, &PATTERN, &ROOT_KEYWORD], run: check };
 
-pub static UNSUPPORTED_KEYWORD: Rule = Rule::error(
+static UNSUPPORTED_KEYWORD: Rule = Rule::error(
     "definition/unsupported-keyword",
     "A schema uses a JSON Schema keyword that CRDs do not support",
     "CRDs have no `$ref`, `definitions`, `id`, `patternProperties`, `dependencies`, `additionalItems`, \
@@ -34,7 +36,7 @@ static ROOT_KEYWORD: Rule = Rule::error(
      have keywords that tie its fields together, such as `anyOf`, `oneOf` or `default`.",
 );
 
-pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
+fn check(node: &Node<'_>, _: Terms, found: &mut Findings) {
     for (keyword, value) in keywords_of(node) {
         if let Some(help) = replacement(keyword, value) {
             let subject = match value {
@@ -81,7 +83,7 @@ fn replacement(keyword: &str, value: &Value) -> Option<&'static str> {
         "$ref" => "write out the schema that it refers to, in its place",
         "additionalItems" => "remove it; `items` holds for every item",
         "dependencies" => "write the condition as a CEL rule, such as `!has(self.a) || has(self.b)`",
-        "x-kubernetes-preserve-unknown-fields" if *value == false => "remove it; pruning is the default",
+        KEEP_UNKNOWN if *value == false => "remove it; pruning is the default",
         _ if !is_set(value) => return None,
         "id" => "remove it",
         "definitions" => "write each definition out where it is used, and remove this",
@@ -99,10 +101,10 @@ pub fn beside_status(root: &Node<'_>) -> Vec<Finding> {
     let is_refused = |(keyword, value): &(&str, &Value)| match *keyword {
         "default" | "enum" | "allOf" | "anyOf" | "oneOf" | "not" => true,
         "additionalProperties" | "minProperties" | "maxProperties" => true,
-        "x-kubernetes-map-type" | "x-kubernetes-list-type" | "x-kubernetes-list-map-keys" => true,
+        MAP_TYPE | LIST_TYPE | LIST_KEYS => true,
         // With any content, these are refused everywhere.
         "patternProperties" | "definitions" => !is_set(value),
-        "$schema" | "x-kubernetes-embedded-resource" | "x-kubernetes-int-or-string" => is_set(value),
+        "$schema" | EMBEDDED | INT_OR_STRING => is_set(value),
         "type" => is_set(value) && root.schema.declared != Some(Type::Object),
         _ => false,
     };

@@ -1,10 +1,12 @@
 //! The schema that a programming language's type name stands for.
 
+use crate::schema::extension::{INT_OR_STRING, KEEP_UNKNOWN};
+
 /// Keywords in the order in which they are written, each with its value in YAML's flow style.
 pub type Keywords = Vec<(&'static str, String)>;
 
 const LONGEST_NAME: usize = 200;
-const KEEP_UNKNOWN: (&str, &str) = ("x-kubernetes-preserve-unknown-fields", "true");
+const KEEPS_ANYTHING: (&str, &str) = (KEEP_UNKNOWN, "true");
 
 /// For names of Go, Java, Rust, Python and TypeScript. `None` where any part is a type of the author's own.
 pub fn schema_for(name: &str) -> Option<Keywords> {
@@ -59,12 +61,12 @@ fn simple(name: &str) -> Option<&'static [(&'static str, &'static str)]> {
         }
         "duration" | "time.duration" | "metav1.duration" => &[("type", "string"), ("format", "duration")],
         "intorstring" | "intstr.intorstring" | "int-or-string" | "quantity" | "resource.quantity" => {
-            &[("x-kubernetes-int-or-string", "true")]
+            &[(INT_OR_STRING, "true")]
         }
-        "any" | "interface{}" | "json" => &[KEEP_UNKNOWN],
+        "any" | "interface{}" | "json" => &[KEEPS_ANYTHING],
         "object" | "struct" => &[("type", "object")],
         "array" | "list" | "slice" => &[("type", "array")],
-        "map" | "dict" | "dictionary" | "hash" | "runtime.rawextension" => &[("type", "object"), KEEP_UNKNOWN],
+        "map" | "dict" | "dictionary" | "hash" | "runtime.rawextension" => &[("type", "object"), KEEPS_ANYTHING],
         _ => return None,
     })
 }

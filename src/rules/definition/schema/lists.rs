@@ -2,22 +2,26 @@
 
 use std::collections::HashSet;
 
-use super::super::chosen;
+use super::types::is_misnamed;
+use super::{Check, Terms};
 use crate::finding::words::quoted;
-use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::json::{items, text};
+use crate::rules::definition::chosen;
+use crate::schema::extension::{LIST_KEYS, LIST_TYPE, MAP_TYPE};
 use crate::schema::walk::Node;
 use crate::schema::{ListType, Schema, Type};
 use crate::suggest;
 
-pub static RULES: &[&Rule] = &[&LIST_TYPE, &MAP_TYPE, &SET_ITEMS, &LIST_KEYS, &OPTIONAL_KEY];
+pub(super) static CHECK: Check =
+    Check { rules: &[&BAD_LIST_TYPE, &BAD_MAP_TYPE, &SET_ITEMS, &BAD_LIST_KEYS, &OPTIONAL_KEY], run: check };
 
-static LIST_TYPE: Rule = Rule::error(
+static BAD_LIST_TYPE: Rule = Rule::error(
     "definition/list-type",
     "x-kubernetes-list-type is not valid, or not on a list",
     "It goes on `type: array`, and is `atomic`, `set` or `map`.",
 );
-static MAP_TYPE: Rule = Rule::error(
+static BAD_MAP_TYPE: Rule = Rule::error(
     "definition/map-type",
     "x-kubernetes-map-type is not valid, or not on an object",
     "It goes on `type: object`, and is `granular` or `atomic`.",
@@ -28,7 +32,7 @@ pub static SET_ITEMS: Rule = Rule::error(
     "Items of a set are compared whole, so each is a scalar, an atomic object or an atomic list. For objects, a map \
      list with keys is nearly always what is meant.",
 );
-static LIST_KEYS: Rule = Rule::error(
+static BAD_LIST_KEYS: Rule = Rule::error(
     "definition/list-keys",
     "The keys of a map list are missing or do not name scalar fields of its items",
     "`x-kubernetes-list-type: map` needs items that are objects, and `x-kubernetes-list-map-keys` naming one or more \
@@ -41,23 +45,24 @@ pub static OPTIONAL_KEY: Rule = Rule::error(
      nullable.",
 );
 
-const LIST: &str = "x-kubernetes-list-type";
-const MAP: &str = "x-kubernetes-map-type";
-const KEYS: &str = "x-kubernetes-list-map-keys";
-
-pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
-    found.extend(marker(node, &MAP_TYPE, MAP, Type::Object, &["granular", "atomic"]));
-    if let Some(finding) = marker(node, &LIST_TYPE, LIST, Type::Array, &["atomic", "set", "map"]) {
+fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
+    if (terms.is_structural && node.is_in_branch) || is_misnamed(node, terms) {
+        return;
+    }
+    found.extend(marker(node, &BAD_MAP_TYPE, MAP_TYPE, Type::Object, &["granular", "atomic"]));
+    if let Some(finding) = marker(node, &BAD_LIST_TYPE, LIST_TYPE, Type::Array, &["atomic", "set", "map"]) {
         return found.push(finding);
     }
     let list_type = &node.schema.list_type;
-    if !matches!(list_type, ListType::Map(_)) && !items(&node.written[KEYS]).is_empty() {
-        let finding = node.finding(&LIST_KEYS, KEYS, "only a map list has keys");
-        found.push(finding.help(format!("write `{LIST}: map`, or remove the keys")));
+    if !matches!(list_type, ListType::Map(_)) && !items(&node.written[LIST_KEYS]).is_empty() {
+        let finding = node.finding(&BAD_LIST_KEYS, LIST_KEYS, "only a map list has keys");
+        found.push(finding.help(format!("write `{LIST_TYPE}: map`, or remove the keys")));
     }
     let Some(item) = node.schema.items.as_deref().filter(|_| *list_type != ListType::Atomic) else {
         if matches!(list_type, ListType::Map(_)) && node.keyword("items").is_none() {
-            found.push(node.finding(&LIST_KEYS, LIST, "a map list needs a schema for its items").help("add `items`"));
+            found.push(
+                node.finding(&BAD_LIST_KEYS, LIST_TYPE, "a map list needs a schema for its items").help("add `items`"),
+            );
         }
         return;
     };
@@ -92,43 +97,45 @@ fn marker(node: &Node<'_>, rule: &'static Rule, keyword: &str, wanted: Type, cho
 
 fn set_items(node: &Node<'_>, item: &Schema) -> Option<Finding> {
     let help = match item.declared? {
-        Type::Object if !item.is_atomic_map => format!("write `{LIST}: map` with `{KEYS}`, or `{LIST}: atomic`"),
-        Type::Array if item.list_type != ListType::Atomic => format!("write `{LIST}: atomic` on the items"),
+        Type::Object if !item.is_atomic_map => {
+            format!("write `{LIST_TYPE}: map` with `{LIST_KEYS}`, or `{LIST_TYPE}: atomic`")
+        }
+        Type::Array if item.list_type != ListType::Atomic => format!("write `{LIST_TYPE}: atomic` on the items"),
         _ => return None,
     };
-    Some(node.finding(&SET_ITEMS, LIST, "the items of a set must be scalars or atomic").help(help))
+    Some(node.finding(&SET_ITEMS, LIST_TYPE, "the items of a set must be scalars or atomic").help(help))
 }
 
-fn map_list(node: &Node<'_>, item: &Schema, keys: &[String], found: &mut Vec<Finding>) {
+fn map_list(node: &Node<'_>, item: &Schema, keys: &[String], found: &mut Findings) {
     if item.declared != Some(Type::Object) {
-        let finding = node.finding(&LIST_KEYS, LIST, "the items of a map list must have the type object");
-        return found.push(finding.help(format!("for a list of scalars, write `{LIST}: set`")));
+        let finding = node.finding(&BAD_LIST_KEYS, LIST_TYPE, "the items of a map list must have the type object");
+        return found.push(finding.help(format!("for a list of scalars, write `{LIST_TYPE}: set`")));
     }
     if keys.is_empty() {
-        let finding = node.finding(&LIST_KEYS, LIST, "this map list has no keys");
-        found.push(finding.help(format!("add `{KEYS}` with the fields that tell items apart, such as `[name]`")));
+        let finding = node.finding(&BAD_LIST_KEYS, LIST_TYPE, "this map list has no keys");
+        found.push(finding.help(format!("add `{LIST_KEYS}` with the fields that tell items apart, such as `[name]`")));
     }
-    let mut seen = HashSet::new();
-    for (index, key) in keys.iter().enumerate().take(MOST_FOR_ONE_OBJECT) {
+    let (mut seen, required) = (HashSet::new(), item.required.iter().collect::<HashSet<_>>());
+    found.extend(keys.iter().enumerate().filter_map(|(index, key)| {
         let (rule, fault, help) = match item.properties.get(key) {
-            _ if !seen.insert(key) => (&LIST_KEYS, "is listed twice", "remove one of them".to_owned()),
+            _ if !seen.insert(key) => (&BAD_LIST_KEYS, "is listed twice", "remove one of them".to_owned()),
             None => {
                 let nearest = suggest::nearest(key, item.properties.keys().map(String::as_str));
                 let help = nearest
                     .map_or("declare it under `items.properties`".to_owned(), |nearest| format!("write `{nearest}`"));
-                (&LIST_KEYS, "is not a property of the items", help)
+                (&BAD_LIST_KEYS, "is not a property of the items", help)
             }
             Some(field) if matches!(field.declared, Some(Type::Array | Type::Object)) => {
-                (&LIST_KEYS, "is not a scalar", "use a string, a number or a boolean as the key".to_owned())
+                (&BAD_LIST_KEYS, "is not a scalar", "use a string, a number or a boolean as the key".to_owned())
             }
             Some(field) if field.is_nullable => (&OPTIONAL_KEY, "is nullable", "remove its `nullable`".to_owned()),
-            Some(field) if field.default.is_none() && !item.required.contains(key) => {
+            Some(field) if field.default.is_none() && !required.contains(key) => {
                 (&OPTIONAL_KEY, "is optional", "add it to `items.required`, or give it a `default`".to_owned())
             }
-            Some(_) => continue,
+            Some(_) => return None,
         };
         let finding =
-            Finding::new(rule, node.path().key(KEYS).index(index), format!("the key {} {fault}", quoted(key)));
-        found.push(finding.field(node.field()).help(help));
-    }
+            Finding::new(rule, node.path().key(LIST_KEYS).index(index), format!("the key {} {fault}", quoted(key)));
+        Some(finding.field(node.field()).help(help))
+    }));
 }

@@ -1,51 +1,57 @@
 //! Each version's schema.
 
-pub mod branches;
+mod branches;
 pub mod defaults;
-pub mod keywords;
+mod keywords;
 pub mod language;
 pub mod lists;
-pub mod structure;
+mod structure;
 pub mod types;
-
-use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::{Subject, cel};
 use crate::crd::{Crd, Version};
-use crate::finding::{Finding, MOST_FOR_ONE_OBJECT, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::json::{entries, items};
+use crate::release::Release;
+use crate::rules::{self, rules_of};
 use crate::schema::cel::has_rules;
+use crate::schema::extension::{EMBEDDED, INT_OR_STRING, KEEP_UNKNOWN, LIST_KEYS, LIST_TYPE, VALIDATIONS};
 use crate::schema::walk::Node;
 
-pub(super) fn check(subject: Subject<'_>) -> Vec<Finding> {
-    for version in &subject.crd.versions {
-        subject
-            .previous
-            .and_then(|previous| previous.version(version.name))
-            .inspect(|old| old.read_beside(version, subject.target));
-    }
-    let is_structural = must_be_structural(subject);
-    let mut found = Vec::new();
-    // In v1beta1, versions may share one schema.
-    let mut seen = HashSet::new();
-    for version in &subject.crd.versions {
-        if let Some(root) =
-            version.root(subject.target).filter(|root| found.len() < MOST_FOR_ONE_OBJECT && seen.insert(root.path()))
-        {
-            found.extend(
-                check_version(subject, version, &root, is_structural)
-                    .into_iter()
-                    .map(|fault| fault.version(version.name)),
-            );
-        }
-    }
-    found
+type Check = rules::Check<fn(&Node<'_>, Terms, &mut Findings)>;
+
+/// Each is run on every node.
+static CHECKS: &[&Check] =
+    &[&types::CHECK, &keywords::CHECK, &branches::CHECK, &structure::CHECK, &lists::CHECK, &defaults::CHECK];
+
+/// What a schema is held to.
+#[derive(Clone, Copy)]
+struct Terms {
+    target: Release,
+    /// The demands of `v1`.
+    is_strict: bool,
+    is_structural: bool,
 }
 
-fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, is_structural: bool) -> Vec<Finding> {
-    let mut found = Vec::new();
+pub(super) fn rules() -> impl Iterator<Item = &'static Rule> {
+    rules_of(CHECKS)
+}
+
+pub(super) fn check(subject: Subject<'_>, found: &mut Findings) {
+    let Subject { crd, previous, target, is_strict } = subject;
+    for version in &crd.versions {
+        previous.and_then(|previous| previous.version(version.name)).inspect(|old| old.read_beside(version, target));
+    }
+    let terms = Terms { target, is_strict, is_structural: must_be_structural(subject) };
+    found.extend(crd.schemas(target).flat_map(|(version, root)| {
+        check_version(subject, version, &root, terms).into_iter().map(|fault| fault.version(version.name))
+    }));
+}
+
+fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, terms: Terms) -> Findings {
+    let mut found = Findings::default();
     let is_shared = version.schema.as_ref().is_some_and(|schema| !schema.path.starts_with(&version.path));
     let users = if is_shared { &subject.crd.versions[..] } else { std::slice::from_ref(version) };
     if users.iter().any(|version| version.subresource("status").is_some()) {
@@ -54,28 +60,12 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, i
     let passed = subject.previous.filter(|previous| has_passed_same_checks(previous, subject.crd));
     let passed = passed.and_then(|previous| previous.version(version.name)).map(|old| &**old.model(subject.target));
     root.beside(passed).walk(&mut |node| {
-        if found.len() >= MOST_FOR_ONE_OBJECT {
-            return;
+        if !found.is_full() {
+            CHECKS.iter().for_each(|check| (check.run)(node, terms, &mut found));
         }
-        let misnamed = types::check(node, subject.is_strict);
-        let has_sound_type = misnamed.is_none();
-        found.extend(misnamed);
-        found.extend(types::null_choice(node, subject.target));
-        keywords::check(node, &mut found);
-        if is_structural {
-            branches::check(node, subject.target, &mut found);
-        }
-        // A wrong type name is one fault, not one for each keyword that depends on the type.
-        if has_sound_type && is_structural {
-            structure::check(node, &mut found);
-        }
-        if has_sound_type && !(is_structural && node.is_in_branch) {
-            lists::check(node, &mut found);
-        }
-        found.extend(defaults::misplaced(node, subject.is_strict));
     });
     // The server looks at defaults and rules only in a schema that is otherwise sound.
-    if is_structural
+    if terms.is_structural
         && !found.iter().any(|fault| structural_rules().chain([&types::UNKNOWN_TYPE]).any(|rule| rule == fault.rule))
     {
         let previous = subject.previous.and_then(|previous| previous.version(version.name)?.root(subject.target));
@@ -85,8 +75,8 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, i
         let rule_faults = cel::check(root, previous.as_ref(), &all_previous, subject.target);
         let runs_rules = !rule_faults.iter().any(Finding::is_error);
         root.beside(passed).walk(&mut |node| {
-            if found.len() < MOST_FOR_ONE_OBJECT {
-                found.extend(defaults::check(node, runs_rules));
+            if !found.is_full() {
+                found.extend(defaults::invalid(node, runs_rules));
             }
         });
         found.extend(rule_faults);
@@ -104,20 +94,16 @@ fn has_passed_same_checks(old: &Crd<'_>, new: &Crd<'_>) -> bool {
 
 /// The rules that together make a schema structural.
 pub(super) fn structural_rules() -> impl Iterator<Item = &'static Rule> {
-    structure::RULES.iter().chain(branches::RULES).copied()
+    structure::CHECK.rules.iter().chain(branches::CHECK.rules).copied()
 }
 
 /// `v1beta1` asks for a structural schema only of a CRD that prunes or uses Kubernetes' own keywords.
 pub(super) fn must_be_structural(subject: Subject<'_>) -> bool {
     let needs_structure = |node: &Node<'_>| {
         let is_true = |keyword: &str| node.keyword(keyword) == Some(&Value::Bool(true));
-        ["x-kubernetes-embedded-resource", "x-kubernetes-int-or-string"].into_iter().any(is_true)
-            || ["x-kubernetes-preserve-unknown-fields", "x-kubernetes-list-type"]
-                .iter()
-                .any(|key| node.keyword(key).is_some())
-            || ["x-kubernetes-list-map-keys", "x-kubernetes-validations"]
-                .iter()
-                .any(|key| !items(&node.written[key]).is_empty())
+        [EMBEDDED, INT_OR_STRING].into_iter().any(is_true)
+            || [KEEP_UNKNOWN, LIST_TYPE].iter().any(|key| node.keyword(key).is_some())
+            || [LIST_KEYS, VALIDATIONS].iter().any(|key| !items(&node.written[key]).is_empty())
     };
     let mut is_needed = subject.is_strict || !subject.crd.preserves_unknown_fields();
     if !is_needed {

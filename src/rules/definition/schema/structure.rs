@@ -3,15 +3,21 @@
 use serde_json::Value;
 
 use super::branches::has_misplaced_type;
-use super::{is_set, keywords_of};
-use crate::finding::{Finding, Rule};
+use super::types::is_misnamed;
+use super::{Check, Terms, is_set, keywords_of};
+use crate::finding::{Finding, Findings, Rule};
 use crate::json::text;
+use crate::rules::definition::shapes::is_keyword;
+use crate::schema::extension::{EMBEDDED, KEEP_UNKNOWN};
 use crate::schema::walk::{Node, Role};
 use crate::schema::{Additional, Type};
 
-pub static RULES: &[&Rule] = &[&MISSING_TYPE, &MISSING_ITEMS, &RESOURCE_SHAPE, &ROOT_METADATA, &CONFLICTING_KEYWORDS];
+pub(super) static CHECK: Check = Check {
+    rules: &[&MISSING_TYPE, &MISSING_ITEMS, &RESOURCE_SHAPE, &ROOT_METADATA, &CONFLICTING_KEYWORDS],
+    run: check,
+};
 
-pub static MISSING_TYPE: Rule = Rule::error(
+static MISSING_TYPE: Rule = Rule::error(
     "definition/missing-type",
     "A field has no type",
     "In a structural schema the root, each property, the items of each list and the values of each map have a `type`, \
@@ -41,10 +47,10 @@ static CONFLICTING_KEYWORDS: Rule = Rule::error(
      `x-kubernetes-embedded-resource`, and a structural schema has no `$schema`.",
 );
 
-const KEEP_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
-const EMBEDDED: &str = "x-kubernetes-embedded-resource";
-
-pub fn check(node: &Node<'_>, found: &mut Vec<Finding>) {
+fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
+    if !terms.is_structural || is_misnamed(node, terms) {
+        return;
+    }
     if is_set(&node.written["$schema"]) {
         found.push(
             node.objection(&CONFLICTING_KEYWORDS, "$schema", "a structural schema cannot have `$schema`")
@@ -154,7 +160,7 @@ fn root_metadata(node: &Node<'_>) -> Option<Finding> {
         "type" | "properties" | "default" | "example" | "externalDocs" => false,
         "items" => value.is_object(),
         "not" | "additionalProperties" => true,
-        _ => is_set(value) && super::super::shapes::is_keyword(keyword),
+        _ => is_set(value) && is_keyword(keyword),
     };
     let (keyword, _) = keywords_of(node).find(says_something)?;
     Some(node.objection(&ROOT_METADATA, keyword, format!("`metadata` cannot have `{keyword}`")).help(HELP))

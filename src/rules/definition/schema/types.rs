@@ -2,16 +2,16 @@
 
 use serde_json::Value;
 
-use super::language;
+use super::{Check, Terms, language};
 use crate::finding::words::quoted;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::json::text;
 use crate::release::Release;
 use crate::schema::Type;
 use crate::schema::walk::Node;
 use crate::suggest;
 
-pub static RULES: &[&Rule] = &[&UNKNOWN_TYPE, &NULL_TYPE];
+pub(super) static CHECK: Check = Check { rules: &[&UNKNOWN_TYPE, &NULL_TYPE], run: check };
 
 pub static UNKNOWN_TYPE: Rule = Rule::error(
     "definition/unknown-type",
@@ -20,7 +20,7 @@ pub static UNKNOWN_TYPE: Rule = Rule::error(
      a programming language's name for one, such as `map[string]string`, `[]int` or `bool`; the finding gives the \
      schema that it stands for.",
 );
-pub static NULL_TYPE: Rule = Rule::error(
+static NULL_TYPE: Rule = Rule::error(
     "definition/null-type",
     "A schema has the type null",
     "OpenAPI 3.0 has no null type. A field that may be null has its own type, and `nullable: true`.",
@@ -28,23 +28,34 @@ pub static NULL_TYPE: Rule = Rule::error(
 
 const LAST_WITHOUT_NULL_IN_ENUM: Release = Release(21);
 
-pub fn check(node: &Node<'_>, is_strict: bool) -> Option<Finding> {
-    if node.schema.declared.is_some() {
-        return None;
+fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
+    if is_misnamed(node, terms) {
+        found.push(misnamed(node));
     }
+    found.extend(null_choice(node, terms.target));
+}
+
+/// A wrong type name is one fault, not one for each keyword that depends on the type.
+pub(super) fn is_misnamed(node: &Node<'_>, terms: Terms) -> bool {
+    node.schema.declared.is_none()
+        && match text(&node.written["type"]) {
+            "" => false,
+            name => terms.is_strict || name == "null",
+        }
+}
+
+fn misnamed(node: &Node<'_>) -> Finding {
     match text(&node.written["type"]) {
-        "null" => Some(
-            node.finding(&NULL_TYPE, "type", "\"null\" is not a schema type")
-                .help("give the field its own type with `nullable: true`, and drop any `anyOf` that only adds null"),
-        ),
-        name if is_strict && !name.is_empty() => Some(
-            node.finding(&UNKNOWN_TYPE, "type", format!("{} is not a schema type", quoted(name))).help(advice(name)),
-        ),
-        _ => None,
+        "null" => node
+            .finding(&NULL_TYPE, "type", "\"null\" is not a schema type")
+            .help("give the field its own type with `nullable: true`, and drop any `anyOf` that only adds null"),
+        name => {
+            node.finding(&UNKNOWN_TYPE, "type", format!("{} is not a schema type", quoted(name))).help(advice(name))
+        }
     }
 }
 
-pub fn null_choice(node: &Node<'_>, target: Release) -> Option<Finding> {
+fn null_choice(node: &Node<'_>, target: Release) -> Option<Finding> {
     let index = node.schema.choices.iter().position(Value::is_null).filter(|_| target <= LAST_WITHOUT_NULL_IN_ENUM)?;
     let message = format!("Kubernetes {target} cannot read a null in an enum");
     let finding = Finding::new(&NULL_TYPE, node.path().key("enum").index(index), message);
