@@ -1,23 +1,18 @@
 //! `crdgate audit`.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::check::read_policy;
 use super::cluster::{self, Connection, cannot_read_crds};
-use super::{Error, output};
+use super::{Error, output, policy, target};
 use crate::catalog::Catalog;
 use crate::crd::Crd;
 use crate::engine::Judgement;
 use crate::finding::Finding;
-use crate::policy::Occasion;
-use crate::release::Release;
-use crate::report::Verdict;
-use crate::report::text::Summary;
+use crate::report::{Summary, Verdict};
 use crate::rules::live::audit::Inspection;
 
 const CRDS_AT_ONCE: usize = 4;
@@ -27,29 +22,26 @@ pub struct Arguments {
     /// Audit nothing, and print the chart values that let the webhook list the objects of every installed CRD
     #[arg(long, conflicts_with_all = ["policy", "output"])]
     chart_values: bool,
-    /// The Kubernetes release to judge for [default: the cluster's]
-    #[arg(long, value_name = "RELEASE")]
-    kube_version: Option<Release>,
-    /// A policy file: severities and exceptions
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
-    /// How to print the findings
-    #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
-    output: output::Format,
+    #[command(flatten)]
+    target: target::Argument,
+    #[command(flatten)]
+    policy: policy::Argument,
+    #[command(flatten)]
+    output: output::Argument,
     #[command(flatten)]
     cluster: cluster::Arguments,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
-    let policy = arguments.policy.as_deref().map(read_policy).transpose()?.unwrap_or_default();
-    let connection = Connection::open(&arguments.cluster.access().unwrap_or_default(), arguments.kube_version)?;
+    let policy = arguments.policy.read()?;
+    let connection = Connection::open(&arguments.cluster.access().unwrap_or_default(), arguments.target.release)?;
     if arguments.chart_values {
         return output::print(&chart_values(&connection.catalog)).map(|()| ExitCode::SUCCESS);
     }
     let findings = connection.runtime.block_on(inspect_all(&connection))?;
-    let decision = Judgement::of(findings).decide(&policy, &Occasion { now: jiff::Timestamp::now(), user: None });
+    let decision = policy::decide(Judgement::of(findings), &policy);
     let summary = Summary { objects: connection.catalog.crds.len(), skipped_files: 0, target: connection.target() };
-    output::report(&Verdict::from(decision), &summary, arguments.output)
+    arguments.output.report(&Verdict::from(decision), &summary)
 }
 
 /// The bar draws itself only on a terminal.

@@ -1,16 +1,14 @@
 //! `crdgate check` and `crdgate diff`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::slice;
 
 use super::cluster::{self, Connection};
-use super::{Error, input, output};
+use super::{Error, input, output, policy, target};
 use crate::engine::Change;
-use crate::policy::{Occasion, Policy};
 use crate::release::Release;
-use crate::report::Verdict;
-use crate::report::text::Summary;
+use crate::report::{Summary, Verdict};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -39,15 +37,12 @@ struct Options {
     /// Every stored object of the CRDs at hand; can be repeated
     #[arg(long, value_name = "PATH")]
     objects: Vec<PathBuf>,
-    /// The Kubernetes release to judge for [default: the cluster's, else 1.34]
-    #[arg(long, value_name = "RELEASE")]
-    kube_version: Option<Release>,
-    /// A policy file: severities, exceptions and overrides
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
-    /// How to print the findings
-    #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
-    output: output::Format,
+    #[command(flatten)]
+    target: target::Argument,
+    #[command(flatten)]
+    policy: policy::Argument,
+    #[command(flatten)]
+    output: output::Argument,
     #[command(flatten)]
     cluster: cluster::Arguments,
 }
@@ -72,16 +67,16 @@ fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, scope: Scope) 
     if paths.iter().chain(against).chain(&options.objects).filter(|path| input::is_stdin(path)).count() > 1 {
         return Err("standard input can be read only once, so only one path may be -".into());
     }
-    let policy = options.policy.as_deref().map(read_policy).transpose()?.unwrap_or_default();
+    let policy = options.policy.read()?;
     let (submitted, installed) = rayon::join(|| input::read_submitted(paths), || input::read_installed(against));
     let (submitted, mut installed) = (submitted?, installed?.documents);
-    let connection = options.cluster.connect(options.kube_version)?;
+    let connection = options.cluster.connect(options.target.release)?;
     if let Some(connection) = connection.as_ref().filter(|_| scope == Scope::Applied) {
         connection.add_installed(&submitted.manifests, &mut installed)?;
     }
-    let target = options.kube_version.or(connection.as_ref().map(Connection::target)).unwrap_or(Release::CHECKED);
+    let target = options.target.release.or(connection.as_ref().map(Connection::target)).unwrap_or(Release::CHECKED);
     let change = Change { submitted: &submitted.manifests, installed: &installed, target };
-    let mut judgement = change.judge_in(connection.as_ref().map(|connection| &connection.catalog), &policy);
+    let mut judgement = change.judge(connection.as_ref().map(|connection| &connection.catalog), &policy);
     if scope == Scope::Whole {
         change.judge_removals(&mut judgement);
     }
@@ -94,13 +89,8 @@ fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, scope: Scope) 
     }
     let summary =
         Summary { objects: submitted.manifests.documents.len(), skipped_files: submitted.skipped_files, target };
-    let decision = judgement.decide(&policy, &Occasion { now: jiff::Timestamp::now(), user: None });
+    let decision = policy::decide(judgement, &policy);
     // The process is about to end, which frees these at no cost.
     std::mem::forget((submitted, installed));
-    output::report(&Verdict::from(decision), &summary, options.output)
-}
-
-pub fn read_policy(path: &Path) -> Result<Policy, Error> {
-    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    Ok(Policy::read(&path.display().to_string(), &bytes)?)
+    options.output.report(&Verdict::from(decision), &summary)
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::{Error, cluster, input, output};
+use super::{Error, cluster, input, output, target};
 use crate::catalog::naming::{self, Outcome};
 use crate::catalog::{Builtins, Catalog, CrdRecord, Slot, discovery};
 use crate::crd::{Crd, Priority};
@@ -23,9 +23,8 @@ pub struct Arguments {
     /// What is installed now; can be repeated
     #[arg(long, value_name = "PATH")]
     against: Vec<PathBuf>,
-    /// The Kubernetes release to apply them to [default: the cluster's, else 1.34]
-    #[arg(long, value_name = "RELEASE")]
-    kube_version: Option<Release>,
+    #[command(flatten)]
+    target: target::Argument,
     /// How to print what is served
     #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
@@ -49,9 +48,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     if crds.is_empty() && !arguments.paths.is_empty() {
         return Err(format!("no CustomResourceDefinition in {}", input::names_of(&arguments.paths)).into());
     }
-    let target = arguments.kube_version.unwrap_or(Release::CHECKED);
+    let target = arguments.target.release.unwrap_or(Release::CHECKED);
     let mut catalog = Catalog::of_release(target, &Crd::all(&installed.documents));
-    let connection = arguments.cluster.connect(arguments.kube_version)?;
+    let connection = arguments.cluster.connect(arguments.target.release)?;
     if let Some(connection) = &connection {
         catalog = connection.catalog.with(&catalog.crds);
     }

@@ -1,30 +1,23 @@
 //! `crdgate fix`.
 
 use std::fs;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
-use clap::builder::styling::{AnsiColor, Style};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
-use similar::TextDiff;
 
 use super::input::{self, ManifestFile};
-use super::{Error, check, output};
+use super::{Error, output, patch, policy, target};
 use crate::catalog::Builtins;
 use crate::engine::Change;
 use crate::finding::Finding;
 use crate::finding::words::{counted, printable};
 use crate::fix::{self, Note, Outcome};
 use crate::manifest::Manifests;
-use crate::policy::{Occasion, Policy};
+use crate::policy::Policy;
 use crate::release::Release;
-use crate::report::text::Summary;
-use crate::report::{self, Verdict};
-
-/// Past this, a diff is still right, but may be longer than it has to be.
-const LONGEST_DIFF_SEARCH: Duration = Duration::from_secs(2);
+use crate::report::{self, Summary, Verdict};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -34,17 +27,15 @@ pub struct Arguments {
     /// Edit the files instead of printing a diff; standard input goes to standard output
     #[arg(long)]
     write: bool,
-    /// The Kubernetes release to repair for [default: 1.34]
-    #[arg(long, value_name = "RELEASE")]
-    kube_version: Option<Release>,
-    /// A policy file, for judging what is left
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
+    #[command(flatten)]
+    target: target::Argument,
+    #[command(flatten)]
+    policy: policy::Argument,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
-    let policy = arguments.policy.as_deref().map(check::read_policy).transpose()?.unwrap_or_default();
-    let builtins = Builtins::of_release(arguments.kube_version.unwrap_or(Release::CHECKED));
+    let policy = arguments.policy.read()?;
+    let builtins = Builtins::of_release(arguments.target.release.unwrap_or(Release::CHECKED));
     let mut files = Vec::new();
     let skipped_files = input::each_file(&arguments.paths, |file| files.push(file))?;
     if files.iter().all(|file| file.manifests.is_empty()) {
@@ -83,7 +74,7 @@ fn repair(file: &ManifestFile, builtins: &Builtins, write: bool) -> Result<Optio
             output::write(io::stdout(), repaired.as_ref().unwrap_or(&file.bytes))?;
         }
         Some(bytes) if write => replace(&file.path, bytes).map_err(|error| format!("cannot write {name}: {error}"))?,
-        Some(_) => print_diff(&name, &text.unwrap_or_default(), &outcome.text)?,
+        Some(_) => patch::print(&name, &text.unwrap_or_default(), &outcome.text)?,
         None => {}
     }
     let line = |verb: &str, note: &Note| format!("{}\n", printable(&format!("{name}: {verb}: {note}")));
@@ -120,28 +111,9 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// A pipe gets the exact bytes, so that `git apply` takes them. A terminal gets colour, and nothing that it would obey.
-fn print_diff(name: &str, old: &str, new: &str) -> Result<(), Error> {
-    let name = printable(name.trim_start_matches("./").trim_start_matches('/'));
-    let lines = TextDiff::configure().timeout(LONGEST_DIFF_SEARCH).diff_lines(old, new);
-    let diff = lines.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string();
-    if !io::stdout().is_terminal() {
-        return output::write(io::stdout(), diff.as_bytes());
-    }
-    let coloured = |line: &str| {
-        let style = match line.chars().next() {
-            Some('+') => AnsiColor::Green.on_default(),
-            Some('-') => AnsiColor::Red.on_default(),
-            _ => Style::new(),
-        };
-        format!("{style}{}{style:#}\n", printable(line))
-    };
-    output::print(&diff.lines().map(coloured).collect::<String>())
-}
-
 fn remaining_errors(manifests: &Manifests, policy: &Policy, target: Release) -> Verdict {
-    let judgement = Change { submitted: manifests, installed: &[], target }.judge(policy);
-    let mut decision = judgement.decide(policy, &Occasion { now: jiff::Timestamp::now(), user: None });
+    let judgement = Change { submitted: manifests, installed: &[], target }.judge(None, policy);
+    let mut decision = policy::decide(judgement, policy);
     decision.findings.retain(Finding::is_error);
     decision.into()
 }

@@ -72,7 +72,7 @@ pub fn read_installed(paths: &[PathBuf]) -> Result<Manifests, Error> {
 fn whole(manifests: Manifests) -> Result<Manifests, Error> {
     match rules::input::check(&manifests.faults).into_iter().find(|finding| finding.is_error()) {
         Some(finding) => {
-            let place = finding.location.map(|at| format!("{}:{}:{}: ", at.source.name, at.line(), at.column()));
+            let place = finding.location.map(|at| format!("{at}: "));
             Err(format!("{}{}", place.unwrap_or_default(), finding.message).into())
         }
         None => Ok(manifests),

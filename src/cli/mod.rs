@@ -10,9 +10,12 @@ mod fix;
 mod git;
 mod input;
 mod output;
+mod patch;
+mod policy;
 #[cfg(test)]
 mod reference;
 mod serve;
+mod target;
 
 use std::io::Write;
 use std::process::ExitCode;

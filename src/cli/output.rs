@@ -4,11 +4,18 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use super::Error;
-use crate::report::text::Summary;
-use crate::report::{self, Verdict};
+use crate::report::{self, Summary, Verdict};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Argument {
+    /// How to print the findings
+    #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+}
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub enum Format {
+enum Format {
     /// For a terminal
     #[default]
     Text,
@@ -22,15 +29,17 @@ pub enum Format {
     Markdown,
 }
 
-pub fn report(verdict: &Verdict, summary: &Summary, format: Format) -> Result<ExitCode, Error> {
-    print(&match format {
-        Format::Text => report::text::render(verdict, summary),
-        Format::Json => serde_json::to_string_pretty(verdict)? + "\n",
-        Format::Github => report::github::render(verdict, summary),
-        Format::Sarif => format!("{:#}\n", report::sarif::log(verdict)),
-        Format::Markdown => report::markdown::render(verdict, summary),
-    })?;
-    Ok(if verdict.allowed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+impl Argument {
+    pub fn report(&self, verdict: &Verdict, summary: &Summary) -> Result<ExitCode, Error> {
+        print(&match self.output {
+            Format::Text => report::text::render(verdict, summary),
+            Format::Json => serde_json::to_string_pretty(verdict)? + "\n",
+            Format::Github => report::github::render(verdict, summary),
+            Format::Sarif => format!("{:#}\n", report::sarif::log(verdict)),
+            Format::Markdown => report::markdown::render(verdict, summary),
+        })?;
+        Ok(if verdict.allowed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
 }
 
 /// Keeps colour only for a terminal that wants it.

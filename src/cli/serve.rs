@@ -9,8 +9,7 @@ use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
-use super::{Error, cluster};
-use crate::release::Release;
+use super::{Error, cluster, target};
 use crate::webhook::{self, Limits, Settings, TlsFiles, parse_duration};
 
 #[derive(clap::Args)]
@@ -21,9 +20,8 @@ pub struct Arguments {
     /// Where to serve /metrics, /healthz and /readyz over plain HTTP [default: nowhere]
     #[arg(long, value_name = "ADDRESS")]
     metrics_listen: Option<SocketAddr>,
-    /// The Kubernetes release to judge for [default: the cluster's, else 1.34]
-    #[arg(long, value_name = "RELEASE")]
-    kube_version: Option<Release>,
+    #[command(flatten)]
+    target: target::Argument,
     /// A policy file, reloaded when it changes
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
@@ -85,7 +83,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Error> {
         metrics_listen: arguments.metrics_listen,
         tls: files.map(|(certificate, key)| TlsFiles { certificate, key, client_ca: arguments.tls_client_ca }),
         policy: arguments.policy,
-        target: arguments.kube_version,
+        target: arguments.target.release,
         cluster: arguments.cluster.access(),
         helm_warns_only: arguments.helm_warn_only,
         shutdown_delay: arguments.shutdown_delay,

@@ -11,9 +11,7 @@ use kube::client::Body;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
-use tokio::time::Instant;
 
 use super::error::{Error, root_cause};
 
@@ -31,10 +29,6 @@ pub struct Access {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
 }
-
-/// When to stop waiting for the cluster, if ever.
-#[derive(Clone, Copy, Default)]
-pub struct Deadline(pub Option<Instant>);
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -100,19 +94,6 @@ impl Cluster {
     }
 }
 
-impl Deadline {
-    pub async fn bound<T>(self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        match self.0 {
-            Some(end) => tokio::time::timeout_at(end, work).await.unwrap_or(Err(Error::PastDeadline)),
-            None => work.await,
-        }
-    }
-
-    pub(super) fn has_passed(self) -> bool {
-        self.0.is_some_and(|end| Instant::now() >= end)
-    }
-}
-
 async fn configuration(access: &Access) -> Result<Config, String> {
     let options = KubeConfigOptions { context: access.context.clone(), ..KubeConfigOptions::default() };
     let outcome = match &access.kubeconfig {
@@ -135,23 +116,6 @@ pub(super) fn step(name: &str) -> Result<&str, Error> {
     let is_plain = name.starts_with(|first: char| first.is_ascii_alphanumeric())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-'));
     if is_plain { Ok(name) } else { Err(Error::NotFound) }
-}
-
-/// For any thread that runs the rules, which recurse as deep as a document nests.
-pub const STACK_BYTES: usize = 16 << 20;
-
-pub fn runtime() -> std::io::Result<Runtime> {
-    tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()
-}
-
-/// Runs CPU work off the async threads.
-pub(super) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(outcome) => outcome,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and drops this task too.
-        Err(Err(_)) => std::future::pending().await,
-    }
 }
 
 #[cfg(test)]

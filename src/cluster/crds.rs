@@ -7,8 +7,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::client::{MOST_LISTS, off_thread, step};
+use super::client::{MOST_LISTS, step};
 use super::error::if_found;
+use super::threads::off_thread;
 use super::{Cluster, Deadline, Error};
 use crate::catalog::sighting::Sighting;
 use crate::catalog::{Catalog, CrdRecord};

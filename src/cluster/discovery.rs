@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::client::{decode, step};
 use super::error::if_found;
@@ -46,7 +45,7 @@ impl Cluster {
             wanted.extend(versions.filter(|pair| !custom.contains(pair)).map(|(g, v)| (g.to_owned(), v.to_owned())));
         }
         let ask = async |(group, version): (String, String)| {
-            let deadline = Deadline(Some(Instant::now() + LONGEST_GROUP));
+            let deadline = Deadline::after(LONGEST_GROUP);
             (if_found(deadline.bound(self.resources(&group, &version)).await), group)
         };
         let answers: Vec<_> = stream::iter(wanted).map(ask).buffered(GROUPS_AT_ONCE).collect().await;

@@ -6,7 +6,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde_json::json;
-use tokio::time::Instant;
 use tracing::warn;
 
 use super::{Cluster, Deadline, Error};
@@ -31,7 +30,7 @@ impl Cluster {
         };
         let cluster = self.clone();
         tokio::spawn(async move {
-            if let Err(error) = Deadline(Some(Instant::now() + PATIENCE)).bound(cluster.create_event(denial)).await {
+            if let Err(error) = Deadline::after(PATIENCE).bound(cluster.create_event(denial)).await {
                 warn!(%error, "cannot record an Event");
             }
             drop(permit);

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::client::MOST_LISTS;
 use super::objects::{Sink, gap};
@@ -74,7 +73,7 @@ impl Cluster {
             inspection.is_service_absent = self.has_service(service).await == Ok(false);
         }
         for objects in &inspection.probes {
-            let outcome = Deadline(Some(Instant::now() + LONGEST_PROBE)).bound(self.count(objects)).await;
+            let outcome = Deadline::after(LONGEST_PROBE).bound(self.count(objects)).await;
             inspection.gaps.extend(outcome.err().map(|error| gap(&error, objects, false)));
         }
         let Some(objects) = inspection.objects.clone() else { return inspection };

@@ -5,8 +5,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
-use super::client::off_thread;
 use super::splitter::Splitter;
+use super::threads::off_thread;
 use super::{Cluster, Deadline, Error};
 
 const PAGE_ITEMS: usize = 500;

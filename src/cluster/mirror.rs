@@ -5,27 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use http_body_util::BodyExt;
-use kube::client::Body;
-use serde::Deserialize;
-use serde_json::Value;
-use serde_json::value::RawValue;
 use tokio::sync::{Notify, watch};
 use tracing::{debug, info, warn};
 
-use super::client::off_thread;
-use super::crds::{self, Records};
+use super::crds::Records;
 use super::permissions::Permissions;
-use super::splitter::LARGEST_ITEM;
+use super::watch::{Event, Watch};
 use super::{Cluster, Error};
 use crate::catalog::{Builtins, Catalog, CrdRecord};
-use crate::json::text;
 use crate::release::Release;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
-/// A connection that died without a word is noticed a little after this.
-const WATCH_SECONDS: u32 = 60;
 /// Aggregated APIs and permissions change without any event that crdgate may watch.
 const REFRESH: Duration = Duration::from_secs(120);
 
@@ -61,12 +52,6 @@ pub struct Health {
     pub crds: usize,
     /// The CRDs whose objects may not be listed, where the server tells.
     pub unlistable_crds: Option<usize>,
-}
-
-enum Event {
-    Seen(CrdRecord),
-    Deleted(CrdRecord),
-    Bookmark,
 }
 
 impl Mirror {
@@ -133,7 +118,7 @@ impl Mirror {
         let listed: Vec<_> = crds.values().cloned().collect();
         let builtins = self.cluster.builtins(release, self.target, &listed).await?;
         drop(listed);
-        let events = self.watch_from(&version).await?;
+        let watch = Watch::open(&self.cluster, version).await?;
         self.cluster.may_be_starting.store(false, Ordering::Relaxed);
         info!(%release, crds = crds.len(), "watching CRDs");
         self.state.send_modify(|state| {
@@ -141,36 +126,8 @@ impl Mirror {
             (state.builtins, state.crds, state.is_watching) = (Some(Arc::new(builtins)), crds, true);
         });
         tokio::select! {
-            outcome = self.follow(events, version) => outcome,
+            outcome = watch.follow(|event| self.state.send_modify(|state| state.apply(event))) => outcome,
             never = self.refresh() => match never {},
-        }
-    }
-
-    async fn watch_from(&self, version: &str) -> Result<Body, Error> {
-        let query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}");
-        self.cluster.open_once(&format!("{}?{query}&resourceVersion={version}", crds::PATH)).await
-    }
-
-    async fn follow(&self, mut events: Body, mut version: String) -> Result<Infallible, Error> {
-        let mut line = Vec::new();
-        loop {
-            let Some(frame) = events.frame().await else {
-                line.clear();
-                tokio::time::sleep(SHORTEST_PAUSE).await;
-                events = self.watch_from(&version).await?;
-                continue;
-            };
-            for piece in frame?.into_data().unwrap_or_default().split_inclusive(|byte| *byte == b'\n') {
-                line.extend_from_slice(piece);
-                if line.len() > LARGEST_ITEM {
-                    return Err(Error::Unreadable);
-                } else if piece.ends_with(b"\n") {
-                    let line = std::mem::take(&mut line);
-                    let (event, reached) = off_thread(move || Event::read(&line)).await?;
-                    self.state.send_modify(|state| state.apply(event));
-                    version = reached;
-                }
-            }
         }
     }
 
@@ -197,30 +154,6 @@ impl Mirror {
             state.builtins = Some(Arc::new(builtins));
         });
         Ok(())
-    }
-}
-
-impl Event {
-    /// Comes with the resource version that the watch has reached.
-    fn read(line: &[u8]) -> Result<(Self, String), Error> {
-        #[derive(Deserialize)]
-        struct Line<'a> {
-            r#type: &'a str,
-            object: &'a RawValue,
-        }
-        #[derive(Deserialize)]
-        struct Object {
-            metadata: Value,
-        }
-        let Line { r#type, object } = serde_json::from_slice(line)?;
-        let event = match r#type {
-            "ADDED" | "MODIFIED" => Self::Seen(crds::record(object.get().as_bytes())?),
-            "DELETED" => Self::Deleted(crds::record(object.get().as_bytes())?),
-            "BOOKMARK" => Self::Bookmark,
-            _ => return Err(Error::WatchExpired),
-        };
-        let Object { metadata } = serde_json::from_str(object.get())?;
-        Ok((event, text(&metadata["resourceVersion"]).to_owned()))
     }
 }
 

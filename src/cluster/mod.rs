@@ -2,6 +2,7 @@
 
 mod client;
 mod crds;
+mod deadline;
 mod discovery;
 mod error;
 mod events;
@@ -12,8 +13,12 @@ mod mirror;
 mod objects;
 mod permissions;
 mod splitter;
+mod threads;
+mod watch;
 
-pub use client::{Access, Cluster, Deadline, STACK_BYTES, runtime};
+pub use client::{Access, Cluster};
+pub use deadline::Deadline;
 pub use error::Error;
 pub use events::Denial;
 pub use mirror::{Health, Mirror, View};
+pub use threads::{STACK_BYTES, runtime};

@@ -10,10 +10,7 @@ use super::list::ListMetadata;
 use super::{Cluster, Deadline, Error};
 use crate::finding::Affected;
 use crate::rules::live::Service;
-use crate::rules::stored::{Collection, Gap, Obstacle, Tally};
-
-/// As many as a finding names.
-const FIRST_OBJECTS: usize = 5;
+use crate::rules::stored::{Collection, Gap, MOST_NAMES, Obstacle, Tally};
 
 /// Whatever takes stored objects one at a time.
 pub(super) trait Sink: Send + 'static {
@@ -54,7 +51,7 @@ impl Cluster {
         struct Named {
             metadata: Value,
         }
-        let first = format!("{}?limit={FIRST_OBJECTS}", path(objects)?);
+        let first = format!("{}?limit={MOST_NAMES}", path(objects)?);
         let Some(page) = if_found(self.get::<Page>(&first).await)? else {
             return self.confirm_absence(objects).await.map(|()| Affected::default());
         };

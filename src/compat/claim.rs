@@ -12,53 +12,12 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::keywords::{self, Keyword};
+use super::kind::Kind;
 use crate::cel::ast::Expr;
 use crate::format::Format;
 use crate::pattern::Pattern;
 use crate::schema::number::Limits;
 use crate::schema::{ListType, Schema};
-
-/// In the order in which witnesses are tried.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    String,
-    Integer,
-    /// A number that is not whole.
-    Fraction,
-    Boolean,
-    Object,
-    Array,
-    Null,
-}
-
-impl Kind {
-    pub const ALL: [Self; 7] =
-        [Self::String, Self::Integer, Self::Fraction, Self::Boolean, Self::Object, Self::Array, Self::Null];
-
-    pub fn of(value: &Value) -> Self {
-        match value {
-            Value::String(_) => Self::String,
-            Value::Number(number) if number.is_i64() => Self::Integer,
-            Value::Number(_) => Self::Fraction,
-            Value::Bool(_) => Self::Boolean,
-            Value::Object(_) => Self::Object,
-            Value::Array(_) => Self::Array,
-            Value::Null => Self::Null,
-        }
-    }
-
-    pub fn example(self) -> Value {
-        match self {
-            Self::String => "".into(),
-            Self::Integer => 1.into(),
-            Self::Fraction => 0.5.into(),
-            Self::Boolean => true.into(),
-            Self::Object => Value::Object(serde_json::Map::new()),
-            Self::Array => Value::Array(Vec::new()),
-            Self::Null => Value::Null,
-        }
-    }
-}
 
 /// A fact, or its denial. Two claims are equal if they share the very same fact.
 #[derive(Clone)]

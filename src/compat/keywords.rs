@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::claim::{Claim, Fact, Kind, Tests, default_of};
+use super::claim::{Claim, Fact, Tests, default_of};
+use super::kind::Kind;
 use super::rules;
 use super::standard::{ANYTHING, embedding_claims};
 use crate::schema::number::Limits;

@@ -5,9 +5,12 @@
 //! answers it. A witness is run through both schemas before anyone sees it.
 
 mod claim;
+mod difference;
 mod field;
 mod harm;
 mod keywords;
+mod kind;
+mod narrowing;
 mod prove;
 mod rules;
 mod solver;
@@ -20,13 +23,13 @@ use std::sync::Arc;
 
 use crate::finding::MOST_FOR_ONE_OBJECT;
 use crate::schema::Schema;
+pub use difference::{Change, Difference};
 pub use field::{Field, Hop};
 pub use harm::{Harm, losses};
 pub use keywords::Keyword;
 pub use prove::Witness;
 pub use solver::Allowance;
 use solver::Miss;
-pub use survey::{Change, Difference};
 
 /// An old and a new schema for the same objects.
 pub struct Comparison {

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::claim::{Claim, Fact, Kind, Tests, default_of};
+use super::claim::{Claim, Fact, Tests, default_of};
+use super::difference::{Change, Difference, Stop};
 use super::field::Hop;
 use super::harm::Harm;
 use super::keywords::Keyword;
+use super::kind::{Kind, kinds};
 use super::rules::{self, AFTER, BEFORE, Rule};
-use super::solver::{Allowance, Miss, Solver, kinds};
+use super::solver::{Allowance, Miss, Solver};
 use super::standard::root_claims;
-use super::survey::{Change, Difference, Stop};
 use crate::finding::{Path, Trail};
 use crate::schema::{Breach, Schema, Type};
 

@@ -2,81 +2,21 @@
 
 use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::claim::default_of;
-use super::field::{Field, Hop};
+use super::difference::{Change, Difference, Stop};
+use super::field::Hop;
 use super::keywords::Keyword;
+use super::narrowing::may_narrow;
 use super::rules::{self, Rule};
 use super::standard::{ANYTHING, EMPTIED, field_schema, item_schema, other_field_schema};
-use crate::finding::Path;
 use crate::schema::cel::Validation;
 use crate::schema::walk::Role;
-use crate::schema::{ListType, Purpose, Schema, Type};
+use crate::schema::{Purpose, Schema, Type};
 
 const MOST_DIFFERENCES: usize = 20_000;
-
-/// What differs at a field.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Change {
-    Removed,
-    /// Fields that the schema does not list are no longer kept.
-    UnknownPruned,
-    /// An object without the field may now be refused.
-    Required,
-    NullRefused,
-    /// A null used to be dropped, and now stays to be validated.
-    NullKept,
-    Keyword(Keyword),
-    /// The new node's CEL rule at this index.
-    Rule(usize),
-    Default,
-    MergeStrategy,
-    /// There are more differences than are looked at.
-    TooMany,
-}
-
-/// One step from the root, and both schemas' nodes there.
-#[derive(Clone)]
-pub struct Stop<'a> {
-    pub hop: Option<Hop>,
-    pub old: &'a Schema,
-    pub new: &'a Schema,
-}
-
-#[derive(Clone)]
-pub struct Difference<'a> {
-    pub change: Change,
-    /// From the root to the field.
-    pub route: Vec<Stop<'a>>,
-    pub old: &'a Schema,
-    pub new: &'a Schema,
-    /// Fields at or below this one that a rule would see otherwise than before; empty stands for this one.
-    pub altered: Vec<String>,
-}
-
-impl Difference<'_> {
-    pub fn field(&self) -> Field {
-        Field(self.route.iter().filter_map(|stop| stop.hop.clone()).collect())
-    }
-
-    /// The field's node in the new schema, from its root, and true; or the nearest node that it has, and false.
-    pub fn node_path(&self) -> (Path, bool) {
-        let mut path = Path::default();
-        for (parent, stop) in self.route.iter().zip(self.route.iter().skip(1)) {
-            let role = match &stop.hop {
-                Some(Hop::Property(name)) if parent.new.properties.contains_key(name) => Role::Property(name),
-                Some(Hop::Property(_) | Hop::Values) if parent.new.values().is_some() => Role::Values,
-                Some(Hop::Items) if parent.new.items.is_some() => Role::Items,
-                _ => return (path, false),
-            };
-            path = role.path_from(&path);
-        }
-        (path, true)
-    }
-}
 
 pub fn survey<'a>(old: &'a Schema, new: &'a Schema) -> Vec<Difference<'a>> {
     let mut surveyor = Surveyor { route: Vec::new(), found: Vec::new() };
@@ -235,55 +175,4 @@ fn null_change(role: Option<Role<'_>>, old: &Schema, new: &Schema) -> Option<Cha
         (false, true) if !is_item => Some(Change::NullKept),
         _ => None,
     }
-}
-
-/// Whether the keyword could refuse something that the old node accepts. `has_altered` is whether defaults or types below differ.
-fn may_narrow(keyword: Keyword, old: &Schema, new: &Schema, has_altered: bool) -> bool {
-    let bounds = |schema: &Schema| (schema.numbers, schema.length, schema.item_count, schema.property_count);
-    match keyword {
-        Keyword::Enum => !new.choices.is_empty() && (has_altered || !is_extended(&old.choices, &new.choices)),
-        Keyword::Bounds => bounds(old) != bounds(new) || (has_altered && new.property_count != Default::default()),
-        Keyword::Pattern => new.pattern.is_some() && pattern_of(old) != pattern_of(new),
-        Keyword::Format => new.format.is_some() && old.format != new.format,
-        Keyword::Uniqueness => new.list_type != ListType::Atomic && (old.list_type != new.list_type || has_altered),
-        Keyword::Embedding => new.is_embedded && !old.is_embedded,
-        Keyword::Branches => new.branches().next().is_some() && (has_altered || !have_same_branches(old, new)),
-        Keyword::Type | Keyword::Children | Keyword::Rules => false,
-    }
-}
-
-fn is_extended(old: &[Value], new: &[Value]) -> bool {
-    let new: HashSet<&Value> = new.iter().collect();
-    !old.is_empty() && old.iter().all(|choice| new.contains(choice))
-}
-
-fn pattern_of(schema: &Schema) -> Option<&str> {
-    schema.pattern.as_ref().map(|pattern| pattern.source())
-}
-
-fn have_same_branches(old: &Schema, new: &Schema) -> bool {
-    let same = |old: &[Arc<Schema>], new: &[Arc<Schema>]| {
-        old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_same_branch(old, new))
-    };
-    same(&old.all_of, &new.all_of)
-        && same(&old.any_of, &new.any_of)
-        && same(&old.one_of, &new.one_of)
-        && same(old.not.as_slice(), new.not.as_slice())
-}
-
-fn is_same_branch(old: &Schema, new: &Schema) -> bool {
-    let same = |old: Option<&Arc<Schema>>, new: Option<&Arc<Schema>>| {
-        old.zip(new).map_or(old.is_none() && new.is_none(), |(old, new)| is_same_branch(old, new))
-    };
-    (old.declared, old.is_nullable, old.format, &old.choices, &old.required)
-        == (new.declared, new.is_nullable, new.format, &new.choices, &new.required)
-        && (old.numbers, old.length, old.item_count, old.property_count)
-            == (new.numbers, new.length, new.item_count, new.property_count)
-        && pattern_of(old) == pattern_of(new)
-        && std::mem::discriminant(&old.additional) == std::mem::discriminant(&new.additional)
-        && old.properties.len() == new.properties.len()
-        && old.properties.iter().all(|(name, property)| same(Some(property), new.properties.get(name)))
-        && same(old.items.as_ref(), new.items.as_ref())
-        && same(old.values(), new.values())
-        && have_same_branches(old, new)
 }

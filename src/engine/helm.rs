@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::change::lacks_crd;
 use super::{Change, Judgement, Leniency};
 use crate::catalog::Catalog;
 use crate::catalog::sighting::{ReleaseName, is_kept};
@@ -27,15 +28,14 @@ pub struct HelmRelease {
 impl HelmRelease {
     /// The installed CRDs that Helm would delete. Their annotations tell, as the last release cannot be read.
     pub fn dropped_crds(&self, catalog: &Catalog) -> BTreeSet<String> {
-        // A document that cannot be read may well be the CRD that seems to be missing.
-        if !self.is_upgrade || self.manifests.faults.iter().any(|fault| fault.cause.is_fatal()) {
+        if !self.is_upgrade {
             return BTreeSet::new();
         }
-        let kept: HashSet<&str> = Crd::all(&self.manifests.documents).iter().map(|crd| crd.name).collect();
+        let is_gone = lacks_crd(&self.manifests);
         let owned = catalog.crds.iter().filter(|crd| {
             crd.sighting.as_ref().is_some_and(|sighting| sighting.pruned_by.as_ref() == Some(&self.name))
         });
-        owned.filter(|crd| !kept.contains(crd.name.as_str())).map(|crd| crd.name.clone()).collect()
+        owned.filter(|crd| is_gone(&crd.name)).map(|crd| crd.name.clone()).collect()
     }
 
     /// `installed` holds the CRDs that the release updates, drops or has objects of.
@@ -60,7 +60,7 @@ impl HelmRelease {
                 put(&mut document.value, "metadata.namespace", self.name.namespace.as_str().into());
             }
         }
-        let mut judgement = Change { submitted: &self.manifests, installed, target }.judge_in(catalog, policy);
+        let mut judgement = Change { submitted: &self.manifests, installed, target }.judge(catalog, policy);
         judgement.findings = judgement.findings.into_iter().filter_map(release::reworded).collect();
         judgement.findings.extend(release::not_kept(&Crd::all(&self.manifests.documents)));
         let dropped = catalog.map(|catalog| self.dropped_crds(catalog)).unwrap_or_default();

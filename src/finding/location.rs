@@ -1,5 +1,6 @@
 //! A place in a file.
 
+use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -66,6 +67,13 @@ impl Location {
     /// The span's own text.
     pub fn text(&self) -> &str {
         self.source.text.get(self.span.clone()).unwrap_or_default()
+    }
+}
+
+/// Prints as `crd.yaml:31:13`.
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}:{}", self.source.name, self.line(), self.column())
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::budget::{Budget, OverBudget};
 use super::program::{Program, Side, StepId, Walker};
-use super::search::{Budget, OverBudget};
 use super::tree::{Assertion, Node, Tree};
 
 pub(super) type StateId = u32;

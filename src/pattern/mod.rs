@@ -5,6 +5,7 @@
 
 mod alphabet;
 mod atom;
+mod budget;
 mod charset;
 mod cursor;
 mod dfa;
@@ -22,9 +23,10 @@ mod unicode;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+pub use budget::Budget;
 pub use error::PatternError;
 use matcher::Matcher;
-pub use search::{Budget, Search, Solved};
+pub use search::{Search, Solved};
 use tree::Tree;
 
 /// A valid pattern. Clones share one matcher, which is built at the first match.

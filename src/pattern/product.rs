@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::alphabet;
+use super::budget::{Budget, OverBudget};
 use super::dfa::{self, Dfa, Exits, StateId};
-use super::search::{Budget, OverBudget};
 use super::tree::Tree;
 
 /// One state of each pattern.

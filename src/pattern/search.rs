@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::Pattern;
 use super::alphabet::Legibility;
+use super::budget::{Budget, OverBudget};
 use super::product::{Place, Product};
 use super::tree::Tree;
 
@@ -33,33 +34,6 @@ pub struct Search<'a> {
     pub except: Vec<&'a str>,
     pub min_chars: u64,
     pub max_chars: Option<u64>,
-}
-
-/// The elementary steps that searches may still take. It bounds their time and their memory.
-pub struct Budget(usize);
-
-pub(super) struct OverBudget;
-
-impl Default for Budget {
-    fn default() -> Self {
-        Self(6_000_000)
-    }
-}
-
-impl Budget {
-    /// The default, or `steps` if that is less.
-    pub fn at_most(steps: usize) -> Self {
-        Self(steps.min(Self::default().0))
-    }
-
-    pub fn left(&self) -> usize {
-        self.0
-    }
-
-    pub(super) fn spend(&mut self, steps: usize) -> Result<(), OverBudget> {
-        self.0 = self.0.saturating_sub(steps);
-        if self.0 == 0 { Err(OverBudget) } else { Ok(()) }
-    }
 }
 
 impl Search<'_> {

@@ -1,7 +1,5 @@
 //! A policy file to a `Policy`. Anything that is not understood is an error, never ignored.
 
-use std::fmt;
-
 use serde_json::Value;
 
 use super::exception::{Exception, Wildcard};
@@ -39,31 +37,22 @@ static EXCEPTION: Shape = Shape::Object(&[&[
 const SELECTORS: [&str; 6] = ["crds", "versions", "fields", "rules", "users", "groups"];
 
 /// The first thing that is wrong with a policy file.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {message}")]
 pub struct InvalidPolicy {
-    file: String,
-    location: Option<Location>,
+    place: String,
     message: String,
 }
-
-impl fmt::Display for InvalidPolicy {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.location {
-            Some(at) => write!(formatter, "{}:{}:{}: {}", self.file, at.line(), at.column(), self.message),
-            None => write!(formatter, "{}: {}", self.file, self.message),
-        }
-    }
-}
-
-impl std::error::Error for InvalidPolicy {}
 
 /// Where, which part of it, and what is wrong.
 type Mistake = (Path, Anchor, String);
 
 impl Policy {
     pub fn read(file: &str, bytes: &[u8]) -> Result<Self, InvalidPolicy> {
-        let invalid =
-            |location: Option<Location>, message: String| InvalidPolicy { file: file.to_owned(), location, message };
+        let invalid = |location: Option<Location>, message: String| InvalidPolicy {
+            place: location.map_or(file.to_owned(), |at| at.to_string()),
+            message,
+        };
         let manifests = Manifests::read(file, bytes);
         if let Some(finding) = rules::input::check(&manifests.faults).into_iter().next() {
             return Err(invalid(finding.location, finding.message));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Item, Verdict};
+use super::{Item, Verdict, WAY_PAST, decision};
 use crate::crd;
 use crate::finding::Severity;
 use crate::finding::words::{counted, printable};
@@ -71,11 +71,6 @@ impl Response {
     }
 }
 
-/// The word for a verdict in audit annotations, logs and metrics.
-pub fn decision(allowed: bool) -> &'static str {
-    if allowed { "allowed" } else { "denied" }
-}
-
 /// The message of an Event about `object`. Others than the requester read it, so it names no stored object.
 pub fn event(attempt: &str, object: &str, verdict: &Verdict) -> String {
     let items = verdict.items();
@@ -116,10 +111,7 @@ fn way_past(offers: &[Offer]) -> String {
         return String::new();
     }
     let commands = fitting(offers.iter().map(|offer| format!("  {}\n", offer.command)), ALL_OFFERS, "command").concat();
-    format!(
-        "\nTo let this change through anyway, run this, or put the annotation on the new CRD:\n{}",
-        commands.trim_end()
-    )
+    format!("\n{WAY_PAST}{}", commands.trim_end())
 }
 
 /// What is wrong, where, and what to write instead: a line each.

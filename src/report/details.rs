@@ -1,4 +1,4 @@
-//! What a finding says beyond its message, for the formats that show no source line.
+//! What a finding says beyond its message.
 
 use super::Item;
 use crate::finding::words::shortened;
@@ -8,20 +8,20 @@ const LONGEST_WITNESS: usize = 600;
 impl Item<'_> {
     /// Each detail with its label. None is escaped yet.
     pub fn details(&self) -> Vec<(&'static str, String)> {
-        let finding = self.finding;
-        let json = |value: &serde_json::Value| shortened(&value.to_string(), LONGEST_WITNESS).into_owned();
-        let object = finding.object.as_ref().map(|object| match self.scope() {
-            Some(scope) => format!("{object}, {scope}"),
-            None => object.clone(),
+        let object = self.finding.object.as_ref().map(|object| match self.scope() {
+            Some(scope) => ("object", format!("{object}, {scope}")),
+            None => ("object", object.clone()),
         });
-        let details = [
-            ("object", object),
-            ("witness", finding.witness.as_ref().map(json)),
-            ("updated to", finding.witness_update.as_ref().map(json)),
-            ("harms", self.affected_names()),
-            ("help", finding.help.clone()),
-        ];
-        details.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+        let harms = self.affected_names().map(|names| ("harms", names));
+        let help = self.finding.help.clone().map(|help| ("help", help));
+        object.into_iter().chain(self.witnesses()).chain(harms).chain(help).collect()
+    }
+
+    pub fn witnesses(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let both = [("witness", &self.finding.witness), ("updated to", &self.finding.witness_update)];
+        both.into_iter().filter_map(|(label, witness)| {
+            Some((label, shortened(&witness.as_ref()?.to_string(), LONGEST_WITNESS).into_owned()))
+        })
     }
 
     /// The message, then each detail after its label.

@@ -1,7 +1,6 @@
 //! A verdict as GitHub Actions workflow commands, which become annotations on a pull request.
 
-use super::text::{Summary, summary_line};
-use super::{Item, Verdict};
+use super::{Item, Summary, Verdict};
 use crate::finding::Severity;
 use crate::finding::words::printable;
 use crate::policy::Offer;
@@ -14,7 +13,7 @@ pub fn render(verdict: &Verdict, summary: &Summary) -> String {
         .iter()
         .map(command)
         .chain(verdict.offers.iter().map(offer))
-        .chain([summary_line(verdict.allowed, &items, summary)])
+        .chain([summary.line(verdict.allowed, &items)])
         .collect()
 }
 

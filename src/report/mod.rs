@@ -6,13 +6,17 @@ pub mod github;
 mod item;
 pub mod markdown;
 pub mod sarif;
+mod summary;
 pub mod text;
 
 use serde::Serialize;
 
-use crate::finding::{Finding, Severity};
+use crate::finding::Finding;
 use crate::policy::{Decision, Offer, Waiver};
-pub use item::Item;
+use item::Item;
+pub use summary::Summary;
+
+const WAY_PAST: &str = "To let this change through anyway, run this, or put the annotation on the new CRD:\n";
 
 /// What `--output json` prints.
 #[derive(Debug, Serialize)]
@@ -34,13 +38,14 @@ impl From<Decision> for Verdict {
 
 impl Verdict {
     /// The findings as a person reads them: worst first, and once where versions share one.
-    pub fn items(&self) -> Vec<Item<'_>> {
+    fn items(&self) -> Vec<Item<'_>> {
         let mut items = item::group(&self.findings);
         items.sort_by_key(|item| item.finding.severity);
         items
     }
 }
 
-pub fn count(items: &[Item<'_>], severity: Severity) -> usize {
-    items.iter().filter(|item| item.finding.severity == severity).count()
+/// The word for a verdict in summaries, audit annotations, logs and metrics.
+pub fn decision(allowed: bool) -> &'static str {
+    if allowed { "allowed" } else { "denied" }
 }

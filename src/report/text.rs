@@ -4,53 +4,24 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Item, Verdict};
-use crate::finding::words::{counted, listed, printable, shortened};
+use super::{Item, Summary, Verdict, WAY_PAST};
+use crate::finding::words::{printable, shortened};
 use crate::finding::{Location, Severity};
-use crate::release::Release;
 
 /// Of a longer line, such as minified JSON, only the part around the finding is shown.
 const WIDEST_CONTEXT: usize = 100;
-const LONGEST_WITNESS: usize = 600;
-
-/// What was judged, for the last line.
-pub struct Summary {
-    pub objects: usize,
-    pub skipped_files: usize,
-    pub target: Release,
-}
 
 /// The text holds colour codes, which the output stream drops where they are not wanted.
 pub fn render(verdict: &Verdict, summary: &Summary) -> String {
     let items = verdict.items();
     let mut text: String = items.iter().map(|item| render_item(item) + "\n\n").collect();
     if !verdict.offers.is_empty() {
-        text.push_str("To let this change through anyway, run this, or put the annotation on the new CRD:\n");
+        text.push_str(WAY_PAST);
         text.extend(verdict.offers.iter().map(|offer| format!("  {}\n", offer.command)));
         text.push('\n');
     }
-    text.push_str(&summary_line(verdict.allowed, &items, summary));
+    text.push_str(&summary.line(verdict.allowed, &items));
     text
-}
-
-pub fn summary_line(allowed: bool, items: &[Item<'_>], summary: &Summary) -> String {
-    let counts: Vec<String> = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Info, "note")]
-        .into_iter()
-        .map(|(severity, noun)| (super::count(items, severity), noun))
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, noun)| counted(count, noun))
-        .collect();
-    let skipped = match summary.skipped_files {
-        0 => String::new(),
-        files => format!("; skipped {} with no manifest", counted(files, "file")),
-    };
-    format!(
-        "{}: {} in {}, for Kubernetes {}{skipped}\n",
-        if allowed { "allowed" } else { "denied" },
-        if counts.is_empty() { "no findings".to_owned() } else { listed(counts, "and") },
-        counted(summary.objects, "object"),
-        summary.target,
-    )
 }
 
 fn render_item(item: &Item<'_>) -> String {
@@ -76,11 +47,8 @@ fn render_item(item: &Item<'_>) -> String {
     } else if let Some(object) = &finding.object {
         group = group.element(Origin::path(clean(format!("{object} {}", finding.path).trim_end())));
     }
-    for (name, witness) in [("witness", &finding.witness), ("updated to", &finding.witness_update)] {
-        if let Some(witness) = witness {
-            group = group
-                .element(Level::NOTE.with_name(name).message(clean(&shortened(&witness.to_string(), LONGEST_WITNESS))));
-        }
+    for (label, witness) in item.witnesses() {
+        group = group.element(Level::NOTE.with_name(label).message(clean(&witness)));
     }
     if let Some(names) = item.affected_names() {
         group = group.element(Level::NOTE.with_name("objects").message(clean(&names)));

@@ -3,6 +3,7 @@
 //!
 //! Each node is translated to draft 2020-12 on its own, when a value first reaches it.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use jsonschema::error::ValidationErrorKind as Kind;
@@ -69,7 +70,7 @@ fn translate(schema: &Schema, purpose: Purpose, branches: &mut Vec<Arc<Schema>>)
         draft.extend(size.max.map(|max| (format!("max{noun}"), max.into())));
     }
     if !schema.required.is_empty() {
-        draft.insert("required".into(), json!(schema.required.iter().collect::<std::collections::BTreeSet<_>>()));
+        draft.insert("required".into(), json!(schema.required.iter().collect::<BTreeSet<_>>()));
     }
     for (keyword, list) in [("allOf", &schema.all_of), ("anyOf", &schema.any_of), ("oneOf", &schema.one_of)] {
         if !list.is_empty() {

@@ -147,10 +147,16 @@ type RuleRunner = fn(&Schema, &Value, Option<&Value>) -> Vec<Violation>;
 impl Schema {
     /// Prunes, defaults and validates. `previous` is the stored object that this write replaces.
     pub fn admit(&self, mut object: Value, previous: Option<&Value>) -> Admission {
-        let pruned = self.prune(&mut object);
-        self.apply_defaults(&mut object);
+        let pruned = self.normalize(&mut object);
         let violations = self.violations(&object, previous);
         Admission { stored: object, pruned, violations }
+    }
+
+    /// Prunes and defaults, as every read and write does. Returns the paths of the unknown fields.
+    pub fn normalize(&self, value: &mut Value) -> Vec<Path> {
+        let pruned = self.prune(value);
+        self.apply_defaults(value);
+        pruned
     }
 
     /// What the server would refuse in an object that is already pruned and defaulted.

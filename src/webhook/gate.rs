@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::hearing::{Decision, Hearing};
+use super::hearing::{Decision, Hearing, Hook};
 use super::intake::Body;
 use super::metrics::Metrics;
 use super::refusal::Refusal;
@@ -26,23 +26,6 @@ use crate::rules::live;
 
 /// How long a review waits for a watch that is starting anew.
 const LONGEST_WAIT_FOR_WATCH: Duration = Duration::from_secs(2);
-
-/// Which rules a review is judged by.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Hook {
-    Validate,
-    /// Only what the API server itself would refuse, before it does.
-    Precheck,
-}
-
-impl Hook {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Validate => "validate",
-            Self::Precheck => "precheck",
-        }
-    }
-}
 
 pub struct Gate {
     /// With none, the cluster's release or else the newest that is known.

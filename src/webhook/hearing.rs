@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::gate::Hook;
 use super::review::Request;
 use super::subject::{Subject, Write};
 use crate::catalog::Catalog;
@@ -21,6 +20,23 @@ use crate::rules::live;
 
 /// For one denial of a release.
 const MOST_EVENTS: usize = 32;
+
+/// Which rules a review is judged by.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hook {
+    Validate,
+    /// Only what the API server itself would refuse, before it does.
+    Precheck,
+}
+
+impl Hook {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Validate => "validate",
+            Self::Precheck => "precheck",
+        }
+    }
+}
 
 /// The circumstances, as they were when the review arrived.
 pub struct Hearing {
@@ -60,7 +76,7 @@ impl Hearing {
     }
 
     fn judge_write(&self, write: &Write) -> Judgement {
-        let mut judgement = self.change(write).judge_in(self.catalog(), &self.policy);
+        let mut judgement = self.change(write).judge(self.catalog(), &self.policy);
         if write.is_by_helm {
             judgement.relent(Leniency::ServicesFollow);
         }

@@ -12,7 +12,7 @@ use prometheus_client::registry::{Metric, Registry};
 
 use crate::cluster::{self, Health};
 use crate::finding::Severity;
-use crate::report::admission;
+use crate::report;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
@@ -63,7 +63,7 @@ impl Metrics {
     }
 
     pub fn count_review(&self, hook: &'static str, operation: &'static str, allowed: bool, elapsed: Duration) {
-        let labels = [("hook", hook), ("operation", operation), ("decision", admission::decision(allowed))];
+        let labels = [("hook", hook), ("operation", operation), ("decision", report::decision(allowed))];
         self.reviews.get_or_create(&labels).inc();
         self.durations.get_or_create(&[("hook", hook)]).observe(elapsed.as_secs_f64());
     }

@@ -12,14 +12,14 @@ use tokio::sync::watch;
 use tracing::info;
 
 use super::Stage;
-use super::gate::{Gate, Hook};
-use super::hearing::Decision;
+use super::gate::Gate;
+use super::hearing::{Decision, Hook};
 use super::intake::Intake;
 use super::limits::{LONGEST_REVIEW, Limits, parse_duration};
 use super::metrics::Metrics;
 use super::refusal::Refusal;
 use crate::finding::words::{printable, shortened};
-use crate::report::admission;
+use crate::report;
 
 const JSON: &str = "application/json";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -123,7 +123,7 @@ fn timeout(uri: &Uri) -> Duration {
 fn log(hook: Hook, Decision { request, response, .. }: &Decision, elapsed: Duration) {
     let clean = |text: &str| printable(&shortened(text, LONGEST_LOGGED)).into_owned();
     info!(
-        decision = admission::decision(response.allowed),
+        decision = report::decision(response.allowed),
         hook = hook.name(),
         operation = request.operation,
         kind = clean(&request.kind),

@@ -5,7 +5,8 @@ use super::predicate::{ordered, orderings};
 use super::translate::Outcomes;
 use crate::cel::ast::{Expr, Kind as Syntax, Literal, Macro, MacroKind, Operator};
 use crate::cel::unescape;
-use crate::compat::claim::{Claim, Fact, Kind};
+use crate::compat::claim::{Claim, Fact};
+use crate::compat::kind::Kind;
 use crate::compat::standard::item_schema;
 use crate::schema::{ListType, Schema, Type};
 

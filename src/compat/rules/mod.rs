@@ -86,8 +86,7 @@ impl<'a> Rule<'a> {
     fn passes(&self, value: &Value, previous: Option<&Value>) -> bool {
         let stored = |value: &Value| {
             let mut value = value.clone();
-            self.node.prune(&mut value);
-            self.node.apply_defaults(&mut value);
+            self.node.normalize(&mut value);
             value
         };
         cel::passes(self.node, self.index, &stored(value), previous.map(stored).as_ref()).unwrap_or(true)

@@ -3,7 +3,8 @@
 use super::{AFTER, BEFORE};
 use crate::cel::ast::{Expr, Kind as Syntax};
 use crate::cel::unescape;
-use crate::compat::claim::{Claim, Fact, Kind, Tests, default_of};
+use crate::compat::claim::{Claim, Fact, Tests, default_of};
+use crate::compat::kind::Kind;
 use crate::compat::standard::{ANYTHING, item_schema};
 use crate::schema::Schema;
 

@@ -3,7 +3,8 @@
 use super::place::Scope;
 use super::{BEFORE, fingerprint, idioms, predicate};
 use crate::cel::ast::{Expr, Kind as Syntax, Literal, Macro, MacroKind, Operator};
-use crate::compat::claim::{Claim, Fact, Kind};
+use crate::compat::claim::{Claim, Fact};
+use crate::compat::kind::Kind;
 use crate::compat::standard::item_schema;
 use crate::schema::Type;
 

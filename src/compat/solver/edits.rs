@@ -8,7 +8,8 @@ use serde_json::{Map, Value};
 use super::{Solver, letters};
 use crate::cel::ast::{Expr, Kind as Syntax, Literal};
 use crate::cel::unescape;
-use crate::compat::claim::{Claim, Fact, Kind, Tests};
+use crate::compat::claim::{Claim, Fact, Tests};
+use crate::compat::kind::{Kind, kinds};
 use crate::compat::standard::{ANYTHING, field_schema, item_schema, other_field_schema};
 use crate::json::{self};
 use crate::schema::{Schema, Type};
@@ -196,7 +197,7 @@ impl Editor {
         let validity = solver.validity_of(home);
         let mut samples: Vec<Value> = Vec::new();
         for guess in self.guesses().chain(home.choices.iter().take(MOST_HINTS).cloned()) {
-            let is_plain = super::kinds(home).any(|kind| kind == Kind::of(&guess));
+            let is_plain = kinds(home).any(|kind| kind == Kind::of(&guess));
             if is_plain && !samples.contains(&guess) && validity.allows(&guess, solver.tests) {
                 samples.push(guess);
             }

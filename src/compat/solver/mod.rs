@@ -16,11 +16,12 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::claim::{Claim, Fact, Kind, Tests};
+use super::claim::{Claim, Fact, Tests};
+use super::kind::{Kind, kinds};
 use crate::format::{Solved, StringQuery};
 use crate::json::weight;
 use crate::pattern::Budget;
-use crate::schema::{Schema, Type};
+use crate::schema::Schema;
 pub use allowance::Allowance;
 use problem::Problem;
 
@@ -191,24 +192,6 @@ impl<'a> Solver<'a> {
             Solved::GaveUp(reason) => Err(Miss::Unsure(reason)),
         }
     }
-}
-
-/// The kinds that a node is meant to hold. The server lets a few more through, which no client relies on.
-pub fn kinds(home: &Schema) -> impl Iterator<Item = Kind> {
-    Kind::ALL.into_iter().filter(|kind| match (kind, home.declared) {
-        (Kind::Null, _) => home.is_nullable,
-        _ if home.is_int_or_string => matches!(kind, Kind::Integer | Kind::String),
-        (_, None) => true,
-        (kind, Some(declared)) => matches!(
-            (kind, declared),
-            (Kind::String, Type::String)
-                | (Kind::Integer, Type::Integer | Type::Number)
-                | (Kind::Fraction, Type::Number)
-                | (Kind::Boolean, Type::Boolean)
-                | (Kind::Object, Type::Object)
-                | (Kind::Array, Type::Array)
-        ),
-    })
 }
 
 /// The first value found. With none, it is impossible only if each attempt was.

@@ -6,7 +6,8 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::{LARGEST_VALUE, Miss, TOO_LARGE};
-use crate::compat::claim::{Claim, Fact, Kind, Tests, conjunction};
+use crate::compat::claim::{Claim, Fact, Tests, conjunction};
+use crate::compat::kind::Kind;
 use crate::compat::standard::field_schema;
 use crate::schema::Schema;
 

@@ -107,7 +107,8 @@ fn proves_rules_that_were_already_implied() {
 #[test]
 fn finds_witnesses_that_pass_the_old_rules() {
     let old = "type: string, maxLength: 63, rules: [{rule: isQuantity(self)}]";
-    breaks(old, "type: string, maxLength: 5, rules: [{rule: isQuantity(self)}]", "", json!("000000"));
+    let quantity = witness(old, &old.replace("63", "5"), "").refused.unwrap();
+    assert!(quantity.as_str().is_some_and(|digits| digits.len() == 6 && digits.parse::<u32>().is_ok()), "{quantity}");
     let ordered = format!("{A_AND_B}, required: [a, b], rules: [{{rule: self.a <= self.b}}]");
     let value = &witness(&ordered, &ordered.replace("<=", "<"), "").object["spec"]["value"];
     assert_eq!(value["a"], value["b"]);

@@ -76,8 +76,7 @@ fn judge(written: &Value, previous: Option<&Value>, crd: &Crd<'_>, version: &Ver
     let schema = version.model(target);
     let prepared = |object: &Value| {
         let mut object = object.clone();
-        let pruned = schema.prune(&mut object);
-        schema.apply_defaults(&mut object);
+        let pruned = schema.normalize(&mut object);
         envelope::prepare(&mut object, version);
         (object, pruned)
     };

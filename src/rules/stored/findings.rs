@@ -1,7 +1,7 @@
 //! What a scan has to say once it has ended.
 
-use super::scan::{Coverage, Injury, Scan, Tally};
-use super::{Concern, Stake};
+use super::scan::{Coverage, Injury, Scan};
+use super::{Concern, Stake, Tally};
 use crate::compat::Field;
 use crate::finding::{Finding, Rule, Severity};
 use crate::release::Release;

@@ -8,13 +8,15 @@ mod findings;
 mod plan;
 mod scan;
 mod source;
+mod tally;
 
 use crate::compat::Field;
 use crate::finding::{Finding, Rule};
 pub use findings::{MANAGED_BY_REMOVED_VERSION, NOT_CHECKED};
 pub use plan::plan;
-pub use scan::{Coverage, Scan, Tally};
+pub use scan::{Coverage, Scan};
 pub use source::{Collection, Gap, Obstacle};
+pub use tally::{MOST_NAMES, Tally};
 
 pub static RULES: &[&Rule] = findings::RULES;
 

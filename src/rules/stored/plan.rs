@@ -1,5 +1,6 @@
 //! Which versions' objects a change needs to see, and against which schemas.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::scan::{Destination, Scan};
@@ -46,7 +47,7 @@ pub fn plan(
 
 /// Whether the versions, the storage version or the conversion change, or a storage version that no one can compare.
 fn moves_objects(old: &Crd<'_>, new: &Crd<'_>) -> bool {
-    let roles = |crd: &Crd<'_>| -> std::collections::BTreeSet<(String, bool, bool)> {
+    let roles = |crd: &Crd<'_>| -> BTreeSet<(String, bool, bool)> {
         crd.versions.iter().map(|version| (version.name.to_owned(), version.served, version.storage)).collect()
     };
     let hidden_storage = old.storage_version().zip(new.storage_version()).filter(|(was, _)| !was.served);

@@ -5,16 +5,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Collection, Concern, Gap, Obstacle, Stake};
+use super::{Collection, Concern, Gap, Obstacle, Stake, Tally};
 use crate::compat::{Field, Harm, losses};
 use crate::crd::{Crd, Version};
-use crate::finding::{Affected, Finding, Path};
+use crate::finding::{Finding, Path};
 use crate::json::{items, text};
 use crate::release::Release;
-use crate::rules::live::undo;
 use crate::schema::Schema;
 
-const MOST_NAMES: usize = 5;
 /// Fields that no concern names come from the objects, so their number needs a bound. The rest count as the root.
 const MOST_TALLIES: usize = 200;
 
@@ -23,7 +21,7 @@ pub struct Scan {
     pub objects: Collection,
     pub(super) kind: String,
     /// What to say if it turns out that conversion is failing.
-    pub(super) repair: Option<Finding>,
+    pub repair: Option<Finding>,
     pub(super) target: Release,
     /// A finding placed at the new CRD's versions, to copy the place from.
     pub(super) place: Finding,
@@ -69,36 +67,6 @@ pub(super) enum Injury {
     Managed(String),
 }
 
-/// Some objects: how many, and the names of the first few.
-#[derive(Default)]
-pub struct Tally {
-    pub count: u64,
-    pub names: Vec<String>,
-    /// What the first object failed, and whether that was at the root, where no write leaves things unchanged.
-    pub refusal: Option<(String, bool)>,
-}
-
-impl Tally {
-    pub fn add(&mut self, object: &Value) {
-        self.count += 1;
-        if self.names.len() < MOST_NAMES {
-            self.names.push(match (text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"])) {
-                ("", name) => name.to_owned(),
-                (namespace, name) => format!("{namespace}/{name}"),
-            });
-        }
-    }
-
-    /// "2 of 140 stored objects".
-    pub fn among(&self, all: u64) -> String {
-        if all == 1 { "the only stored object".to_owned() } else { format!("{} of {all} stored objects", self.count) }
-    }
-
-    pub fn affected(&self, of: u64) -> Affected {
-        Affected { count: self.count, of, names: self.names.clone() }
-    }
-}
-
 impl Scan {
     pub(super) fn new(
         old: &Crd<'_>,
@@ -110,7 +78,7 @@ impl Scan {
         Self {
             objects: Collection::at(old, version),
             kind: old.names.kind.to_owned(),
-            repair: undo::repair(old, new),
+            repair: None,
             target,
             place: new.document.place(Finding::new(&super::findings::NOT_CHECKED, "spec.versions", "")),
             old: Arc::clone(version.model(target)),
@@ -128,8 +96,7 @@ impl Scan {
         self.seen.add(&object);
         let managers = Path::from("metadata.managedFields").remove_from(&mut object).unwrap_or_default();
         self.has_seen_managers |= !items(&managers).is_empty();
-        self.old.prune(&mut object);
-        self.old.apply_defaults(&mut object);
+        self.old.normalize(&mut object);
         let mut injuries: BTreeMap<Injury, Option<(String, bool)>> = BTreeMap::new();
         for concern in &self.concerns {
             if let Stake::RemovedVersion(version) = &concern.stake
@@ -180,8 +147,7 @@ impl Scan {
 
     fn harm(&self, object: &Value, destination: &Destination) -> Harm {
         let mut written = object.clone();
-        destination.schema.prune(&mut written);
-        destination.schema.apply_defaults(&mut written);
+        destination.schema.normalize(&mut written);
         let mut harm = Harm { losses: losses(object, &written), refusals: Vec::new() };
         harm.losses.retain(|path| !self.is_only_default(object, path));
         if destination.validates {

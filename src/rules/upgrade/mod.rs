@@ -1,6 +1,7 @@
 //! `upgrade/`: one version before and after an update.
 
 mod clients;
+mod place;
 mod schema;
 
 use super::stored::{Concern, Stake};

@@ -1,0 +1,20 @@
+//! The threads on which requests wait, and those on which their answers are read.
+
+use tokio::runtime::Runtime;
+
+/// For any thread that runs the rules, which recurse as deep as a document nests.
+pub const STACK_BYTES: usize = 16 << 20;
+
+pub fn runtime() -> std::io::Result<Runtime> {
+    tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()
+}
+
+/// Runs CPU work off the async threads.
+pub(super) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(outcome) => outcome,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and drops this task too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
