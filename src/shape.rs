@@ -1,5 +1,7 @@
 //! The fields and JSON types of a built-in kind, and what the API server's strict decoding makes of a value.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::finding::{Bounded, Path, Trail};
@@ -63,7 +65,18 @@ pub enum Fault {
 
 impl Shape {
     pub fn mismatches<'a>(&self, value: &'a Value, trail: Trail<'_>, target: Release) -> Vec<Mismatch<'a>> {
-        let mut decoder = Decoder { target, found: Bounded::default() };
+        self.mismatches_outside(HashSet::new(), value, trail, target)
+    }
+
+    /// `sound` holds the addresses of the objects in `value` that are known to have none.
+    pub fn mismatches_outside<'a>(
+        &self,
+        sound: HashSet<*const Value>,
+        value: &'a Value,
+        trail: Trail<'_>,
+        target: Release,
+    ) -> Vec<Mismatch<'a>> {
+        let mut decoder = Decoder { target, sound, found: Bounded::default() };
         decoder.decode(self, value, trail, false);
         decoder.found.into_vec()
     }
@@ -92,6 +105,7 @@ impl Shape {
 
 struct Decoder<'a> {
     target: Release,
+    sound: HashSet<*const Value>,
     found: Bounded<Mismatch<'a>>,
 }
 
@@ -113,6 +127,7 @@ impl<'a> Decoder<'a> {
                     self.decode(shape, entry, trail.key(key), is_lenient);
                 }
             }
+            (Shape::Object(_), _) if self.sound.contains(&std::ptr::from_ref(value)) => {}
             (Shape::Object(groups), Value::Object(entries)) => {
                 let fields = || groups.iter().copied().flatten();
                 for (key, entry) in entries {

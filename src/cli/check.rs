@@ -89,8 +89,8 @@ fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, scope: Scope) 
     }
     let summary =
         Summary { objects: submitted.manifests.documents.len(), skipped_files: submitted.skipped_files, target };
-    let decision = policy::decide(judgement, &policy);
     // The process is about to end, which frees these at no cost.
-    std::mem::forget((submitted, installed));
+    std::mem::forget((submitted, installed, std::mem::take(&mut judgement.spent)));
+    let decision = policy::decide(judgement, &policy);
     options.output.report(&Verdict::from(decision), &summary)
 }

@@ -61,7 +61,7 @@ pub fn item_schema(list: &Schema) -> &Schema {
 
 /// The schema with the standard fields of each resource declared, so that they compare like any others.
 pub fn completed(schema: &Arc<Schema>) -> Arc<Schema> {
-    if !holds_resource(schema) {
+    if !(schema.is_root || schema.holds_embedded) {
         return Arc::clone(schema);
     }
     let mut copy = Schema::clone(schema);
@@ -73,11 +73,6 @@ pub fn completed(schema: &Arc<Schema>) -> Arc<Schema> {
         declare(&mut copy, &STANDARD_FIELDS);
     }
     Arc::new(copy)
-}
-
-fn holds_resource(schema: &Schema) -> bool {
-    let mut children = schema.properties.values().chain(&schema.items).chain(schema.values());
-    schema.is_root || schema.is_embedded || children.any(|child| holds_resource(child))
 }
 
 /// Adds what `standard` has and `schema` lacks. The server keeps just those, whatever the schema says.

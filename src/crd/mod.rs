@@ -6,10 +6,12 @@ mod conversion;
 mod priority;
 mod version;
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
+use crate::json::size::json_bytes;
 use crate::json::{Part, text, texts};
 use crate::manifest::Document;
 use crate::release::Release;
@@ -34,6 +36,7 @@ pub struct Crd<'a> {
     pub versions: Vec<Version<'a>>,
     /// Where each name stands in `versions`.
     version_positions: BTreeMap<&'a str, usize>,
+    spec_bytes: OnceCell<usize>,
 }
 
 #[derive(Debug)]
@@ -70,6 +73,7 @@ impl<'a> Crd<'a> {
             names: Names::of(&spec["names"]),
             version_positions: versions.iter().enumerate().map(|(index, version)| (version.name, index)).collect(),
             versions,
+            spec_bytes: OnceCell::new(),
         })
     }
 
@@ -124,6 +128,11 @@ impl<'a> Crd<'a> {
             none if none.is_empty() => self.storage_version().map(|version| version.name).into_iter().collect(),
             listed => listed,
         }
+    }
+
+    /// The length of the spec as JSON, which takes a walk of all of it.
+    pub fn spec_bytes(&self) -> usize {
+        *self.spec_bytes.get_or_init(|| json_bytes(self.spec))
     }
 
     pub fn is_namespaced(&self) -> bool {

@@ -71,6 +71,7 @@ impl Change<'_> {
         if policy.checks_conventions() {
             judgement.findings.extend(rules::lint::check_conventions(&context));
         }
+        judgement.spent = context.schemas();
         judgement
     }
 

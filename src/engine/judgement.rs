@@ -1,6 +1,7 @@
 //! What the rules found, and what they still need to know.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::leniency::{self, Leniency};
 use crate::crd::Crd;
@@ -9,6 +10,7 @@ use crate::policy::{Decision, Occasion, Overridable, Policy};
 use crate::rules::input;
 use crate::rules::live::{Question, deletion, trim};
 use crate::rules::stored::{Collection, Scan};
+use crate::schema::Schema;
 
 #[derive(Default)]
 pub struct Judgement {
@@ -17,6 +19,8 @@ pub struct Judgement {
     pub scans: Vec<Scan>,
     /// What only a cluster can answer.
     pub questions: Vec<Question>,
+    /// The schemas that were read, so that the caller can put off freeing them.
+    pub spent: Vec<Arc<Schema>>,
     pub(super) overridable: Vec<Overridable>,
     /// How many findings the scans hold.
     pub(super) scanned_findings: usize,

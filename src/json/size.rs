@@ -3,16 +3,27 @@
 use serde_json::Value;
 
 pub fn json_bytes(value: &Value) -> usize {
-    let punctuation = |entries: usize| entries.max(1) + 1;
     match value {
         Value::String(text) => string_bytes(text),
-        Value::Array(items) => punctuation(items.len()) + items.iter().map(json_bytes).sum::<usize>(),
-        Value::Object(fields) => {
-            let entries = fields.iter().map(|(key, field)| string_bytes(key) + 1 + json_bytes(field));
-            punctuation(fields.len()) + entries.sum::<usize>()
-        }
+        Value::Array(items) => collection_bytes(items.iter().map(json_bytes)),
+        Value::Object(fields) => object_bytes(fields.iter().map(|(key, field)| (key, json_bytes(field)))),
         scalar => scalar.to_string().len(),
     }
+}
+
+/// From each key, and the length of its value.
+pub fn object_bytes<'a>(members: impl Iterator<Item = (&'a String, usize)>) -> usize {
+    collection_bytes(members.map(|(key, bytes)| string_bytes(key) + 1 + bytes))
+}
+
+/// Each part is followed by a comma or the closing bracket.
+fn collection_bytes(parts: impl Iterator<Item = usize>) -> usize {
+    1 + parts.map(|bytes| bytes + 1).sum::<usize>().max(1)
+}
+
+/// The most that a value read from this text can take. Other writers leave `<`, `>` and `&` as they are.
+pub fn most_bytes(json: &[u8]) -> usize {
+    json.len() + usize::from(added_by_escape(b'<')) * memchr::memchr3_iter(b'<', b'>', b'&', json).count()
 }
 
 pub fn string_bytes(text: &str) -> usize {

@@ -14,13 +14,19 @@ pub struct Document {
     pub value: Value,
     /// Empty, or where the object stands in a List: `items[1]`.
     pub path: Path,
+    /// It is known to take no more than this as JSON.
+    pub most_bytes: usize,
     passage: Option<Arc<Passage>>,
 }
 
 impl Document {
     /// An object that came from no file.
     pub fn new(value: Value) -> Self {
-        Self { value, path: Path::default(), passage: None }
+        Self { value, path: Path::default(), most_bytes: usize::MAX, passage: None }
+    }
+
+    pub fn within(self, most_bytes: usize) -> Self {
+        Self { most_bytes, ..self }
     }
 
     pub(super) fn written(value: Value, passage: Passage) -> Self {
@@ -96,8 +102,12 @@ impl Document {
             Some(other) => return Err(Cause::ItemsNotAList(words::kind_of(&other))),
         };
         let path = self.path.key("items");
-        let item =
-            |(index, value)| Self { value: self.typed(value), path: path.index(index), passage: self.passage.clone() };
+        let item = |(index, value)| Self {
+            value: self.typed(value),
+            path: path.index(index),
+            passage: self.passage.clone(),
+            ..*self
+        };
         Ok(items.into_iter().enumerate().map(item).collect())
     }
 

@@ -48,8 +48,12 @@ impl Manifests {
 
     /// Takes an object or a List that came from no file, such as the one in a review.
     pub fn from_value(value: Value) -> Self {
+        Self::of(Document::new(value))
+    }
+
+    pub fn of(document: Document) -> Self {
         let mut manifests = Self::default();
-        manifests.add(Document::new(value));
+        manifests.add(document);
         manifests
     }
 

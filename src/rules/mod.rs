@@ -12,12 +12,14 @@ pub mod upgrade;
 pub mod versions;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use crate::catalog::Catalog;
-use crate::crd::Crd;
+use crate::crd::{Crd, Version};
 use crate::finding::Rule;
 use crate::manifest::{Document, Manifests};
 use crate::release::Release;
+use crate::schema::Schema;
 
 /// The order in which they are listed.
 const FAMILIES: [&str; 9] =
@@ -67,7 +69,7 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(submitted: &'a Manifests, installed_documents: &'a [Document], target: Release) -> Self {
         let installed = Crd::all(installed_documents);
-        Self {
+        let context = Self {
             submitted,
             crds: Crd::all(&submitted.documents),
             catalog: Catalog::of_release(target, &installed),
@@ -75,7 +77,19 @@ impl<'a> Context<'a> {
             installed,
             installed_documents,
             target,
+        };
+        for (old, new) in context.crds.iter().filter_map(|new| Some((context.previous(new)?, new))) {
+            for version in &new.versions {
+                old.version(version.name).inspect(|old| old.read_beside(version, target));
+            }
         }
+        context
+    }
+
+    /// Each schema that has been read.
+    pub fn schemas(&self) -> Vec<Arc<Schema>> {
+        let versions = self.crds.iter().chain(&self.installed).flat_map(|crd| &crd.versions);
+        versions.filter_map(Version::model_if_read).cloned().collect()
     }
 
     /// The installed CRD that `crd` would update.

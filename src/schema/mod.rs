@@ -61,6 +61,10 @@ pub struct Schema {
     pub one_of: Vec<Arc<Schema>>,
     pub not: Option<Arc<Schema>>,
     pub rules: cel::Rules,
+    /// It, or a field or item at any depth, has a CEL rule.
+    pub holds_rules: bool,
+    /// Likewise, is an embedded resource.
+    pub holds_embedded: bool,
     validators: combined::Validators,
 }
 
@@ -197,6 +201,11 @@ impl Schema {
     /// Whether `key` is `apiVersion`, `kind` or `metadata` of a resource, which the server looks after itself.
     pub fn is_standard_field(&self, key: &str) -> bool {
         (self.is_root || self.is_embedded) && matches!(key, "apiVersion" | "kind" | "metadata")
+    }
+
+    /// The schemas of its fields, items and values.
+    pub fn children(&self) -> impl Iterator<Item = &Arc<Schema>> {
+        self.properties.values().chain(&self.items).chain(self.values())
     }
 
     pub fn branches(&self) -> impl Iterator<Item = &Arc<Schema>> {

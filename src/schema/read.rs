@@ -1,5 +1,6 @@
 //! An `openAPIV3Schema` as written, to a `Schema`. What is missing or mistyped reads as unset.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -20,20 +21,23 @@ impl Schema {
     /// Likewise, sharing each part that is written just as in `twin`, which was read with the same settings.
     /// An update changes little, so most of two schemas is then read, compiled and compared only once.
     pub fn read_beside(written: &Value, target: Release, keeps_all_unknown: bool, twin: Option<Twin<'_>>) -> Self {
-        Self { is_root: true, ..Reader { target, keeps_all_unknown }.node(written, false, twin) }
+        let mut reader = Reader { target, keeps_all_unknown, patterns: HashMap::new() };
+        Self { is_root: true, ..reader.node(written, false, twin) }
     }
 }
 
 /// A node as it was written, and as it was read.
 pub type Twin<'a> = (&'a Value, &'a Arc<Schema>);
 
-struct Reader {
+struct Reader<'a> {
     target: Release,
     keeps_all_unknown: bool,
+    /// A schema repeats a few patterns many times. Each is parsed and compiled once.
+    patterns: HashMap<&'a str, Option<Pattern>>,
 }
 
-impl Reader {
-    fn node(&self, written: &Value, inherits_keeping: bool, twin: Option<Twin<'_>>) -> Schema {
+impl<'a> Reader<'a> {
+    fn node(&mut self, written: &'a Value, inherits_keeping: bool, twin: Option<Twin<'_>>) -> Schema {
         let mut schema = Schema { keeps_unknown: inherits_keeping || self.keeps_all_unknown, ..Schema::default() };
         for (keyword, value) in entries(written).filter(|(_, value)| !value.is_null()) {
             self.keyword(&mut schema, keyword, value, written, twin);
@@ -43,24 +47,33 @@ impl Reader {
             let twin = twin.and_then(|(written, twin)| Some((&written["items"], twin.items.as_ref()?)));
             schema.items = Some(self.child(items, schema.keeps_unknown, twin));
         }
+        schema.holds_rules = !schema.rules.written().is_empty() || schema.children().any(|child| child.holds_rules);
+        schema.holds_embedded = schema.is_embedded || schema.children().any(|child| child.holds_embedded);
         schema
     }
 
-    fn child(&self, written: &Value, inherits_keeping: bool, twin: Option<Twin<'_>>) -> Arc<Schema> {
+    fn child(&mut self, written: &'a Value, inherits_keeping: bool, twin: Option<Twin<'_>>) -> Arc<Schema> {
         match twin {
             Some((same, schema)) if same == written => Arc::clone(schema),
             _ => Arc::new(self.node(written, inherits_keeping, twin)),
         }
     }
 
-    fn keyword(&self, schema: &mut Schema, keyword: &str, value: &Value, written: &Value, twin: Option<Twin<'_>>) {
+    fn keyword(
+        &mut self,
+        schema: &mut Schema,
+        keyword: &str,
+        value: &'a Value,
+        written: &Value,
+        twin: Option<Twin<'_>>,
+    ) {
         let (text, list) = (text(value), items(value));
-        let child = |written: &Value| self.child(written, false, None);
+        let mut child = |written: &'a Value| self.child(written, false, None);
         match keyword {
             "type" => schema.declared = Type::named(text),
             "properties" => {
                 let properties = entries(value);
-                let property = |(name, property): (&String, &Value)| {
+                let property = |(name, property): (&String, &'a Value)| {
                     let twin =
                         twin.and_then(|(written, twin)| Some((&written[keyword][name], twin.properties.get(name)?)));
                     (name.clone(), self.child(property, false, twin))
@@ -88,7 +101,9 @@ impl Reader {
             "minProperties" | "maxProperties" => {
                 schema.property_count = size(&written["minProperties"], &written["maxProperties"]);
             }
-            "pattern" if !text.is_empty() => schema.pattern = Pattern::parse(text).ok(),
+            "pattern" if !text.is_empty() => {
+                schema.pattern = self.patterns.entry(text).or_insert_with(|| Pattern::parse(text).ok()).clone();
+            }
             "format" => {
                 schema.format_name = text.to_owned();
                 schema.format = Format::named(text, self.target);

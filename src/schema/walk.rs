@@ -42,10 +42,14 @@ impl<'a> Node<'a> {
 
     /// Calls `visit` on this node, then on every node below it, but for the parts that are shared with the twin.
     pub fn walk(&self, visit: &mut impl FnMut(&Node<'_>)) {
-        if self.twin.is_none_or(|twin| !std::ptr::eq(twin, self.schema)) {
+        if !self.is_shared() {
             visit(self);
             self.each_child(&mut |child| child.walk(visit));
         }
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.twin.is_some_and(|twin| std::ptr::eq(twin, self.schema))
     }
 
     pub fn each_child(&self, visit: &mut dyn FnMut(&Node<'_>)) {

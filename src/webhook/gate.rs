@@ -157,8 +157,8 @@ fn begin(hearing: &Hearing, body: Body) -> Result<Progress, Refusal> {
         Subject::Release(secret) if is_thorough => Need::Release(secret),
         Subject::Write(write) if is_thorough && has_cluster && write.is_list => Need::InstalledCrds(write),
         subject => {
-            let judgement = hearing.judge(&subject);
-            discard_later(subject);
+            let mut judgement = hearing.judge(&subject);
+            discard_later((subject, std::mem::take(&mut judgement.spent)));
             if !(has_cluster && judgement.waits_for_facts()) {
                 return Ok(Progress::Decided(hearing.decide(request, judgement, &HashSet::new())));
             }

@@ -10,6 +10,7 @@ use super::limits::MOST_ITEMS;
 use super::refusal::Refusal;
 use crate::crd;
 use crate::finding::words::{kind_of, listed, shown};
+use crate::json::size::most_bytes;
 use crate::json::{items, strings, text};
 use crate::report::admission::Response;
 
@@ -25,6 +26,8 @@ pub struct Review {
     pub object: Value,
     /// Null on a creation.
     pub old_object: Value,
+    /// Neither object takes more than this as JSON.
+    pub most_bytes: usize,
     /// It nests past the limit, so the objects hold their deep members, such as `spec`, as text.
     pub is_too_deep: bool,
 }
@@ -54,7 +57,8 @@ impl Review {
     }
 
     fn read(body: &[u8]) -> Result<Self, String> {
-        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+        let body =
+            str::from_utf8(body).map_err(|_| "the body is not JSON: it is not UTF-8")?.trim_start_matches('\u{feff}');
         let (mut review, is_too_deep) = json(body)
             .map_err(|error| format!("the body is not JSON: {}", error.to_string().replace("EOF", "it ends")))?;
         expect_object(&review, "the body")?;
@@ -89,7 +93,7 @@ impl Review {
             dry_run: request["dryRun"] == true,
             user_info: take(&mut request, "userInfo"),
         };
-        Ok(Self { request, object, old_object, is_too_deep })
+        Ok(Self { request, object, old_object, most_bytes: most_bytes(body.as_bytes()), is_too_deep })
     }
 }
 
@@ -117,10 +121,10 @@ fn take(object: &mut Value, key: &str) -> Value {
 }
 
 /// The API server takes deeper CRDs than crdgate reads. Those still need an answer that a person gets to see.
-fn json(body: &[u8]) -> serde_json::Result<(Value, bool)> {
-    match serde_json::from_slice(body) {
+fn json(body: &str) -> serde_json::Result<(Value, bool)> {
+    match serde_json::from_str(body) {
         Err(error) if error.to_string().starts_with("recursion limit") => {
-            Ok((outline(serde_json::from_slice(body)?, OUTER_LEVELS), true))
+            Ok((outline(serde_json::from_str(body)?, OUTER_LEVELS), true))
         }
         parsed => Ok((parsed?, false)),
     }

@@ -34,7 +34,7 @@ pub struct Write {
 
 impl Subject {
     pub fn of(review: Review) -> (Request, Self) {
-        let Review { request, object, old_object, is_too_deep } = review;
+        let Review { request, object, old_object, most_bytes, is_too_deep } = review;
         let is_crd = request.kind == crd::KIND;
         let is_list = request.kind.ends_with("List") && object.get("items").is_some();
         let subject = match request.operation {
@@ -47,7 +47,7 @@ impl Subject {
             "CREATE" | "UPDATE" if is_crd || is_list => Self::Write(Write {
                 is_list,
                 is_by_helm: engine::is_helm(&request.field_manager) && ReleaseName::of(&object).is_some(),
-                submitted: Manifests::from_value(object),
+                submitted: Manifests::of(Document::new(object).within(most_bytes)),
                 installed: Manifests::from_value(old_object).documents,
             }),
             "CREATE" if request.kind == "Secret" && helm::is_pending(&object) => Self::Release(object),

@@ -33,7 +33,7 @@ static MISTYPED_FIELD: Rule = Rule::error(
 pub(super) fn check(subject: Subject<'_>) -> (Findings, HashSet<Path>) {
     let mut findings = Findings::default();
     let mut explained = HashSet::new();
-    for mismatch in mismatches(subject.crd, subject.target) {
+    for mismatch in mismatches(subject.crd, unchanged(subject), subject.target) {
         let name = mismatch.path.last_key().unwrap_or_default();
         let unknown = |message: String, help: String, is_dropped: bool| {
             let message =
@@ -66,12 +66,24 @@ pub(super) fn check(subject: Subject<'_>) -> (Findings, HashSet<Path>) {
 /// Where a CRD needs a string and has something else.
 pub fn missing_strings(crd: &Crd<'_>, target: Release) -> Vec<Path> {
     let wants_string = |mismatch: &Mismatch<'_>| matches!(mismatch.fault, Fault::Mistyped(A_STRING));
-    mismatches(crd, target).into_iter().filter(wants_string).map(|mismatch| mismatch.path).collect()
+    mismatches(crd, HashSet::new(), target).into_iter().filter(wants_string).map(|mismatch| mismatch.path).collect()
 }
 
-fn mismatches<'a>(crd: &Crd<'a>, target: Release) -> Vec<Mismatch<'a>> {
+fn mismatches<'a>(crd: &Crd<'a>, sound: HashSet<*const Value>, target: Release) -> Vec<Mismatch<'a>> {
     let shape = if crd.is_legacy { &shapes::LEGACY } else { &shapes::CURRENT };
-    shape.mismatches(&crd.document.value, Trail::Root, target)
+    shape.mismatches_outside(sound, &crd.document.value, Trail::Root, target)
+}
+
+/// The nodes that an API server has decoded already, as part of the CRD that it holds.
+fn unchanged(subject: Subject<'_>) -> HashSet<*const Value> {
+    let mut shared = HashSet::new();
+    for (version, root) in subject.crd.schemas(subject.target) {
+        let Some(passed) = subject.passed(version) else { continue };
+        root.beside(Some(passed)).walk(&mut |node| {
+            node.each_child(&mut |child| shared.extend(child.is_shared().then_some(std::ptr::from_ref(child.written))));
+        });
+    }
+    shared
 }
 
 /// Adds the version, and the field of the custom object, that a finding's path lies in.

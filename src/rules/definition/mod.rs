@@ -19,10 +19,11 @@ mod versions;
 use std::collections::HashSet;
 
 use super::{Context, input, rules_of};
-use crate::crd::Crd;
+use crate::crd::{Crd, Version};
 use crate::finding::{Finding, Findings, Path, Rule, Step, words};
 use crate::format::names::NameFault;
 use crate::release::Release;
+use crate::schema::Schema;
 
 type Check = super::Check<fn(Subject<'_>, &mut Findings)>;
 
@@ -52,6 +53,15 @@ struct Subject<'a> {
     target: Release,
     /// Held to the demands of `v1`, which `v1beta1` does not make.
     is_strict: bool,
+}
+
+impl<'a> Subject<'a> {
+    /// The version's old schema, if an API server holds it and so has made these checks of all that stays as it is.
+    fn passed(self, version: &Version<'_>) -> Option<&'a Schema> {
+        let is_held = |old: &&Crd<'_>| old.document.value["metadata"]["uid"].is_string();
+        let old = self.previous.filter(is_held).filter(|old| !old.preserves_unknown_fields() && !old.is_legacy)?;
+        Some(old.version(version.name).filter(|_| self.is_strict)?.model(self.target))
+    }
 }
 
 /// The findings for one CRD, placed.

@@ -19,7 +19,10 @@ static TOO_LARGE: Rule = Rule::error(
 const ETCD_LIMIT: usize = 1536 << 10;
 
 pub fn too_large(crd: &Crd<'_>) -> Option<Finding> {
-    let mut size = json_bytes(crd.spec) + json_bytes(&crd.document.value["metadata"]);
+    if crd.document.most_bytes <= ETCD_LIMIT {
+        return None;
+    }
+    let mut size = crd.spec_bytes() + json_bytes(&crd.document.value["metadata"]);
     // The server stores a schema that all versions share only once.
     if size > ETCD_LIMIT
         && let [first, rest @ ..] = items(&crd.spec["versions"])

@@ -1,11 +1,9 @@
 //! Traps on the way from a file to a served CRD and its objects.
 
-use serde_json::Value;
-
 use super::{Check, Subject, about};
 use crate::crd::{CA_BUNDLE_CHECKED_SINCE, Crd};
 use crate::finding::{Finding, Findings, Rule};
-use crate::json::size::{json_bytes, string_bytes};
+use crate::json::size::{json_bytes, object_bytes, string_bytes};
 use crate::json::{entries, text};
 use crate::release::Release;
 use crate::rules::definition;
@@ -38,16 +36,18 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 fn check(Subject { crd, target, .. }: Subject<'_>, found: &mut Findings) {
     // No way of applying helps a CRD that etcd cannot hold.
-    found.extend(too_large_to_apply(&crd.document.value).filter(|_| definition::size::too_large(crd).is_none()));
+    found.extend(too_large_to_apply(crd).filter(|_| definition::size::too_large(crd).is_none()));
     found.extend(placeholder_ca_bundle(crd, target));
     for (version, root) in crd.schemas(target) {
         root.each_child(&mut |child| found.extend(root_items(child).map(|finding| finding.version(version.name))));
     }
 }
 
-fn too_large_to_apply(crd: &Value) -> Option<Finding> {
+fn too_large_to_apply(crd: &Crd<'_>) -> Option<Finding> {
     // A CRD that has been through an API server got there some other way.
-    if ["uid", "managedFields"].iter().any(|key| !crd["metadata"][key].is_null()) {
+    let was_applied = ["uid", "managedFields"].iter().any(|key| !crd.document.value["metadata"][key].is_null());
+    // Its own annotations count twice at the most, and the new one has a key.
+    if was_applied || crd.document.most_bytes < MOST_ANNOTATION_BYTES / 3 {
         return None;
     }
     let size = annotation_bytes(crd);
@@ -61,14 +61,16 @@ fn too_large_to_apply(crd: &Value) -> Option<Finding> {
 }
 
 /// The size of the annotations once kubectl has added its copy, which replaces an earlier one and ends in a line break.
-pub(super) fn annotation_bytes(crd: &Value) -> usize {
-    let annotations = &crd["metadata"]["annotations"];
+pub(super) fn annotation_bytes(crd: &Crd<'_>) -> usize {
+    let annotations = &crd.document.value["metadata"]["annotations"];
     let others = entries(annotations).filter(|(key, _)| *key != LAST_APPLIED);
     let other_bytes: usize = others.map(|(key, value)| key.len() + text(value).len()).sum();
     let earlier_copy =
         annotations.get(LAST_APPLIED).map_or(0, |copy| string_bytes(LAST_APPLIED) + 1 + json_bytes(copy));
     let added_key = if annotations.is_null() { r#""annotations":{},"#.len() } else { 0 };
-    other_bytes + LAST_APPLIED.len() + json_bytes(crd) - earlier_copy + added_key + 1
+    let members = entries(&crd.document.value)
+        .map(|(key, part)| (key, if key == "spec" { crd.spec_bytes() } else { json_bytes(part) }));
+    other_bytes + LAST_APPLIED.len() + object_bytes(members) - earlier_copy + added_key + 1
 }
 
 fn placeholder_ca_bundle(crd: &Crd<'_>, target: Release) -> Option<Finding> {

@@ -12,7 +12,6 @@ use serde_json::Value;
 
 pub use run::{explain, passes, validate, validate_default};
 
-use super::Schema;
 use crate::cel::ast::Expr;
 use crate::cel::{CompileError, Declared, Environment, Problem, Program, parse};
 use crate::json::text;
@@ -30,7 +29,6 @@ pub struct Rules {
     target: Option<Release>,
     declared: OnceLock<Option<Arc<Declared>>>,
     compiled: OnceLock<Arc<[CompiledRule]>>,
-    are_at_or_below: OnceLock<bool>,
 }
 
 /// One entry, as written. What is left out is empty.
@@ -132,12 +130,4 @@ impl Expression {
             }
         }
     }
-}
-
-/// Whether the node, or any below it, has a rule.
-pub fn has_rules(schema: &Schema) -> bool {
-    *schema.rules.are_at_or_below.get_or_init(|| {
-        let mut children = schema.properties.values().chain(&schema.items).chain(schema.values());
-        !schema.rules.written.is_empty() || children.any(|child| has_rules(child))
-    })
 }

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
-use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{CompiledRule, Validation, field_path, has_rules, types};
-use crate::cel::{Declared, Fault};
+use super::types::{self, IMPLIED_METADATA};
+use super::{CompiledRule, Validation, field_path};
+use crate::cel::Fault;
 use crate::finding::words::shortened;
 use crate::finding::{Bounded, Trail};
 use crate::schema::{Breach, ListType, Schema, Violation};
@@ -58,42 +58,44 @@ struct Walk {
 impl Walk {
     fn run(schema: &Schema, value: &Value, previous: Option<&Value>, may_quote_values: bool) -> Vec<Violation> {
         let mut walk = Self { budget: OBJECT_BUDGET, may_quote_values, found: Bounded::default() };
-        if has_rules(schema) {
-            let _ = walk.node(schema, types::declared(schema), value, previous, Trail::Root);
-        }
+        let _ = walk.node(schema, false, value, previous, Trail::Root);
         walk.found.into_vec()
     }
 
+    /// `is_implied` marks a `metadata` in whose place its resource's type has the stock one.
     fn node(
         &mut self,
         schema: &Schema,
-        declared: Option<&Arc<Declared>>,
+        is_implied: bool,
         value: &Value,
         previous: Option<&Value>,
         trail: Trail<'_>,
     ) -> ControlFlow<()> {
         // No rule runs on a null, nor at or below a node that its parent's type does not show.
-        let Some(declared) = declared.filter(|_| !value.is_null() && has_rules(schema)) else {
+        if !schema.holds_rules || value.is_null() || !types::is_typed(schema) {
             return ControlFlow::Continue(());
-        };
+        }
         let previous = previous.filter(|previous| !previous.is_null());
         self.rules(schema, value, previous, trail)?;
         match (value, &schema.items) {
             (Value::Object(fields), _) => {
-                for (key, field) in fields {
+                for (key, field) in
+                    fields.iter().filter(|(key, _)| !is_implied || IMPLIED_METADATA.contains(&key.as_str()))
+                {
                     let Some(child) = schema.child(key) else { continue };
                     let previous = previous.and_then(|previous| previous.get(key));
-                    self.node(child, declared.property(key).or(declared.element()), field, previous, trail.key(key))?;
+                    let is_implied = key == "metadata" && types::has_implied_fields(schema);
+                    self.node(child, is_implied, field, previous, trail.key(key))?;
                 }
             }
-            (Value::Array(items), Some(child)) if has_rules(child) => {
+            (Value::Array(items), Some(child)) if child.holds_rules => {
                 let is_keyed = matches!(schema.list_type, ListType::Map(_));
                 let earlier = previous.filter(|_| is_keyed).and_then(Value::as_array).into_iter().flatten().rev();
                 let earlier: HashMap<_, _> = earlier.map(|item| (schema.list_type.identity(item), item)).collect();
                 for (index, item) in items.iter().enumerate() {
                     let previous =
                         (!earlier.is_empty()).then(|| earlier.get(&schema.list_type.identity(item))).flatten();
-                    self.node(child, declared.element(), item, previous.copied(), trail.index(index))?;
+                    self.node(child, false, item, previous.copied(), trail.index(index))?;
                 }
             }
             _ => {}
@@ -102,7 +104,8 @@ impl Walk {
     }
 
     fn rules(&mut self, schema: &Schema, value: &Value, previous: Option<&Value>, trail: Trail<'_>) -> ControlFlow<()> {
-        let compiled = types::declared(schema).map(|declared| schema.rules.compiled(declared)).unwrap_or_default();
+        let declared = (!schema.rules.written.is_empty()).then(|| types::declared(schema)).flatten();
+        let compiled = declared.map(|declared| schema.rules.compiled(declared)).unwrap_or_default();
         for (written, compiled) in schema.rules.written.iter().zip(compiled) {
             let Some(program) = compiled.rule.program.as_ref().filter(|_| applies(written, compiled, previous)) else {
                 continue;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::schema::Violation;
+use crate::schema::{Schema, Violation};
 
 fn with_rule(mut schema: Value, rule: &str) -> Value {
     schema["x-kubernetes-validations"] = json!([{"rule": rule}]);

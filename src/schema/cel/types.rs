@@ -11,10 +11,21 @@ const REQUEST_BYTES: u64 = 3 * 1024 * 1024;
 /// What fits between the quotes or brackets of a value that fills a request.
 pub const UNBOUNDED_BYTES: u64 = REQUEST_BYTES - 2;
 pub const BYTES_PER_CHARACTER: u64 = 4;
+pub const IMPLIED_METADATA: [&str; 2] = ["name", "generateName"];
 
 /// The type of a node's values. One without `type` has none, nor has a list or map of such.
 pub fn declared(schema: &Schema) -> Option<&Arc<Declared>> {
     schema.rules.declared.get_or_init(|| declare(schema).map(Arc::new)).as_ref()
+}
+
+/// Whether it has a type, told without working that out.
+pub fn is_typed(schema: &Schema) -> bool {
+    match (schema.declared, &schema.items, schema.values()) {
+        _ if schema.is_int_or_string => true,
+        (Some(Type::Array), items, _) => items.as_deref().is_some_and(is_typed),
+        (Some(Type::Object), _, Some(values)) => is_typed(values),
+        (declared, ..) => declared.is_some(),
+    }
 }
 
 /// How many values of the node one request can hold.
@@ -73,20 +84,20 @@ fn fields(schema: &Schema) -> BTreeMap<String, Arc<Declared>> {
     let mut fields: BTreeMap<_, _> = schema.properties.iter().filter_map(typed).collect();
     if has_implied_fields(schema) {
         let text = |name: &str| (name.to_owned(), Arc::new(Declared { form: Form::String, max_size: UNBOUNDED_BYTES }));
-        let metadata = Declared { form: Form::Object([text("name"), text("generateName")].into()), max_size: 0 };
+        let metadata = Declared { form: Form::Object(IMPLIED_METADATA.map(text).into()), max_size: 0 };
         fields.extend([text("apiVersion"), text("kind"), ("metadata".to_owned(), Arc::new(metadata))]);
     }
     fields
 }
 
 /// Unless a resource declares all four of the standard fields that rules see, it gets stock ones.
-fn has_implied_fields(schema: &Schema) -> bool {
+pub fn has_implied_fields(schema: &Schema) -> bool {
     let declares = |holder: &Schema, names: [&str; 2]| {
         names.iter().all(|name| holder.properties.get(*name).is_some_and(|field| field.declared == Some(Type::String)))
     };
     let metadata = schema.properties.get("metadata").filter(|metadata| metadata.declared == Some(Type::Object));
     let declares_all =
-        declares(schema, ["apiVersion", "kind"]) && metadata.is_some_and(|it| declares(it, ["name", "generateName"]));
+        declares(schema, ["apiVersion", "kind"]) && metadata.is_some_and(|it| declares(it, IMPLIED_METADATA));
     (schema.is_root || schema.is_embedded) && !declares_all
 }
 
@@ -108,7 +119,7 @@ fn fewest_bytes(schema: &Schema) -> u64 {
 fn required_bytes(schema: &Schema) -> u64 {
     let value_bytes = |name: &str| match schema.properties.get(name) {
         _ if schema.is_standard_field(name) && has_implied_fields(schema) => Some(2),
-        Some(field) if field.default.is_none() && declared(field).is_some() => Some(fewest_bytes(field)),
+        Some(field) if field.default.is_none() && is_typed(field) => Some(fewest_bytes(field)),
         _ => None,
     };
     let required: BTreeSet<&String> = schema.required.iter().collect();

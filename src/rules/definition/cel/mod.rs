@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::finding::{Finding, Findings, Path, Rule};
 use crate::release::Release;
-use crate::schema::cel::{Validation, has_rules, types};
+use crate::schema::cel::{Validation, types};
 use crate::schema::extension::VALIDATIONS;
 use crate::schema::walk::Node;
 use cost::Charge;
@@ -78,7 +78,7 @@ pub fn check(root: &Node<'_>, previous: Option<&Node<'_>>, all_previous: &[Node<
 
 /// Visits the nodes that have rules.
 fn walk_rules(node: &Node<'_>, visit: &mut dyn FnMut(&Node<'_>)) {
-    if node.is_in_branch || !has_rules(node.schema) {
+    if node.is_in_branch || !node.schema.holds_rules {
         return;
     }
     if !node.schema.rules.written().is_empty() {

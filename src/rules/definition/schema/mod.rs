@@ -11,12 +11,11 @@ pub mod types;
 use serde_json::Value;
 
 use super::{Subject, cel};
-use crate::crd::{Crd, Version};
+use crate::crd::Version;
 use crate::finding::{Finding, Findings, Rule};
 use crate::json::{entries, items};
 use crate::release::Release;
 use crate::rules::{self, rules_of};
-use crate::schema::cel::has_rules;
 use crate::schema::extension::{EMBEDDED, INT_OR_STRING, KEEP_UNKNOWN, LIST_KEYS, LIST_TYPE, VALIDATIONS};
 use crate::schema::walk::Node;
 
@@ -40,10 +39,7 @@ pub(super) fn rules() -> impl Iterator<Item = &'static Rule> {
 }
 
 pub(super) fn check(subject: Subject<'_>, found: &mut Findings) {
-    let Subject { crd, previous, target, is_strict } = subject;
-    for version in &crd.versions {
-        previous.and_then(|previous| previous.version(version.name)).inspect(|old| old.read_beside(version, target));
-    }
+    let Subject { crd, target, is_strict, .. } = subject;
     let terms = Terms { target, is_strict, is_structural: must_be_structural(subject) };
     found.extend(crd.schemas(target).flat_map(|(version, root)| {
         check_version(subject, version, &root, terms).into_iter().map(|fault| fault.version(version.name))
@@ -57,8 +53,7 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, t
     if users.iter().any(|version| version.subresource("status").is_some()) {
         found.extend(keywords::beside_status(root));
     }
-    let passed = subject.previous.filter(|previous| has_passed_same_checks(previous, subject.crd));
-    let passed = passed.and_then(|previous| previous.version(version.name)).map(|old| &**old.model(subject.target));
+    let passed = subject.passed(version);
     root.beside(passed).walk(&mut |node| {
         if !found.is_full() {
             CHECKS.iter().for_each(|check| (check.run)(node, terms, &mut found));
@@ -70,7 +65,7 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, t
     {
         let previous = subject.previous.and_then(|previous| previous.version(version.name)?.root(subject.target));
         let installed =
-            subject.previous.iter().filter(|_| has_rules(root.schema)).flat_map(|previous| &previous.versions);
+            subject.previous.iter().filter(|_| root.schema.holds_rules).flat_map(|previous| &previous.versions);
         let all_previous: Vec<_> = installed.filter_map(|version| version.root(subject.target)).collect();
         let rule_faults = cel::check(root, previous.as_ref(), &all_previous, subject.target);
         let runs_rules = !rule_faults.iter().any(Finding::is_error);
@@ -82,14 +77,6 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, t
         found.extend(rule_faults);
     }
     found
-}
-
-/// Whether an API server holds the old CRD, and so has made these checks of all that the new one leaves as it is.
-fn has_passed_same_checks(old: &Crd<'_>, new: &Crd<'_>) -> bool {
-    old.document.value["metadata"]["uid"].is_string()
-        && !old.preserves_unknown_fields()
-        && !old.is_legacy
-        && !new.is_legacy
 }
 
 /// The rules that together make a schema structural.
