@@ -8,6 +8,7 @@ use crate::cluster::{Cluster, Tools};
 use crate::inputs::{self, Pair, write_yaml};
 use crate::measure::{Target, medians, memory_row, peak_memory, ratio_row, to_end};
 use crate::support::BINARY;
+use crate::support::process::run;
 
 fn crdgate(subcommand: &str, paths: &[impl AsRef<OsStr>]) -> Command {
     let mut command = Command::new(BINARY);
@@ -51,8 +52,15 @@ pub fn diff(pair: &Pair) {
 
 /// Ten times the input may take twelve times the time and memory.
 pub fn growth(cluster: &Cluster, pair: &Pair) {
-    let lists = [10_000, 1_000]
-        .map(|count| crdgate("check", &[write_yaml(cluster, &format!("list-{count}"), &inputs::list(count))]));
+    let lists = [10_000, 1_000].map(|count| {
+        let mut check = crdgate("check", &[write_yaml(cluster, &format!("list-{count}"), &inputs::list(count))]);
+        let report = run(&mut check, "").stdout;
+        assert!(
+            report.contains(&format!("denied: {} errors and 1 warning in {count} objects", count / 100)),
+            "{report}"
+        );
+        check
+    });
     let crds = [10, 1].map(|times| {
         let file = |side: usize| {
             write_yaml(cluster, &format!("crd-{times}-{side}"), &inputs::multiplied(&pair.objects[side], times))
@@ -60,7 +68,7 @@ pub fn growth(cluster: &Cluster, pair: &Pair) {
         crdgate("diff", &[file(0), file(1)])
     });
     for (work, mut commands) in
-        [("`check` of 10,000 objects, to 1,000", lists), ("`diff` of ten times the pair, to the pair", crds)]
+        [("`check` of a List of 10,000 items, to 1,000", lists), ("`diff` of ten times the pair, to the pair", crds)]
     {
         ratio_row(work, "ms", times(7, commands.each_mut()), Target::AtMost(12.0));
         ratio_row("Peak memory of the same", "MiB", commands.each_ref().map(peak_memory), Target::AtMost(12.0));

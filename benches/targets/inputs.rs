@@ -106,8 +106,10 @@ pub fn list(count: usize) -> Value {
 
 /// In block style, as kubectl prints it.
 pub fn write_yaml(cluster: &Cluster, name: &str, manifest: &Value) -> PathBuf {
+    // kubectl would take a List apart, so its items go through under another name.
+    let json = manifest.to_string().replace(r#""items":["#, r#""entries":["#);
+    let yaml = cluster.kubectl_with("label --local -f - bench=yes -o yaml", &json).succeeds();
     let file = cluster.folder().join(format!("{name}.yaml"));
-    fs::write(&file, cluster.kubectl_with("label --local -f - bench=yes -o yaml", &manifest.to_string()).succeeds())
-        .unwrap();
+    fs::write(&file, yaml.replace("\nentries:\n", "\nitems:\n")).unwrap();
     file
 }

@@ -75,7 +75,7 @@ fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, scope: Scope) 
         connection.add_installed(&submitted.manifests, &mut installed)?;
     }
     let target = options.target.release.or(connection.as_ref().map(Connection::target)).unwrap_or(Release::CHECKED);
-    let change = Change { submitted: &submitted.manifests, installed: &installed, target };
+    let change = Change { submitted: &submitted.manifests, installed: &installed, target, is_overdue: &|| false };
     let mut judgement = change.judge(connection.as_ref().map(|connection| &connection.catalog), &policy);
     if scope == Scope::Whole {
         change.judge_removals(&mut judgement);

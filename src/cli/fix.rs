@@ -112,7 +112,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 fn remaining_errors(manifests: &Manifests, policy: &Policy, target: Release) -> Verdict {
-    let judgement = Change { submitted: manifests, installed: &[], target }.judge(None, policy);
+    let judgement = Change { submitted: manifests, installed: &[], target, is_overdue: &|| false }.judge(None, policy);
     let mut decision = policy::decide(judgement, policy);
     decision.findings.retain(Finding::is_error);
     decision.into()

@@ -16,6 +16,8 @@ use super::standard::root_claims;
 use crate::finding::{Path, Trail};
 use crate::schema::{Breach, Schema, Type};
 
+/// A candidate is defaulted and validated a few times, each of which looks at all the fields on its way.
+const STEPS_FOR_EACH_FIELD: usize = 2;
 const UNCONFIRMED: Miss = Miss::Unsure("the object that was found for it did not hold up when checked");
 const LEFT_TO_FORMAT: Miss = Miss::Unsure(
     "the API server lets the old type through beside a format, though clients and rules will not expect it",
@@ -171,7 +173,9 @@ impl<'a> Prover<'a> {
     }
 
     /// Runs a candidate through both schemas as the server would.
-    fn confirm(&self, difference: &Difference<'a>, object: Value, update: Option<Value>) -> Result<Witness, Miss> {
+    fn confirm(&mut self, difference: &Difference<'a>, object: Value, update: Option<Value>) -> Result<Witness, Miss> {
+        let fields = |stop: &Stop<'_>| stop.old.properties.len() + stop.new.properties.len() + stop.new.required.len();
+        self.solver.charge(STEPS_FOR_EACH_FIELD * difference.route.iter().map(fields).sum::<usize>());
         let accepted = |object: &Value, previous: Option<&Value>| {
             let admission = self.old.admit(object.clone(), previous);
             (admission.pruned.is_empty() && admission.violations.is_empty())

@@ -5,11 +5,12 @@ use std::collections::{BTreeSet, HashSet};
 use super::Judgement;
 use crate::catalog::Catalog;
 use crate::crd::Crd;
+use crate::finding::MOST_IN_ALL;
 use crate::manifest::{Document, Manifests};
 use crate::policy::Policy;
 use crate::release::Release;
 use crate::rules::live::converter;
-use crate::rules::{self, Context};
+use crate::rules::{self, Context, input};
 
 /// Something about to be applied, and what it would be applied to.
 pub struct Change<'a> {
@@ -17,6 +18,8 @@ pub struct Change<'a> {
     /// What is installed now. A submitted CRD that has the name of one here updates it.
     pub installed: &'a [Document],
     pub target: Release,
+    /// Asked between objects, so that work stops once no one waits for it.
+    pub is_overdue: &'a dyn Fn() -> bool,
 }
 
 /// The installed CRDs that it takes to judge `submitted`: those that it updates, and those of its objects.
@@ -36,7 +39,7 @@ impl Change<'_> {
         let context = Context::new(self.submitted, self.installed, self.target);
         let mut judgement = Judgement::default();
         for crd in &context.crds {
-            if judgement.stops_if_full() {
+            if self.stops(&mut judgement) {
                 break;
             }
             judgement.findings.extend(rules::definition::check(&context, crd));
@@ -50,11 +53,11 @@ impl Change<'_> {
         if let Some(cluster) = cluster {
             context.catalog = cluster.with(&context.catalog.crds);
         }
-        let mut judgement = Judgement::of(rules::input::check_change(&context));
+        let mut judgement = Judgement::of(input::check_change(&context));
         let mut unsound = HashSet::new();
         let services = converter::services(&self.submitted.documents);
         for crd in &context.crds {
-            if judgement.stops_if_full() {
+            if self.stops(&mut judgement) {
                 return judgement;
             }
             let faults = rules::definition::check(&context, crd);
@@ -66,7 +69,12 @@ impl Change<'_> {
         }
         judgement.findings.extend(rules::bundle::check(&context));
         judgement.findings.extend(rules::names::check(&context));
-        judgement.findings.extend(rules::object::check(&context, |crd| !unsound.contains(crd.name)));
+        let judges_objects = |crd: &Crd<'_>| !unsound.contains(crd.name) && !(self.is_overdue)();
+        judgement.findings.extend(rules::object::check(&context, judges_objects));
+        if (self.is_overdue)() {
+            judgement.findings.push(input::out_of_time());
+            return judgement;
+        }
         judgement.findings.extend(rules::lint::check(&context));
         if policy.checks_conventions() {
             judgement.findings.extend(rules::lint::check_conventions(&context));
@@ -81,6 +89,13 @@ impl Change<'_> {
         for crd in Crd::all(self.installed).iter().filter(|crd| is_gone(crd.name)) {
             judgement.weigh(crd, None, vec![rules::upgrade::removed(crd)], self.target);
         }
+    }
+
+    /// Where it cannot go on to the next CRD, says why in a last finding.
+    fn stops(&self, judgement: &mut Judgement) -> bool {
+        let is_full = judgement.findings.len() + judgement.scanned_findings > MOST_IN_ALL;
+        let reason = is_full.then(input::too_many_findings).or_else(|| (self.is_overdue)().then(input::out_of_time));
+        reason.map(|reason| judgement.findings.push(reason)).is_some()
     }
 }
 

@@ -45,6 +45,7 @@ impl HelmRelease {
         catalog: Option<&Catalog>,
         target: Release,
         policy: &Policy,
+        is_overdue: &dyn Fn() -> bool,
     ) -> Judgement {
         let installed_crds: HashMap<&str, Crd<'_>> =
             Crd::all(installed).into_iter().map(|crd| (crd.name, crd)).collect();
@@ -60,7 +61,7 @@ impl HelmRelease {
                 put(&mut document.value, "metadata.namespace", self.name.namespace.as_str().into());
             }
         }
-        let mut judgement = Change { submitted: &self.manifests, installed, target }.judge(catalog, policy);
+        let mut judgement = Change { submitted: &self.manifests, installed, target, is_overdue }.judge(catalog, policy);
         judgement.findings = judgement.findings.into_iter().filter_map(release::reworded).collect();
         judgement.findings.extend(release::not_kept(&Crd::all(&self.manifests.documents)));
         let dropped = catalog.map(|catalog| self.dropped_crds(catalog)).unwrap_or_default();

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use super::leniency::{self, Leniency};
 use crate::crd::Crd;
-use crate::finding::{Finding, MOST_IN_ALL};
+use crate::finding::Finding;
 use crate::policy::{Decision, Occasion, Overridable, Policy};
-use crate::rules::input;
 use crate::rules::live::{Question, deletion, trim};
 use crate::rules::stored::{Collection, Scan};
 use crate::schema::Schema;
@@ -59,13 +58,6 @@ impl Judgement {
     pub(super) fn delete(&mut self, crd: &Crd<'_>) {
         self.overridable.push(Overridable::new(crd, None, []));
         self.questions.extend(deletion::question(crd));
-    }
-
-    /// Where there are too many findings to go on, says so in one more.
-    pub(super) fn stops_if_full(&mut self) -> bool {
-        let is_full = self.findings.len() + self.scanned_findings > MOST_IN_ALL;
-        self.findings.extend(is_full.then(input::too_many_findings));
-        is_full
     }
 
     pub fn relent(&mut self, leniency: Leniency) {

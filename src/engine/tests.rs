@@ -1,8 +1,8 @@
-//! What a Helm release is denied for, with the cluster's answers made up.
+//! What a Helm release is denied for, with the cluster's answers made up, and giving up on time.
 
 use serde_json::{Value, json};
 
-use super::HelmRelease;
+use super::{Change, HelmRelease};
 use crate::catalog::sighting::ReleaseName;
 use crate::finding::Affected;
 use crate::manifest::{Document, Manifests};
@@ -56,7 +56,7 @@ fn errors(installed: Value, rendered: &[Value], gap: Option<Obstacle>, policy: &
         is_upgrade: true,
         manifests: Manifests::from_value(json!({"apiVersion": "v1", "kind": "List", "items": rendered})),
     };
-    let mut judgement = release.judge(&[Document::new(installed)], None, Release::CHECKED, &policy);
+    let mut judgement = release.judge(&[Document::new(installed)], None, Release::CHECKED, &policy, &|| false);
     for scan in &mut judgement.scans {
         scan.end(Coverage::CutShort(Gap { cause: gap, ..Gap::new("no", "none") }));
     }
@@ -114,4 +114,22 @@ fn takes_a_service_with_no_namespace_to_be_in_the_releases() {
     let calling = |namespace| converted(json!({"service": {"namespace": namespace, "name": "converter"}}));
     assert!(!is_denied(crd(), &[calling("operators"), service.clone()]));
     assert_eq!(errors(crd(), &[calling("elsewhere"), service], None, ""), ["versions/conversion-service-absent"]);
+}
+
+#[test]
+fn stops_between_objects_once_it_is_overdue_and_never_allows_what_it_skipped() {
+    let widget = json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}, "size": "big"});
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": [with(crd(), SIZE, json!({"type": "integer", "a": 1})), widget]});
+    let (submitted, installed) = (Manifests::from_value(list.clone()), [Document::new(crd())]);
+    let found = |submitted: &Manifests, steps: usize| -> Vec<&str> {
+        let asked = std::cell::Cell::new(0);
+        let is_overdue = &|| asked.replace(asked.get() + 1) >= steps;
+        let change = Change { submitted, installed: &installed, target: Release::CHECKED, is_overdue };
+        change.judge(None, &Policy::default()).findings.iter().map(|finding| finding.rule.id).collect()
+    };
+    assert_eq!(found(&submitted, 0), ["input/past-limit"]);
+    assert_eq!(found(&submitted, 1), ["definition/unknown-field", "input/past-limit"]);
+    let alone = Manifests::from_value(list["items"][1].clone());
+    assert_eq!(found(&alone, 0), ["input/past-limit"]);
+    assert_eq!(found(&alone, 9), ["object/invalid-value"]);
 }

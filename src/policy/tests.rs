@@ -41,7 +41,8 @@ impl Case {
         let installed = [Document::new(crd(self.version, json!({"name": {"type": "string"}}), self.on_old.clone()))];
         let submitted = Manifests::from_value(crd(self.version, json!({"name": self.name}), self.on_new.clone()));
         let mut judgement =
-            Change { submitted: &submitted, installed: &installed, target: Release::CHECKED }.judge(None, &policy);
+            Change { submitted: &submitted, installed: &installed, target: Release::CHECKED, is_overdue: &|| false }
+                .judge(None, &policy);
         if let Some(objects) = &self.objects {
             judgement.scans.iter_mut().for_each(|scan| scan.read_dump(objects));
         }

@@ -81,7 +81,7 @@ impl Gate {
         // The last fifth of the time is kept for answering.
         let fifth = end.saturating_duration_since(Instant::now()) / 5;
         let deadline = Deadline(Some(end - fifth));
-        let hearing = Arc::new(self.open(hook, fifth.min(LONGEST_WAIT_FOR_WATCH)).await);
+        let hearing = Arc::new(self.open(hook, end, fifth.min(LONGEST_WAIT_FOR_WATCH)).await);
         let mut memory = self.workers.reserve(body.parsed_bytes()).await?;
         let progress = self.workers.run(&memory, &hearing, move |hearing| begin(hearing, body)).await??;
         let (request, need) = match progress {
@@ -104,13 +104,19 @@ impl Gate {
         self.workers.run(&memory, &hearing, move |hearing| hearing.decide(request, judgement, &listable)).await
     }
 
-    async fn open(&self, hook: Hook, patience: Duration) -> Hearing {
+    async fn open(&self, hook: Hook, end: Instant, patience: Duration) -> Hearing {
         let view = match &self.mirror {
             Some(mirror) => Some(mirror.view(patience).await),
             None => None,
         };
         let target = self.target.or(view.as_ref().map(|view| view.catalog.builtins.release()));
-        Hearing { hook, policy: self.policy.get(), target: target.unwrap_or(Release::CHECKED), view }
+        Hearing {
+            hook,
+            policy: self.policy.get(),
+            target: target.unwrap_or(Release::CHECKED),
+            view,
+            is_overdue: Box::new(move || Instant::now() >= end),
+        }
     }
 
     async fn judge_list(

@@ -45,6 +45,8 @@ pub struct Hearing {
     pub target: Release,
     /// `None` without a cluster.
     pub view: Option<View>,
+    /// Whether the time for an answer has passed.
+    pub is_overdue: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
 pub struct Decision {
@@ -89,8 +91,13 @@ impl Hearing {
         judgement.findings.extend(staleness.map(|error| live::catalog_stale(&error.to_string())));
     }
 
-    fn change<'a>(&self, write: &'a Write) -> Change<'a> {
-        Change { submitted: &write.submitted, installed: &write.installed, target: self.target }
+    fn change<'a>(&'a self, write: &'a Write) -> Change<'a> {
+        Change {
+            submitted: &write.submitted,
+            installed: &write.installed,
+            target: self.target,
+            is_overdue: &self.is_overdue,
+        }
     }
 
     /// Stored objects are named only for the CRDs in `listable`.

@@ -68,7 +68,8 @@ impl Releases {
         let may_deny = installed.is_some() && !self.warns_only;
         let judge = move |hearing: &Hearing| {
             let installed = installed.unwrap_or_default();
-            let mut judgement = release.judge(&installed, hearing.catalog(), hearing.target, &hearing.policy);
+            let mut judgement =
+                release.judge(&installed, hearing.catalog(), hearing.target, &hearing.policy, &hearing.is_overdue);
             hearing.note_staleness(&mut judgement);
             if !may_deny {
                 judgement.relent(Leniency::All);

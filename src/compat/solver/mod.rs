@@ -90,6 +90,11 @@ impl<'a> Solver<'a> {
         outcome
     }
 
+    /// Counts work that was done outside a search.
+    pub fn charge(&mut self, steps: usize) {
+        self.allowance.deduct(steps);
+    }
+
     fn validity_of(&mut self, schema: &'a Schema) -> Claim<'a> {
         self.validity.entry(schema).or_insert_with(|| Claim::valid(schema, schema, None)).clone()
     }

@@ -24,7 +24,7 @@ static UNRENDERED_TEMPLATE: Rule = Rule::error(
 );
 static PAST_LIMIT: Rule = Rule::error(
     "input/past-limit",
-    "Input is past a limit on nesting, alias expansion, objects or findings",
+    "Input is past a limit on nesting, alias expansion, objects, findings or time",
     "crdgate bounds the work that one input can cause. The limits are far above what real manifests need, and the \
      message names the one that was passed.",
 );
@@ -63,6 +63,10 @@ pub fn closed(findings: Findings, is_cut_short: bool) -> impl Iterator<Item = Fi
 pub fn too_many_findings() -> Finding {
     Finding::new(&PAST_LIMIT, "", "there are too many findings here, so the rest were not looked for")
         .help("mend those that are shown, and check again")
+}
+
+pub fn out_of_time() -> Finding {
+    Finding::new(&PAST_LIMIT, "", "time ran out, so the rest was not judged").help("split it, or use `crdgate check`")
 }
 
 pub fn check(faults: &[Fault]) -> Vec<Finding> {

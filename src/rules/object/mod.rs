@@ -47,8 +47,8 @@ static METADATA: Rule = Rule::error(
      the same rules as on any object, in embedded resources too.",
 );
 
-/// `is_sound` says whether the API server would take a submitted CRD; a broken schema judges nothing.
-pub fn check(context: &Context<'_>, is_sound: impl Fn(&Crd<'_>) -> bool) -> Vec<Finding> {
+/// Judges the objects of the CRDs that are `wanted`. A schema that the API server would refuse judges nothing.
+pub fn check(context: &Context<'_>, wanted: impl Fn(&Crd<'_>) -> bool) -> Vec<Finding> {
     let crds: HashMap<(&str, &str), &Crd<'_>> =
         context.installed.iter().chain(&context.crds).map(|crd| ((crd.group, crd.names.kind), crd)).collect();
     let identity = |document| (Document::api_version(document), document.kind(), document.namespace(), document.name());
@@ -61,7 +61,7 @@ pub fn check(context: &Context<'_>, is_sound: impl Fn(&Crd<'_>) -> bool) -> Vec<
             break;
         }
         let (group, version) = document.group_version();
-        if let Some(crd) = crds.get(&(group, document.kind())).filter(|crd| is_sound(crd))
+        if let Some(crd) = crds.get(&(group, document.kind())).filter(|crd| wanted(crd))
             && let Some(version) = crd.version(version).filter(|version| version.served)
         {
             let previous = installed.get(&identity(document)).map(|previous| &previous.value);
