@@ -8,6 +8,7 @@ mod cost;
 mod declared;
 mod error;
 mod eval;
+mod facts;
 mod library;
 mod names;
 mod syntax;
@@ -28,8 +29,8 @@ pub use types::Type;
 
 use crate::release::Release;
 use ast::Expr;
-use check::Facts;
 use eval::{Evaluator, Value};
+use facts::Facts;
 
 /// What an expression is compiled against.
 #[derive(Clone, Debug)]

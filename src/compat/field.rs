@@ -39,16 +39,12 @@ impl Field {
 
     /// Whether `path` leads to this field or into it.
     pub fn contains(&self, path: &Path) -> bool {
-        path.steps().len() >= self.0.len() && self.overlaps(path)
-    }
-
-    /// Whether `path` leads to this field, into it, or to something that holds it.
-    pub fn overlaps(&self, path: &Path) -> bool {
-        self.0.iter().zip(path.steps()).all(|pair| match pair {
-            (Hop::Property(name), Step::Key(key)) => name == key,
-            (Hop::Values, Step::Key(_)) | (Hop::Items, Step::Index(_)) => true,
-            _ => false,
-        })
+        path.steps().len() >= self.0.len()
+            && self.0.iter().zip(path.steps()).all(|pair| match pair {
+                (Hop::Property(name), Step::Key(key)) => name == key,
+                (Hop::Values, Step::Key(_)) | (Hop::Items, Step::Index(_)) => true,
+                _ => false,
+            })
     }
 }
 

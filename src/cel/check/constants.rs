@@ -1,10 +1,10 @@
 //! Checks on literals, once every type is known.
 
-use super::Facts;
 use crate::cel::Environment;
 use crate::cel::ast::{Expr, Item, Kind};
 use crate::cel::error::{Compiled, Problem, excerpt};
 use crate::cel::eval::{Evaluator, Value};
+use crate::cel::facts::Facts;
 use crate::cel::library::printf::{self, Piece};
 use crate::cel::types::Type;
 use crate::pattern::Pattern;

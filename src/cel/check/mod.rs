@@ -10,10 +10,10 @@ use std::sync::Arc;
 use super::Environment;
 use super::ast::{Expr, Item, Kind, Literal};
 use super::error::{Compiled, Problem};
-use super::library::{self, Overload};
+use super::facts::Facts;
+use super::library;
 use super::names;
 use super::types::Type;
-use crate::pattern::Pattern;
 use crate::release::Release;
 use unify::Unifier;
 
@@ -21,42 +21,17 @@ const OPTIONALS: Release = Release(29);
 const ADDRESSES: Release = Release(31);
 const RESERVED_WORDS_AS_FIELDS: Release = Release(32);
 
-/// What the checker found out about each node of a tree.
-#[derive(Debug)]
-pub struct Facts(Vec<Fact>);
-
-#[derive(Debug, Default)]
-pub struct Fact {
-    pub ty: Type,
-    /// Several, where a `dyn` argument leaves the choice until the rule runs.
-    pub overloads: Vec<&'static Overload>,
-    /// The call's regular expression, if it is a literal.
-    pub pattern: Option<Pattern>,
-    /// The API server works the value out beforehand, so it has no runtime cost.
-    pub is_constant: bool,
-}
-
-impl Facts {
-    pub fn of(&self, expr: &Expr) -> &Fact {
-        &self.0[expr.id]
-    }
-
-    fn of_mut(&mut self, expr: &Expr) -> &mut Fact {
-        &mut self.0[expr.id]
-    }
-}
-
 pub fn check(root: &Expr, environment: &Environment) -> Compiled<Facts> {
     let new = Type::of(&environment.root);
     let old = if environment.optional_old_self { new.clone().optional() } else { new.clone() };
     let mut checker = Checker {
         environment,
-        facts: Facts((0..=root.id).map(|_| Fact::default()).collect()),
+        facts: Facts::blank(root),
         scope: vec![("self", new), ("oldSelf", old)],
         unifier: Unifier::new(root.id + 1),
     };
     checker.visit(root)?;
-    for fact in &mut checker.facts.0 {
+    for fact in checker.facts.all_mut() {
         fact.ty = checker.unifier.finish(&fact.ty);
     }
     checker.require_bounded(root)?;

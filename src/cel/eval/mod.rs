@@ -17,7 +17,7 @@ pub use value::{Text, Value};
 
 use super::Environment;
 use super::ast::{Expr, Item, Kind, Literal, Operator};
-use super::check::Facts;
+use super::facts::Facts;
 use super::library::Call;
 use super::library::price::{LIST_COST, MAP_COST, Price};
 use super::types::Type;

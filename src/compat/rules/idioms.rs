@@ -1,8 +1,8 @@
 //! Two things that rules often say at length: how many of some conditions hold, and that items differ.
 
+use super::outcomes::Outcomes;
 use super::place::Scope;
 use super::predicate::{ordered, orderings};
-use super::translate::Outcomes;
 use crate::cel::ast::{Expr, Kind as Syntax, Literal, Macro, MacroKind, Operator};
 use crate::cel::unescape;
 use crate::compat::claim::{Claim, Fact};

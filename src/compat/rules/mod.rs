@@ -2,6 +2,7 @@
 
 mod fingerprint;
 mod idioms;
+mod outcomes;
 mod place;
 mod predicate;
 mod translate;

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::fingerprint;
+use super::outcomes::Outcomes;
 use super::place::{Place, Scope};
-use super::translate::Outcomes;
 use crate::cel::ast::{Expr, Kind as Syntax, Literal, Operator};
 use crate::compat::claim::{Claim, Fact, Tests};
 use crate::compat::keywords::limits;

@@ -1,5 +1,6 @@
-//! The logic of an expression, as claims about when it is true and when it is false. Otherwise it is an error.
+//! The logic of an expression, as claims about when it is true and when it is false.
 
+use super::outcomes::Outcomes;
 use super::place::Scope;
 use super::{BEFORE, fingerprint, idioms, predicate};
 use crate::cel::ast::{Expr, Kind as Syntax, Literal, Macro, MacroKind, Operator};
@@ -10,26 +11,6 @@ use crate::schema::Type;
 
 /// Each use of a part's outcomes walks it again, so a larger expression is taken whole, as opaque.
 const DEEPEST_LOGIC: usize = 12;
-
-#[derive(Clone)]
-pub struct Outcomes<'a> {
-    pub is_true: Claim<'a>,
-    pub is_false: Claim<'a>,
-}
-
-impl<'a> Outcomes<'a> {
-    pub fn from_fn(when: impl Fn(bool) -> Claim<'a>) -> Self {
-        Self { is_true: when(true), is_false: when(false) }
-    }
-
-    pub fn is(&self, truth: bool) -> Claim<'a> {
-        if truth { self.is_true.clone() } else { self.is_false.clone() }
-    }
-
-    pub fn negated(self) -> Self {
-        Self { is_true: self.is_false, is_false: self.is_true }
-    }
-}
 
 pub fn outcomes<'a>(expr: &'a Expr, scope: &Scope<'a, '_>) -> Outcomes<'a> {
     nested(expr, scope, 0)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::scan::{Destination, Scan};
-use super::{Concern, Stake};
+use super::{Concern, NOT_CHECKED, Stake};
 use crate::crd::{Crd, Version};
 use crate::finding::Finding;
 use crate::release::Release;
@@ -71,5 +71,6 @@ fn scan(old: &Crd<'_>, new: Option<&Crd<'_>>, version: &Version<'_>, follows_sto
         let storage = storage.filter(|storage| same.is_none_or(|same| same.name != storage.name));
         destinations.extend(storage.map(|storage| destination(storage, same.is_none())));
     }
-    Scan::new(old, new.unwrap_or(old), version, destinations, target)
+    let place = new.unwrap_or(old).document.place(Finding::new(&NOT_CHECKED, "spec.versions", ""));
+    Scan::new(old, place, version, destinations, target)
 }

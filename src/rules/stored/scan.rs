@@ -70,7 +70,7 @@ pub(super) enum Injury {
 impl Scan {
     pub(super) fn new(
         old: &Crd<'_>,
-        new: &Crd<'_>,
+        place: Finding,
         version: &Version<'_>,
         destinations: Vec<Destination>,
         target: Release,
@@ -80,7 +80,7 @@ impl Scan {
             kind: old.names.kind.to_owned(),
             repair: None,
             target,
-            place: new.document.place(Finding::new(&super::findings::NOT_CHECKED, "spec.versions", "")),
+            place,
             old: Arc::clone(version.model(target)),
             destinations,
             concerns: Vec::new(),

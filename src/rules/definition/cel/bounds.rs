@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::cost::Charge;
 use crate::cel::{Declared, Form};
 use crate::finding::words::listed;
 use crate::release::Release;
@@ -114,11 +113,11 @@ impl Bounds {
         bounds
     }
 
-    /// What to write so that the charges together cost no more than `limit`.
-    pub fn advice(&self, charges: &[Charge], limit: u64) -> String {
+    /// What to write so that `cost` comes to no more than `limit`.
+    pub fn advice(&self, cost: impl Fn(&mut Sizes<'_>) -> u64, limit: u64) -> String {
         let as_written = Proposal::new();
-        let (_, sizes) = self.estimate(charges, &as_written);
-        let fits = |proposal: &Proposal| self.estimate(charges, proposal).0 <= limit;
+        let (_, sizes) = self.estimate(&cost, &as_written);
+        let fits = |proposal: &Proposal| self.estimate(&cost, proposal).0 <= limit;
         // Bounds that were chosen are lowered only if adding the missing ones would take very small values.
         let attempts = LADDER[..8].iter().map(|rung| (rung, false)).chain(LADDER.iter().map(|rung| (rung, true)));
         let Some(mut proposal) =
@@ -149,9 +148,9 @@ impl Bounds {
         nodes.iter().filter_map(bound).collect()
     }
 
-    fn estimate<'a>(&'a self, charges: &[Charge], proposal: &'a Proposal) -> (u64, Sizes<'a>) {
+    fn estimate<'a>(&'a self, cost: impl Fn(&mut Sizes<'_>) -> u64, proposal: &'a Proposal) -> (u64, Sizes<'a>) {
         let mut sizes = Sizes { proposed: Some((self, proposal)), ..Sizes::as_written(self.target) };
-        (charges.iter().fold(0, |total: u64, charge| total.saturating_add(charge.cost(&mut sizes))), sizes)
+        (cost(&mut sizes), sizes)
     }
 }
 

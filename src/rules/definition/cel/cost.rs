@@ -92,7 +92,8 @@ pub fn check(root: &Node<'_>, charges: Vec<Charge>, target: Release, is_unchange
             excess(total, SCHEMA_LIMIT)
         );
         let finding = Finding::new(&TOTAL_COST, dearest.path.clone(), message).field(&dearest.field);
-        found.push(finding.help(bounds.advice(&allowed, SCHEMA_LIMIT)));
+        let cost = |sizes: &mut Sizes<'_>| allowed.iter().map(|charge| charge.cost(sizes)).fold(0, u64::saturating_add);
+        found.push(finding.help(bounds.advice(cost, SCHEMA_LIMIT)));
     }
     found
 }
@@ -104,7 +105,7 @@ fn over_budget(charge: &Charge, cost: u64, bounds: &Bounds, target: Release) -> 
         0 | 1 => {}
         runs => message += &format!(", as it could run on {runs} values in one object"),
     }
-    let help = bounds.advice(std::slice::from_ref(charge), EXPRESSION_LIMIT);
+    let help = bounds.advice(|sizes| charge.cost(sizes), EXPRESSION_LIMIT);
     Finding::new(&COST, charge.path.clone(), message).field(&charge.field).help(help)
 }
 
