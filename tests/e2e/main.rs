@@ -11,6 +11,7 @@ mod availability;
 mod catalog;
 mod certificates;
 mod chart;
+mod manual;
 mod policy;
 mod releases;
 mod reports;

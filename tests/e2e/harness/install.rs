@@ -35,6 +35,14 @@ impl Install {
     pub fn new(cluster: &Cluster, flags: &str) -> Self {
         let image = "--set image.repository=registry.example.com/crdgate";
         cluster.helm(&format!("install {} --create-namespace {image} {flags}", chart(cluster))).succeeds();
+        Self::start(cluster)
+    }
+
+    /// Runs what Helm has stored.
+    pub fn start(cluster: &Cluster) -> Self {
+        wait_until("the registration", || {
+            cluster.kubectl(&format!("get validatingwebhookconfiguration {NAME}")).is_success()
+        });
         let service = Service::start(&cluster.get(&format!("-n {NAME} service {NAME}")));
         let mut install = Self { pods: Vec::new(), service };
         install.roll_out(cluster);
@@ -56,6 +64,18 @@ impl Install {
         for mut pod in self.pods.drain(..old) {
             assert!(pod.process.wait().success());
         }
+    }
+
+    /// Sets the Deployment's status as its controller would, which is what `helm --wait` looks at.
+    pub fn report_ready(&self, cluster: &Cluster) {
+        let count = self.pods.len();
+        let conditions = [("Available", "MinimumReplicasAvailable"), ("Progressing", "NewReplicaSetAvailable")]
+            .map(|(kind, reason)| json!({"type": kind, "status": "True", "reason": reason}));
+        let patch = json!({"status": {
+            "observedGeneration": 1, "conditions": conditions,
+            "replicas": count, "updatedReplicas": count, "readyReplicas": count, "availableReplicas": count,
+        }});
+        cluster.kubectl(&format!("-n {NAME} patch deployment {NAME} --subresource status -p {patch}")).succeeds();
     }
 
     /// Kills every pod, as an outage would.

@@ -4,11 +4,13 @@
 
 mod cluster;
 mod install;
+mod manual;
 mod pod;
 mod service;
 mod shortcuts;
 
 pub use cluster::{Cluster, Tools};
 pub use install::{Install, NAME, SEES_EXAMPLE, chart};
+pub use manual::Manual;
 pub use pod::Pod;
 pub use shortcuts::annotate_line;
