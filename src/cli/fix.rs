@@ -37,7 +37,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     let policy = arguments.policy.read()?;
     let builtins = Builtins::of_release(arguments.target.release.unwrap_or(Release::CHECKED));
     let mut files = Vec::new();
-    let skipped_files = input::each_file(&arguments.paths, |file| files.push(file))?;
+    let skipped_files = input::each_file(&arguments.paths, <[u8]>::to_vec, |file| files.push(file))?;
     if files.iter().all(|file| file.manifests.is_empty()) {
         return Err(format!("no manifest in {}", input::names_of(&arguments.paths)).into());
     }
@@ -63,15 +63,15 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
 }
 
 /// Writes or shows the repairs to one file, and returns what it then holds if there are any.
-fn repair(file: &ManifestFile, builtins: &Builtins, write: bool) -> Result<Option<Manifests>, Error> {
+fn repair(file: &ManifestFile<Vec<u8>>, builtins: &Builtins, write: bool) -> Result<Option<Manifests>, Error> {
     let name = input::name_of(&file.path);
-    let encoding = Encoding::for_bom(&file.bytes).map_or(UTF_8, |(encoding, _)| encoding);
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&file.bytes);
+    let encoding = Encoding::for_bom(&file.kept).map_or(UTF_8, |(encoding, _)| encoding);
+    let text = encoding.decode_without_bom_handling_and_without_replacement(&file.kept);
     let outcome = text.as_ref().map_or_else(undecodable, |text| fix::repair(text, builtins));
     let repaired = (!outcome.repaired.is_empty()).then(|| encode(&outcome.text, encoding));
     match &repaired {
         _ if write && input::is_stdin(&file.path) => {
-            output::write(io::stdout(), repaired.as_ref().unwrap_or(&file.bytes))?;
+            output::write(io::stdout(), repaired.as_ref().unwrap_or(&file.kept))?;
         }
         Some(bytes) if write => replace(&file.path, bytes).map_err(|error| format!("cannot write {name}: {error}"))?,
         Some(_) => patch::print(&name, &text.unwrap_or_default(), &outcome.text)?,
@@ -82,7 +82,7 @@ fn repair(file: &ManifestFile, builtins: &Builtins, write: bool) -> Result<Optio
     output::remark(&done.chain(outcome.left_alone.iter().map(|note| line("left alone", note))).collect::<String>())?;
     // Line numbers from here on are those of the repaired text.
     let name = if write { name } else { format!("{name} (once fixed)") };
-    Ok(repaired.map(|bytes| Manifests::read(&name, &bytes)))
+    Ok(repaired.map(|bytes| Manifests::read(&name, bytes)))
 }
 
 fn undecodable() -> Outcome {

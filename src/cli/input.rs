@@ -16,9 +16,10 @@ use crate::rules;
 const LARGEST_FILE: u64 = 256 << 20;
 const FILES_AT_ONCE: usize = 32;
 
-pub struct ManifestFile {
+pub struct ManifestFile<Kept> {
     pub path: PathBuf,
-    pub bytes: Vec<u8>,
+    /// What the caller wants of its bytes.
+    pub kept: Kept,
     pub manifests: Manifests,
 }
 
@@ -81,12 +82,16 @@ fn whole(manifests: Manifests) -> Result<Manifests, Error> {
 
 fn read(paths: &[PathBuf]) -> Result<Input, Error> {
     let mut manifests = Manifests::default();
-    let skipped_files = each_file(paths, |file| manifests.extend(file.manifests))?;
+    let skipped_files = each_file(paths, |_| (), |file| manifests.extend(file.manifests))?;
     Ok(Input { manifests, skipped_files })
 }
 
 /// Reads the files, several at once, and visits them in order. Returns how many in folders were skipped.
-pub fn each_file(paths: &[PathBuf], mut visit: impl FnMut(ManifestFile)) -> Result<usize, Error> {
+pub fn each_file<Kept: Send>(
+    paths: &[PathBuf],
+    keep: fn(&[u8]) -> Kept,
+    mut visit: impl FnMut(ManifestFile<Kept>),
+) -> Result<usize, Error> {
     // Each with whether it was only come upon in a folder.
     let mut files: Vec<(PathBuf, bool)> = Vec::new();
     for path in paths {
@@ -96,8 +101,8 @@ pub fn each_file(paths: &[PathBuf], mut visit: impl FnMut(ManifestFile)) -> Resu
             files.extend(files_in(path)?.into_iter().map(|file| (file, true)));
         }
     }
-    let read = |(path, is_in_folder): &(PathBuf, bool)| -> Result<Option<ManifestFile>, Error> {
-        let file = (!is_in_folder || has_manifest_extension(path)).then(|| read_file(path)).transpose()?;
+    let read = |(path, is_in_folder): &(PathBuf, bool)| -> Result<Option<ManifestFile<Kept>>, Error> {
+        let file = (!is_in_folder || has_manifest_extension(path)).then(|| read_file(path, keep)).transpose()?;
         Ok(file.filter(|file| !is_in_folder || holds_manifest(&file.manifests)))
     };
     let mut skipped = 0;
@@ -114,13 +119,13 @@ fn read_revision(address: &Address<'_>) -> Result<Manifests, Error> {
     let tree = Tree::at(address.revision)?;
     let mut manifests = Manifests::default();
     match tree.read(address.path)? {
-        Object::File(bytes) => manifests = Manifests::read(&address.to_string(), &bytes),
+        Object::File(bytes) => manifests = Manifests::read(&address.to_string(), bytes),
         Object::Folder(names) => {
             let is_visible = |name: &&String| !name.split('/').any(|part| part.starts_with('.'));
             for name in names.iter().filter(is_visible).filter(|name| has_manifest_extension(name.as_ref())) {
                 let path = Path::new(address.path).join(name).display().to_string();
                 if let Object::File(bytes) = tree.read(&path)? {
-                    let file = Manifests::read(&Address { path: &path, ..*address }.to_string(), &bytes);
+                    let file = Manifests::read(&Address { path: &path, ..*address }.to_string(), bytes);
                     manifests.extend(Some(file).filter(holds_manifest).unwrap_or_default());
                 }
             }
@@ -161,10 +166,10 @@ fn holds_manifest(manifests: &Manifests) -> bool {
         || (broken_text.contains("apiVersion") && broken_text.contains("kind"))
 }
 
-fn read_file(path: &Path) -> Result<ManifestFile, Error> {
+fn read_file<Kept>(path: &Path, keep: fn(&[u8]) -> Kept) -> Result<ManifestFile<Kept>, Error> {
     let name = name_of(path);
     let bytes = bytes_of(path).map_err(|error| format!("cannot read {name}: {error}"))?;
-    Ok(ManifestFile { path: path.to_owned(), manifests: Manifests::read(&name, &bytes), bytes })
+    Ok(ManifestFile { path: path.to_owned(), kept: keep(&bytes), manifests: Manifests::read(&name, bytes) })
 }
 
 fn bytes_of(path: &Path) -> io::Result<Vec<u8>> {

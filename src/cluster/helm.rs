@@ -59,7 +59,7 @@ impl Stored {
 
     pub fn parse(self) -> HelmRelease {
         HelmRelease {
-            manifests: Manifests::read("release", self.manifest.as_bytes()),
+            manifests: Manifests::read("release", self.manifest),
             name: ReleaseName { namespace: self.namespace, name: self.name },
             is_upgrade: self.is_upgrade,
         }

@@ -36,9 +36,10 @@ pub struct Manifests {
 
 impl Manifests {
     /// Reads YAML or JSON with any number of documents. `name` is what findings call the file.
-    pub fn read(name: &str, bytes: &[u8]) -> Self {
-        let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
-        let parsed = parse(&Source::new(name.to_owned(), text.into_owned()));
+    pub fn read(name: &str, bytes: impl AsRef<[u8]>) -> Self {
+        let text = encoding_rs::UTF_8.decode(bytes.as_ref()).0.into_owned();
+        drop(bytes);
+        let parsed = parse(&Source::new(name.to_owned(), text));
         let mut manifests = Self { faults: parsed.faults, ..Self::default() };
         for (value, passage) in parsed.values {
             manifests.add(Document::written(value, passage));
