@@ -27,11 +27,7 @@ pub fn most_bytes(json: &[u8]) -> usize {
 }
 
 pub fn string_bytes(text: &str) -> usize {
-    // Whole blocks, whose sums fit a byte, compile to vector instructions. For the rest a table is quicker.
-    let (blocks, rest) = text.as_bytes().as_chunks::<32>();
-    let in_blocks = blocks.iter().map(|block| block.iter().map(|byte| added_by_escape(*byte)).sum::<u8>());
-    let in_rest = rest.iter().map(|byte| ADDED_BY_ESCAPE[usize::from(*byte)]);
-    text.len() + in_blocks.map(usize::from).sum::<usize>() + in_rest.map(usize::from).sum::<usize>() + 2
+    text.len() + text.bytes().map(|byte| usize::from(ADDED_BY_ESCAPE[usize::from(byte)])).sum::<usize>() + 2
 }
 
 static ADDED_BY_ESCAPE: [u8; 256] = {
@@ -44,7 +40,9 @@ static ADDED_BY_ESCAPE: [u8; 256] = {
 };
 
 const fn added_by_escape(byte: u8) -> u8 {
-    let is_short = (byte == b'"') | (byte == b'\\') | (byte == b'\n') | (byte == b'\r') | (byte == b'\t');
-    let is_escaped = is_short | (byte == b'<') | (byte == b'>') | (byte == b'&') | (byte < b' ');
-    is_escaped as u8 + 4 * (is_escaped & !is_short) as u8
+    match byte {
+        b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 1,
+        b'<' | b'>' | b'&' | ..b' ' => 5,
+        _ => 0,
+    }
 }

@@ -1,7 +1,8 @@
 //! The keywords that Kubernetes shares with JSON Schema, run by `jsonschema`: sizes, `required`, and
 //! the combining keywords `allOf`, `anyOf`, `oneOf` and `not`.
 //!
-//! Each node is translated to draft 2020-12 on its own, when a value first reaches it.
+//! Each node is translated on its own, when a value first reaches it. Draft 7 has all that this needs, and the
+//! meta-schema that `jsonschema` compiles first is far smaller than those of later drafts.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
@@ -54,7 +55,7 @@ impl Schema {
 fn compile(schema: &Schema, purpose: Purpose) -> Option<Arc<Validator>> {
     let mut branches = Vec::new();
     let draft = Value::Object(translate(schema, purpose, &mut branches));
-    let options = jsonschema::draft202012::options().with_keyword(SCALAR_KEYWORDS, move |_, index: &Value, _| {
+    let options = jsonschema::draft7::options().with_keyword(SCALAR_KEYWORDS, move |_, index: &Value, _| {
         let branch = index.as_u64().and_then(|index| branches.get(usize::try_from(index).ok()?));
         let branch = branch.ok_or_else(|| ValidationError::schema("no such branch"))?;
         Ok(Box::new(ScalarKeywords { branch: Arc::clone(branch), purpose }))
