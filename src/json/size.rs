@@ -46,3 +46,17 @@ const fn added_by_escape(byte: u8) -> u8 {
         _ => 0,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_escapes_as_go_writes_them_and_bounds_them_from_the_text() {
+        let value = serde_json::json!({"a<": ["é & \"b\"\n\u{1}", 10, {}, [], null]});
+        let written = r#"{"a\u003c":["é \u0026 \"b\"\n\u0001",10,{},[],null]}"#;
+        assert_eq!(json_bytes(&value), written.len());
+        assert_eq!(most_bytes(written.as_bytes()), written.len());
+        assert_eq!(most_bytes(value.to_string().as_bytes()), written.len());
+    }
+}

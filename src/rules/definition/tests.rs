@@ -139,3 +139,30 @@ fn rejects_a_name_prefix_only_on_creation() {
     assert_eq!(denials(None, crd.clone()), "name");
     assert_eq!(denials(Some(with_field("type: string")), crd), "");
 }
+
+#[test]
+fn finds_a_new_fault_among_parts_that_the_server_already_holds() {
+    let fields = |item: &str| {
+        with_field(&format!(
+            "type: object, properties: {{kept: {{type: string}}, list: {{type: array, items: {{type: object, \
+             properties: {{same: {{type: integer}}}}}}}}, edited: {{{item}}}}}"
+        ))
+    };
+    let mut held = fields("type: string");
+    held["metadata"]["uid"] = "1".into();
+    for (item, want) in [
+        ("type: string, maxLength: 3", ""),
+        ("type: string, maxLenght: 3", "unknown-field"),
+        ("type: string, maxLength: three", "mistyped-field"),
+        ("type: string, default: 1", "invalid-default"),
+        ("type: text", "unknown-type"),
+    ] {
+        assert_eq!(denials(Some(held.clone()), fields(item)), want, "{item}");
+    }
+}
+
+#[test]
+fn does_not_trust_an_old_crd_that_no_server_has_seen() {
+    let misspelt = || with_field("type: object, properties: {a: {type: string, maxLenght: 3}}");
+    assert_eq!(denials(Some(misspelt()), misspelt()), "unknown-field");
+}
