@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, StructureStyle};
+use memchr::memchr;
 
 use super::tape::Mark;
 use super::{Cause, Limit};
@@ -22,6 +23,7 @@ pub struct Events<'a> {
     written: &'a str,
     /// `written`, with stand-ins.
     parsed: &'a str,
+    has_stand_ins: bool,
     has_tabs: bool,
     /// How many collections are open at or below a `[` or `{`.
     flow_depth: usize,
@@ -34,8 +36,17 @@ pub struct Events<'a> {
 impl<'a> Events<'a> {
     /// `parsed` is `written` itself, or what `with_stand_ins` made of it.
     pub fn new(written: &'a str, parsed: &'a str) -> Self {
-        let has_tabs = written.contains('\t');
-        Self { parser: parser(parsed), written, parsed, has_tabs, flow_depth: 0, offset: 0, tape: Vec::new() }
+        let (has_stand_ins, has_tabs) = (parsed != written, memchr(b'\t', written.as_bytes()).is_some());
+        Self {
+            parser: parser(parsed),
+            written,
+            parsed,
+            has_stand_ins,
+            has_tabs,
+            flow_depth: 0,
+            offset: 0,
+            tape: Vec::new(),
+        }
     }
 
     /// The next event that is part of a node, with its bytes, or `None` at the document's end.
@@ -71,7 +82,7 @@ impl<'a> Events<'a> {
         let start = self.offset;
         self.offset = start.max(span.end);
         let gap = self.written.get(start..span.start).unwrap_or_default();
-        if !(self.has_tabs || gap.contains('&')) {
+        if !(self.has_tabs || memchr(b'&', gap.as_bytes()).is_some()) {
             return Ok(());
         }
         let mut line_start = start;
@@ -99,7 +110,7 @@ impl<'a> Events<'a> {
     fn finish_scalar(&self, value: &mut Cow<'a, str>, style: ScalarStyle, span: &Range<usize>) -> Result<(), Failure> {
         let written = self.written.get(span.clone()).unwrap_or_default();
         let refuse = |at: usize, reason: &str| Err(refusal(reason, span.start + at..span.start + at + 1));
-        let has_stand_in = || self.parsed.get(span.clone()) != Some(written);
+        let has_stand_in = || self.has_stand_ins && self.parsed.get(span.clone()) != Some(written);
         match style {
             ScalarStyle::Plain { .. } if self.flow_depth > 0 && !value.is_empty() => {
                 if let Some(at) = written.find('?').or(written.starts_with(':').then_some(0)) {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use granit_parser::{Event, ScalarStyle, Tag};
+use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
 use super::events::{Events, Failure, MOST_REPARSED_BYTES, with_stand_ins};
@@ -136,10 +137,17 @@ impl<'a> Reader<'a> {
                 fields.extend(incoming);
                 continue;
             }
-            if fields.contains_key(&key) && !merged.remove(&key) {
-                self.traps.push((Cause::DuplicateKey(key.clone()), key_span));
+            match fields.entry(key) {
+                Entry::Vacant(field) => {
+                    field.insert(value);
+                }
+                Entry::Occupied(mut field) => {
+                    if !merged.remove(field.key()) {
+                        self.traps.push((Cause::DuplicateKey(field.key().clone()), key_span));
+                    }
+                    field.insert(value);
+                }
             }
-            fields.insert(key, value);
         }
         Ok(fields.into())
     }
