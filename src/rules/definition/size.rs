@@ -26,6 +26,7 @@ pub fn too_large(crd: &Crd<'_>) -> Option<Finding> {
     // The server stores a schema that all versions share only once.
     if size > ETCD_LIMIT
         && let [first, rest @ ..] = items(&crd.spec["versions"])
+        && !rest.is_empty()
         && rest.iter().all(|version| version["schema"] == first["schema"])
     {
         size = size.saturating_sub(rest.len() * json_bytes(&first["schema"]));
