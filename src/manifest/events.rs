@@ -111,6 +111,9 @@ impl<'a> Events<'a> {
         let written = self.written.get(span.clone()).unwrap_or_default();
         let refuse = |at: usize, reason: &str| Err(refusal(reason, span.start + at..span.start + at + 1));
         let has_stand_in = || self.has_stand_ins && self.parsed.get(span.clone()) != Some(written);
+        if self.flow_depth > 0 && !value.is_empty() && self.is_key_across_lines(span) {
+            return refuse(0, "kubectl needs a key and its `:` on one line");
+        }
         match style {
             ScalarStyle::Plain { .. } if self.flow_depth > 0 && !value.is_empty() => {
                 if let Some(at) = written.find('?').or(written.starts_with(':').then_some(0)) {
@@ -133,6 +136,15 @@ impl<'a> Events<'a> {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Whether the scalar at `span`, in brackets, is a key whose `:` is on a later line, with no `?` to announce it.
+    fn is_key_across_lines(&self, span: &Range<usize>) -> bool {
+        let (before, from_key) = self.written.split_at_checked(span.start).unwrap_or_default();
+        let rest = from_key.get(span.len()..).unwrap_or_default().trim_ascii_start();
+        rest.starts_with(':')
+            && from_key.get(..from_key.len() - rest.len()).is_some_and(|key| key.contains('\n'))
+            && !before.rsplit(['{', '[', ',']).next().unwrap_or_default().contains('?')
     }
 }
 

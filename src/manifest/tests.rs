@@ -141,11 +141,24 @@ fn rejects_what_only_kubectls_grammar_refuses() {
         "a: |\n\tb",
         "a: &a [{}]\nb: {<<: *a}",
         "---# note\na: 1",
+        "a: {b\n  c: 1}",
+        "a: {'b'\n  : 1}",
+        "{\n  // note\n  \"a\": 1\n}",
     ];
     for text in refused {
         assert!(matches!(cause(text), Cause::Syntax(_)), "{text}");
     }
-    for text in [r#"a: "b\\/c""#, "a: b?c # &d.e -\t", "a: [\n\tb]", "a: |\n  -\t&b.c\n", "a:\t1\n---# note\nb: 2"] {
+    let taken = [
+        r#"a: "b\\/c""#,
+        "a: b?c # &d.e -\t",
+        "a: [\n\tb]",
+        "a: |\n  -\t&b.c\n",
+        "a:\t1\n---# note\nb: 2",
+        "a: {? b\n  c: d\n  e, f\n  g}",
+        "a: [? b\n  : c]",
+        "{\"a\"\n: 1}",
+    ];
+    for text in taken {
         assert!(read(text).faults.is_empty(), "{text}");
     }
 }
