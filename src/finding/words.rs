@@ -33,9 +33,9 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     escaped.into()
 }
 
-/// A user's text in quotes, cut if it is long.
+/// A user's text in quotes, cut if it is long. A no-break space is spelled out, as it would pass for a plain one.
 pub fn quoted(text: &str) -> String {
-    format!("\"{}\"", shortened(text, LONGEST_QUOTE))
+    format!("\"{}\"", shortened(text, LONGEST_QUOTE).replace('\u{a0}', r"\u{a0}"))
 }
 
 /// A user's value as JSON, cut if it is long.
@@ -92,6 +92,11 @@ mod tests {
     #[test]
     fn escapes_terminal_codes_and_line_breaks() {
         assert_eq!(printable("é\u{1b}[2J\n\u{202e}"), "é\\u{1b}[2J\\n\\u{202e}");
+    }
+
+    #[test]
+    fn shows_a_no_break_space_in_a_quote() {
+        assert_eq!(quoted("\u{a0} name"), r#""\u{a0} name""#);
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! `input/`: content that cannot be read, or that YAML turns into something else.
 
+mod suspect;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -7,6 +9,7 @@ use super::Context;
 use crate::finding::words::quoted;
 use crate::finding::{Finding, Findings, Rule};
 use crate::manifest::{Cause, Fault};
+use suspect::Suspect;
 
 pub static RULES: &[&Rule] =
     &[&SYNTAX, &UNRENDERED_TEMPLATE, &PAST_LIMIT, &NOT_AN_OBJECT, &DUPLICATE_KEY, &RESPELLED_KEY, &IGNORED_CONTENT];
@@ -102,12 +105,7 @@ fn findings<'a>(faults: impl Iterator<Item = &'a Fault>) -> Vec<Finding> {
 fn describe(fault: &Fault) -> Finding {
     let finding = |rule: &'static Rule, message: String| Finding::new(rule, fault.path.clone(), message);
     match &fault.cause {
-        Cause::Syntax(_) if is_in_template(fault) => {
-            finding(&UNRENDERED_TEMPLATE, "this is a Helm template that has not been rendered".to_owned())
-                .help("render it first: `helm template CHART --include-crds | crdgate check -`")
-        }
-        Cause::Syntax(reason) => finding(&SYNTAX, format!("this document cannot be read: {reason}"))
-            .help("mend the indentation, quotes or brackets here or just above; quote text that holds `: ` or ` #`"),
+        Cause::Syntax(reason) => describe_syntax(fault, reason),
         Cause::PastLimit(limit) => {
             finding(&PAST_LIMIT, format!("this input {limit}")).help("flatten it, or split it into several inputs")
         }
@@ -132,14 +130,32 @@ fn describe(fault: &Fault) -> Finding {
     }
 }
 
-/// A description may quote `{{ … }}` too, so only an action that opens a line or a value counts.
-fn is_in_template(fault: &Fault) -> bool {
-    let Some(location) = &fault.location else { return false };
-    let opens_action = |line: &str| line.trim_start_matches([' ', '-']).starts_with("{{") || line.contains(": {{");
-    let text = &location.source.text;
-    let start = text.floor_char_boundary(location.span.start.saturating_sub(200));
-    let end = text.ceil_char_boundary(location.span.end.saturating_add(200));
-    text.get(start..end).unwrap_or_default().lines().any(opens_action)
+fn describe_syntax(fault: &Fault, reason: &str) -> Finding {
+    let unreadable = |cause: &str, help: &str| {
+        Finding::new(&SYNTAX, fault.path.clone(), format!("this document cannot be read: {cause}")).help(help)
+    };
+    match fault.location.as_ref().and_then(Suspect::near) {
+        Some(Suspect::Template) => {
+            Finding::new(&UNRENDERED_TEMPLATE, fault.path.clone(), "this is a Helm template that has not been rendered")
+                .help("render it first: `helm template CHART --include-crds | crdgate check -`")
+        }
+        Some(Suspect::NoBreakSpace { line }) => unreadable(
+            &format!("{reason}, and line {line} has a no-break space (U+00A0)"),
+            "type a plain space in its place; text copied from a web page often has these",
+        ),
+        Some(Suspect::CodeFence { line }) => unreadable(
+            &format!("{reason}, and line {line} is a Markdown code fence"),
+            "remove the fences around the manifest",
+        ),
+        Some(Suspect::SlashComment { line }) => unreadable(
+            &format!("{reason}, and line {line} has a `//` or `/*` comment"),
+            "remove it: JSON has no comments, and those of YAML start with `#`",
+        ),
+        None => unreadable(
+            reason,
+            "mend the indentation, quotes or brackets here or just above; quote text that holds `: ` or ` #`",
+        ),
+    }
 }
 
 #[cfg(test)]
@@ -161,6 +177,34 @@ mod tests {
         assert_eq!(traps_in_update(("a", "{y: 1}"), "{y: 2}"), 0);
         assert_eq!(traps_in_update(("a", "{y: 1}"), "{y: 2, n: 3}"), 1);
         assert_eq!(traps_in_update(("other", "{y: 1}"), "{y: 2}"), 1);
+    }
+
+    fn syntax_message(text: &str) -> String {
+        check(&Manifests::read("in", text).faults).remove(0).message
+    }
+
+    #[test]
+    fn names_what_was_pasted_or_typed_into_a_document_that_cannot_be_read() {
+        for (text, cause) in [
+            ("a:\u{a0}1\nb: 2\n", "line 1 has a no-break space"),
+            ("a: 1\r\nb:\u{a0}2\r\nc: 3\r\n", "line 2 has a no-break space"),
+            ("a:\n  b: 1\n\u{a0}\u{a0}c: 2\n  d: 3\n", "line 3 has a no-break space"),
+            ("{\n\u{a0}\"a\": [}", "line 2 has a no-break space"),
+            ("```yaml\na: 1\n```\n", "line 1 is a Markdown code fence"),
+            ("a: 1\n```\n", "line 2 is a Markdown code fence"),
+            ("// note\n{\n  \"a\": 1\n}", "line 1 has a `//`"),
+            ("{\n  // note\n  \"a\": 1\n}", "line 2 has a `//`"),
+            ("{\n  \"a\": 1, /* note */\n  \"b\": 2\n}", "line 2 has a `//`"),
+        ] {
+            assert!(syntax_message(text).contains(cause), "{text}: {}", syntax_message(text));
+        }
+    }
+
+    #[test]
+    fn blames_nothing_in_the_middle_of_a_text() {
+        for text in ["a: 1\u{a0}km\nb: ]\n", "a: https://example.com\nb: ]\n", "a: see ```\nb: ]\n"] {
+            assert!(!syntax_message(text).contains(", and line"), "{text}");
+        }
     }
 
     #[test]
