@@ -1,23 +1,10 @@
 //! Reviews that are damaged at random get a verdict or a 400, never a panic or a hang.
 
+use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::server::Server;
 use crate::support::crds::*;
-
-/// A linear congruential generator, so that every run sends the same reviews.
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (self.0 >> 33) as usize % bound
-    }
-
-    fn pick<'a, T>(&mut self, choices: &'a [T]) -> &'a T {
-        &choices[self.below(choices.len())]
-    }
-}
 
 fn elaborate() -> Value {
     let port =
@@ -56,19 +43,22 @@ fn pointers(value: &Value, at: String, found: &mut Vec<String>) {
 }
 
 /// Puts an extreme value, another part of the review or a garbled copy in one place.
-fn damage(review: &mut Value, dice: &mut Dice) {
+fn damage(review: &mut Value, dice: &mut Rng) {
     let extremes = json!([null, true, 0, -1, 0.5, i64::MAX, i64::MIN, u64::MAX, 1e308, "", "é\n\u{0}", [], {}, [null]]);
     let mut places = Vec::new();
     pointers(review, String::new(), &mut places);
-    let (place, other) = (dice.pick(&places), dice.pick(&places));
-    let replacement = match (dice.below(3), review.pointer(place).unwrap()) {
+    let (place, other) = (dice.choice(&places).unwrap(), dice.choice(&places).unwrap());
+    let replacement = match (dice.usize(..3), review.pointer(place).unwrap()) {
         (0, _) => review.pointer(other).unwrap().clone(),
         (1, Value::String(text)) => {
             let mut characters: Vec<char> = text.chars().collect();
-            characters.insert(dice.below(characters.len() + 1), *dice.pick(&['(', '[', '\\', '.', '9', 'é', '/', '*']));
+            characters.insert(
+                dice.usize(..=characters.len()),
+                dice.choice(['(', '[', '\\', '.', '9', 'é', '/', '*']).unwrap(),
+            );
             String::from_iter(characters).into()
         }
-        _ => dice.pick(extremes.as_array().unwrap()).clone(),
+        _ => dice.choice(extremes.as_array().unwrap()).unwrap().clone(),
     };
     *review.pointer_mut(place).unwrap() = replacement;
 }
@@ -77,15 +67,15 @@ fn assert_survives(count: usize) {
     let mut list = outdated_list();
     list["items"].as_array_mut().unwrap().push(widgets());
     let seeds = [create(elaborate()), update(elaborate(), elaborate()), update(widgets(), elaborate()), create(list)];
-    let (server, mut dice, mut judged) = (Server::start(&[]), Dice(1), 0);
+    let (server, mut dice, mut judged) = (Server::start(&[]), Rng::with_seed(1), 0);
     let mut client = server.client();
     for _ in 0..count {
-        let mut review = dice.pick(&seeds).clone();
-        (0..=dice.below(3)).for_each(|_| damage(&mut review, &mut dice));
+        let mut review = dice.choice(&seeds).unwrap().clone();
+        (0..=dice.usize(..3)).for_each(|_| damage(&mut review, &mut dice));
         let mut body = review.to_string().into_bytes();
-        if dice.below(10) == 0 {
-            let index = dice.below(body.len());
-            body[index] = dice.below(256) as u8;
+        if dice.usize(..10) == 0 {
+            let index = dice.usize(..body.len());
+            body[index] = dice.u8(..);
         }
         let reply = client.send("POST", "/validate", body.clone()).unwrap();
         assert!(matches!(reply.status, 200 | 400), "{reply:?} for {}", String::from_utf8_lossy(&body));
