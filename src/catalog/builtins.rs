@@ -1,5 +1,6 @@
 //! The resources that a cluster serves without a CRD.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -61,10 +62,14 @@ pub struct Builtins {
 }
 
 impl Builtins {
-    /// What `release` serves with default flags.
-    pub fn of_release(release: Release) -> Self {
-        let served = table::ROWS.iter().filter(|row| row.on_by_default && row.exists_in(release));
-        Self { release, resources: served.map(Resource::of).collect(), unreachable_groups: None }
+    /// What `release` serves with default flags. Each review asks for the same release, so the last one is kept.
+    pub fn of_release(release: Release) -> Arc<Self> {
+        thread_local!(static LAST: Cell<Option<Arc<Builtins>>> = const { Cell::new(None) });
+        let builtins = LAST.take().filter(|last| last.release == release).unwrap_or_else(|| {
+            Arc::new(Self { release, resources: served_by_default(release).collect(), unreachable_groups: None })
+        });
+        LAST.set(Some(Arc::clone(&builtins)));
+        builtins
     }
 
     /// What a cluster's discovery lists, aggregated APIs among it. Subresources and whatever stems from `crds` are
@@ -89,7 +94,7 @@ impl Builtins {
         if release != self.release {
             let row = |served: &Resource| table::find(&served.group, &served.version, &served.kind);
             self.resources.retain(|served| row(served).is_none_or(|row| row.exists_in(release) && !row.on_by_default));
-            self.resources.extend(Self::of_release(release).resources);
+            self.resources.extend(served_by_default(release));
         }
         Self { release, ..self }
     }
@@ -147,4 +152,8 @@ impl Builtins {
     pub fn owns_group(&self, group: &str) -> bool {
         self.resources.iter().any(|served| served.group == group) && table::has_group(group)
     }
+}
+
+fn served_by_default(release: Release) -> impl Iterator<Item = Resource> {
+    table::ROWS.iter().filter(move |row| row.on_by_default && row.exists_in(release)).map(Resource::of)
 }

@@ -29,7 +29,7 @@ impl Catalog {
     /// A cluster of `release` with default flags, which may have more CRDs than `installed`.
     pub fn of_release(release: Release, installed: &[Crd<'_>]) -> Self {
         Self {
-            builtins: Arc::new(Builtins::of_release(release)),
+            builtins: Builtins::of_release(release),
             crds: installed.iter().map(CrdRecord::of).map(Arc::new).collect(),
         }
     }

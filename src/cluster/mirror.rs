@@ -75,7 +75,7 @@ impl Mirror {
             drop(tokio::time::timeout(patience, has_tried).await);
         }
         let state = self.state.borrow();
-        let by_default = || Arc::new(Builtins::of_release(self.target.unwrap_or(Release::CHECKED)));
+        let by_default = || Builtins::of_release(self.target.unwrap_or(Release::CHECKED));
         let builtins = state.builtins.clone().unwrap_or_else(by_default);
         View {
             catalog: Catalog { builtins, crds: state.crds.values().cloned().collect() },

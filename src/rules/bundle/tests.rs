@@ -12,16 +12,16 @@ fn object(api_version: &str, kind: &str, name: &str) -> String {
     format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: {name}}}}}")
 }
 
-fn judged(submitted: &[&str], installed: &[&str], builtins: Builtins) -> Vec<String> {
+fn judged(submitted: &[&str], installed: &[&str], builtins: Arc<Builtins>) -> Vec<String> {
     let read = |texts: &[&str]| Manifests::read("in.yaml", texts.join("\n---\n").as_bytes());
     let (submitted, installed) = (read(submitted), read(installed).documents);
     let mut context = Context::new(&submitted, &installed, builtins.release());
-    context.catalog.builtins = Arc::new(builtins);
+    context.catalog.builtins = builtins;
     let findings = check(&context);
     findings.iter().map(|finding| format!("{} {} {}", finding.severity, finding.rule.id, finding.path)).collect()
 }
 
-fn on(release: u16) -> Builtins {
+fn on(release: u16) -> Arc<Builtins> {
     Builtins::of_release(Release(release))
 }
 
@@ -65,7 +65,7 @@ fn accepts_an_object_with_its_crd_once_that_is_installed() {
 fn rejects_what_a_live_cluster_does_not_serve() {
     let objects = [object("a.io/v1", "W", "a"), object("resource.k8s.io/v1beta2", "DeviceClass", "a")];
     let objects = objects.each_ref().map(String::as_str);
-    let live = Builtins::discovered(Release(34), on(34).resources().to_vec(), Vec::new(), &[]);
+    let live = Arc::new(Builtins::discovered(Release(34), on(34).resources().to_vec(), Vec::new(), &[]));
     assert_eq!(
         judged(&objects, &[], on(34)),
         ["info bundle/api-no-crd kind", "warning bundle/api-not-enabled apiVersion"]
