@@ -78,7 +78,10 @@ pub fn completed(schema: &Arc<Schema>) -> Arc<Schema> {
 /// Adds what `standard` has and `schema` lacks. The server keeps just those, whatever the schema says.
 fn declare(schema: &mut Schema, standard: &Schema) {
     for (name, field) in &standard.properties {
-        let declared = Arc::make_mut(schema.properties.entry(name.clone()).or_insert_with(|| Arc::clone(field)));
+        let Some(declared) = schema.properties.get_mut(name).map(Arc::make_mut) else {
+            schema.properties.insert(name.clone(), Arc::clone(field));
+            continue;
+        };
         declared.keeps_unknown = false;
         declared.declared = declared.declared.or(field.declared);
         if declared.values().is_none() {

@@ -5,13 +5,12 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::claim::default_of;
 use super::difference::{Change, Difference, Stop};
 use super::field::Hop;
 use super::keywords::Keyword;
 use super::narrowing::may_narrow;
 use super::rules::{self, Rule};
-use super::standard::{ANYTHING, EMPTIED, field_schema, item_schema, other_field_schema};
+use super::standard::{ANYTHING, EMPTIED, item_schema, other_field_schema};
 use crate::schema::cel::Validation;
 use crate::schema::walk::Role;
 use crate::schema::{Purpose, Schema, Type};
@@ -129,20 +128,23 @@ impl<'a> Surveyor<'a> {
             old.properties.keys().chain(new.properties.keys()).chain(&new.required).collect();
         let (was_required, is_required): (BTreeSet<&String>, BTreeSet<&String>) =
             (old.required.iter().collect(), new.required.iter().collect());
+        let (old_others, new_others) = (other_field_schema(old), other_field_schema(new));
         for name in names {
-            let (role, before, after) = (Role::Property(name), field_schema(old, name), field_schema(new, name));
-            let (old_default, new_default) = (default_of(old, name), default_of(new, name));
+            let listed = [old, new].map(|object| object.properties.get(name).map(AsRef::as_ref));
+            let [old_default, new_default] = listed.map(|field| field?.default.as_ref());
+            let [old_listed, new_listed] = listed;
+            let (role, before, after) = (Role::Property(name), old_listed.or(old_others), new_listed.or(new_others));
             let has_new_default = new_default.is_some() && old_default != new_default;
             let is_newly_required =
                 is_required.contains(name) && (!was_required.contains(name) || old_default != new_default);
             if has_new_default || (is_newly_required && new_default.is_none()) {
                 self.note_below(role, before, after, Change::Required);
             }
-            let is_listed = old.properties.contains_key(name) || new.properties.contains_key(name);
+            let is_listed = old_listed.is_some() || new_listed.is_some();
             match (before, after) {
                 (Some(_), None) if is_listed => self.note_below(role, before, after, Change::Removed),
                 (Some(before), Some(after)) if is_listed => {
-                    if old_default != new_default && old.properties.contains_key(name) {
+                    if old_default != new_default && old_listed.is_some() {
                         self.note_below(role, Some(before), Some(after), Change::Default);
                     }
                     let below = self.visit(Some(role), before, after);
@@ -152,7 +154,7 @@ impl<'a> Surveyor<'a> {
             }
             altered.extend((old_default != new_default && after.is_some()).then(|| name.clone()));
         }
-        match (other_field_schema(old), other_field_schema(new)) {
+        match (old_others, new_others) {
             (Some(_), None) => self.note(Change::UnknownPruned, &[]),
             (Some(before), Some(after)) => altered.extend(self.visit(Some(Role::Values), before, after)),
             _ => {}

@@ -102,7 +102,11 @@ impl<'a> Reader<'a> {
                 schema.property_count = size(&written["minProperties"], &written["maxProperties"]);
             }
             "pattern" if !text.is_empty() => {
-                schema.pattern = self.patterns.entry(text).or_insert_with(|| Pattern::parse(text).ok()).clone();
+                let parse = || match twin {
+                    Some((written, twin)) if written[keyword] == *value => twin.pattern.clone(),
+                    _ => Pattern::parse(text).ok(),
+                };
+                schema.pattern = self.patterns.entry(text).or_insert_with(parse).clone();
             }
             "format" => {
                 schema.format_name = text.to_owned();
