@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::cluster::{Cluster, Tools};
 use crate::inputs::{self, Pair, write_yaml};
-use crate::measure::{Target, medians, memory_row, peak_memory, ratio_row, to_end};
+use crate::measure::{Target, memory_row, peak_memory, ratio_row, timed, to_end};
 use crate::support::BINARY;
 use crate::support::process::run;
 
@@ -17,7 +17,7 @@ fn crdgate(subcommand: &str, paths: &[impl AsRef<OsStr>]) -> Command {
 }
 
 fn times(rounds: usize, [one, other]: [&mut Command; 2]) -> [f64; 2] {
-    medians(rounds, Duration::ZERO, [&mut || to_end(one), &mut || to_end(other)])
+    timed(rounds, Duration::ZERO, [&mut || to_end(one), &mut || to_end(other)])
 }
 
 pub fn diff(pair: &Pair) {
@@ -28,7 +28,7 @@ pub fn diff(pair: &Pair) {
     ratio_row(
         "`diff` of the pair, to kubectl reading one file",
         "ms",
-        times(21, [&mut ours, &mut kubectl]),
+        times(51, [&mut ours, &mut kubectl]),
         Target::AtMost(0.25),
     );
     memory_row("Peak memory of that `diff`", peak_memory(&ours), 30.0);

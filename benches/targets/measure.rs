@@ -5,23 +5,24 @@ use std::time::{Duration, Instant};
 
 use crate::support::process::run;
 
-/// The median time of each piece of work, in milliseconds. They take turns, so that they share any noise.
-pub fn medians<const N: usize>(rounds: usize, pause: Duration, mut work: [&mut dyn FnMut(); N]) -> [f64; N] {
-    let mut times: [Vec<f64>; N] = std::array::from_fn(|_| Vec::new());
-    for _ in 0..rounds {
-        for (work, times) in work.iter_mut().zip(&mut times) {
+/// The times of two pieces of work that take turns, in milliseconds.
+pub fn timed(rounds: usize, pause: Duration, mut work: [&mut dyn FnMut(); 2]) -> [f64; 2] {
+    median_round(rounds, || {
+        work.each_mut().map(|work| {
             std::thread::sleep(pause);
             let start = Instant::now();
             work();
-            times.push(start.elapsed().as_secs_f64() * 1000.0);
-        }
-    }
-    times.map(median)
+            start.elapsed().as_secs_f64() * 1000.0
+        })
+    })
 }
 
-pub fn median(mut figures: Vec<f64>) -> f64 {
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
+/// The round with the median ratio. A shared machine's speed drifts, so only the figures of one round are comparable.
+pub fn median_round(count: usize, round: impl FnMut() -> [f64; 2]) -> [f64; 2] {
+    let mut rounds: Vec<[f64; 2]> = std::iter::repeat_with(round).take(count).collect();
+    let ratio = |[ours, baseline]: &[f64; 2]| ours / baseline;
+    rounds.sort_by(|one, other| ratio(one).total_cmp(&ratio(other)));
+    rounds[count / 2]
 }
 
 /// Runs a command that reaches a verdict, whichever it is.

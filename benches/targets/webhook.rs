@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use crate::cluster::Cluster;
 use crate::inputs::{self, Pair};
-use crate::measure::{Target, median, medians, memory_row, ratio_row};
+use crate::measure::{Target, median_round, memory_row, ratio_row, timed};
 use crate::support::client::Endpoint;
 use crate::support::pki::Authority;
 use crate::support::process::{Process, run};
@@ -59,7 +59,7 @@ pub fn latency(cluster: &Cluster, pair: &Pair) {
         (Bytes::from(crds::update(old.clone(), new.clone()).to_string()), Bytes::from(new.to_string()));
     let path = format!("{CRDS}/{}?dryRun=All", new["metadata"]["name"].as_str().unwrap());
     let (mut ours, mut api) = (server.endpoint.client(), cluster.api.client());
-    let figures = medians(
+    let figures = timed(
         31,
         SETTLING,
         [&mut || assert_eq!(ours.send("POST", "/validate", review.clone()).unwrap().status, 200), &mut || {
@@ -76,17 +76,12 @@ pub fn throughput() {
         Server::crdgate(&[]),
         Server::start(Command::new(std::env::current_exe().unwrap()).arg(crate::baseline::FLAG)),
     ];
-    let rounds: Vec<[f64; 2]> = (0..5).map(|_| servers.each_ref().map(|server| rate(server, &review))).collect();
+    let rates = median_round(11, || servers.each_ref().map(|server| rate(server, &review)));
     let work = format!(
         "Reviews of {} KB at {CONNECTIONS} connections, to a server that only parses them",
         review.len() / 1000
     );
-    ratio_row(
-        &work,
-        "a second",
-        [0, 1].map(|side| median(rounds.iter().map(|round| round[side]).collect())),
-        Target::AtLeast(0.5),
-    );
+    ratio_row(&work, "a second", rates, Target::AtLeast(0.5));
 }
 
 /// From h2load, which leaves the server more of the machine than a client of our own would.
