@@ -2,6 +2,7 @@
 //!
 //! Its interface is the command line and the webhook; the library only holds their code.
 
+mod bounded;
 mod catalog;
 mod cel;
 mod cli;
@@ -13,15 +14,18 @@ mod finding;
 mod fix;
 mod format;
 mod json;
+mod kube_version;
+mod location;
 mod manifest;
+mod path;
 mod pattern;
 mod policy;
-mod release;
 mod report;
 mod rules;
 mod schema;
 mod shape;
 mod suggest;
 mod webhook;
+mod words;
 
 pub use cli::run;

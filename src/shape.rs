@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::finding::{Bounded, Path, Trail};
+use crate::bounded::Bounded;
 use crate::format;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
+use crate::path::{Path, Trail};
 
 pub const A_STRING: &str = "a string";
 
@@ -31,26 +32,26 @@ pub enum Shape {
 pub struct Field {
     pub name: &'static str,
     shape: &'static Shape,
-    pub since: Release,
+    pub since: KubeVersion,
 }
 
 pub const fn field(name: &'static str, shape: &'static Shape) -> Field {
-    Field { name, shape, since: Release(0) }
+    Field { name, shape, since: KubeVersion(0) }
 }
 
 impl Field {
     pub const fn since(self, minor: u16) -> Self {
-        Self { since: Release(minor), ..self }
+        Self { since: KubeVersion(minor), ..self }
     }
 }
 
 pub struct Mismatch<'a> {
     pub path: Path,
     pub value: &'a Value,
-    pub fault: Fault,
+    pub kind: MismatchKind,
 }
 
-pub enum Fault {
+pub enum MismatchKind {
     /// Holds what the value should be: "a string".
     Mistyped(&'static str),
     Unknown {
@@ -58,13 +59,13 @@ pub enum Fault {
         is_dropped_silently: bool,
     },
     TooNew {
-        since: Release,
+        since: KubeVersion,
         is_dropped_silently: bool,
     },
 }
 
 impl Shape {
-    pub fn mismatches<'a>(&self, value: &'a Value, trail: Trail<'_>, target: Release) -> Vec<Mismatch<'a>> {
+    pub fn mismatches<'a>(&self, value: &'a Value, trail: Trail<'_>, target: KubeVersion) -> Vec<Mismatch<'a>> {
         self.mismatches_outside(HashSet::new(), value, trail, target)
     }
 
@@ -74,7 +75,7 @@ impl Shape {
         sound: HashSet<*const Value>,
         value: &'a Value,
         trail: Trail<'_>,
-        target: Release,
+        target: KubeVersion,
     ) -> Vec<Mismatch<'a>> {
         let mut decoder = Decoder { target, sound, found: Bounded::default() };
         decoder.decode(self, value, trail, false);
@@ -104,7 +105,7 @@ impl Shape {
 }
 
 struct Decoder<'a> {
-    target: Release,
+    target: KubeVersion,
     sound: HashSet<*const Value>,
     found: Bounded<Mismatch<'a>>,
 }
@@ -115,7 +116,7 @@ impl<'a> Decoder<'a> {
             (_, Value::Null) => {}
             (Shape::Either(choose), _) => match choose(value) {
                 Ok(shape) => self.decode(shape, value, trail, true),
-                Err(expected) => self.note(trail, value, Fault::Mistyped(expected)),
+                Err(expected) => self.note(trail, value, MismatchKind::Mistyped(expected)),
             },
             (Shape::List(shape), Value::Array(items)) => {
                 for (index, item) in items.iter().enumerate() {
@@ -131,29 +132,29 @@ impl<'a> Decoder<'a> {
             (Shape::Object(groups), Value::Object(entries)) => {
                 let fields = || groups.iter().copied().flatten();
                 for (key, entry) in entries {
-                    let fault = match fields().find(|field| field.name == key) {
+                    let kind = match fields().find(|field| field.name == key) {
                         Some(field) if field.since <= self.target => {
                             self.decode(field.shape, entry, trail.key(key), is_lenient);
                             continue;
                         }
-                        Some(field) => Fault::TooNew { since: field.since, is_dropped_silently: is_lenient },
+                        Some(field) => MismatchKind::TooNew { since: field.since, is_dropped_silently: is_lenient },
                         None => {
                             let known = fields().map(|field| field.name).collect();
-                            Fault::Unknown { known, is_dropped_silently: is_lenient }
+                            MismatchKind::Unknown { known, is_dropped_silently: is_lenient }
                         }
                     };
-                    self.note(trail.key(key), entry, fault);
+                    self.note(trail.key(key), entry, kind);
                 }
             }
             _ => {
                 if let Err(expected) = shape.takes(value) {
-                    self.note(trail, value, Fault::Mistyped(expected));
+                    self.note(trail, value, MismatchKind::Mistyped(expected));
                 }
             }
         }
     }
 
-    fn note(&mut self, trail: Trail<'_>, value: &'a Value, fault: Fault) {
-        self.found.push_with(|| Mismatch { path: trail.path(), value, fault });
+    fn note(&mut self, trail: Trail<'_>, value: &'a Value, kind: MismatchKind) {
+        self.found.push_with(|| Mismatch { path: trail.path(), value, kind });
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::CrdRecord;
 use super::table::{self, Row};
 use crate::crd::Priority;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
 /// One kind at one version, as discovery lists it.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,12 +42,12 @@ impl Resource {
 pub enum Standing {
     Served,
     /// Served, and deprecated since this release.
-    Deprecated(&'static Row, Release),
+    Deprecated(&'static Row, KubeVersion),
     /// The release has it, but the server does not serve it without a flag.
     NotEnabled(&'static Row),
     TooNew(&'static Row),
     /// Gone since this release.
-    Removed(&'static Row, Release),
+    Removed(&'static Row, KubeVersion),
     /// The server of its group did not answer.
     Unreachable,
     Unknown,
@@ -55,18 +55,22 @@ pub enum Standing {
 
 #[derive(Debug)]
 pub struct Builtins {
-    release: Release,
+    kube_version: KubeVersion,
     resources: Vec<Resource>,
     /// For a live cluster, the groups whose discovery failed.
     unreachable_groups: Option<Vec<String>>,
 }
 
 impl Builtins {
-    /// What `release` serves with default flags. Each review asks for the same release, so the last one is kept.
-    pub fn of_release(release: Release) -> Arc<Self> {
+    /// What `kube_version` serves with default flags. Each review asks for the same release, so the last one is kept.
+    pub fn of_version(kube_version: KubeVersion) -> Arc<Self> {
         thread_local!(static LAST: Cell<Option<Arc<Builtins>>> = const { Cell::new(None) });
-        let builtins = LAST.take().filter(|last| last.release == release).unwrap_or_else(|| {
-            Arc::new(Self { release, resources: served_by_default(release).collect(), unreachable_groups: None })
+        let builtins = LAST.take().filter(|last| last.kube_version == kube_version).unwrap_or_else(|| {
+            Arc::new(Self {
+                kube_version,
+                resources: served_by_default(kube_version).collect(),
+                unreachable_groups: None,
+            })
         });
         LAST.set(Some(Arc::clone(&builtins)));
         builtins
@@ -75,7 +79,7 @@ impl Builtins {
     /// What a cluster's discovery lists, aggregated APIs among it. Subresources and whatever stems from `crds` are
     /// left out, so that a kind goes when its CRD does.
     pub fn discovered(
-        release: Release,
+        kube_version: KubeVersion,
         mut resources: Vec<Resource>,
         unreachable_groups: Vec<String>,
         crds: &[Arc<CrdRecord>],
@@ -86,17 +90,18 @@ impl Builtins {
                 && table::find(&resource.group, &resource.version, &resource.kind).is_none();
             !is_custom && !resource.plural.contains('/')
         });
-        Self { release, resources, unreachable_groups: Some(unreachable_groups) }
+        Self { kube_version, resources, unreachable_groups: Some(unreachable_groups) }
     }
 
     /// What the same cluster would serve at another release: what it has turned on or added stays, if it can.
-    pub fn at(mut self, release: Release) -> Self {
-        if release != self.release {
+    pub fn at(mut self, kube_version: KubeVersion) -> Self {
+        if kube_version != self.kube_version {
             let row = |served: &Resource| table::find(&served.group, &served.version, &served.kind);
-            self.resources.retain(|served| row(served).is_none_or(|row| row.exists_in(release) && !row.on_by_default));
-            self.resources.extend(served_by_default(release));
+            self.resources
+                .retain(|served| row(served).is_none_or(|row| row.exists_in(kube_version) && !row.on_by_default));
+            self.resources.extend(served_by_default(kube_version));
         }
-        Self { release, ..self }
+        Self { kube_version, ..self }
     }
 
     /// `None` unless a discovery that ran ahead of the watch took the resource of `crd` for a built-in one.
@@ -104,11 +109,11 @@ impl Builtins {
         let is_listed =
             self.resources.iter().any(|served| served.plural == crd.names.plural && served.group == crd.group);
         let unreachable_groups = self.unreachable_groups.clone().filter(|_| is_listed)?;
-        Some(Self::discovered(self.release, self.resources.clone(), unreachable_groups, std::slice::from_ref(crd)))
+        Some(Self::discovered(self.kube_version, self.resources.clone(), unreachable_groups, std::slice::from_ref(crd)))
     }
 
-    pub fn release(&self) -> Release {
-        self.release
+    pub fn kube_version(&self) -> KubeVersion {
+        self.kube_version
     }
 
     /// Whether a cluster told all that it serves, so that a kind with no CRD in the catalog is not served.
@@ -125,14 +130,15 @@ impl Builtins {
     }
 
     pub fn standing(&self, group: &str, version: &str, kind: &str) -> Standing {
-        let passed = |release: Option<Release>| release.filter(|release| *release <= self.release);
+        let passed =
+            |kube_version: Option<KubeVersion>| kube_version.filter(|kube_version| *kube_version <= self.kube_version);
         match (self.find(group, version, kind), table::find(group, version, kind)) {
             (Some(_), Some(row)) => {
                 passed(row.deprecated).map_or(Standing::Served, |since| Standing::Deprecated(row, since))
             }
             (Some(_), None) => Standing::Served,
             (None, _) if self.unreachable_groups.iter().flatten().any(|lost| lost == group) => Standing::Unreachable,
-            (None, Some(row)) if self.release < row.came => Standing::TooNew(row),
+            (None, Some(row)) if self.kube_version < row.came => Standing::TooNew(row),
             (None, Some(row)) => {
                 passed(row.went).map_or(Standing::NotEnabled(row), |went| Standing::Removed(row, went))
             }
@@ -154,6 +160,6 @@ impl Builtins {
     }
 }
 
-fn served_by_default(release: Release) -> impl Iterator<Item = Resource> {
-    table::ROWS.iter().filter(move |row| row.on_by_default && row.exists_in(release)).map(Resource::of)
+fn served_by_default(kube_version: KubeVersion) -> impl Iterator<Item = Resource> {
+    table::ROWS.iter().filter(move |row| row.on_by_default && row.exists_in(kube_version)).map(Resource::of)
 }

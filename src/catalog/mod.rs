@@ -3,8 +3,8 @@
 mod builtins;
 pub mod discovery;
 pub mod naming;
+pub mod observed;
 mod record;
-pub mod sighting;
 pub mod table;
 #[cfg(test)]
 mod tests;
@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::crd::Crd;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 pub use builtins::{Builtins, Resource, Standing};
 pub use record::{CrdRecord, Names, Slot};
 
@@ -26,10 +26,10 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// A cluster of `release` with default flags, which may have more CRDs than `installed`.
-    pub fn of_release(release: Release, installed: &[Crd<'_>]) -> Self {
+    /// A cluster of `kube_version` with default flags, which may have more CRDs than `installed`.
+    pub fn of_version(kube_version: KubeVersion, installed: &[Crd<'_>]) -> Self {
         Self {
-            builtins: Builtins::of_release(release),
+            builtins: Builtins::of_version(kube_version),
             crds: installed.iter().map(CrdRecord::of).map(Arc::new).collect(),
         }
     }
@@ -39,9 +39,9 @@ impl Catalog {
         let names: HashSet<&str> = crds.iter().map(|crd| crd.name.as_str()).collect();
         let (replaced, others): (Vec<_>, Vec<_>) = self.crds.iter().partition(|crd| names.contains(crd.name.as_str()));
         let updated = crds.iter().map(|crd| {
-            let sighting =
-                replaced.iter().find(|known| known.name == crd.name).and_then(|known| known.sighting.clone());
-            Arc::new(CrdRecord { sighting, ..CrdRecord::clone(crd) })
+            let observed =
+                replaced.iter().find(|known| known.name == crd.name).and_then(|known| known.observed.clone());
+            Arc::new(CrdRecord { observed, ..CrdRecord::clone(crd) })
         });
         Self { builtins: Arc::clone(&self.builtins), crds: others.into_iter().cloned().chain(updated).collect() }
     }

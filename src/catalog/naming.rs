@@ -13,7 +13,7 @@ const MOST_ROUNDS: usize = 8;
 
 /// What becomes of one CRD.
 #[derive(Debug)]
-pub struct Outcome<'a> {
+pub struct NameStatus<'a> {
     pub crd: &'a CrdRecord,
     /// The installed CRD that it updates.
     pub previous: Option<&'a CrdRecord>,
@@ -38,7 +38,7 @@ pub struct Clash<'a> {
 }
 
 /// Like `settle_all`, for only the groups of `submitted`.
-pub fn settle<'a>(installed: &'a [Arc<CrdRecord>], submitted: &'a [CrdRecord]) -> Vec<Outcome<'a>> {
+pub fn settle<'a>(installed: &'a [Arc<CrdRecord>], submitted: &'a [CrdRecord]) -> Vec<NameStatus<'a>> {
     let groups: HashSet<&str> = submitted.iter().map(|crd| crd.group.as_str()).collect();
     settle_all(installed.iter().filter(|crd| groups.contains(crd.group.as_str())), submitted)
 }
@@ -47,7 +47,7 @@ pub fn settle<'a>(installed: &'a [Arc<CrdRecord>], submitted: &'a [CrdRecord]) -
 pub fn settle_all<'a>(
     installed: impl IntoIterator<Item = &'a Arc<CrdRecord>>,
     submitted: &'a [CrdRecord],
-) -> Vec<Outcome<'a>> {
+) -> Vec<NameStatus<'a>> {
     let mut ledger = Ledger::default();
     for crd in installed.into_iter().filter(|crd| crd.is_well_named()) {
         ledger.install(crd);
@@ -57,7 +57,7 @@ pub fn settle_all<'a>(
         ledger.submit(position, crd);
     }
     ledger.grant_until_stable();
-    ledger.outcomes
+    ledger.statuses
 }
 
 /// The group, whether the pool is that of kinds, and the name.
@@ -69,39 +69,46 @@ fn claim<'a>(crd: &'a CrdRecord, slot: Slot, name: &'a str) -> Option<Claim<'a>>
 
 #[derive(Default)]
 struct Ledger<'a> {
-    outcomes: Vec<Outcome<'a>>,
+    statuses: Vec<NameStatus<'a>>,
     positions: HashMap<&'a str, usize>,
     holders: Holders<'a>,
 }
 
 impl<'a> Ledger<'a> {
-    fn entry(&mut self, crd: &'a CrdRecord) -> Option<&mut Outcome<'a>> {
+    fn entry(&mut self, crd: &'a CrdRecord) -> Option<&mut NameStatus<'a>> {
         let position = *self.positions.entry(&crd.name).or_insert_with(|| {
             let (accepted, clashes) = Default::default();
-            self.outcomes.push(Outcome { crd, previous: None, submitted: None, accepted, established: false, clashes });
-            self.outcomes.len() - 1
+            self.statuses.push(NameStatus {
+                crd,
+                previous: None,
+                submitted: None,
+                accepted,
+                established: false,
+                clashes,
+            });
+            self.statuses.len() - 1
         });
-        self.outcomes.get_mut(position)
+        self.statuses.get_mut(position)
     }
 
     fn install(&mut self, crd: &'a CrdRecord) {
         let accepted: Accepted<'a> = crd.accepted.iter().flat_map(Names::all).collect();
         self.holders.hold(crd, &accepted);
-        if let Some(outcome) = self.entry(crd) {
-            outcome.established = crd.established && crd.accepted.is_some();
-            (outcome.crd, outcome.previous, outcome.accepted) = (crd, Some(crd), accepted);
+        if let Some(status) = self.entry(crd) {
+            status.established = crd.established && crd.accepted.is_some();
+            (status.crd, status.previous, status.accepted) = (crd, Some(crd), accepted);
         }
     }
 
     fn submit(&mut self, position: usize, crd: &'a CrdRecord) {
-        if let Some(outcome) = self.entry(crd) {
-            (outcome.crd, outcome.submitted) = (crd, Some(position));
+        if let Some(status) = self.entry(crd) {
+            (status.crd, status.submitted) = (crd, Some(position));
         }
     }
 
     fn grant_until_stable(&mut self) {
         for _ in 0..MOST_ROUNDS {
-            let changed = self.outcomes.iter_mut().map(|outcome| self.holders.grant(outcome)).filter(|new| *new);
+            let changed = self.statuses.iter_mut().map(|status| self.holders.grant(status)).filter(|new| *new);
             if changed.count() == 0 {
                 break;
             }
@@ -123,28 +130,28 @@ impl<'a> Holders<'a> {
     }
 
     /// Gives a CRD what it can have of the names that it asks for, and says whether that changed anything.
-    fn grant(&mut self, outcome: &mut Outcome<'a>) -> bool {
-        let crd = outcome.crd;
-        let held: HashSet<(Slot, &str)> = outcome.accepted.iter().copied().collect();
+    fn grant(&mut self, status: &mut NameStatus<'a>) -> bool {
+        let crd = status.crd;
+        let held: HashSet<(Slot, &str)> = status.accepted.iter().copied().collect();
         let clash = |(slot, name): (Slot, &'a str)| {
             let &(holder, held_as) = self.0.get(&claim(crd, slot, name)?)?;
             Some(Clash { slot, name, holder, held_as })
         };
-        outcome.clashes = crd.names.all().filter(|asked| !held.contains(asked)).filter_map(clash).collect();
-        outcome.established |= outcome.clashes.is_empty();
+        status.clashes = crd.names.all().filter(|asked| !held.contains(asked)).filter_map(clash).collect();
+        status.established |= status.clashes.is_empty();
 
         // Short names are granted all together or not at all.
-        let refused: HashSet<Slot> = outcome.clashes.iter().map(|clash| clash.slot).collect();
-        let kept = outcome.accepted.iter().copied().filter(|(slot, _)| refused.contains(slot));
+        let refused: HashSet<Slot> = status.clashes.iter().map(|clash| clash.slot).collect();
+        let kept = status.accepted.iter().copied().filter(|(slot, _)| refused.contains(slot));
         let accepted: Accepted<'a> = crd.names.all().filter(|(slot, _)| !refused.contains(slot)).chain(kept).collect();
-        if accepted == outcome.accepted {
+        if accepted == status.accepted {
             return false;
         }
-        for claim in outcome.accepted.iter().filter_map(|&(slot, name)| claim(crd, slot, name)) {
+        for claim in status.accepted.iter().filter_map(|&(slot, name)| claim(crd, slot, name)) {
             self.0.remove(&claim);
         }
         self.hold(crd, &accepted);
-        outcome.accepted = accepted;
+        status.accepted = accepted;
         true
     }
 }

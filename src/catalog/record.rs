@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::sighting::Sighting;
+use super::observed::Observed;
 use crate::crd::Crd;
 use crate::json::{items, strings, text};
 
@@ -21,7 +21,7 @@ pub struct CrdRecord {
     pub established: bool,
     pub served: Vec<ServedVersion>,
     /// `None` for a CRD from a file or a review.
-    pub sighting: Option<Sighting>,
+    pub observed: Option<Observed>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,7 +76,7 @@ impl CrdRecord {
             accepted,
             established: !items(&status["conditions"]).iter().any(is_denial),
             served: served.collect(),
-            sighting: None,
+            observed: None,
         }
     }
 

@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
 /// The last release that the table knows.
-pub const NEWEST: Release = Release(37);
+pub const NEWEST: KubeVersion = KubeVersion(37);
 
 pub static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| lines().filter_map(Row::parse).collect());
 
@@ -18,19 +18,19 @@ pub struct Row {
     pub plural: &'static str,
     pub short_names: Vec<&'static str>,
     pub namespaced: bool,
-    pub came: Release,
-    pub deprecated: Option<Release>,
+    pub came: KubeVersion,
+    pub deprecated: Option<KubeVersion>,
     /// The first release without it.
-    pub went: Option<Release>,
+    pub went: Option<KubeVersion>,
     pub on_by_default: bool,
     /// The kind that took over, where it is another one.
     pub replacement: Option<&'static str>,
 }
 
 impl Row {
-    /// Whether `release` has it, turned on or not.
-    pub fn exists_in(&self, release: Release) -> bool {
-        self.came <= release && self.went.is_none_or(|went| release < went)
+    /// Whether `kube_version` has it, turned on or not.
+    pub fn exists_in(&self, kube_version: KubeVersion) -> bool {
+        self.came <= kube_version && self.went.is_none_or(|went| kube_version < went)
     }
 
     fn parse(line: &'static str) -> Option<Self> {

@@ -29,7 +29,7 @@ fn short(kind: &str, short_names: &[&str]) -> CrdRecord {
 fn settled(installed: &[CrdRecord], submitted: &[CrdRecord]) -> Vec<(bool, String)> {
     let installed: Vec<_> = installed.iter().cloned().map(Arc::new).collect();
     let refused = |clashes: &[Clash<'_>]| clashes.iter().map(|clash| clash.name).collect();
-    settle(&installed, submitted).iter().map(|outcome| (outcome.established, refused(&outcome.clashes))).collect()
+    settle(&installed, submitted).iter().map(|status| (status.established, refused(&status.clashes))).collect()
 }
 
 fn healthy() -> (bool, String) {
@@ -53,7 +53,7 @@ fn serves_what_real_servers_list() {
     }
     assert_eq!(listed.len(), 14);
     for (minor, kinds) in listed {
-        let builtins = Builtins::of_release(Release(minor));
+        let builtins = Builtins::of_version(KubeVersion(minor));
         let served = builtins.resources().iter().map(|served| format!("{}\t{}", served.api_version(), served.kind));
         assert_eq!(served.collect::<BTreeSet<_>>(), kinds, "1.{minor}");
     }
@@ -61,8 +61,11 @@ fn serves_what_real_servers_list() {
 
 #[test]
 fn prefers_a_version_that_the_target_serves() {
-    let preferred = |release, group, kind| {
-        Builtins::of_release(Release(release)).preferred(group, kind).map(Resource::api_version).unwrap_or_default()
+    let preferred = |kube_version, group, kind| {
+        Builtins::of_version(KubeVersion(kube_version))
+            .preferred(group, kind)
+            .map(Resource::api_version)
+            .unwrap_or_default()
     };
     assert_eq!(preferred(8, "apps", "DaemonSet"), "apps/v1beta2");
     assert_eq!(preferred(16, "extensions", "Ingress"), "networking.k8s.io/v1beta1");
@@ -83,7 +86,8 @@ fn believes_discovery_over_the_table() {
         namespaced: true,
     };
     let listed = vec![resource("resource.k8s.io", "v1beta2", "ResourceClaim"), resource("example.com", "v1", "Widget")];
-    let live = Builtins::discovered(Release(34), listed, vec!["metrics.k8s.io".into()], &[short("Widget", &[]).into()]);
+    let live =
+        Builtins::discovered(KubeVersion(34), listed, vec!["metrics.k8s.io".into()], &[short("Widget", &[]).into()]);
     assert_eq!(live.standing("resource.k8s.io", "v1beta2", "ResourceClaim"), Standing::Served);
     assert!(matches!(live.standing("apps", "v1", "Deployment"), Standing::NotEnabled(_)));
     assert_eq!(live.standing("metrics.k8s.io", "v1beta1", "PodMetrics"), Standing::Unreachable);
@@ -123,7 +127,7 @@ fn lists_in_discovery_what_is_served_in_the_servers_order() {
         .served
         .insert(0, ServedVersion { name: "v2beta1".into(), deprecated: false, has_status: true, has_scale: true });
     let crds = [scaled, short("C", &["x"]), short("A", &[])];
-    let list = discovery::group_list(&settle(&[], &crds), &Builtins::of_release(Release::CHECKED));
+    let list = discovery::group_list(&settle(&[], &crds), &Builtins::of_version(KubeVersion::CHECKED));
     let [stable, beta] = &list["items"][0]["versions"].as_array().unwrap()[..] else { panic!("{list}") };
     let plurals: Vec<&Value> = stable["resources"].as_array().unwrap().iter().map(|entry| &entry["resource"]).collect();
     assert_eq!(plurals, ["as", "bs"]);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::finding::words::shortened;
+use crate::words::shortened;
 
 const LONGEST_EXCERPT: usize = 60;
 

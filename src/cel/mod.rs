@@ -22,12 +22,12 @@ use serde_json::Value as Json;
 
 pub use declared::{Declared, Form, ListKind};
 pub use error::{CompileError, Compiled, Problem};
-pub use eval::Fault;
+pub use eval::RuntimeError;
 pub use names::unescape;
 pub use syntax::{ast, parse};
 pub use types::Type;
 
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 use ast::Expr;
 use eval::{Evaluator, Value};
 use facts::Facts;
@@ -37,7 +37,7 @@ use facts::Facts;
 pub struct Environment {
     /// The type of `self` and `oldSelf`.
     pub root: Arc<Declared>,
-    pub release: Release,
+    pub kube_version: KubeVersion,
     /// `oldSelf` is an optional.
     pub optional_old_self: bool,
     /// The cluster already holds the expression, so it may use what new ones get only a release later.
@@ -52,8 +52,8 @@ impl Environment {
     }
 
     /// Whether the expression may use what new rules can from the release `since`.
-    fn has(&self, since: Release) -> bool {
-        since.0 <= self.release.0.saturating_add(self.is_stored.into())
+    fn has(&self, since: KubeVersion) -> bool {
+        since.0 <= self.kube_version.0.saturating_add(self.is_stored.into())
     }
 }
 
@@ -68,7 +68,7 @@ pub struct Program {
 /// What a program gave, and the runtime cost of getting it.
 #[derive(Debug)]
 pub struct Run<T> {
-    pub result: Result<T, Fault>,
+    pub result: Result<T, RuntimeError>,
     pub cost: u64,
 }
 
@@ -97,7 +97,7 @@ impl Program {
         self.run(new, old, |value| value.as_str().map(str::to_owned))
     }
 
-    fn run<T>(&self, new: &Json, old: Option<&Json>, finish: fn(Value<'_>) -> Result<T, Fault>) -> Run<T> {
+    fn run<T>(&self, new: &Json, old: Option<&Json>, finish: fn(Value<'_>) -> Result<T, RuntimeError>) -> Run<T> {
         let mut evaluator = Evaluator::new(&self.facts);
         let bound = evaluator.bind_roots(&self.environment, new, old);
         let result = bound.and_then(|()| evaluator.evaluate(&self.expr)).and_then(finish);

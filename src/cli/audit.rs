@@ -34,7 +34,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     let policy = arguments.policy.read()?;
-    let connection = Connection::open(&arguments.cluster.access().unwrap_or_default(), arguments.target.release)?;
+    let connection = Connection::open(&arguments.cluster.access().unwrap_or_default(), arguments.target.kube_version)?;
     if arguments.chart_values {
         return output::print(&chart_values(&connection.catalog)).map(|()| ExitCode::SUCCESS);
     }

@@ -7,7 +7,7 @@ use std::slice;
 use super::cluster::{self, Connection};
 use super::{Error, input, output, policy, target};
 use crate::engine::Change;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 use crate::report::{Summary, Verdict};
 
 #[derive(clap::Args)]
@@ -70,11 +70,12 @@ fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, scope: Scope) 
     let policy = options.policy.read()?;
     let (submitted, installed) = rayon::join(|| input::read_submitted(paths), || input::read_installed(against));
     let (submitted, mut installed) = (submitted?, installed?.documents);
-    let connection = options.cluster.connect(options.target.release)?;
+    let connection = options.cluster.connect(options.target.kube_version)?;
     if let Some(connection) = connection.as_ref().filter(|_| scope == Scope::Applied) {
         connection.add_installed(&submitted.manifests, &mut installed)?;
     }
-    let target = options.target.release.or(connection.as_ref().map(Connection::target)).unwrap_or(Release::CHECKED);
+    let target =
+        options.target.kube_version.or(connection.as_ref().map(Connection::target)).unwrap_or(KubeVersion::CHECKED);
     let change = Change { submitted: &submitted.manifests, installed: &installed, target, is_overdue: &|| false };
     let mut judgement = change.judge(connection.as_ref().map(|connection| &connection.catalog), &policy);
     if scope == Scope::Whole {

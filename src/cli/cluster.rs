@@ -9,8 +9,8 @@ use crate::catalog::Catalog;
 use crate::cluster::{self, Access, Cluster, Deadline};
 use crate::crd::Crd;
 use crate::engine::{self, Judgement};
+use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
-use crate::release::Release;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -39,22 +39,22 @@ impl Arguments {
             .then(|| Access { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() })
     }
 
-    pub fn connect(&self, target: Option<Release>) -> Result<Option<Connection>, Error> {
+    pub fn connect(&self, target: Option<KubeVersion>) -> Result<Option<Connection>, Error> {
         self.access().map(|access| Connection::open(&access, target)).transpose()
     }
 }
 
 impl Connection {
     /// `target` takes the place of the server's own release.
-    pub fn open(access: &Access, target: Option<Release>) -> Result<Self, Error> {
+    pub fn open(access: &Access, target: Option<KubeVersion>) -> Result<Self, Error> {
         let runtime = cluster::runtime()?;
         let cluster = runtime.block_on(Cluster::new(access))?;
         let catalog = runtime.block_on(cluster.catalog(target)).map_err(cannot_read_crds)?;
         Ok(Self { catalog, cluster, runtime })
     }
 
-    pub fn target(&self) -> Release {
-        self.catalog.builtins.release()
+    pub fn target(&self) -> KubeVersion {
+        self.catalog.builtins.kube_version()
     }
 
     /// Adds the installed CRDs that bear on `submitted`, unless `installed` has one of that name.

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::{Error, cluster, input, output, target};
-use crate::catalog::naming::{self, Outcome};
+use crate::catalog::naming::{self, NameStatus};
 use crate::catalog::{Builtins, Catalog, CrdRecord, Slot, discovery};
 use crate::crd::{Crd, Priority};
-use crate::finding::words::{printable, quoted, shortened};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
+use crate::words::{printable, quoted, shortened};
 
 const HEADINGS: Row<&str> = ["GROUP", "RESOURCE", "KIND", "SHORT NAMES", "SCOPE", "VERSIONS", "SERVED"];
 const WIDEST_CELL: usize = 300;
@@ -48,9 +48,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     if crds.is_empty() && !arguments.paths.is_empty() {
         return Err(format!("no CustomResourceDefinition in {}", input::names_of(&arguments.paths)).into());
     }
-    let target = arguments.target.release.unwrap_or(Release::CHECKED);
-    let mut catalog = Catalog::of_release(target, &Crd::all(&installed.documents));
-    let connection = arguments.cluster.connect(arguments.target.release)?;
+    let target = arguments.target.kube_version.unwrap_or(KubeVersion::CHECKED);
+    let mut catalog = Catalog::of_version(target, &Crd::all(&installed.documents));
+    let connection = arguments.cluster.connect(arguments.target.kube_version)?;
     if let Some(connection) = &connection {
         catalog = connection.catalog.with(&catalog.crds);
     }
@@ -58,19 +58,19 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     if let Some(crd) = records.iter().find(|crd| !crd.is_well_named()) {
         return Err(format!("the API server refuses the CRD {}; `crdgate check` says why", quoted(&crd.name)).into());
     }
-    let outcomes = match connection {
+    let statuses = match connection {
         Some(_) => naming::settle_all(&catalog.crds, &records),
         None => naming::settle(&catalog.crds, &records),
     };
     output::print(&match arguments.output {
-        Format::Text => table(&outcomes, &catalog.builtins),
-        Format::Json => serde_json::to_string_pretty(&discovery::group_list(&outcomes, &catalog.builtins))? + "\n",
+        Format::Text => table(&statuses, &catalog.builtins),
+        Format::Json => serde_json::to_string_pretty(&discovery::group_list(&statuses, &catalog.builtins))? + "\n",
     })?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn table(outcomes: &[Outcome<'_>], builtins: &Builtins) -> String {
-    let mut rows: Vec<Row<String>> = outcomes.iter().map(|outcome| row(outcome, builtins)).collect();
+fn table(statuses: &[NameStatus<'_>], builtins: &Builtins) -> String {
+    let mut rows: Vec<Row<String>> = statuses.iter().map(|status| row(status, builtins)).collect();
     rows.sort();
     rows.insert(0, HEADINGS.map(str::to_owned));
     let mut widths = Row::<usize>::default();
@@ -84,18 +84,18 @@ fn table(outcomes: &[Outcome<'_>], builtins: &Builtins) -> String {
     rows.iter().map(line).collect()
 }
 
-fn row(outcome: &Outcome<'_>, builtins: &Builtins) -> Row<String> {
-    let crd = outcome.crd;
+fn row(status: &NameStatus<'_>, builtins: &Builtins) -> Row<String> {
+    let crd = status.crd;
     let mut versions: Vec<&str> = crd.served.iter().map(|version| version.name.as_str()).collect();
     versions.sort_by_key(|version| Priority::of(version));
-    let served = match outcome.clashes.first() {
-        _ if outcome.is_served(builtins) => "yes".to_owned(),
+    let served = match status.clashes.first() {
+        _ if status.is_served(builtins) => "yes".to_owned(),
         _ if builtins.owns_group(&crd.group) => "no: its group is built in".to_owned(),
         Some(clash) => format!("no: {} holds its {} {}", clash.holder, clash.slot, quoted(clash.name)),
         None => "no: it serves no version".to_owned(),
     };
     let scope = if crd.namespaced { "Namespaced" } else { "Cluster" };
-    let short_names = outcome.held(Slot::ShortName).join(",");
+    let short_names = status.held(Slot::ShortName).join(",");
     [crd.group.as_str(), &crd.names.plural, &crd.names.kind, &short_names, scope, &versions.join(","), &served]
         .map(|cell: &str| printable(&shortened(cell, WIDEST_CELL)).into_owned())
 }

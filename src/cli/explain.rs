@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::{Error, output};
 use crate::finding::Rule;
-use crate::finding::words::quoted;
+use crate::words::quoted;
 use crate::{rules, suggest};
 
 #[derive(clap::Args)]

@@ -12,12 +12,12 @@ use super::{Error, output, patch, policy, target};
 use crate::catalog::Builtins;
 use crate::engine::Change;
 use crate::finding::Finding;
-use crate::finding::words::{counted, printable};
-use crate::fix::{self, Note, Outcome};
+use crate::fix::{self, Fixed, Note};
+use crate::kube_version::KubeVersion;
 use crate::manifest::Manifests;
 use crate::policy::Policy;
-use crate::release::Release;
 use crate::report::{self, Summary, Verdict};
+use crate::words::{counted, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,7 +35,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     let policy = arguments.policy.read()?;
-    let builtins = Builtins::of_release(arguments.target.release.unwrap_or(Release::CHECKED));
+    let builtins = Builtins::of_version(arguments.target.kube_version.unwrap_or(KubeVersion::CHECKED));
     let mut files = Vec::new();
     let skipped_files = input::each_file(&arguments.paths, <[u8]>::to_vec, |file| files.push(file))?;
     if files.iter().all(|file| file.manifests.is_empty()) {
@@ -47,7 +47,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         changed_files += usize::from(repaired.is_some());
         result.extend(repaired.unwrap_or(file.manifests));
     }
-    let summary = Summary { objects: result.documents.len(), skipped_files, target: builtins.release() };
+    let summary = Summary { objects: result.documents.len(), skipped_files, target: builtins.kube_version() };
     let verdict = remaining_errors(&result, &policy, summary.target);
     let done = match (changed_files, arguments.write) {
         (0, _) => "nothing to fix".to_owned(),
@@ -85,9 +85,9 @@ fn repair(file: &ManifestFile<Vec<u8>>, builtins: &Builtins, write: bool) -> Res
     Ok(repaired.map(|bytes| Manifests::read(&name, bytes)))
 }
 
-fn undecodable() -> Outcome {
+fn undecodable() -> Fixed {
     let note = Note { place: "the whole file".to_owned(), text: "it is neither UTF-8 nor UTF-16".to_owned() };
-    Outcome { left_alone: vec![note], ..Outcome::default() }
+    Fixed { left_alone: vec![note], ..Fixed::default() }
 }
 
 fn encode(text: &str, encoding: &'static Encoding) -> Vec<u8> {
@@ -111,7 +111,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-fn remaining_errors(manifests: &Manifests, policy: &Policy, target: Release) -> Verdict {
+fn remaining_errors(manifests: &Manifests, policy: &Policy, target: KubeVersion) -> Verdict {
     let judgement = Change { submitted: manifests, installed: &[], target, is_overdue: &|| false }.judge(None, policy);
     let mut decision = policy::decide(judgement, policy);
     decision.findings.retain(Finding::is_error);

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::Error;
-use crate::finding::words::quoted;
+use crate::words::quoted;
 
 /// `REVISION:PATH`, as git itself writes it.
 pub struct Address<'a> {

@@ -9,9 +9,9 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::git::{Address, Object, Tree};
 use super::{Error, output};
-use crate::finding::words::printable;
 use crate::manifest::{Document, Manifests};
 use crate::rules;
+use crate::words::printable;
 
 const LARGEST_FILE: u64 = 256 << 20;
 const FILES_AT_ONCE: usize = 32;
@@ -71,7 +71,7 @@ pub fn read_installed(paths: &[PathBuf]) -> Result<Manifests, Error> {
 
 /// No verdict is sound if part of what a change is judged against cannot be read.
 fn whole(manifests: Manifests) -> Result<Manifests, Error> {
-    match rules::input::check(&manifests.faults).into_iter().find(|finding| finding.is_error()) {
+    match rules::input::check(&manifests.errors).into_iter().find(|finding| finding.is_error()) {
         Some(finding) => {
             let place = finding.location.map(|at| format!("{at}: "));
             Err(format!("{}{}", place.unwrap_or_default(), finding.message).into())
@@ -156,7 +156,7 @@ fn has_manifest_extension(path: &Path) -> bool {
 
 /// Tells manifests, broken ones too, from the values files and configuration that lie beside them.
 fn holds_manifest(manifests: &Manifests) -> bool {
-    let broken = manifests.faults.iter().find(|fault| fault.cause.is_fatal());
+    let broken = manifests.errors.iter().find(|fault| fault.cause.is_fatal());
     let broken_text = broken.and_then(|fault| fault.location.as_ref()).map_or("", |location| &location.source.text);
     let is_object = |document: &Document| {
         let has = |key: &str| document.value.get(key).is_some();

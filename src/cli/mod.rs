@@ -22,7 +22,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::finding::words::printable;
+use crate::words::printable;
 
 /// Why a command could not run.
 type Error = Box<dyn std::error::Error + Send + Sync>;

@@ -7,7 +7,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use similar::TextDiff;
 
 use super::{Error, output};
-use crate::finding::words::printable;
+use crate::words::printable;
 
 /// Past this, a diff is still right, but may be longer than it has to be.
 const LONGEST_DIFF_SEARCH: Duration = Duration::from_secs(2);

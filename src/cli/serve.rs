@@ -83,7 +83,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Error> {
         metrics_listen: arguments.metrics_listen,
         tls: files.map(|(certificate, key)| TlsFiles { certificate, key, client_ca: arguments.tls_client_ca }),
         policy: arguments.policy,
-        target: arguments.target.release,
+        target: arguments.target.kube_version,
         cluster: arguments.cluster.access(),
         helm_warns_only: arguments.helm_warn_only,
         shutdown_delay: arguments.shutdown_delay,

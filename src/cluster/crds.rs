@@ -11,11 +11,11 @@ use super::client::{MOST_LISTS, step};
 use super::error::if_found;
 use super::threads::off_thread;
 use super::{Cluster, Deadline, Error};
-use crate::catalog::sighting::Sighting;
+use crate::catalog::observed::Observed;
 use crate::catalog::{Catalog, CrdRecord};
 use crate::crd::{self, Crd};
+use crate::kube_version::KubeVersion;
 use crate::manifest::Document;
-use crate::release::Release;
 
 pub(super) const PATH: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -24,10 +24,10 @@ pub(super) type Records = BTreeMap<String, Arc<CrdRecord>>;
 
 impl Cluster {
     /// What is served now. `target` takes the place of the server's own release.
-    pub async fn catalog(&self, target: Option<Release>) -> Result<Catalog, Error> {
-        let release = self.release().await?;
+    pub async fn catalog(&self, target: Option<KubeVersion>) -> Result<Catalog, Error> {
+        let kube_version = self.kube_version().await?;
         let crds: Vec<_> = self.records().await?.0.into_values().collect();
-        Ok(Catalog { builtins: Arc::new(self.builtins(release, target, &crds).await?), crds })
+        Ok(Catalog { builtins: Arc::new(self.builtins(kube_version, target, &crds).await?), crds })
     }
 
     /// Holds one CRD in full at a time. Comes with the resource version to watch from.
@@ -65,7 +65,7 @@ pub(super) fn record(json: &[u8]) -> Result<CrdRecord, Error> {
     fields.insert("kind".into(), crd::KIND.into());
     let document = Document::new(value);
     let record = CrdRecord::of(&Crd::of(&document).ok_or(Error::Unreadable)?);
-    Ok(CrdRecord { sighting: is_whole.then(|| Sighting::of(&document.value)), ..record })
+    Ok(CrdRecord { observed: is_whole.then(|| Observed::of(&document.value)), ..record })
 }
 
 /// A CRD without its schemas, which the API server lets nest deeper than crdgate reads.
@@ -103,6 +103,6 @@ mod tests {
                 "names": {{"kind": "A"}}, "versions": [{{"name": "v1", "served": true, "schema": {schema}}}]}}}}"#
         );
         let record = super::record(json.as_bytes()).unwrap();
-        assert_eq!((&*record.names.kind, &*record.served[0].name, record.sighting), ("A", "v1", None));
+        assert_eq!((&*record.names.kind, &*record.served[0].name, record.observed), ("A", "v1", None));
     }
 }

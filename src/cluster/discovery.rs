@@ -12,7 +12,7 @@ use super::error::if_found;
 use super::{Cluster, Deadline, Error};
 use crate::catalog::{Builtins, CrdRecord, Resource, table};
 use crate::json::{items, strings, text};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
 const GROUPS_AT_ONCE: usize = 8;
 /// An aggregated API whose server is gone may never answer.
@@ -20,18 +20,18 @@ const LONGEST_GROUP: Duration = Duration::from_secs(3);
 
 impl Cluster {
     /// Asks only once, so it is the quick way to learn whether the server is there.
-    pub(super) async fn release(&self) -> Result<Release, Error> {
+    pub(super) async fn kube_version(&self) -> Result<KubeVersion, Error> {
         let version: Value = decode(self.open_once("/version").await?).await?;
         let emulated = format!("{}.{}", text(&version["emulationMajor"]), text(&version["emulationMinor"]));
         emulated.parse().or_else(|_| text(&version["gitVersion"]).parse()).map_err(|_| Error::Unreadable)
     }
 
     /// Goes group by group, which every release answers, and leaves out the versions that `crds` account for.
-    /// `target` takes the place of the server's own `release`.
+    /// `target` takes the place of the server's own `kube_version`.
     pub(super) async fn builtins(
         &self,
-        release: Release,
-        target: Option<Release>,
+        kube_version: KubeVersion,
+        target: Option<KubeVersion>,
         crds: &[Arc<CrdRecord>],
     ) -> Result<Builtins, Error> {
         let custom: HashSet<(&str, &str)> = (crds.iter().filter(|crd| !table::has_group(&crd.group)))
@@ -56,7 +56,7 @@ impl Cluster {
                 Err(_) => unreachable.push(group),
             }
         }
-        Ok(Builtins::discovered(release, resources, unreachable, crds).at(target.unwrap_or(release)))
+        Ok(Builtins::discovered(kube_version, resources, unreachable, crds).at(target.unwrap_or(kube_version)))
     }
 
     async fn resources(&self, group: &str, version: &str) -> Result<Vec<Resource>, Error> {

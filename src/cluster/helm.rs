@@ -7,7 +7,7 @@ use flate2::read::GzDecoder;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::catalog::sighting::ReleaseName;
+use crate::catalog::observed::ReleaseName;
 use crate::engine::HelmRelease;
 use crate::json::text;
 use crate::manifest::Manifests;

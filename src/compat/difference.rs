@@ -2,7 +2,7 @@
 
 use super::field::{Field, Hop};
 use super::keywords::Keyword;
-use crate::finding::Path;
+use crate::path::Path;
 use crate::schema::Schema;
 use crate::schema::walk::Role;
 

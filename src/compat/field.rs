@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::finding::{Path, Step};
+use crate::path::{Path, Step};
 use crate::schema::Schema;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::finding::{Bounded, Path, Trail};
+use crate::bounded::Bounded;
+use crate::path::{Path, Trail};
 use crate::schema::{Schema, Violation};
 
 #[derive(Debug, Default)]

@@ -49,7 +49,7 @@ impl Keyword {
 pub fn claims<'a>(schema: &'a Schema, context: &'a Schema, keyword: Keyword, kind: Kind) -> Vec<Claim<'a>> {
     match (keyword, kind) {
         (Keyword::Type, _) if !schema.has_type_of(&kind.example(), Purpose::Object) => vec![Claim::constant(false)],
-        (Keyword::Enum, _) if !schema.choices.is_empty() => vec![choices(schema, kind)],
+        (Keyword::Enum, _) if !schema.r#enum.is_empty() => vec![choices(schema, kind)],
         // A null answers to type and enum alone.
         (_, Kind::Null) => Vec::new(),
         (Keyword::Bounds, Kind::Integer | Kind::Fraction) => limits(schema.numbers),
@@ -79,7 +79,7 @@ fn child<'a>(schema: &'a Schema, context: Option<&'a Arc<Schema>>) -> Claim<'a> 
 }
 
 fn choices(schema: &Schema, kind: Kind) -> Claim<'_> {
-    let listed = Claim::from(Fact::Among(Cow::Borrowed(&schema.choices)));
+    let listed = Claim::from(Fact::Among(Cow::Borrowed(&schema.r#enum)));
     // The server cuts a fraction down before it compares it with an integer choice.
     let cut_to = |choice: f64| {
         let (minimum, maximum) =
@@ -89,7 +89,7 @@ fn choices(schema: &Schema, kind: Kind) -> Claim<'_> {
     match kind {
         Kind::Null => Claim::constant(false),
         Kind::Fraction => {
-            let integers = schema.choices.iter().filter(|choice| choice.is_i64()).filter_map(Value::as_f64);
+            let integers = schema.r#enum.iter().filter(|choice| choice.is_i64()).filter_map(Value::as_f64);
             Claim::any([listed].into_iter().chain(integers.map(cut_to)))
         }
         _ => listed,

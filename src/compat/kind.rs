@@ -48,7 +48,7 @@ impl Kind {
 
 /// The kinds that a node is meant to hold. The server lets a few more through, which no client relies on.
 pub fn kinds(home: &Schema) -> impl Iterator<Item = Kind> {
-    Kind::ALL.into_iter().filter(|kind| match (kind, home.declared) {
+    Kind::ALL.into_iter().filter(|kind| match (kind, home.r#type) {
         (Kind::Null, _) => home.is_nullable,
         _ if home.is_int_or_string => matches!(kind, Kind::Integer | Kind::String),
         (_, None) => true,

@@ -21,7 +21,7 @@ mod tests;
 
 use std::sync::Arc;
 
-use crate::finding::MOST_FOR_ONE_OBJECT;
+use crate::bounded::MOST_FOR_ONE_OBJECT;
 use crate::schema::Schema;
 pub use difference::{Change, Difference};
 pub use field::{Field, Hop};
@@ -38,7 +38,7 @@ pub struct Comparison {
 }
 
 #[derive(Debug)]
-pub enum Verdict {
+pub enum Compatibility {
     /// No object is harmed by this difference.
     Safe,
     Breaking(Witness),
@@ -62,7 +62,7 @@ impl Comparison {
         api_version: &'a str,
         kind: &'a str,
         allowance: Allowance,
-    ) -> Vec<(Difference<'a>, Verdict)> {
+    ) -> Vec<(Difference<'a>, Compatibility)> {
         let mut prover = None;
         let mut retyped: Option<Field> = None;
         let mut verdicts = Vec::new();
@@ -81,14 +81,14 @@ impl Comparison {
             let prover =
                 prover.get_or_insert_with(|| prove::Prover::new(&self.old, &self.new, api_version, kind, allowance));
             let verdict = match prover.settle(&difference) {
-                Ok(witness) => Verdict::Breaking(witness),
-                Err(Miss::Impossible) => Verdict::Safe,
-                Err(Miss::Unsure(reason)) => Verdict::Unproven(reason),
+                Ok(witness) => Compatibility::Breaking(witness),
+                Err(Miss::Impossible) => Compatibility::Safe,
+                Err(Miss::Unsure(reason)) => Compatibility::Unproven(reason),
             };
-            if difference.change == Change::Keyword(Keyword::Type) && matches!(verdict, Verdict::Breaking(_)) {
+            if difference.change == Change::Keyword(Keyword::Type) && matches!(verdict, Compatibility::Breaking(_)) {
                 retyped = Some(field);
             }
-            unsafe_count += usize::from(!matches!(verdict, Verdict::Safe));
+            unsafe_count += usize::from(!matches!(verdict, Compatibility::Safe));
             verdicts.push((difference, verdict));
         }
         verdicts

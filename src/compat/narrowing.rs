@@ -12,7 +12,7 @@ use crate::schema::{ListType, Schema};
 pub fn may_narrow(keyword: Keyword, old: &Schema, new: &Schema, has_altered: bool) -> bool {
     let bounds = |schema: &Schema| (schema.numbers, schema.length, schema.item_count, schema.property_count);
     match keyword {
-        Keyword::Enum => !new.choices.is_empty() && (has_altered || !is_extended(&old.choices, &new.choices)),
+        Keyword::Enum => !new.r#enum.is_empty() && (has_altered || !is_extended(&old.r#enum, &new.r#enum)),
         Keyword::Bounds => bounds(old) != bounds(new) || (has_altered && new.property_count != Default::default()),
         Keyword::Pattern => new.pattern.is_some() && old.pattern != new.pattern,
         Keyword::Format => new.format.is_some() && old.format != new.format,
@@ -42,8 +42,8 @@ fn is_same_branch(old: &Schema, new: &Schema) -> bool {
     let same = |old: Option<&Arc<Schema>>, new: Option<&Arc<Schema>>| {
         old.zip(new).map_or(old.is_none() && new.is_none(), |(old, new)| is_same_branch(old, new))
     };
-    (old.declared, old.is_nullable, old.format, &old.choices, &old.required)
-        == (new.declared, new.is_nullable, new.format, &new.choices, &new.required)
+    (old.r#type, old.is_nullable, old.format, &old.r#enum, &old.required)
+        == (new.r#type, new.is_nullable, new.format, &new.r#enum, &new.required)
         && (old.numbers, old.length, old.item_count, old.property_count)
             == (new.numbers, new.length, new.item_count, new.property_count)
         && old.pattern == new.pattern

@@ -13,8 +13,8 @@ use super::kind::{Kind, kinds};
 use super::rules::{self, AFTER, BEFORE, Rule};
 use super::solver::{Allowance, Miss, Solver};
 use super::standard::root_claims;
-use crate::finding::{Path, Trail};
-use crate::schema::{Breach, Schema, Type};
+use crate::path::{Path, Trail};
+use crate::schema::{Reason, Schema, Type};
 
 /// A candidate is defaulted and validated a few times, each of which looks at all the fields on its way.
 const STEPS_FOR_EACH_FIELD: usize = 2;
@@ -30,7 +30,7 @@ pub struct Witness {
     /// Where the harm is to an update: what `object` is updated to.
     pub update: Option<Value>,
     /// What the new schema asks of the field, where it refuses the object rather than strip it.
-    pub demand: Option<String>,
+    pub detail: Option<String>,
     /// The value that it refuses.
     pub refused: Option<Value>,
 }
@@ -153,7 +153,7 @@ impl<'a> Prover<'a> {
     fn settle_transition(&mut self, difference: &Difference<'a>, rule: Rule<'a>) -> Result<Witness, Miss> {
         let side = Arc::new(difference.old.clone());
         let mut pair = Schema::default();
-        pair.declared = Some(Type::Object);
+        pair.r#type = Some(Type::Object);
         pair.properties = [AFTER, BEFORE].map(|name| (name.to_owned(), Arc::clone(&side))).into();
         pair.required = vec![AFTER.to_owned(), BEFORE.to_owned()];
         let mut claims: Vec<Claim<'_>> = rule.update_claims(&difference.altered).map(|passes| !passes).into();
@@ -197,7 +197,7 @@ impl<'a> Prover<'a> {
         let is_rule = matches!(difference.change, Change::Rule(_));
         let refusals = harms.iter().flat_map(|harm| &harm.refusals).filter(|refusal| field.contains(&refusal.path));
         let refusal =
-            refusals.min_by_key(|refusal| (!is_cause(&difference.change, refusal.breach), refusal.path.steps().len()));
+            refusals.min_by_key(|refusal| (!is_cause(&difference.change, refusal.reason), refusal.path.steps().len()));
         let is_lost = harms.iter().flat_map(|harm| &harm.losses).any(|path| field.contains(path));
         // Another change may keep the server from running a rule, or a kept null may break its parent.
         let is_indirect =
@@ -206,21 +206,21 @@ impl<'a> Prover<'a> {
             return Err(UNCONFIRMED);
         }
         let refused = refusal.and_then(|refusal| refusal.path.find(&stored)).cloned();
-        Ok(Witness { object, update, demand: refusal.map(|refusal| refusal.demand.clone()), refused })
+        Ok(Witness { object, update, detail: refusal.map(|refusal| refusal.detail.clone()), refused })
     }
 }
 
-fn is_cause(change: &Change, breach: Breach) -> bool {
+fn is_cause(change: &Change, reason: Reason) -> bool {
     matches!(
-        (change, breach),
-        (Change::Keyword(Keyword::Type), Breach::Type)
-            | (Change::Keyword(Keyword::Enum), Breach::Enum)
-            | (Change::Keyword(Keyword::Bounds), Breach::Range | Breach::TooSmall | Breach::TooLarge)
-            | (Change::Keyword(Keyword::Pattern), Breach::Pattern)
-            | (Change::Keyword(Keyword::Format), Breach::Format)
-            | (Change::Keyword(Keyword::Uniqueness), Breach::Duplicate)
-            | (Change::Keyword(Keyword::Branches), Breach::Combination)
-            | (Change::Rule(_), Breach::Rule)
+        (change, reason),
+        (Change::Keyword(Keyword::Type), Reason::Type)
+            | (Change::Keyword(Keyword::Enum), Reason::Enum)
+            | (Change::Keyword(Keyword::Bounds), Reason::Range | Reason::TooSmall | Reason::TooLarge)
+            | (Change::Keyword(Keyword::Pattern), Reason::Pattern)
+            | (Change::Keyword(Keyword::Format), Reason::Format)
+            | (Change::Keyword(Keyword::Uniqueness), Reason::Duplicate)
+            | (Change::Keyword(Keyword::Branches), Reason::Combination)
+            | (Change::Rule(_), Reason::Rule)
     )
 }
 

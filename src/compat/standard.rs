@@ -5,9 +5,9 @@ use std::sync::{Arc, LazyLock};
 use serde_json::{Value, json};
 
 use super::claim::{Claim, Fact};
-use crate::finding::Trail;
+use crate::kube_version::KubeVersion;
+use crate::path::Trail;
 use crate::pattern::Pattern;
-use crate::release::Release;
 use crate::schema::extension::KEEP_UNKNOWN;
 use crate::schema::{Additional, Schema, metadata};
 
@@ -35,7 +35,7 @@ static NAME: Syntax =
 static NAME_PREFIX: Syntax = LazyLock::new(|| Pattern::parse("^[a-z0-9][-a-z0-9]*$").ok());
 
 fn read(written: &Value) -> Schema {
-    let mut schema = Schema::read(written, Release::CHECKED, false);
+    let mut schema = Schema::read(written, KubeVersion::CHECKED, false);
     schema.is_root = false;
     schema
 }
@@ -83,7 +83,7 @@ fn declare(schema: &mut Schema, standard: &Schema) {
             continue;
         };
         declared.keeps_unknown = false;
-        declared.declared = declared.declared.or(field.declared);
+        declared.r#type = declared.r#type.or(field.r#type);
         if declared.values().is_none() {
             declared.additional = field.additional.clone();
         }

@@ -66,8 +66,8 @@ impl<'a> Surveyor<'a> {
             return Vec::new();
         }
         self.route.push((role, old, new));
-        if (old.declared, old.is_int_or_string, old.format.is_some())
-            != (new.declared, new.is_int_or_string, new.format.is_some())
+        if (old.r#type, old.is_int_or_string, old.format.is_some())
+            != (new.r#type, new.is_int_or_string, new.format.is_some())
         {
             self.note(Change::Keyword(Keyword::Type), &[]);
         }
@@ -84,7 +84,7 @@ impl<'a> Surveyor<'a> {
         if may_be(Type::Array, old) && takes_lists && (old.items.is_some() || new.items.is_some()) {
             altered.extend(self.visit(Some(Role::Items), item_schema(old), item_schema(new)));
         }
-        if (old.declared, old.is_int_or_string, old.format) != (new.declared, new.is_int_or_string, new.format) {
+        if (old.r#type, old.is_int_or_string, old.format) != (new.r#type, new.is_int_or_string, new.format) {
             altered.push(String::new());
         }
         // A node's keywords depend on what is altered below it, but are listed first.
@@ -102,7 +102,7 @@ impl<'a> Surveyor<'a> {
         self.visit_rules(old, new, altered);
         let is_declared = !std::ptr::eq(old, &*ANYTHING) && !std::ptr::eq(new, &*EMPTIED);
         if is_declared
-            && old.declared == new.declared
+            && old.r#type == new.r#type
             && (&old.list_type, old.is_atomic_map) != (&new.list_type, new.is_atomic_map)
         {
             self.note(Change::MergeStrategy, &[]);
@@ -164,7 +164,7 @@ impl<'a> Surveyor<'a> {
 }
 
 fn may_be(wanted: Type, schema: &Schema) -> bool {
-    !schema.is_int_or_string && schema.declared.is_none_or(|declared| declared == wanted)
+    !schema.is_int_or_string && schema.r#type.is_none_or(|declared| declared == wanted)
 }
 
 fn null_change(role: Option<Role<'_>>, old: &Schema, new: &Schema) -> Option<Change> {

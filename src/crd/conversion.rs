@@ -6,9 +6,9 @@ use rustls::pki_types::pem::PemObject;
 use super::Crd;
 use crate::format::base64;
 use crate::json::{Part, text};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
-pub const CA_BUNDLE_CHECKED_SINCE: Release = Release(31);
+pub const CA_BUNDLE_CHECKED_SINCE: KubeVersion = KubeVersion(31);
 
 impl<'a> Crd<'a> {
     pub fn converts_by_webhook(&self) -> bool {

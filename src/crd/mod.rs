@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use crate::json::size::json_bytes;
 use crate::json::{Part, text, texts};
+use crate::kube_version::KubeVersion;
 use crate::manifest::Document;
-use crate::release::Release;
 use crate::schema::walk::Node;
 pub use conversion::CA_BUNDLE_CHECKED_SINCE;
 pub use priority::Priority;
@@ -110,7 +110,7 @@ impl<'a> Crd<'a> {
     }
 
     /// Where a walk of each schema starts. One that versions share comes once, with the first of them.
-    pub fn schemas(&self, target: Release) -> impl Iterator<Item = (&Version<'a>, Node<'_>)> {
+    pub fn schemas(&self, target: KubeVersion) -> impl Iterator<Item = (&Version<'a>, Node<'_>)> {
         let mut seen = HashSet::new();
         let distinct =
             self.versions.iter().filter(move |version| version.schema.iter().any(|part| seen.insert(&part.path)));

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::preserves_unknown_fields;
-use crate::finding::Path;
 use crate::json::{Part, text};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
+use crate::path::Path;
 use crate::schema::Schema;
 use crate::schema::walk::Node;
 
@@ -39,7 +39,7 @@ pub struct Version<'a> {
 
 impl<'a> Version<'a> {
     /// The schema, read on first use. One view serves one target.
-    pub fn model(&self, target: Release) -> &Arc<Schema> {
+    pub fn model(&self, target: KubeVersion) -> &Arc<Schema> {
         let written = self.schema.as_ref().map_or(&Value::Null, |schema| schema.value);
         self.model.get_or_init(|| Arc::new(Schema::read(written, target, self.keeps_all_unknown)))
     }
@@ -49,7 +49,7 @@ impl<'a> Version<'a> {
     }
 
     /// Reads the schema now, if it is not read yet, sharing what it has in common with `other`'s.
-    pub fn read_beside(&self, other: &Version<'_>, target: Release) {
+    pub fn read_beside(&self, other: &Version<'_>, target: KubeVersion) {
         if let (Some(own), Some(twin), true) =
             (&self.schema, &other.schema, self.keeps_all_unknown == other.keeps_all_unknown)
         {
@@ -64,7 +64,7 @@ impl<'a> Version<'a> {
     }
 
     /// Where a walk of the schema starts.
-    pub fn root(&self, target: Release) -> Option<Node<'_>> {
+    pub fn root(&self, target: KubeVersion) -> Option<Node<'_>> {
         self.schema.as_ref().map(|schema| Node::root(schema.value, self.model(target), &schema.path))
     }
 

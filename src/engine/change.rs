@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::Judgement;
+use crate::bounded::MOST_IN_ALL;
 use crate::catalog::Catalog;
 use crate::crd::Crd;
-use crate::finding::MOST_IN_ALL;
+use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
 use crate::policy::Policy;
-use crate::release::Release;
 use crate::rules::live::converter;
 use crate::rules::{self, Context, input};
 
@@ -17,7 +17,7 @@ pub struct Change<'a> {
     pub submitted: &'a Manifests,
     /// What is installed now. A submitted CRD that has the name of one here updates it.
     pub installed: &'a [Document],
-    pub target: Release,
+    pub target: KubeVersion,
     /// Asked between objects, so that work stops once no one waits for it.
     pub is_overdue: &'a dyn Fn() -> bool,
 }
@@ -101,7 +101,7 @@ impl Change<'_> {
 
 /// Tells by its name whether a CRD is gone from `manifests`. None is if a document cannot be read, as that may be it.
 pub(super) fn lacks_crd(manifests: &Manifests) -> impl Fn(&str) -> bool {
-    let is_whole = !manifests.faults.iter().any(|fault| fault.cause.is_fatal());
+    let is_whole = !manifests.errors.iter().any(|fault| fault.cause.is_fatal());
     let kept: HashSet<&str> = Crd::all(&manifests.documents).iter().map(|crd| crd.name).collect();
     move |name| is_whole && !kept.contains(name)
 }

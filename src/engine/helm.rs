@@ -7,13 +7,13 @@ use serde_json::Value;
 use super::change::lacks_crd;
 use super::{Change, Judgement, Leniency};
 use crate::catalog::Catalog;
-use crate::catalog::sighting::{ReleaseName, is_kept};
+use crate::catalog::observed::{ReleaseName, is_kept};
 use crate::crd::Crd;
-use crate::finding::Path;
 use crate::json::{items, text};
+use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
+use crate::path::Path;
 use crate::policy::Policy;
-use crate::release::Release;
 use crate::rules::live::release;
 
 const CA_BUNDLE: &str = "spec.conversion.webhook.clientConfig.caBundle";
@@ -33,7 +33,7 @@ impl HelmRelease {
         }
         let is_gone = lacks_crd(&self.manifests);
         let owned = catalog.crds.iter().filter(|crd| {
-            crd.sighting.as_ref().is_some_and(|sighting| sighting.pruned_by.as_ref() == Some(&self.name))
+            crd.observed.as_ref().is_some_and(|observed| observed.pruned_by.as_ref() == Some(&self.name))
         });
         owned.filter(|crd| is_gone(&crd.name)).map(|crd| crd.name.clone()).collect()
     }
@@ -43,7 +43,7 @@ impl HelmRelease {
         mut self,
         installed: &[Document],
         catalog: Option<&Catalog>,
-        target: Release,
+        target: KubeVersion,
         policy: &Policy,
         is_overdue: &dyn Fn() -> bool,
     ) -> Judgement {

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{Change, HelmRelease};
-use crate::catalog::sighting::ReleaseName;
+use crate::catalog::observed::ReleaseName;
 use crate::finding::Affected;
+use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
 use crate::policy::{Occasion, Policy};
-use crate::release::Release;
 use crate::rules::stored::{Coverage, Gap, Obstacle};
 
 const SIZE: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/size";
@@ -56,7 +56,7 @@ fn errors(installed: Value, rendered: &[Value], gap: Option<Obstacle>, policy: &
         is_upgrade: true,
         manifests: Manifests::from_value(json!({"apiVersion": "v1", "kind": "List", "items": rendered})),
     };
-    let mut judgement = release.judge(&[Document::new(installed)], None, Release::CHECKED, &policy, &|| false);
+    let mut judgement = release.judge(&[Document::new(installed)], None, KubeVersion::CHECKED, &policy, &|| false);
     for scan in &mut judgement.scans {
         scan.end(Coverage::CutShort(Gap { cause: gap, ..Gap::new("no", "none") }));
     }
@@ -124,7 +124,7 @@ fn stops_between_objects_once_it_is_overdue_and_never_allows_what_it_skipped() {
     let found = |submitted: &Manifests, steps: usize| -> Vec<&str> {
         let asked = std::cell::Cell::new(0);
         let is_overdue = &|| asked.replace(asked.get() + 1) >= steps;
-        let change = Change { submitted, installed: &installed, target: Release::CHECKED, is_overdue };
+        let change = Change { submitted, installed: &installed, target: KubeVersion::CHECKED, is_overdue };
         change.judge(None, &Policy::default()).findings.iter().map(|finding| finding.rule.id).collect()
     };
     assert_eq!(found(&submitted, 0), ["input/past-limit"]);

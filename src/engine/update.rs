@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::Judgement;
 use crate::crd::Crd;
+use crate::kube_version::KubeVersion;
 use crate::policy::Overridable;
-use crate::release::Release;
 use crate::rules::live::undo;
 use crate::rules::stored::{self, Concern, Stake};
 use crate::rules::upgrade::Upgrade;
@@ -35,7 +35,7 @@ impl Judgement {
     }
 
     /// Hands the concerns to the scans that can settle them. `new` is `None` for a CRD that is removed.
-    pub(super) fn weigh(&mut self, old: &Crd<'_>, new: Option<&Crd<'_>>, concerns: Vec<Concern>, target: Release) {
+    pub(super) fn weigh(&mut self, old: &Crd<'_>, new: Option<&Crd<'_>>, concerns: Vec<Concern>, target: KubeVersion) {
         self.scanned_findings += concerns.iter().filter(|concern| !matches!(concern.stake, Stake::Nothing)).count();
         self.overridable.push(Overridable::new(old, new, concerns.iter().map(|concern| &concern.finding)));
         let place =

@@ -1,19 +1,13 @@
 //! What a rule reports: id, severity, place and message.
 
-mod bounded;
-mod location;
-mod path;
 mod rule;
-pub mod words;
-
-use std::ops::Range;
 
 use serde::Serialize;
 use serde_json::Value;
 
-pub use bounded::{Bounded, Findings, MOST_FOR_ONE_OBJECT, MOST_IN_ALL};
-pub use location::{Location, Source};
-pub use path::{Path, Step, Trail};
+use crate::bounded::Bounded;
+use crate::location::{Anchor, Location};
+use crate::path::Path;
 pub use rule::{Rule, Severity};
 
 /// One cause, as `--output json` prints it.
@@ -50,16 +44,8 @@ pub struct Finding {
     pub affected: Option<Affected>,
 }
 
-/// Which part of the entry at a finding's path is underlined.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Anchor {
-    /// A scalar's value, else the key.
-    #[default]
-    Value,
-    Key,
-    /// These bytes of a string's value.
-    Within(Range<usize>),
-}
+/// The first findings in one object.
+pub type Findings = Bounded<Finding>;
 
 /// The stored objects that a finding is about.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

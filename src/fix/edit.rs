@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::finding::{Path, Step};
+use crate::path::{Path, Step};
 
 #[derive(Clone, Debug)]
 pub enum Edit {

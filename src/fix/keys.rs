@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::{Note, Outcome};
-use crate::finding::words::quoted;
+use super::{Fixed, Note};
 use crate::manifest::{Cause, Document, Outline};
+use crate::words::quoted;
 
-pub fn quote(outline: &mut Outline, outcome: &mut Outcome) {
+pub fn quote(outline: &mut Outline, outcome: &mut Fixed) {
     let is_respelled = |cause: &Cause| matches!(cause, Cause::RespelledKey { .. });
     let keys: Vec<Range<usize>> =
         outline.traps.iter().filter(|(cause, _)| is_respelled(cause)).map(|(_, span)| span.clone()).collect();

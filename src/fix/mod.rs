@@ -26,7 +26,7 @@ const NOT_AS_MEANT: &str = "as it is written, an edit here would change or lose 
 const TOO_MUCH_WORK: &str = "the limit on work for one document was reached first";
 
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct Fixed {
     pub text: String,
     pub repaired: Vec<Note>,
     pub left_alone: Vec<Note>,
@@ -47,9 +47,9 @@ struct Repair {
 }
 
 /// Repairs each document of a file, for a cluster that serves `builtins`. Other bytes stay as they are.
-pub fn repair(file: &str, builtins: &Builtins) -> Outcome {
+pub fn repair(file: &str, builtins: &Builtins) -> Fixed {
     let text = file.strip_prefix('\u{feff}').unwrap_or(file);
-    let mut outcome = Outcome { text: file.strip_suffix(text).unwrap_or_default().to_owned(), ..Outcome::default() };
+    let mut outcome = Fixed { text: file.strip_suffix(text).unwrap_or_default().to_owned(), ..Fixed::default() };
     let mut copied = 0;
     for (span, syntax) in Outline::documents(text) {
         let written = text.get(span.clone()).unwrap_or_default().to_owned();
@@ -74,7 +74,7 @@ pub fn repair(file: &str, builtins: &Builtins) -> Outcome {
 struct Draft<'a> {
     outline: Outline,
     attempts_left: usize,
-    outcome: &'a mut Outcome,
+    outcome: &'a mut Fixed,
 }
 
 impl Draft<'_> {
@@ -89,9 +89,9 @@ impl Draft<'_> {
         let objects = Manifests::from_value(self.outline.value.clone());
         let mut left_alone = Vec::new();
         for stage in repairs::STAGES {
-            let subject = repairs::Subject { outline: &self.outline, objects: &objects, builtins };
+            let input = repairs::Input { outline: &self.outline, objects: &objects, builtins };
             let (refused, repairs): (Vec<_>, Vec<_>) =
-                stage(subject).into_iter().partition(|repair| repair.edits.is_empty());
+                stage(input).into_iter().partition(|repair| repair.edits.is_empty());
             if self.make(&repairs) {
                 return true;
             }

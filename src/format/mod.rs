@@ -5,8 +5,8 @@ mod checksum;
 mod duration;
 mod email;
 mod float;
+mod language;
 pub mod names;
-mod shape;
 mod solve;
 #[cfg(test)]
 mod tests;
@@ -18,10 +18,10 @@ pub use float::spell_float;
 pub use solve::StringQuery;
 pub use time::{parse_date, parse_date_time};
 
+use crate::kube_version::KubeVersion;
 pub use crate::pattern::Solved;
-use crate::release::Release;
 
-const FIRST_WITH_NAME_FORMATS: Release = Release(34);
+const FIRST_WITH_NAME_FORMATS: KubeVersion = KubeVersion(34);
 
 /// A `format` that the API server enforces on strings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -85,13 +85,13 @@ impl Format {
     ];
 
     /// The format that `target` enforces on objects under this name.
-    pub fn named(name: &str, target: Release) -> Option<Self> {
+    pub fn named(name: &str, target: KubeVersion) -> Option<Self> {
         // Objects are checked with the formats of the release before, so that a rollback stays safe.
-        Self::named_for_default(name, Release(target.0.saturating_sub(1)))
+        Self::named_for_default(name, KubeVersion(target.0.saturating_sub(1)))
     }
 
     /// The format that `target` enforces on a schema's `default`. Hyphens in a name do not count; case does.
-    pub fn named_for_default(name: &str, target: Release) -> Option<Self> {
+    pub fn named_for_default(name: &str, target: KubeVersion) -> Option<Self> {
         let letters = |name| str::bytes(name).filter(|byte| *byte != b'-');
         let format = Self::ALL.into_iter().find(|format| letters(format.name()).eq(letters(name)))?;
         (target >= FIRST_WITH_NAME_FORMATS || !matches!(format, Self::ShortName | Self::LongName)).then_some(format)
@@ -138,13 +138,13 @@ impl Format {
     }
 
     pub fn accepts(self, text: &str) -> bool {
-        let has_shape = || self.shape().outer.as_ref().is_some_and(|pattern| pattern.is_match(text));
+        let has_shape = || self.language().outer.as_ref().is_some_and(|pattern| pattern.is_match(text));
         match self {
             Self::Password => true,
             Self::Email => email::is_address(text),
             Self::Uri => url::Url::parse_request_uri(text).is_ok(),
             Self::Duration => parse_duration(text).is_some(),
-            Self::Hostname => shape::is_hostname(text),
+            Self::Hostname => language::is_hostname(text),
             Self::ShortName => names::dns_label(text).is_ok(),
             Self::LongName => names::dns_subdomain(text).is_ok(),
             Self::Isbn => Self::Isbn10.accepts(text) || Self::Isbn13.accepts(text),

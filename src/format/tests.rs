@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
-use super::names::{self, NameFault};
+use super::names::{self, NameError};
 use super::url::{Url, UrlFault};
 use super::*;
 use crate::pattern::tests::seeded;
@@ -38,15 +38,15 @@ fn rejects_what_the_server_refuses() {
 
 #[test]
 fn ignores_hyphens_but_not_case_in_a_formats_name() {
-    let named = |name| Format::named(name, Release::CHECKED);
+    let named = |name| Format::named(name, KubeVersion::CHECKED);
     assert_eq!([named("datetime"), named("date-time"), named("-date-ti-me")], [Some(Format::DateTime); 3]);
     assert_eq!([named("DateTime"), named("date_time"), named("int32"), named("url"), named("")], [None; 5]);
 }
 
 #[test]
 fn enforces_name_formats_on_defaults_a_release_before_objects() {
-    let by_release = |named: fn(&str, Release) -> Option<Format>| {
-        [33, 34, 35].map(|minor| named("k8s-short-name", Release(minor)).is_some())
+    let by_release = |named: fn(&str, KubeVersion) -> Option<Format>| {
+        [33, 34, 35].map(|minor| named("k8s-short-name", KubeVersion(minor)).is_some())
     };
     assert_eq!(by_release(Format::named_for_default), [false, true, true]);
     assert_eq!(by_release(Format::named), [false, false, true]);
@@ -116,16 +116,16 @@ fn accepts_names() {
 
 #[test]
 fn says_what_is_wrong_with_a_name() {
-    let reason = |result: Result<(), NameFault>| result.unwrap_err().to_string();
+    let reason = |result: Result<(), NameError>| result.unwrap_err().to_string();
     assert_eq!(reason(names::dns_label("Foo")), "has an upper-case letter");
     assert_eq!(reason(names::dns_label(&"a".repeat(64))), "is longer than 63 characters");
     assert_eq!(reason(names::dns_label("a\n")), r"has the character '\n'");
     assert_eq!(reason(names::dns_1035_label("1a")), "does not start with a letter");
     assert_eq!(reason(names::label_value("a_")), "ends with '_'");
-    assert_eq!(names::dns_subdomain("a-.b"), Err(NameFault::LooseDot));
-    assert_eq!(names::qualified_name("A/b"), Err(NameFault::Prefix));
-    assert_eq!(names::qualified_name("a/"), Err(NameFault::NothingAfterPrefix));
-    assert_eq!(names::qualified_name("a/b/c"), Err(NameFault::Slashes));
+    assert_eq!(names::dns_subdomain("a-.b"), Err(NameError::LooseDot));
+    assert_eq!(names::qualified_name("A/b"), Err(NameError::Prefix));
+    assert_eq!(names::qualified_name("a/"), Err(NameError::NothingAfterPrefix));
+    assert_eq!(names::qualified_name("a/b/c"), Err(NameError::Slashes));
 }
 
 proptest! {
@@ -143,12 +143,12 @@ proptest! {
         let start = place.index(characters.len() + 1);
         characters.splice(start..characters.len().min(start + removed), inserted.chars());
         let text = String::from_iter(&characters);
-        let shape = format.shape();
-        let fits = shape.max_chars.is_none_or(|max| characters.len() as u64 <= max);
+        let language = format.language();
+        let fits = language.max_chars.is_none_or(|max| characters.len() as u64 <= max);
         if format.accepts(&text) {
-            prop_assert!(fits && shape.outer.as_ref().unwrap().is_match(&text), "{text:?}");
+            prop_assert!(fits && language.outer.as_ref().unwrap().is_match(&text), "{text:?}");
         } else {
-            prop_assert!(!fits || !shape.inner.as_ref().is_some_and(|inner| inner.is_match(&text)), "{text:?}");
+            prop_assert!(!fits || !language.inner.as_ref().is_some_and(|inner| inner.is_match(&text)), "{text:?}");
         }
     }
 }

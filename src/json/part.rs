@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::items;
-use crate::finding::Path;
+use crate::path::Path;
 
 /// A value that is not null, and where it stands in its document.
 #[derive(Clone, Debug)]

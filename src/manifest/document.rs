@@ -5,9 +5,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::layout::Passage;
-use super::{Cause, Fault};
-use crate::finding::{Anchor, Finding, Location, Path, words};
+use super::{Cause, ReadError};
+use crate::finding::Finding;
 use crate::json::text;
+use crate::location::{Anchor, Location};
+use crate::path::Path;
+use crate::words;
 
 #[derive(Clone, Debug)]
 pub struct Document {
@@ -85,9 +88,9 @@ impl Document {
         self.passage.as_ref().map_or(&[], |passage| &passage.traps)
     }
 
-    pub(super) fn fault(&self, path: &'static str, cause: Cause) -> Fault {
+    pub(super) fn error(&self, path: &'static str, cause: Cause) -> ReadError {
         let path = Path::from(path);
-        Fault { cause, location: self.locate(&path, &Anchor::Value), path: self.path.join(&path) }
+        ReadError { cause, location: self.locate(&path, &Anchor::Value), path: self.path.join(&path) }
     }
 
     /// A custom kind may end in List too, and then has no `items`.

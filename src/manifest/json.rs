@@ -9,9 +9,10 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::layout::Passage;
-use super::{Cause, Fault, Limit, Parsed, yaml};
-use crate::finding::{Anchor, Location, Path, Source, Step, Trail};
+use super::{Cause, Limit, Parsed, ReadError, yaml};
 use crate::json::number;
+use crate::location::{Anchor, Location, Source};
+use crate::path::{Path, Step, Trail};
 
 /// Reads as kubectl does: where the first or the second value is not JSON, the rest is YAML.
 pub fn parse(source: &Arc<Source>) -> Parsed {
@@ -29,7 +30,7 @@ pub fn parse(source: &Arc<Source>) -> Parsed {
                 // Where nothing can be read either way, the file was meant as JSON.
                 match rest.filter(|rest| end > 0 || !rest.values.is_empty()) {
                     Some(rest) => parsed.extend(rest),
-                    None => parsed.faults.push(fault(source, 0, &error)),
+                    None => parsed.errors.push(read_error(source, 0, &error)),
                 }
                 break;
             }
@@ -47,18 +48,18 @@ fn read(whole: Location, parsed: &mut Parsed) {
             let passage = Passage::json(whole.clone());
             let trap = |path: Path| match path.steps().last()? {
                 Step::Key(key) => {
-                    Some(Fault::at(passage.locate(&path, &Anchor::Key, None), Cause::DuplicateKey(key.clone())))
+                    Some(ReadError::at(passage.locate(&path, &Anchor::Key, None), Cause::DuplicateKey(key.clone())))
                 }
                 Step::Index(_) => None,
             };
             parsed.add(value, Passage::json(whole), duplicates.into_inner().into_iter().filter_map(trap));
         }
-        Err(error) => parsed.faults.push(fault(&whole.source, whole.span.start, &error)),
+        Err(error) => parsed.errors.push(read_error(&whole.source, whole.span.start, &error)),
     }
 }
 
 /// `error` counts its lines from the byte `start`.
-fn fault(source: &Arc<Source>, start: usize, error: &serde_json::Error) -> Fault {
+fn read_error(source: &Arc<Source>, start: usize, error: &serde_json::Error) -> ReadError {
     let lines = source.text.get(start..).unwrap_or_default().split_inclusive('\n');
     let line_start: usize = lines.take(error.line().saturating_sub(1)).map(str::len).sum();
     let offset = start + line_start + error.column().saturating_sub(1);
@@ -67,7 +68,7 @@ fn fault(source: &Arc<Source>, start: usize, error: &serde_json::Error) -> Fault
         "recursion limit exceeded" => Cause::PastLimit(Limit::Nesting),
         reason => Cause::Syntax(reason.replace("EOF", "the file ends")),
     };
-    Fault::at(Location::new(source, offset..offset + 1), cause)
+    ReadError::at(Location::new(source, offset..offset + 1), cause)
 }
 
 /// Builds a value as `Value` itself would, but notes repeated keys and reads numbers as kubectl sends them.

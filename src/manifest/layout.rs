@@ -13,7 +13,8 @@ use serde_json::value::RawValue;
 use super::events::{Events, MOST_REPARSED_BYTES, with_stand_ins};
 use super::tape::{Mark, MarkKind};
 use super::{Cause, scalar};
-use crate::finding::{Anchor, Location, Path, Step};
+use crate::location::{Anchor, Location};
+use crate::path::{Path, Step};
 
 /// Following one path is much cheaper than laying out everything, but not many times over.
 const MOST_SINGLE_LOOKUPS: usize = 8;

@@ -1,8 +1,8 @@
 //! Bytes to documents, read as kubectl reads them, with Lists flattened.
 
 mod document;
+mod error;
 mod events;
-mod fault;
 mod json;
 mod layout;
 mod outline;
@@ -16,9 +16,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::finding::Source;
+use crate::location::Source;
 pub use document::Document;
-pub use fault::{Cause, Fault, Limit};
+pub use error::{Cause, Limit, ReadError};
 use layout::Passage;
 pub use layout::{Node, Syntax};
 pub use outline::Outline;
@@ -31,7 +31,7 @@ pub struct Manifests {
     pub documents: Vec<Document>,
     /// The Lists themselves, emptied of their items.
     pub lists: Vec<Document>,
-    pub faults: Vec<Fault>,
+    pub errors: Vec<ReadError>,
 }
 
 impl Manifests {
@@ -40,7 +40,7 @@ impl Manifests {
         let text = encoding_rs::UTF_8.decode(bytes.as_ref()).0.into_owned();
         drop(bytes);
         let parsed = parse(&Source::new(name.to_owned(), text));
-        let mut manifests = Self { faults: parsed.faults, ..Self::default() };
+        let mut manifests = Self { errors: parsed.errors, ..Self::default() };
         for (value, passage) in parsed.values {
             manifests.add(Document::written(value, passage));
         }
@@ -61,25 +61,25 @@ impl Manifests {
     pub fn extend(&mut self, other: Self) {
         self.documents.extend(other.documents);
         self.lists.extend(other.lists);
-        self.faults.extend(other.faults);
+        self.errors.extend(other.errors);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.documents.is_empty() && self.lists.is_empty() && self.faults.is_empty()
+        self.documents.is_empty() && self.lists.is_empty() && self.errors.is_empty()
     }
 
     fn add(&mut self, mut document: Document) {
         if !document.value.is_object() {
-            self.faults.push(document.fault("", Cause::NotAnObject(crate::finding::words::kind_of(&document.value))));
+            self.errors.push(document.error("", Cause::NotAnObject(crate::words::kind_of(&document.value))));
         } else if !document.is_list() {
             self.documents.push(document);
         } else {
             match document.take_items() {
-                Ok(items) if self.documents.len() + items.len() > fault::MOST_OBJECTS => {
-                    self.faults.push(document.fault("items", Cause::PastLimit(Limit::Objects)));
+                Ok(items) if self.documents.len() + items.len() > error::MOST_OBJECTS => {
+                    self.errors.push(document.error("items", Cause::PastLimit(Limit::Objects)));
                 }
                 Ok(items) => items.into_iter().for_each(|item| self.add(item)),
-                Err(cause) => self.faults.push(document.fault("items", cause)),
+                Err(cause) => self.errors.push(document.error("items", cause)),
             }
             self.lists.push(document);
         }
@@ -94,18 +94,18 @@ fn parse(source: &Arc<Source>) -> Parsed {
 #[derive(Default)]
 struct Parsed {
     values: Vec<(Value, Passage)>,
-    faults: Vec<Fault>,
+    errors: Vec<ReadError>,
 }
 
 impl Parsed {
     /// An empty document is left out.
-    fn add(&mut self, value: Value, mut passage: Passage, traps: impl Iterator<Item = Fault>) {
-        self.faults.extend(traps.inspect(|trap| passage.traps.push(trap.cause.clone())));
+    fn add(&mut self, value: Value, mut passage: Passage, traps: impl Iterator<Item = ReadError>) {
+        self.errors.extend(traps.inspect(|trap| passage.traps.push(trap.cause.clone())));
         self.values.extend((!value.is_null()).then_some((value, passage)));
     }
 
     fn extend(&mut self, other: Self) {
         self.values.extend(other.values);
-        self.faults.extend(other.faults);
+        self.errors.extend(other.errors);
     }
 }

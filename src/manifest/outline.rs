@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::layout::{Node, Syntax};
 use super::{Cause, json, parse, yaml};
-use crate::finding::{Path, Source};
+use crate::location::Source;
+use crate::path::Path;
 
 /// Spans count from the start of `text`.
 pub struct Outline {
@@ -36,10 +37,10 @@ impl Outline {
             Syntax::Yaml => yaml::parse(&source, 0),
         };
         let [(value, passage)] = <[_; 1]>::try_from(parsed.values).ok()?;
-        if passage.syntax != syntax || parsed.faults.iter().any(|fault| fault.cause.is_fatal()) {
+        if passage.syntax != syntax || parsed.errors.iter().any(|error| error.cause.is_fatal()) {
             return None;
         }
-        let traps = parsed.faults.into_iter().filter_map(|fault| Some((fault.cause, fault.location?.span))).collect();
+        let traps = parsed.errors.into_iter().filter_map(|error| Some((error.cause, error.location?.span))).collect();
         let root = passage.layout();
         Some(Self { comments: comments(&text, &root), text, syntax, value, root, traps })
     }

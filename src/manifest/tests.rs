@@ -5,7 +5,8 @@ use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
-use crate::finding::{Anchor, Path};
+use crate::location::Anchor;
+use crate::path::Path;
 
 fn read(text: &str) -> Manifests {
     Manifests::read("in.yaml", text.as_bytes())
@@ -16,7 +17,7 @@ fn values(manifests: &Manifests) -> Vec<Value> {
 }
 
 fn cause(text: &str) -> Cause {
-    read(text).faults.remove(0).cause
+    read(text).errors.remove(0).cause
 }
 
 fn underlined(text: &str, path: Path, anchor: Anchor) -> (usize, usize, String) {
@@ -36,7 +37,7 @@ fn reads_scalars_as_yaml_1_1() {
 fn notes_keys_that_are_sent_otherwise() {
     assert_eq!(values(&read("y: 1\n80: 2")), [json!({"true": 1, "80": 2})]);
     assert_eq!(cause("y: 1"), Cause::RespelledKey { written: "y".into(), sent: "true".into() });
-    assert!(read("80: 1\n'y': 2").faults.is_empty());
+    assert!(read("80: 1\n'y': 2").errors.is_empty());
 }
 
 #[test]
@@ -51,7 +52,7 @@ fn keeps_the_last_of_duplicate_keys_and_notes_it() {
 fn expands_aliases_and_merges() {
     let got = read("a: &a {x: 1, z: 1}\nb: {<<: [*a, {x: 5, w: 5}], z: 2}");
     assert_eq!(values(&got)[0]["b"], json!({"x": 1, "z": 2, "w": 5}));
-    assert!(got.faults.is_empty());
+    assert!(got.errors.is_empty());
 }
 
 #[test]
@@ -67,7 +68,7 @@ fn reads_files_as_people_save_them() {
     ];
     for bytes in saved {
         let got = Manifests::read("in", bytes);
-        assert_eq!((values(&got), got.faults.len()), (vec![json!({"a": "é"})], 0), "{bytes:?}");
+        assert_eq!((values(&got), got.errors.len()), (vec![json!({"a": "é"})], 0), "{bytes:?}");
     }
 }
 
@@ -75,7 +76,7 @@ fn reads_files_as_people_save_them() {
 fn goes_on_after_a_broken_document() {
     let got = read("a: 1\n---\nb: [\n---\nc: 3\n");
     assert_eq!(values(&got), [json!({"a": 1}), json!({"c": 3})]);
-    assert!(matches!(got.faults[..], [Fault { cause: Cause::Syntax(_), .. }]));
+    assert!(matches!(got.errors[..], [ReadError { cause: Cause::Syntax(_), .. }]));
 }
 
 #[test]
@@ -159,7 +160,7 @@ fn rejects_what_only_kubectls_grammar_refuses() {
         "{\"a\"\n: 1}",
     ];
     for text in taken {
-        assert!(read(text).faults.is_empty(), "{text}");
+        assert!(read(text).errors.is_empty(), "{text}");
     }
 }
 
@@ -176,7 +177,7 @@ fn notes_content_that_kubectl_skips() {
     for text in ["a: 1\n...\nb: 2\n", "a: 1\r---\rb: 2\r", "# note\n{\"a\": 1}\n{\"b\": 2}"] {
         assert_eq!((values(&read(text)), cause(text)), (vec![json!({"a": 1})], Cause::IgnoredContent), "{text}");
     }
-    assert!(read("a: 1\n...\n# note\n\n").faults.is_empty());
+    assert!(read("a: 1\n...\n# note\n\n").errors.is_empty());
 }
 
 const SAMPLES: [&str; 3] = [
@@ -213,7 +214,7 @@ proptest! {
             bytes.splice(start..bytes.len().min(start + removed), inserted);
         }
         let got = Manifests::read("in", &bytes);
-        for location in got.faults.iter().map(|fault| fault.location.as_ref().unwrap()) {
+        for location in got.errors.iter().map(|error| error.location.as_ref().unwrap()) {
             prop_assert!(location.column() <= location.source.text.len() + 1);
         }
         got.documents.iter().for_each(|document| locate_all(document, &document.value, &Path::default()));

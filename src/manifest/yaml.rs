@@ -9,20 +9,20 @@ use granit_parser::{Event, ScalarStyle, Tag};
 use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
+use super::error::{DEEPEST_NESTING, MOST_ALIAS_BYTES};
 use super::events::{Events, Failure, MOST_REPARSED_BYTES, with_stand_ins};
-use super::fault::{DEEPEST_NESTING, MOST_ALIAS_BYTES};
 use super::layout::Passage;
 use super::tape::Mark;
-use super::{Cause, Fault, Limit, Parsed, scalar};
-use crate::finding::words::kind_of;
-use crate::finding::{Location, Source};
+use super::{Cause, Limit, Parsed, ReadError, scalar};
 use crate::format::base64;
+use crate::location::{Location, Source};
+use crate::words::kind_of;
 
 /// Reads the source from the byte `start` on.
 pub fn parse(source: &Arc<Source>, start: usize) -> Parsed {
     let mut parsed = Parsed::default();
     let (mut alias_allowance, mut reparse_allowance) = (MOST_ALIAS_BYTES, MOST_REPARSED_BYTES);
-    for span in split(source, start, &mut parsed.faults) {
+    for span in split(source, start, &mut parsed.errors) {
         let written = source.text.get(span.clone()).unwrap_or_default();
         let mut outcome = read(Events::new(written, written), &mut alias_allowance);
         if outcome.is_err()
@@ -31,19 +31,19 @@ pub fn parse(source: &Arc<Source>, start: usize) -> Parsed {
             outcome = read(Events::new(written, &mended), &mut alias_allowance);
         }
         let in_file = |bytes: Range<usize>| Location::new(source, span.start + bytes.start..span.start + bytes.end);
-        let fault = |(cause, bytes): Failure| Fault::at(in_file(bytes), cause);
+        let error = |(cause, bytes): Failure| ReadError::at(in_file(bytes), cause);
         match outcome {
             Ok((value, tape, traps)) => {
-                parsed.add(value, Passage::yaml(in_file(0..span.len()), tape), traps.into_iter().map(fault))
+                parsed.add(value, Passage::yaml(in_file(0..span.len()), tape), traps.into_iter().map(error))
             }
-            Err(failure) => parsed.faults.push(fault(failure)),
+            Err(failure) => parsed.errors.push(error(failure)),
         }
     }
     parsed
 }
 
 /// kubectl cuts a file at each line that starts with `---`, before it parses anything.
-fn split(source: &Arc<Source>, mut start: usize, faults: &mut Vec<Fault>) -> Vec<Range<usize>> {
+fn split(source: &Arc<Source>, mut start: usize, errors: &mut Vec<ReadError>) -> Vec<Range<usize>> {
     let mut documents = Vec::new();
     let (text, first) = (&source.text, start);
     let after_breaks = memchr::memmem::find_iter(text.as_bytes().get(first..).unwrap_or_default(), "\n---");
@@ -55,7 +55,7 @@ fn split(source: &Arc<Source>, mut start: usize, faults: &mut Vec<Fault>) -> Vec
             let is_comment = rest.trim_start().starts_with('#') && !(start == offset && rest.starts_with('#'));
             if !rest.trim().is_empty() && !is_comment {
                 let cause = Cause::Syntax("only a space and a comment may follow `---` on its line".to_owned());
-                faults.push(Fault::at(Location::new(source, offset..end), cause));
+                errors.push(ReadError::at(Location::new(source, offset..end), cause));
             }
             documents.push(start..offset);
             start = end;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::budget::{Budget, OverBudget};
+use super::budget::{OverBudget, SearchLimit};
 use super::charset::{self, CharSet};
 use super::tree::{Assertion, Node, Tree};
 
@@ -40,7 +40,7 @@ impl Legibility {
 }
 
 /// The most legible character of each group, best first.
-pub(super) fn letters(trees: &[&Tree], budget: &mut Budget) -> Result<Vec<char>, OverBudget> {
+pub(super) fn letters(trees: &[&Tree], budget: &mut SearchLimit) -> Result<Vec<char>, OverBudget> {
     let partition = Partition::by(&distinctions(trees), budget)?;
     let beyond_ascii =
         partition.ranges().flat_map(|(first, last)| (first.max('\u{80}')..=last).take(CANDIDATES_PER_RANGE));
@@ -81,7 +81,7 @@ struct Partition {
 }
 
 impl Partition {
-    fn by(sets: &[CharSet], budget: &mut Budget) -> Result<Self, OverBudget> {
+    fn by(sets: &[CharSet], budget: &mut SearchLimit) -> Result<Self, OverBudget> {
         let bounds =
             sets.iter().flat_map(CharSet::iter).flat_map(|range| [range.start().into(), u32::from(range.end()) + 1]);
         let mut starts: Vec<u32> = bounds.chain([0]).filter(|start| *start <= char::MAX.into()).collect();

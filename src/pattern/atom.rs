@@ -2,7 +2,7 @@
 
 use super::charset::{self, CharSet};
 use super::cursor::Cursor;
-use super::error::{Fault, PatternError};
+use super::error::{PatternError, SyntaxError};
 use super::unicode;
 
 /// The server allows 128 MiB of ranges, at 8 bytes each.
@@ -29,7 +29,7 @@ impl AtomReader {
         let mut named = CharSet::empty();
         while cursor.offset() == first_item || !cursor.eat("]") {
             if cursor.peek().is_none() {
-                return Err(cursor.fault(Fault::UnclosedClass, start));
+                return Err(cursor.error(SyntaxError::UnclosedClass, start));
             } else if let Some(set) = self.posix_class(cursor, fold)? {
                 named.union(&set);
             } else if let Some(set) = self.escaped_class(cursor, fold)? {
@@ -59,10 +59,10 @@ impl AtomReader {
             if cursor.eat("{") { cursor.take_until("}").map(str::to_owned) } else { cursor.take().map(String::from) };
         let name = name.unwrap_or_default();
         let (name, negate) = name.strip_prefix('^').map_or((name.as_str(), negate), |name| (name, !negate));
-        let set = unicode::class(name).ok_or_else(|| cursor.fault(Fault::UnicodeClass, start))?;
+        let set = unicode::class(name).ok_or_else(|| cursor.error(SyntaxError::UnicodeClass, start))?;
         self.ranges_read += set.ranges().len();
         if self.ranges_read > MOST_RANGES {
-            return Err(cursor.fault(Fault::TooLarge, start));
+            return Err(cursor.error(SyntaxError::TooLarge, start));
         }
         Ok(Some(adjusted(set.clone(), fold, negate)))
     }
@@ -74,7 +74,7 @@ impl AtomReader {
         }
         let negate = cursor.eat("^");
         let set = cursor.take_until(":]").and_then(charset::posix);
-        let set = set.ok_or_else(|| cursor.fault(Fault::PosixClass, start))?;
+        let set = set.ok_or_else(|| cursor.error(SyntaxError::PosixClass, start))?;
         Ok(Some(adjusted(set, fold, negate)))
     }
 }
@@ -98,11 +98,11 @@ fn range(cursor: &mut Cursor<'_>, class_start: usize) -> Result<Option<(char, ch
     }
     if starts_escaped_class(cursor.rest()) {
         cursor.take_ascii(2, |_| true);
-        return Err(cursor.fault(Fault::RangeToClass, start));
+        return Err(cursor.error(SyntaxError::RangeToClass, start));
     }
     let last = class_member(cursor, class_start)?;
     if last < first {
-        return Err(cursor.fault(Fault::RangeBackwards, start));
+        return Err(cursor.error(SyntaxError::RangeBackwards, start));
     }
     Ok(charset::between(first, last))
 }
@@ -111,7 +111,7 @@ fn class_member(cursor: &mut Cursor<'_>, class_start: usize) -> Result<u32, Patt
     if cursor.peek() == Some('\\') {
         return escaped_code(cursor);
     }
-    cursor.take().map(u32::from).ok_or_else(|| cursor.fault(Fault::UnclosedClass, class_start))
+    cursor.take().map(u32::from).ok_or_else(|| cursor.error(SyntaxError::UnclosedClass, class_start))
 }
 
 /// Reads an escape for one character, from its backslash on.
@@ -120,33 +120,33 @@ pub(super) fn escaped_code(cursor: &mut Cursor<'_>) -> Result<u32, PatternError>
     cursor.take();
     let octal = cursor.take_ascii(3, |digit| (b'0'..=b'7').contains(digit));
     let code = match u32::from_str_radix(octal, 8) {
-        Ok(1..) if octal.len() == 1 => Err(Fault::Backreference),
+        Ok(1..) if octal.len() == 1 => Err(SyntaxError::Backreference),
         Ok(code) => Ok(code),
         Err(_) => lettered_code(cursor),
     };
-    code.map_err(|fault| cursor.fault(fault, start))
+    code.map_err(|error| cursor.error(error, start))
 }
 
-fn lettered_code(cursor: &mut Cursor<'_>) -> Result<u32, Fault> {
-    let character = match cursor.take().ok_or(Fault::TrailingBackslash)? {
-        'x' => return hex_code(cursor).ok_or(Fault::HexEscape),
+fn lettered_code(cursor: &mut Cursor<'_>) -> Result<u32, SyntaxError> {
+    let character = match cursor.take().ok_or(SyntaxError::TrailingBackslash)? {
+        'x' => return hex_code(cursor).ok_or(SyntaxError::HexEscape),
         'a' => '\x07',
         'f' => '\x0C',
         'n' => '\n',
         'r' => '\r',
         't' => '\t',
         'v' => '\x0B',
-        '8' | '9' | 'k' | 'g' => return Err(Fault::Backreference),
-        'A' | 'b' | 'B' | 'z' | 'Q' => return Err(Fault::AssertionInClass),
+        '8' | '9' | 'k' | 'g' => return Err(SyntaxError::Backreference),
+        'A' | 'b' | 'B' | 'z' | 'Q' => return Err(SyntaxError::AssertionInClass),
         letter @ ('u' | 'U') => {
             // Take the digits too, so that the help can show them.
             let braced = cursor.eat("{");
             cursor.take_ascii(if braced || letter == 'U' { 8 } else { 4 }, u8::is_ascii_hexdigit);
             cursor.take_ascii(usize::from(braced), |byte| *byte == b'}');
-            return Err(Fault::Escape);
+            return Err(SyntaxError::Escape);
         }
         other if other.is_ascii() && !other.is_ascii_alphanumeric() => other,
-        _ => return Err(Fault::Escape),
+        _ => return Err(SyntaxError::Escape),
     };
     Ok(character.into())
 }

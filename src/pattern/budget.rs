@@ -1,17 +1,17 @@
 //! The bound on a search.
 
 /// The elementary steps that searches may still take. It bounds their time and their memory.
-pub struct Budget(usize);
+pub struct SearchLimit(usize);
 
 pub(super) struct OverBudget;
 
-impl Default for Budget {
+impl Default for SearchLimit {
     fn default() -> Self {
         Self(6_000_000)
     }
 }
 
-impl Budget {
+impl SearchLimit {
     /// The default, or `steps` if that is less.
     pub fn at_most(steps: usize) -> Self {
         Self(steps.min(Self::default().0))

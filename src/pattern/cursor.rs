@@ -1,6 +1,6 @@
 //! A reading position in a pattern's source.
 
-use super::error::{Fault, PatternError};
+use super::error::{PatternError, SyntaxError};
 
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'s> {
@@ -57,7 +57,7 @@ impl<'s> Cursor<'s> {
     }
 
     /// Blames the text from `start` up to here.
-    pub fn fault(&self, fault: Fault, start: usize) -> PatternError {
-        fault.at(self.source, start..self.offset())
+    pub fn error(&self, error: SyntaxError, start: usize) -> PatternError {
+        error.at(self.source, start..self.offset())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::budget::{Budget, OverBudget};
+use super::budget::{OverBudget, SearchLimit};
 use super::program::{Program, Side, StepId, Walker};
 use super::tree::{Assertion, Node, Tree};
 
@@ -42,7 +42,7 @@ pub(super) struct Dfa<'t> {
 }
 
 impl<'t> Dfa<'t> {
-    pub fn new(tree: &'t Tree, letters: &[char], budget: &mut Budget) -> Result<Self, OverBudget> {
+    pub fn new(tree: &'t Tree, letters: &[char], budget: &mut SearchLimit) -> Result<Self, OverBudget> {
         let program = Program::compile(tree);
         budget.spend(program.len())?;
         let mut walker = Walker::new(&program);
@@ -58,7 +58,7 @@ impl<'t> Dfa<'t> {
         Ok(Self { tree, program, walker, is_anchored, tells_sides_apart, states, ids: HashMap::new() })
     }
 
-    pub fn exits(&mut self, id: StateId, letters: &[char], budget: &mut Budget) -> Result<&Exits, OverBudget> {
+    pub fn exits(&mut self, id: StateId, letters: &[char], budget: &mut SearchLimit) -> Result<&Exits, OverBudget> {
         let exits = match self.states[id as usize].exits.take() {
             Some(exits) => exits,
             None => self.explore(&self.states[id as usize].position.clone(), letters, budget)?,
@@ -66,7 +66,12 @@ impl<'t> Dfa<'t> {
         Ok(self.states[id as usize].exits.insert(exits))
     }
 
-    fn explore(&mut self, position: &Position, letters: &[char], budget: &mut Budget) -> Result<Exits, OverBudget> {
+    fn explore(
+        &mut self,
+        position: &Position,
+        letters: &[char],
+        budget: &mut SearchLimit,
+    ) -> Result<Exits, OverBudget> {
         let mut ready_by_side: [Option<Vec<StepId>>; 4] = Default::default();
         let mut next = Vec::with_capacity(letters.len());
         let mut steps = Vec::new();

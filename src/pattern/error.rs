@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::finding::words::{printable, shortened};
+use crate::words::{printable, shortened};
 
 /// The first fault in a pattern.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -15,7 +15,7 @@ pub struct PatternError {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Fault {
+pub(super) enum SyntaxError {
     UnclosedGroup,
     UnopenedGroup,
     UnclosedClass,
@@ -45,7 +45,7 @@ pub(super) enum Fault {
 
 const LONGEST_QUOTE: usize = 40;
 
-impl Fault {
+impl SyntaxError {
     pub(super) fn at(self, source: &str, span: Range<usize>) -> PatternError {
         let piece = source.get(span.clone()).unwrap_or_default();
         let (complaint, help) = self.words();

@@ -23,7 +23,7 @@ mod unicode;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-pub use budget::Budget;
+pub use budget::SearchLimit;
 pub use error::PatternError;
 use matcher::Matcher;
 pub use search::{Search, Solved};

@@ -3,7 +3,7 @@
 use super::atom::{self, AtomReader};
 use super::charset;
 use super::cursor::Cursor;
-use super::error::{Fault, PatternError};
+use super::error::{PatternError, SyntaxError};
 use super::tree::{Assertion, Piece, Repeat, Tree};
 
 const MOST_COPIES: u32 = 1000;
@@ -23,7 +23,7 @@ pub(super) fn parse(source: &str) -> Result<Tree, PatternError> {
         parser.read_item(next)?;
     }
     if !parser.enclosing.is_empty() {
-        return Err(Fault::UnclosedGroup.at(source, parser.group.start..parser.group.start + 1));
+        return Err(SyntaxError::UnclosedGroup.at(source, parser.group.start..parser.group.start + 1));
     }
     let whole = std::mem::take(&mut parser.group);
     parser.finish(whole)?;
@@ -67,7 +67,7 @@ impl Parser<'_> {
             '\\' => return self.read_escape(),
             '[' => self.tree.set(self.atoms.bracketed(&mut self.cursor, flags.fold_case)?),
             _ => match self.cursor.take().unwrap_or(next) {
-                '(' => return self.open_group(start).map_err(|fault| self.cursor.fault(fault, start)),
+                '(' => return self.open_group(start).map_err(|error| self.cursor.error(error, start)),
                 ')' => self.close_group(start)?,
                 '|' => {
                     self.group.alternatives.push(self.tree.sequence(&self.group.sequence));
@@ -123,23 +123,23 @@ impl Parser<'_> {
     }
 
     /// Reads what follows a `(`. Bare flags, as in `(?i)`, open nothing.
-    fn open_group(&mut self, start: usize) -> Result<(), Fault> {
-        const FOREIGN: [(&str, Fault); 7] = [
-            ("?=", Fault::Lookaround),
-            ("?!", Fault::Lookaround),
-            ("?<=", Fault::Lookaround),
-            ("?<!", Fault::Lookaround),
-            ("?>", Fault::AtomicGroup),
-            ("?#", Fault::Comment),
-            ("?P=", Fault::Backreference),
+    fn open_group(&mut self, start: usize) -> Result<(), SyntaxError> {
+        const FOREIGN: [(&str, SyntaxError); 7] = [
+            ("?=", SyntaxError::Lookaround),
+            ("?!", SyntaxError::Lookaround),
+            ("?<=", SyntaxError::Lookaround),
+            ("?<!", SyntaxError::Lookaround),
+            ("?>", SyntaxError::AtomicGroup),
+            ("?#", SyntaxError::Comment),
+            ("?P=", SyntaxError::Backreference),
         ];
         let cursor = &mut self.cursor;
         let mut group = Group { start, captures: true, flags: self.group.flags, ..Group::default() };
-        if let Some((_, fault)) = FOREIGN.into_iter().find(|(opening, _)| cursor.eat(opening)) {
-            return Err(fault);
+        if let Some((_, error)) = FOREIGN.into_iter().find(|(opening, _)| cursor.eat(opening)) {
+            return Err(error);
         } else if cursor.eat("?P<") || cursor.eat("?<") {
             let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            cursor.take_until(">").filter(|name| is_name(name)).ok_or(Fault::GroupName)?;
+            cursor.take_until(">").filter(|name| is_name(name)).ok_or(SyntaxError::GroupName)?;
         } else if cursor.eat("?") {
             group.captures = false;
             group.flags.read(cursor)?;
@@ -149,7 +149,7 @@ impl Parser<'_> {
                     self.group.flags = group.flags;
                     return Ok(());
                 }
-                _ => return Err(Fault::GroupSyntax),
+                _ => return Err(SyntaxError::GroupSyntax),
             }
         }
         self.enclosing.push(std::mem::replace(&mut self.group, group));
@@ -157,7 +157,7 @@ impl Parser<'_> {
     }
 
     fn close_group(&mut self, start: usize) -> Result<Piece, PatternError> {
-        let outer = self.enclosing.pop().ok_or_else(|| self.cursor.fault(Fault::UnopenedGroup, start))?;
+        let outer = self.enclosing.pop().ok_or_else(|| self.cursor.error(SyntaxError::UnopenedGroup, start))?;
         let closed = std::mem::replace(&mut self.group, outer);
         self.finish(closed)
     }
@@ -170,16 +170,16 @@ impl Parser<'_> {
 
     fn repeat_last(&mut self, (min, max): (u32, Option<u32>), start: usize) -> Result<(), PatternError> {
         if min.max(max.unwrap_or(0)) > MOST_COPIES {
-            return Err(self.cursor.fault(Fault::RepeatTooLarge, start));
+            return Err(self.cursor.error(SyntaxError::RepeatTooLarge, start));
         } else if max.is_some_and(|max| max < min) {
-            return Err(self.cursor.fault(Fault::RepeatBackwards, start));
+            return Err(self.cursor.error(SyntaxError::RepeatBackwards, start));
         }
         let greedy = self.cursor.eat("?") == self.group.flags.lazy;
-        let last = self.group.sequence.pop().ok_or_else(|| self.cursor.fault(Fault::NothingToRepeat, start))?;
+        let last = self.group.sequence.pop().ok_or_else(|| self.cursor.error(SyntaxError::NothingToRepeat, start))?;
         if self.cursor.eat("+") {
-            return Err(self.cursor.fault(Fault::Possessive, start));
+            return Err(self.cursor.error(SyntaxError::Possessive, start));
         } else if read_counts(&mut self.cursor).is_some() {
-            return Err(self.cursor.fault(Fault::RepeatedRepeat, start));
+            return Err(self.cursor.error(SyntaxError::RepeatedRepeat, start));
         }
         let piece = self.tree.repeat(last, Repeat { min, max, greedy });
         self.group.sequence.push(self.within_limits(piece, start)?);
@@ -187,29 +187,29 @@ impl Parser<'_> {
     }
 
     fn within_limits(&self, piece: Piece, start: usize) -> Result<Piece, PatternError> {
-        let fault = if piece.copies > MOST_COPIES {
-            Fault::NestedRepeatTooLarge
+        let error = if piece.copies > MOST_COPIES {
+            SyntaxError::NestedRepeatTooLarge
         } else if piece.height > GREATEST_HEIGHT {
-            Fault::TooDeep
+            SyntaxError::TooDeep
         } else if piece.size > GREATEST_SIZE {
-            Fault::TooLarge
+            SyntaxError::TooLarge
         } else {
             return Ok(piece);
         };
-        Err(self.cursor.fault(fault, start))
+        Err(self.cursor.error(error, start))
     }
 }
 
 impl Flags {
     /// Reads flags to turn on, then any to turn off, as in `im-s`.
-    fn read(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Fault> {
+    fn read(&mut self, cursor: &mut Cursor<'_>) -> Result<(), SyntaxError> {
         let is_flag = |letter: &u8| b"imsU".contains(letter);
         self.turn(cursor.take_ascii(usize::MAX, is_flag), true);
         if cursor.eat("-") {
             let letters = cursor.take_ascii(usize::MAX, is_flag);
             if letters.is_empty() {
                 cursor.take();
-                return Err(Fault::GroupSyntax);
+                return Err(SyntaxError::GroupSyntax);
             }
             self.turn(letters, false);
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::alphabet;
-use super::budget::{Budget, OverBudget};
+use super::budget::{OverBudget, SearchLimit};
 use super::dfa::{self, Dfa, Exits, StateId};
 use super::tree::Tree;
 
@@ -30,7 +30,7 @@ impl<'t> Product<'t> {
     pub const START: Place = 0;
 
     /// Takes each pattern with whether it must match, or must not.
-    pub fn new(conditions: Vec<(&'t Tree, bool)>, budget: &mut Budget) -> Result<Self, OverBudget> {
+    pub fn new(conditions: Vec<(&'t Tree, bool)>, budget: &mut SearchLimit) -> Result<Self, OverBudget> {
         let (trees, must_match): (Vec<&Tree>, Vec<bool>) = conditions.into_iter().unzip();
         let letters = alphabet::letters(&trees, budget)?;
         let automata = trees.iter().map(|tree| Dfa::new(tree, &letters, budget)).collect::<Result<_, _>>()?;
@@ -38,7 +38,7 @@ impl<'t> Product<'t> {
         Ok(Self { letters, automata, must_match, places, ids: HashMap::new() })
     }
 
-    pub fn junction(&mut self, place: Place, budget: &mut Budget) -> Result<&Junction, OverBudget> {
+    pub fn junction(&mut self, place: Place, budget: &mut SearchLimit) -> Result<&Junction, OverBudget> {
         let junction = match self.places[place].1.take() {
             Some(junction) => junction,
             None => self.explore(&self.places[place].0.clone(), budget)?,
@@ -46,7 +46,7 @@ impl<'t> Product<'t> {
         Ok(self.places[place].1.insert(junction))
     }
 
-    fn explore(&mut self, states: &[StateId], budget: &mut Budget) -> Result<Junction, OverBudget> {
+    fn explore(&mut self, states: &[StateId], budget: &mut SearchLimit) -> Result<Junction, OverBudget> {
         budget.spend(self.letters.len() * (states.len() + 1))?;
         let each = self.automata.iter_mut().zip(states).map(|(dfa, state)| dfa.exits(*state, &self.letters, budget));
         let exits: Vec<&Exits> = each.collect::<Result<_, _>>()?;

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::Pattern;
 use super::alphabet::Legibility;
-use super::budget::{Budget, OverBudget};
+use super::budget::{OverBudget, SearchLimit};
 use super::product::{Place, Product};
 use super::tree::Tree;
 
@@ -37,7 +37,7 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    pub fn run(&self, budget: &mut Budget) -> Solved {
+    pub fn run(&self, budget: &mut SearchLimit) -> Solved {
         let max = self.max_chars.unwrap_or(u64::MAX);
         if self.min_chars > max || self.matching.iter().any(|pattern| self.not_matching.contains(pattern)) {
             return Solved::Impossible;
@@ -45,7 +45,7 @@ impl Search<'_> {
         self.most_legible(max, budget).unwrap_or(Solved::GaveUp("the patterns are too intricate to compare"))
     }
 
-    fn most_legible(&self, max: u64, budget: &mut Budget) -> Result<Solved, OverBudget> {
+    fn most_legible(&self, max: u64, budget: &mut SearchLimit) -> Result<Solved, OverBudget> {
         let exceptions = Tree::one_of(&self.except);
         let matching = self.matching.iter().map(|pattern| (pattern.tree(), true));
         let not_matching = self.not_matching.iter().map(|pattern| (pattern.tree(), false));
@@ -86,7 +86,7 @@ struct Cycle {
 
 struct Walk<'w, 't> {
     product: &'w mut Product<'t>,
-    budget: &'w mut Budget,
+    budget: &'w mut SearchLimit,
     /// How many of the alphabet's first letters may be used.
     letters: usize,
     /// The layers for one character and more, each sorted by place.

@@ -52,7 +52,7 @@ impl Node {
 #[derive(Clone, Copy)]
 pub(super) struct Piece {
     id: NodeId,
-    shape: Shape,
+    construct: Construct,
     /// Levels of nesting, as the server counts them.
     pub height: u32,
     /// Instructions that the server would compile it to.
@@ -63,7 +63,7 @@ pub(super) struct Piece {
 
 /// What the server merges with its neighbours, at no cost in height.
 #[derive(Clone, Copy, PartialEq)]
-enum Shape {
+enum Construct {
     Char,
     Set,
     Text,
@@ -75,7 +75,7 @@ enum Shape {
 impl Piece {
     /// The piece in a capturing group. Nothing here reads captures, but they count towards limits.
     pub fn captured(self) -> Self {
-        Self { shape: Shape::Other, height: self.height + 1, size: self.size + 2, ..self }
+        Self { construct: Construct::Other, height: self.height + 1, size: self.size + 2, ..self }
     }
 }
 
@@ -95,46 +95,46 @@ impl Tree {
     }
 
     pub fn char(&mut self, character: char) -> Piece {
-        self.leaf(Node::Char(character), Shape::Char)
+        self.leaf(Node::Char(character), Construct::Char)
     }
 
     pub fn set(&mut self, set: CharSet) -> Piece {
         self.sets.push(set);
-        self.leaf(Node::Set(self.sets.len() - 1), Shape::Set)
+        self.leaf(Node::Set(self.sets.len() - 1), Construct::Set)
     }
 
     /// A letter in any of its cases.
     pub fn folded_char(&mut self, cases: CharSet) -> Piece {
-        Piece { shape: Shape::Char, ..self.set(cases) }
+        Piece { construct: Construct::Char, ..self.set(cases) }
     }
 
     pub fn assertion(&mut self, assertion: Assertion) -> Piece {
-        self.leaf(Node::Assert(assertion), Shape::Other)
+        self.leaf(Node::Assert(assertion), Construct::Other)
     }
 
     pub fn sequence(&mut self, parts: &[Piece]) -> Piece {
         if let [only] = parts {
             return *only;
         }
-        let piece = self.branch(Node::Sequence, Shape::Sequence, parts);
-        let is_text = parts.iter().all(|part| matches!(part.shape, Shape::Char | Shape::Text));
-        if is_text { Piece { shape: Shape::Text, height: 1, ..piece } } else { piece }
+        let piece = self.branch(Node::Sequence, Construct::Sequence, parts);
+        let is_text = parts.iter().all(|part| matches!(part.construct, Construct::Char | Construct::Text));
+        if is_text { Piece { construct: Construct::Text, height: 1, ..piece } } else { piece }
     }
 
     pub fn choice(&mut self, parts: &[Piece]) -> Piece {
         if let [only] = parts {
             return *only;
         }
-        let piece = self.branch(Node::Choice, Shape::Choice, parts);
+        let piece = self.branch(Node::Choice, Construct::Choice, parts);
         let size = piece.size + parts.len().saturating_sub(1) as u64;
-        let is_set = parts.iter().all(|part| matches!(part.shape, Shape::Char | Shape::Set));
-        if is_set { Piece { shape: Shape::Set, height: 1, size, ..piece } } else { Piece { size, ..piece } }
+        let is_set = parts.iter().all(|part| matches!(part.construct, Construct::Char | Construct::Set));
+        if is_set { Piece { construct: Construct::Set, height: 1, size, ..piece } } else { Piece { size, ..piece } }
     }
 
     pub fn repeat(&mut self, part: Piece, repeat: Repeat) -> Piece {
         if (repeat.min, repeat.max) == (1, Some(1)) {
             // A node for `{1}` would compile to a step that the size does not count.
-            return Piece { shape: Shape::Other, height: part.height + 1, ..part };
+            return Piece { construct: Construct::Other, height: part.height + 1, ..part };
         }
         let min = u64::from(repeat.min);
         let size = match repeat.max.map(u64::from) {
@@ -143,20 +143,20 @@ impl Tree {
             Some(max) => (part.size * max + max - min).max(1),
         };
         let copies = repeat.max.unwrap_or(repeat.min.max(1)).saturating_mul(part.copies).max(1);
-        Piece { height: part.height + 1, size, copies, ..self.leaf(Node::Repeat(part.id, repeat), Shape::Other) }
+        Piece { height: part.height + 1, size, copies, ..self.leaf(Node::Repeat(part.id, repeat), Construct::Other) }
     }
 
-    fn leaf(&mut self, node: Node, shape: Shape) -> Piece {
+    fn leaf(&mut self, node: Node, construct: Construct) -> Piece {
         self.nodes.push(node);
-        Piece { id: self.nodes.len() - 1, shape, height: 1, size: 1, copies: 1 }
+        Piece { id: self.nodes.len() - 1, construct, height: 1, size: 1, copies: 1 }
     }
 
-    fn branch(&mut self, node: fn(Vec<NodeId>) -> Node, shape: Shape, parts: &[Piece]) -> Piece {
+    fn branch(&mut self, node: fn(Vec<NodeId>) -> Node, construct: Construct, parts: &[Piece]) -> Piece {
         Piece {
-            height: parts.iter().map(|part| part.height + u32::from(part.shape != shape)).max().unwrap_or(1),
+            height: parts.iter().map(|part| part.height + u32::from(part.construct != construct)).max().unwrap_or(1),
             size: parts.iter().map(|part| part.size).sum::<u64>().max(1),
             copies: parts.iter().map(|part| part.copies).max().unwrap_or(1),
-            ..self.leaf(node(parts.iter().map(|part| part.id).collect()), shape)
+            ..self.leaf(node(parts.iter().map(|part| part.id).collect()), construct)
         }
     }
 }

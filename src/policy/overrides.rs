@@ -12,9 +12,10 @@ use serde_json::{Value, json};
 
 use super::{Decision, Occasion, Policy, Waiver, expiry, is_refused_anyway};
 use crate::crd::Crd;
-use crate::finding::{Finding, Path, Severity};
+use crate::finding::{Finding, Severity};
 use crate::format::names::dns_subdomain;
 use crate::json::text;
+use crate::path::Path;
 use crate::schema::extension::{LIST_KEYS, LIST_TYPE};
 
 const KEY_PREFIX: &str = "crdgate/allow-";

@@ -4,12 +4,14 @@ use serde_json::Value;
 
 use super::exception::{Exception, Wildcard};
 use super::{Policy, expiry};
-use crate::finding::words::{kind_of, listed, quoted};
-use crate::finding::{Anchor, Location, Path, Severity, Trail};
+use crate::finding::Severity;
 use crate::json::{Part, entries, items, strings, text};
+use crate::kube_version::KubeVersion;
+use crate::location::{Anchor, Location};
 use crate::manifest::{Document, Manifests};
-use crate::release::Release;
-use crate::shape::{Fault, Shape, field};
+use crate::path::{Path, Trail};
+use crate::shape::{MismatchKind, Shape, field};
+use crate::words::{kind_of, listed, quoted};
 use crate::{rules, suggest};
 
 const FORMAT_VERSION: u64 = 1;
@@ -54,7 +56,7 @@ impl Policy {
             message,
         };
         let manifests = Manifests::read(file, bytes);
-        if let Some(finding) = rules::input::check(&manifests.faults).into_iter().next() {
+        if let Some(finding) = rules::input::check(&manifests.errors).into_iter().next() {
             return Err(invalid(finding.location, finding.message));
         }
         match (&manifests.documents[..], &manifests.lists[..]) {
@@ -106,15 +108,17 @@ fn policy(document: &Document) -> Result<Policy, Mistake> {
 }
 
 fn check_shape(value: &Value) -> Result<(), Mistake> {
-    let Some(mismatch) = SHAPE.mismatches(value, Trail::Root, Release::CHECKED).into_iter().next() else {
+    let Some(mismatch) = SHAPE.mismatches(value, Trail::Root, KubeVersion::CHECKED).into_iter().next() else {
         return Ok(());
     };
-    let (anchor, message) = match &mismatch.fault {
-        Fault::Unknown { known, .. } => (Anchor::Key, unknown(mismatch.path.last_key().unwrap_or_default(), known)),
-        Fault::Mistyped(expected) => {
+    let (anchor, message) = match &mismatch.kind {
+        MismatchKind::Unknown { known, .. } => {
+            (Anchor::Key, unknown(mismatch.path.last_key().unwrap_or_default(), known))
+        }
+        MismatchKind::Mistyped(expected) => {
             (Anchor::Value, format!("{} must be {expected}, not {}", mismatch.path, kind_of(mismatch.value)))
         }
-        Fault::TooNew { .. } => return Ok(()),
+        MismatchKind::TooNew { .. } => return Ok(()),
     };
     Err((mismatch.path, anchor, message))
 }

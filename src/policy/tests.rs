@@ -2,8 +2,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::engine::Change;
+use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
-use crate::release::Release;
 
 const SCHEMA: &str = include_str!("../../docs/policy.schema.json");
 const FULL: &str = include_str!("../../tests/policies/version-1.yaml");
@@ -40,9 +40,13 @@ impl Case {
         let policy = Policy::read("policy.yaml", format!("{{version: 1, {}}}", self.policy).as_bytes()).unwrap();
         let installed = [Document::new(crd(self.version, json!({"name": {"type": "string"}}), self.on_old.clone()))];
         let submitted = Manifests::from_value(crd(self.version, json!({"name": self.name}), self.on_new.clone()));
-        let mut judgement =
-            Change { submitted: &submitted, installed: &installed, target: Release::CHECKED, is_overdue: &|| false }
-                .judge(None, &policy);
+        let mut judgement = Change {
+            submitted: &submitted,
+            installed: &installed,
+            target: KubeVersion::CHECKED,
+            is_overdue: &|| false,
+        }
+        .judge(None, &policy);
         if let Some(objects) = &self.objects {
             judgement.scans.iter_mut().for_each(|scan| scan.read_dump(objects));
         }

@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::{Item, Verdict, WAY_PAST, decision};
 use crate::crd;
 use crate::finding::Severity;
-use crate::finding::words::{counted, printable};
 use crate::policy::{Offer, Waiver};
+use crate::words::{counted, printable};
 
 /// With a 422, kubectl hides the message.
 const FORBIDDEN: u16 = 403;

@@ -1,7 +1,7 @@
 //! What a finding says beyond its message.
 
 use super::Item;
-use crate::finding::words::shortened;
+use crate::words::shortened;
 
 const LONGEST_WITNESS: usize = 600;
 

@@ -2,8 +2,8 @@
 
 use super::{Item, Summary, Verdict};
 use crate::finding::Severity;
-use crate::finding::words::printable;
 use crate::policy::Offer;
+use crate::words::printable;
 
 pub fn render(verdict: &Verdict, summary: &Summary) -> String {
     let items = verdict.items();

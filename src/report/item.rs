@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::finding::Finding;
-use crate::finding::words::listed;
+use crate::words::listed;
 
 #[derive(Debug)]
 pub struct Item<'a> {

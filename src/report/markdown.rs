@@ -1,8 +1,8 @@
 //! A verdict as a comment for a pull request.
 
 use super::{Item, Summary, Verdict};
-use crate::finding::words::{printable, shortened};
 use crate::policy::Offer;
+use crate::words::{printable, shortened};
 
 /// GitHub takes a comment of at most 65,536 characters.
 const MOST_BYTES: usize = 60_000;

@@ -6,8 +6,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{Item, Verdict};
-use crate::finding::words::printable;
-use crate::finding::{Location, Rule, Severity};
+use crate::finding::{Rule, Severity};
+use crate::location::Location;
+use crate::words::printable;
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 

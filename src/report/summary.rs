@@ -2,14 +2,14 @@
 
 use super::Item;
 use crate::finding::Severity;
-use crate::finding::words::{counted, listed};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
+use crate::words::{counted, listed};
 
 /// What was judged.
 pub struct Summary {
     pub objects: usize,
     pub skipped_files: usize,
-    pub target: Release,
+    pub target: KubeVersion,
 }
 
 impl Summary {

@@ -5,8 +5,9 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use super::{Item, Summary, Verdict, WAY_PAST};
-use crate::finding::words::{printable, shortened};
-use crate::finding::{Location, Severity};
+use crate::finding::Severity;
+use crate::location::Location;
+use crate::words::{printable, shortened};
 
 /// Of a longer line, such as minified JSON, only the part around the finding is shown.
 const WIDEST_CONTEXT: usize = 100;

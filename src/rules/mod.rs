@@ -17,8 +17,8 @@ use std::sync::Arc;
 use crate::catalog::Catalog;
 use crate::crd::{Crd, Version};
 use crate::finding::Rule;
+use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
-use crate::release::Release;
 use crate::schema::Schema;
 
 /// The order in which they are listed.
@@ -62,17 +62,17 @@ pub struct Context<'a> {
     pub installed_documents: &'a [Document],
     /// What is served now.
     pub catalog: Catalog,
-    pub target: Release,
+    pub target: KubeVersion,
     installed_by_name: HashMap<&'a str, usize>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(submitted: &'a Manifests, installed_documents: &'a [Document], target: Release) -> Self {
+    pub fn new(submitted: &'a Manifests, installed_documents: &'a [Document], target: KubeVersion) -> Self {
         let installed = Crd::all(installed_documents);
         let context = Self {
             submitted,
             crds: Crd::all(&submitted.documents),
-            catalog: Catalog::of_release(target, &installed),
+            catalog: Catalog::of_version(target, &installed),
             installed_by_name: installed.iter().enumerate().map(|(index, crd)| (crd.name, index)).collect(),
             installed,
             installed_documents,

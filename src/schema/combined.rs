@@ -12,9 +12,10 @@ use jsonschema::paths::LocationSegment;
 use jsonschema::{Keyword, ValidationError, Validator};
 use serde_json::{Map, Value, json};
 
-use super::{Additional, Breach, Purpose, Schema, Size, Violation};
-use crate::finding::words::{counted, listed};
-use crate::finding::{Bounded, Path, Step, Trail};
+use super::{Additional, Purpose, Reason, Schema, Size, Violation};
+use crate::bounded::Bounded;
+use crate::path::{Path, Step, Trail};
+use crate::words::{counted, listed};
 
 /// Stands in a translated branch for its `scalar` keywords; the value indexes the branches.
 const SCALAR_KEYWORDS: &str = "kubernetes";
@@ -47,7 +48,7 @@ impl Schema {
             Some(validator) => {
                 found.extend(validator.iter_errors(value).map(|error| violation(self, &error, value, trail)))
             }
-            None => found.push(Violation::new(trail, Breach::Combination, "has a schema that cannot be compiled")),
+            None => found.push(Violation::new(trail, Reason::Combination, "has a schema that cannot be compiled")),
         }
     }
 }
@@ -112,28 +113,28 @@ struct ScalarKeywords {
 impl<'i> Keyword<'i> for ScalarKeywords {
     fn validate(&self, value: &'i Value) -> Result<(), ValidationError<'i>> {
         self.branch
-            .scalar_breach(value, self.purpose)
-            .map_or(Ok(()), |(_, demand)| Err(ValidationError::custom(demand)))
+            .scalar_violation(value, self.purpose)
+            .map_or(Ok(()), |(_, detail)| Err(ValidationError::custom(detail)))
     }
 
     fn is_valid(&self, value: &'i Value) -> bool {
-        self.branch.scalar_breach(value, self.purpose).is_none()
+        self.branch.scalar_violation(value, self.purpose).is_none()
     }
 }
 
 fn violation(schema: &Schema, error: &ValidationError<'_>, value: &Value, trail: Trail<'_>) -> Violation {
     let mut path = trail.path().join(&steps(error, value));
-    let at_least = |limit: &u64, noun: &str| (Breach::TooSmall, format!("must have at least {}", counted(limit, noun)));
-    let at_most = |limit: &u64, noun: &str| (Breach::TooLarge, format!("must have at most {}", counted(limit, noun)));
+    let at_least = |limit: &u64, noun: &str| (Reason::TooSmall, format!("must have at least {}", counted(limit, noun)));
+    let at_most = |limit: &u64, noun: &str| (Reason::TooLarge, format!("must have at most {}", counted(limit, noun)));
     let is_own = error.schema_path().iter().count() == 1;
     let choose = |how_many: &str, keyword: &str, branches: &[Arc<Schema>]| {
-        let demand = match required_names(branches).filter(|_| is_own) {
+        let detail = match required_names(branches).filter(|_| is_own) {
             Some(names) => format!("must set {how_many} of {names}"),
             None => format!("must match {how_many} of its {keyword} branches"),
         };
-        (Breach::Combination, demand)
+        (Reason::Combination, detail)
     };
-    let (breach, demand) = match error.kind() {
+    let (reason, detail) = match error.kind() {
         Kind::MinLength { limit } => at_least(limit, "character"),
         Kind::MaxLength { limit } => at_most(limit, "character"),
         Kind::MinItems { limit } => at_least(limit, "item"),
@@ -142,15 +143,15 @@ fn violation(schema: &Schema, error: &ValidationError<'_>, value: &Value, trail:
         Kind::MaxProperties { limit } => at_most(limit, "field"),
         Kind::Required { property } => {
             path = path.key(property.as_str().unwrap_or_default());
-            (Breach::Required, "is required".to_owned())
+            (Reason::Required, "is required".to_owned())
         }
         Kind::AnyOf { .. } => choose("at least one", "anyOf", &schema.any_of),
         Kind::OneOfNotValid { .. } | Kind::OneOfMultipleValid { .. } => choose("exactly one", "oneOf", &schema.one_of),
-        Kind::Not { .. } => (Breach::Combination, "must not match the schema under `not`".to_owned()),
-        Kind::Custom { message, .. } => (Breach::Combination, message.clone()),
-        _ => (Breach::Combination, "must have no fields but those that its schema lists".to_owned()),
+        Kind::Not { .. } => (Reason::Combination, "must not match the schema under `not`".to_owned()),
+        Kind::Custom { message, .. } => (Reason::Combination, message.clone()),
+        _ => (Reason::Combination, "must have no fields but those that its schema lists".to_owned()),
     };
-    Violation { path, breach, demand }
+    Violation { path, reason, detail }
 }
 
 /// A JSON pointer does not tell the key "0" from the index 0; the value does.
@@ -172,7 +173,7 @@ fn steps(error: &ValidationError<'_>, mut value: &Value) -> Path {
 /// "a and b", where each branch requires one field, as in the usual union.
 fn required_names(branches: &[Arc<Schema>]) -> Option<String> {
     let only_name = |branch: &Arc<Schema>| match &branch.required[..] {
-        [name] if branch.branches().next().is_none() && branch.properties.values().all(|p| p.choices.is_empty()) => {
+        [name] if branch.branches().next().is_none() && branch.properties.values().all(|p| p.r#enum.is_empty()) => {
             Some(name.clone())
         }
         _ => None,

@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::{Breach, Violation};
-use crate::finding::words::quoted;
-use crate::finding::{Bounded, Path, Trail};
-use crate::format::names::{self, NameFault};
+use super::{Reason, Violation};
+use crate::bounded::Bounded;
+use crate::format::names::{self, NameError};
 use crate::json::{entries, items, text, texts};
-use crate::release::Release;
-use crate::shape::{Fault, Shape, field};
+use crate::kube_version::KubeVersion;
+use crate::path::{Path, Trail};
+use crate::shape::{MismatchKind, Shape, field};
+use crate::words::quoted;
 
 pub const MOST_ANNOTATION_BYTES: usize = 256 << 10;
 
@@ -49,9 +50,9 @@ static MANAGER: Shape = Shape::Object(&[&[
 
 /// Drops the fields that metadata does not have, and returns their paths.
 pub(super) fn prune(metadata: &mut Value, trail: Trail<'_>) -> Vec<Path> {
-    let mismatches = SHAPE.mismatches(metadata, Trail::Root, Release::CHECKED).into_iter();
+    let mismatches = SHAPE.mismatches(metadata, Trail::Root, KubeVersion::CHECKED).into_iter();
     let unknown: Vec<Path> =
-        mismatches.filter(|found| matches!(found.fault, Fault::Unknown { .. })).map(|found| found.path).collect();
+        mismatches.filter(|found| matches!(found.kind, MismatchKind::Unknown { .. })).map(|found| found.path).collect();
     for path in &unknown {
         path.remove_from(metadata);
     }
@@ -60,9 +61,11 @@ pub(super) fn prune(metadata: &mut Value, trail: Trail<'_>) -> Vec<Path> {
 
 /// The fields of metadata that have the wrong JSON type.
 pub fn mistyped(metadata: &Value, trail: Trail<'_>) -> Vec<Violation> {
-    let mismatches = SHAPE.mismatches(metadata, trail, Release::CHECKED).into_iter();
-    let violation = |found: crate::shape::Mismatch<'_>| match found.fault {
-        Fault::Mistyped(expected) => Some(Violation::new(found.path, Breach::Metadata, format!("must be {expected}"))),
+    let mismatches = SHAPE.mismatches(metadata, trail, KubeVersion::CHECKED).into_iter();
+    let violation = |found: crate::shape::Mismatch<'_>| match found.kind {
+        MismatchKind::Mistyped(expected) => {
+            Some(Violation::new(found.path, Reason::Metadata, format!("must be {expected}")))
+        }
         _ => None,
     };
     mismatches.filter_map(violation).collect()
@@ -123,7 +126,7 @@ pub fn validate_embedded(resource: &Value, trail: Trail<'_>) -> Vec<Violation> {
     for key in ["apiVersion", "kind"] {
         let trail = trail.key(key);
         found.extend(match resource.get(key).map(Value::as_str) {
-            None => Some(Violation::new(trail, Breach::Required, "is required in an embedded resource")),
+            None => Some(Violation::new(trail, Reason::Required, "is required in an embedded resource")),
             Some(None | Some("")) => Some(violation(trail, "must be a string that is not empty")),
             Some(Some(kind)) if key == "kind" => misnamed(trail, "value", names::dns_1035_label(&kind.to_lowercase())),
             Some(Some(version)) => {
@@ -150,10 +153,10 @@ pub fn validate_embedded(resource: &Value, trail: Trail<'_>) -> Vec<Violation> {
 }
 
 /// `verdict` as a violation, where `what` is "name", "key" and so on.
-pub fn misnamed(trail: Trail<'_>, what: &str, verdict: Result<(), NameFault>) -> Option<Violation> {
+pub fn misnamed(trail: Trail<'_>, what: &str, verdict: Result<(), NameError>) -> Option<Violation> {
     verdict.err().map(|fault| violation(trail, format!("must have a valid {what}, and this one {fault}")))
 }
 
-fn violation(trail: Trail<'_>, demand: impl Into<String>) -> Violation {
-    Violation::new(trail, Breach::Metadata, demand)
+fn violation(trail: Trail<'_>, detail: impl Into<String>) -> Violation {
+    Violation::new(trail, Reason::Metadata, detail)
 }

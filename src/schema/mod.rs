@@ -20,16 +20,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::finding::{Path, Step};
 use crate::format::Format;
+use crate::path::{Path, Step};
 use crate::pattern::Pattern;
 pub use validate::Purpose;
-pub use violation::{Breach, Violation};
+pub use violation::{Reason, Violation};
 
 /// One node. It holds what bears on values, and no descriptions. The default accepts anything.
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
-    pub declared: Option<Type>,
+    pub r#type: Option<Type>,
     pub is_int_or_string: bool,
     pub is_nullable: bool,
     /// Set by `x-kubernetes-preserve-unknown-fields`, on the node or on a list that holds it.
@@ -37,8 +37,8 @@ pub struct Schema {
     pub is_root: bool,
     pub is_embedded: bool,
     pub default: Option<Value>,
-    /// `enum`; empty allows any value.
-    pub choices: Vec<Value>,
+    /// Empty allows any value.
+    pub r#enum: Vec<Value>,
     pub numbers: number::Limits,
     /// In characters.
     pub length: Size,
@@ -214,6 +214,6 @@ impl Schema {
 
     /// The node's type in words, if it has one.
     pub fn described_type(&self) -> Option<&'static str> {
-        if self.is_int_or_string { Some("an integer or a string") } else { self.declared.map(Type::described) }
+        if self.is_int_or_string { Some("an integer or a string") } else { self.r#type.map(Type::described) }
     }
 }

@@ -47,7 +47,7 @@ impl Limits {
     }
 
     /// What `number` has to be, where it breaks a limit.
-    pub fn demand(&self, number: &Number) -> Option<String> {
+    pub fn detail(&self, number: &Number) -> Option<String> {
         let (words, limit) = match self.broken_by(number)? {
             Broken::Minimum(limit) if self.excludes_minimum => ("more than", limit),
             Broken::Minimum(limit) => ("at least", limit),

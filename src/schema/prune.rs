@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::{Additional, Schema, metadata};
-use crate::finding::{Bounded, Path, Trail};
+use crate::bounded::Bounded;
+use crate::path::{Path, Trail};
 
 impl Schema {
     /// Returns the paths of what it dropped, up to the limit on findings.

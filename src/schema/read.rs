@@ -9,18 +9,18 @@ use super::extension::{EMBEDDED, INT_OR_STRING, KEEP_UNKNOWN, LIST_KEYS, LIST_TY
 use super::{Additional, ListType, Schema, Size, Type, cel};
 use crate::format::Format;
 use crate::json::{entries, items, strings, text};
+use crate::kube_version::KubeVersion;
 use crate::pattern::Pattern;
-use crate::release::Release;
 
 impl Schema {
     /// `keeps_all_unknown` is the `preserveUnknownFields` of a `v1beta1` CRD, under which nothing is pruned.
-    pub fn read(written: &Value, target: Release, keeps_all_unknown: bool) -> Self {
+    pub fn read(written: &Value, target: KubeVersion, keeps_all_unknown: bool) -> Self {
         Self::read_beside(written, target, keeps_all_unknown, None)
     }
 
     /// Likewise, sharing each part that is written just as in `twin`, which was read with the same settings.
     /// An update changes little, so most of two schemas is then read, compiled and compared only once.
-    pub fn read_beside(written: &Value, target: Release, keeps_all_unknown: bool, twin: Option<Twin<'_>>) -> Self {
+    pub fn read_beside(written: &Value, target: KubeVersion, keeps_all_unknown: bool, twin: Option<Twin<'_>>) -> Self {
         let mut reader = Reader { target, keeps_all_unknown, patterns: HashMap::new() };
         Self { is_root: true, ..reader.node(written, false, twin) }
     }
@@ -30,7 +30,7 @@ impl Schema {
 pub type Twin<'a> = (&'a Value, &'a Arc<Schema>);
 
 struct Reader<'a> {
-    target: Release,
+    target: KubeVersion,
     keeps_all_unknown: bool,
     /// A schema repeats a few patterns many times. Each is parsed and compiled once.
     patterns: HashMap<&'a str, Option<Pattern>>,
@@ -70,7 +70,7 @@ impl<'a> Reader<'a> {
         let (text, list) = (text(value), items(value));
         let mut child = |written: &'a Value| self.child(written, false, None);
         match keyword {
-            "type" => schema.declared = Type::named(text),
+            "type" => schema.r#type = Type::named(text),
             "properties" => {
                 let properties = entries(value);
                 let property = |(name, property): (&String, &'a Value)| {
@@ -90,7 +90,7 @@ impl<'a> Reader<'a> {
             }
             "nullable" => schema.is_nullable = *value == true,
             "default" => schema.default = Some(value.clone()),
-            "enum" => schema.choices = list.to_vec(),
+            "enum" => schema.r#enum = list.to_vec(),
             "minimum" => schema.numbers.minimum = value.as_f64(),
             "maximum" => schema.numbers.maximum = value.as_f64(),
             "exclusiveMinimum" => schema.numbers.excludes_minimum = *value == true,

@@ -3,51 +3,51 @@
 use serde_json::Value;
 
 use super::number::{counts_as_integer, truncated};
-use super::{Breach, Purpose, Schema, Type};
-use crate::finding::words::{listed, shortened, shown};
+use super::{Purpose, Reason, Schema, Type};
+use crate::words::{listed, shortened, shown};
 
 const LONGEST_PATTERN_SHOWN: usize = 120;
 
 impl Schema {
     /// The first of these keywords that `value` breaks, and what it demands.
-    pub(super) fn scalar_breach(&self, value: &Value, purpose: Purpose) -> Option<(Breach, String)> {
+    pub(super) fn scalar_violation(&self, value: &Value, purpose: Purpose) -> Option<(Reason, String)> {
         if !self.has_type_of(value, purpose) {
-            let expected = self.described_type().filter(|_| purpose == Purpose::Object || self.declared.is_some());
-            let demand = match self.declared.filter(|_| purpose == Purpose::Default).map(Type::described).or(expected) {
+            let expected = self.described_type().filter(|_| purpose == Purpose::Object || self.r#type.is_some());
+            let detail = match self.r#type.filter(|_| purpose == Purpose::Default).map(Type::described).or(expected) {
                 Some(expected) => format!("must be {expected}"),
                 None => format!("must be a string, as it has the format {} and no type", self.format_name),
             };
-            return Some((Breach::Type, demand));
+            return Some((Reason::Type, detail));
         }
-        if !self.choices.is_empty() && !self.choices.iter().any(|choice| is_choice(value, choice)) {
-            let choices = self.choices.iter().filter(|choice| !choice.is_null()).map(shown);
+        if !self.r#enum.is_empty() && !self.r#enum.iter().any(|choice| is_choice(value, choice)) {
+            let choices = self.r#enum.iter().filter(|choice| !choice.is_null()).map(shown);
             let note = if value.is_null() { ", as null never matches an enum" } else { "" };
-            return Some((Breach::Enum, format!("must be {}{note}", listed(choices, "or"))));
+            return Some((Reason::Enum, format!("must be {}{note}", listed(choices, "or"))));
         }
         match value {
-            Value::Number(number) => self.numbers.demand(number).map(|demand| (Breach::Range, demand)),
-            Value::String(text) => self.string_breach(text, purpose),
+            Value::Number(number) => self.numbers.detail(number).map(|detail| (Reason::Range, detail)),
+            Value::String(text) => self.string_violation(text, purpose),
             _ => None,
         }
     }
 
-    fn string_breach(&self, text: &str, purpose: Purpose) -> Option<(Breach, String)> {
+    fn string_violation(&self, text: &str, purpose: Purpose) -> Option<(Reason, String)> {
         let format = if purpose == Purpose::Default { self.format_for_defaults } else { self.format };
         if let Some(format) = format.filter(|format| !format.accepts(text)) {
             return Some((
-                Breach::Format,
+                Reason::Format,
                 format!("must be in the format {}, such as {}", self.format_name, format.example()),
             ));
         }
         let pattern = self.pattern.as_ref().filter(|pattern| !pattern.is_match(text))?;
-        Some((Breach::Pattern, format!("must match `{}`", shortened(pattern.source(), LONGEST_PATTERN_SHOWN))))
+        Some((Reason::Pattern, format!("must match `{}`", shortened(pattern.source(), LONGEST_PATTERN_SHOWN))))
     }
 
     pub fn has_type_of(&self, value: &Value, purpose: Purpose) -> bool {
         let (allowed, has_format) = match purpose {
             Purpose::Object if self.is_int_or_string => (&[Type::Integer, Type::String][..], self.format.is_some()),
-            Purpose::Object => (self.declared.as_slice(), self.format.is_some()),
-            Purpose::Default => (self.declared.as_slice(), !self.format_name.is_empty()),
+            Purpose::Object => (self.r#type.as_slice(), self.format.is_some()),
+            Purpose::Default => (self.r#type.as_slice(), !self.format_name.is_empty()),
         };
         let allows = |wanted: Type| allowed.contains(&wanted);
         let is_numeric = allows(Type::Integer) || allows(Type::Number);

@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::*;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
 fn admit(schema: Value, value: Value) -> Admission {
     let root = json!({"type": "object", "properties": {"value": schema}});
-    Schema::read(&root, Release::CHECKED, false).admit(json!({"value": value}), None)
+    Schema::read(&root, KubeVersion::CHECKED, false).admit(json!({"value": value}), None)
 }
 
 #[track_caller]
@@ -47,7 +47,7 @@ fn combines_branches() {
     let fields = json!({"a": {"type": "string"}, "b": {"type": "string"}});
     let union = json!({"type": "object", "properties": fields, "oneOf": [{"required": ["a"]}, {"required": ["b"]}]});
     judges(union.clone(), json!([{"a": ""}, {"b": ""}]), json!([{}, {"a": "", "b": ""}]));
-    assert_eq!(admit(union, json!({})).violations[0].demand, "must set exactly one of a and b");
+    assert_eq!(admit(union, json!({})).violations[0].detail, "must set exactly one of a and b");
     judges(
         json!({"type": "string", "nullable": true, "not": {"pattern": "^\\d"}}),
         json!([null, "a", "٣"]),

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Additional, Breach, ListType, Schema, Violation, metadata};
-use crate::finding::words::listed;
-use crate::finding::{Bounded, Trail};
+use super::{Additional, ListType, Reason, Schema, Violation, metadata};
+use crate::bounded::Bounded;
+use crate::path::Trail;
+use crate::words::listed;
 
 /// The server validates a CRD's defaults a little differently from objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,9 +28,9 @@ impl Schema {
         if found.is_full() {
             return;
         }
-        if let Some((breach, demand)) = self.scalar_breach(value, purpose) {
-            found.push(Violation::new(trail, breach, demand));
-            if matches!(breach, Breach::Type | Breach::Enum) {
+        if let Some((reason, detail)) = self.scalar_violation(value, purpose) {
+            found.push(Violation::new(trail, reason, detail));
+            if matches!(reason, Reason::Type | Reason::Enum) {
                 return;
             }
         }
@@ -40,7 +41,7 @@ impl Schema {
                     if let Some(child) = self.child(key) {
                         child.check(field, purpose, trail.key(key), found);
                     } else if matches!(self.additional, Additional::Forbidden) {
-                        found.push_with(|| Violation::new(trail.key(key), Breach::ForbiddenKey, "must not be set"));
+                        found.push_with(|| Violation::new(trail.key(key), Reason::ForbiddenKey, "must not be set"));
                     }
                 }
                 if self.is_embedded && !self.is_root {
@@ -68,11 +69,11 @@ impl Schema {
         let mut seen = HashSet::new();
         let repeats = items.iter().enumerate().filter(|(_, item)| !seen.insert(self.list_type.identity(item)));
         found.extend(repeats.map(|(index, _)| {
-            let demand = match &self.list_type {
+            let detail = match &self.list_type {
                 ListType::Map(keys) => format!("must not have the same {} as an earlier item", listed(keys, "and")),
                 _ => "must not repeat an earlier item, as the list is a set".to_owned(),
             };
-            Violation::new(trail.index(index), Breach::Duplicate, demand)
+            Violation::new(trail.index(index), Reason::Duplicate, detail)
         }));
     }
 }

@@ -1,18 +1,18 @@
 //! One reason for which the API server refuses a value.
 
-use crate::finding::Path;
+use crate::path::Path;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Violation {
     /// From the value that was validated.
     pub path: Path,
-    pub breach: Breach,
+    pub reason: Reason,
     /// What the schema asks, to follow the field's name: "must be at most 3". It never quotes the value.
-    pub demand: String,
+    pub detail: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Breach {
+pub enum Reason {
     Type,
     Required,
     Enum,
@@ -31,18 +31,18 @@ pub enum Breach {
 }
 
 impl Violation {
-    pub fn new(path: impl Into<Path>, breach: Breach, demand: impl Into<String>) -> Self {
-        Self { path: path.into(), breach, demand: demand.into() }
+    pub fn new(path: impl Into<Path>, reason: Reason, detail: impl Into<String>) -> Self {
+        Self { path: path.into(), reason, detail: detail.into() }
     }
 
     /// The value that has to stay unchanged for a server that ratchets validation to overlook this.
     pub fn scope(&self) -> Path {
-        let is_about_parent = matches!(self.breach, Breach::Required | Breach::ForbiddenKey | Breach::Duplicate);
+        let is_about_parent = matches!(self.reason, Reason::Required | Reason::ForbiddenKey | Reason::Duplicate);
         if is_about_parent { self.path.parent() } else { self.path.clone() }
     }
 
     /// CEL's types and costs rest on these, so the server runs no rule until they are mended.
     pub fn keeps_rules_from_running(&self) -> bool {
-        matches!(self.breach, Breach::Type | Breach::Required | Breach::Enum | Breach::Format | Breach::TooLarge)
+        matches!(self.reason, Reason::Type | Reason::Required | Reason::Enum | Reason::Format | Reason::TooLarge)
     }
 }

@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use super::Schema;
-use crate::finding::{Anchor, Finding, Path, Rule};
+use crate::finding::{Finding, Rule};
+use crate::location::Anchor;
+use crate::path::Path;
 
 /// How a node hangs from its parent.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -18,10 +18,10 @@ use super::review::{Request, Review};
 use super::subject::{Subject, Write};
 use super::watched::Watched;
 use super::workers::{Memory, Workers, discard_later};
-use crate::cluster::{Cluster, Deadline, Mirror};
+use crate::cluster::{Cluster, Deadline, Informer};
 use crate::engine::{self, Judgement};
+use crate::kube_version::KubeVersion;
 use crate::policy::Policy;
-use crate::release::Release;
 use crate::rules::live;
 
 /// How long a review waits for a watch that is starting anew.
@@ -29,9 +29,9 @@ const LONGEST_WAIT_FOR_WATCH: Duration = Duration::from_secs(2);
 
 pub struct Gate {
     /// With none, the cluster's release or else the newest that is known.
-    target: Option<Release>,
+    target: Option<KubeVersion>,
     policy: Watched<Policy>,
-    mirror: Option<Arc<Mirror>>,
+    informer: Option<Arc<Informer>>,
     releases: Releases,
     workers: Workers,
     metrics: Arc<Metrics>,
@@ -51,20 +51,20 @@ enum Need {
 
 impl Gate {
     pub fn new(
-        target: Option<Release>,
+        target: Option<KubeVersion>,
         policy: Watched<Policy>,
         cluster: Option<Cluster>,
         releases: Releases,
         workers: Workers,
         metrics: Arc<Metrics>,
     ) -> Self {
-        let mirror = cluster.map(|cluster| Mirror::start(cluster, target));
-        Self { target, policy, mirror, releases, workers, metrics }
+        let informer = cluster.map(|cluster| Informer::start(cluster, target));
+        Self { target, policy, informer, releases, workers, metrics }
     }
 
     /// Brings the metrics about the cluster up to date.
     pub fn measure(&self) {
-        self.mirror.iter().for_each(|mirror| self.metrics.set_health(&mirror.health()));
+        self.informer.iter().for_each(|informer| self.metrics.set_health(&informer.health()));
     }
 
     /// The answer is due at `end`. A panic fails only this review.
@@ -105,15 +105,15 @@ impl Gate {
     }
 
     async fn open(&self, hook: Hook, end: Instant, patience: Duration) -> Hearing {
-        let view = match &self.mirror {
-            Some(mirror) => Some(mirror.view(patience).await),
+        let view = match &self.informer {
+            Some(informer) => Some(informer.view(patience).await),
             None => None,
         };
-        let target = self.target.or(view.as_ref().map(|view| view.catalog.builtins.release()));
+        let target = self.target.or(view.as_ref().map(|view| view.catalog.builtins.kube_version()));
         Hearing {
             hook,
             policy: self.policy.get(),
-            target: target.unwrap_or(Release::CHECKED),
+            target: target.unwrap_or(KubeVersion::CHECKED),
             view,
             is_overdue: Box::new(move || Instant::now() >= end),
         }
@@ -150,7 +150,7 @@ impl Gate {
     }
 
     fn cluster(&self) -> Option<&Cluster> {
-        self.mirror.as_ref().map(|mirror| &mirror.cluster)
+        self.informer.as_ref().map(|informer| &informer.cluster)
     }
 }
 

@@ -12,8 +12,8 @@ use crate::cluster::{Denial, View};
 use crate::crd::{self, Crd};
 use crate::engine::{Change, Judgement, Leniency};
 use crate::finding::Severity;
+use crate::kube_version::KubeVersion;
 use crate::policy::{Occasion, Policy, User};
-use crate::release::Release;
 use crate::report::Verdict;
 use crate::report::admission::{self, Response};
 use crate::rules::live;
@@ -42,7 +42,7 @@ impl Hook {
 pub struct Hearing {
     pub hook: Hook,
     pub policy: Arc<Policy>,
-    pub target: Release,
+    pub target: KubeVersion,
     /// `None` without a cluster.
     pub view: Option<View>,
     /// Whether the time for an answer has passed.
@@ -131,7 +131,7 @@ impl Hearing {
             let name = crd::name_in(object)?;
             Some(Denial {
                 crd: name.to_owned(),
-                uid: catalog.crd(name).and_then(|crd| Some(crd.sighting.as_ref()?.uid.clone())),
+                uid: catalog.crd(name).and_then(|crd| Some(crd.observed.as_ref()?.uid.clone())),
                 message: admission::event(&attempt, object, verdict),
             })
         };

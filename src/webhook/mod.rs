@@ -12,9 +12,9 @@ mod refusal;
 mod releases;
 mod review;
 mod routes;
+mod sample;
 mod subject;
 mod tls;
-mod trial;
 mod watched;
 mod workers;
 
@@ -29,17 +29,17 @@ use tokio::sync::watch;
 use tracing::{info, warn};
 
 use crate::cluster::{self, Access, Cluster};
+use crate::kube_version::KubeVersion;
 use crate::policy::{InvalidPolicy, Policy};
-use crate::release::Release;
 use gate::Gate;
 pub use limits::{Limits, parse_duration};
 use listener::Listener;
 use metrics::Metrics;
 use releases::Releases;
 use routes::Routes;
+use sample::SampleRequest;
 use tls::Identity;
 pub use tls::TlsFiles;
-use trial::Trial;
 use watched::{Unreadable, Watched};
 use workers::Workers;
 
@@ -49,7 +49,7 @@ pub struct Settings {
     /// With none, the certificate is self-signed.
     pub tls: Option<TlsFiles>,
     pub policy: Option<PathBuf>,
-    pub target: Option<Release>,
+    pub target: Option<KubeVersion>,
     pub cluster: Option<Access>,
     /// A Helm release is never denied.
     pub helm_warns_only: bool,
@@ -115,7 +115,7 @@ async fn run(settings: Settings) -> Result<(), Error> {
     let bind = |address| Listener::bind(address, settings.limits, Arc::clone(&routes), stages.clone());
 
     let reviews = bind(settings.listen).await?;
-    let (identity, _trial) = match settings.tls {
+    let (identity, _sample) = match settings.tls {
         Some(files) => (files.watch(metrics)?, None),
         None => self_signed(reviews.address())?,
     };
@@ -159,8 +159,9 @@ fn watch_policy(file: Option<PathBuf>, metrics: &Arc<Metrics>) -> Result<Watched
     })
 }
 
-fn self_signed(address: SocketAddr) -> Result<(Watched<Identity>, Option<Trial>), Error> {
+fn self_signed(address: SocketAddr) -> Result<(Watched<Identity>, Option<SampleRequest>), Error> {
     let (identity, certificate) = Identity::self_signed(address.ip())?;
-    let trial = Trial::offer(address, &certificate).inspect_err(|error| warn!(%error, "cannot offer a trial review"));
-    Ok((Watched::fixed(identity), trial.ok()))
+    let sample =
+        SampleRequest::offer(address, &certificate).inspect_err(|error| warn!(%error, "cannot offer a trial review"));
+    Ok((Watched::fixed(identity), sample.ok()))
 }

@@ -9,10 +9,10 @@ use serde_json::value::RawValue;
 use super::limits::MOST_ITEMS;
 use super::refusal::Refusal;
 use crate::crd;
-use crate::finding::words::{kind_of, listed, shown};
 use crate::json::size::most_bytes;
 use crate::json::{items, strings, text};
 use crate::report::admission::Response;
+use crate::words::{kind_of, listed, shown};
 
 const KIND: &str = "AdmissionReview";
 const API_VERSIONS: &[&str] = &["admission.k8s.io/v1", "admission.k8s.io/v1beta1"];

@@ -18,8 +18,8 @@ use super::intake::Intake;
 use super::limits::{LONGEST_REVIEW, Limits, parse_duration};
 use super::metrics::Metrics;
 use super::refusal::Refusal;
-use crate::finding::words::{printable, shortened};
 use crate::report;
+use crate::words::{printable, shortened};
 
 const JSON: &str = "application/json";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";

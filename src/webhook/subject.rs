@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::review::{Request, Review};
-use crate::catalog::sighting::ReleaseName;
+use crate::catalog::observed::ReleaseName;
 use crate::cluster::helm;
 use crate::crd::{self, Crd};
 use crate::engine;
-use crate::finding::Path;
-use crate::manifest::{Cause, Document, Fault, Limit, Manifests};
+use crate::manifest::{Cause, Document, Limit, Manifests, ReadError};
+use crate::path::Path;
 
 const API_SERVER: &str = "system:apiserver";
 
@@ -59,8 +59,8 @@ impl Subject {
 
 impl Write {
     fn too_deep(is_list: bool) -> Self {
-        let fault = Fault { cause: Cause::PastLimit(Limit::Nesting), location: None, path: Path::default() };
-        let submitted = Manifests { faults: vec![fault], ..Manifests::default() };
+        let fault = ReadError { cause: Cause::PastLimit(Limit::Nesting), location: None, path: Path::default() };
+        let submitted = Manifests { errors: vec![fault], ..Manifests::default() };
         Self { submitted, installed: Vec::new(), is_list, is_by_helm: false }
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Cluster, Install, NAME, SEES_EXAMPLE, Tools, annotate_line, chart};
 use crate::support::crds::*;
-use crate::support::process::Outcome;
+use crate::support::process::Output;
 use crate::support::{assert_mentions, wait_until};
 
 const PASSWORD: &str = "a-rendered-password";
@@ -21,7 +21,7 @@ struct Operator<'a> {
 }
 
 impl Operator<'_> {
-    fn deploy(&self, revision: &str, flags: &str, templates: &[Value]) -> Outcome {
+    fn deploy(&self, revision: &str, flags: &str, templates: &[Value]) -> Output {
         let name = self.name;
         let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"revision": revision}});
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": {"password": BASE64_STANDARD.encode(PASSWORD)}});

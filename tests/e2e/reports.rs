@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::harness::{Cluster, Install, NAME, annotate_line};
 use crate::support::crds::*;
-use crate::support::process::Outcome;
+use crate::support::process::Output;
 use crate::support::{assert_mentions, project_file, wait_until};
 
 /// kubernetes/kubernetes#118357
@@ -25,7 +25,7 @@ impl Report {
         format!("widgets.{}.example.com", self.0)
     }
 
-    fn apply(&self, cluster: &Cluster, file: &str) -> Outcome {
+    fn apply(&self, cluster: &Cluster, file: &str) -> Output {
         cluster.kubectl_with("apply -f -", &self.text(file))
     }
 

@@ -75,21 +75,21 @@ impl Drop for Process {
 /// What a program that has ended left behind.
 #[must_use]
 #[derive(Debug)]
-pub struct Outcome {
+pub struct Output {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
 
-pub fn run(command: &mut Command, input: &str) -> Outcome {
+pub fn run(command: &mut Command, input: &str) -> Output {
     let mut stdin = tempfile::tempfile().unwrap();
     stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind()).unwrap();
     let output = command.stdin(stdin).output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Outcome { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    Output { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
 }
 
-impl Outcome {
+impl Output {
     pub fn is_success(&self) -> bool {
         self.code == Some(0)
     }

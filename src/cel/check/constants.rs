@@ -7,17 +7,17 @@ use crate::cel::eval::{Evaluator, Value};
 use crate::cel::facts::Facts;
 use crate::cel::library::printf::{self, Piece};
 use crate::cel::types::Type;
+use crate::kube_version::KubeVersion;
 use crate::pattern::Pattern;
-use crate::release::Release;
 
 /// Before this release, a literal may mix `dyn` with another type.
-const STRICT_LITERALS: Release = Release(29);
-const LITERAL_VALIDATORS: Release = Release(30);
+const STRICT_LITERALS: KubeVersion = KubeVersion(29);
+const LITERAL_VALIDATORS: KubeVersion = KubeVersion(30);
 const CONVERSIONS: [&str; 10] =
     ["bool", "bytes", "double", "duration", "dyn", "int", "string", "timestamp", "type", "uint"];
 
 pub fn check(root: &Expr, facts: &mut Facts, environment: &Environment) -> Compiled<()> {
-    require_uniform_literals(root, facts, environment.release >= STRICT_LITERALS)?;
+    require_uniform_literals(root, facts, environment.kube_version >= STRICT_LITERALS)?;
     let nodes: Vec<&Expr> = root.descendants().collect();
     for expr in nodes.into_iter().rev() {
         let folds = match &expr.kind {
@@ -57,8 +57,8 @@ fn compile(pattern: &Expr) -> Compiled<Option<Pattern>> {
 
 fn require_sound_constant(expr: &Expr, facts: &Facts) -> Compiled<()> {
     match &expr.kind {
-        Kind::Call { name, .. } => Evaluator::new(facts).evaluate(expr).map(drop).map_err(|fault| {
-            let error = Problem::Constant.at(&expr.span, format!("this conversion always fails: {fault}"));
+        Kind::Call { name, .. } => Evaluator::new(facts).evaluate(expr).map(drop).map_err(|error| {
+            let error = Problem::Constant.at(&expr.span, format!("this conversion always fails: {error}"));
             match name.as_str() {
                 "duration" => error.help("write a number and a unit from ns, us, ms, s, m and h, such as '24h'"),
                 "timestamp" => error.help("write a date, a time and a zone, such as '2024-01-31T00:00:00Z'"),
@@ -124,8 +124,8 @@ fn require_uniform<'a>(what: &str, mut elements: impl Iterator<Item = (&'a Expr,
 
 fn require_matching_format(template: &Expr, values: &Expr, facts: &Facts) -> Compiled<()> {
     let (Some(text), Kind::List(items)) = (template.as_str(), &values.kind) else { return Ok(()) };
-    let pieces = printf::parse(text).map_err(|fault| {
-        let error = Problem::Constant.at(&template.span, fault.to_string());
+    let pieces = printf::parse(text).map_err(|error| {
+        let error = Problem::Constant.at(&template.span, error.to_string());
         error.help("the placeholders are %s, %d, %f, %e, %b, %o, %x and %X; write %% for a percent sign")
     })?;
     let verbs: Vec<char> = pieces.iter().filter_map(Piece::verb).collect();

@@ -4,10 +4,10 @@ use super::{Checker, OPTIONALS};
 use crate::cel::ast::{Expr, Macro, MacroKind};
 use crate::cel::error::{Compiled, Problem};
 use crate::cel::types::Type;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
-const TWO_VARIABLES: Release = Release(33);
-const SORT_BY: Release = Release(35);
+const TWO_VARIABLES: KubeVersion = KubeVersion(33);
+const SORT_BY: KubeVersion = KubeVersion(35);
 
 impl<'a> Checker<'a> {
     pub(super) fn visit_macro(&mut self, expr: &Expr, call: &'a Macro) -> Compiled<()> {

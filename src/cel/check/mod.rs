@@ -14,12 +14,12 @@ use super::facts::Facts;
 use super::library;
 use super::names;
 use super::types::Type;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 use unify::Unifier;
 
-const OPTIONALS: Release = Release(29);
-const ADDRESSES: Release = Release(31);
-const RESERVED_WORDS_AS_FIELDS: Release = Release(32);
+const OPTIONALS: KubeVersion = KubeVersion(29);
+const ADDRESSES: KubeVersion = KubeVersion(31);
+const RESERVED_WORDS_AS_FIELDS: KubeVersion = KubeVersion(32);
 
 pub fn check(root: &Expr, environment: &Environment) -> Compiled<Facts> {
     let new = Type::of(&environment.root);
@@ -217,11 +217,11 @@ impl<'a> Checker<'a> {
         }))
     }
 
-    fn require_release(&self, expr: &Expr, since: Release, subject: &str) -> Compiled<()> {
+    fn require_release(&self, expr: &Expr, since: KubeVersion, subject: &str) -> Compiled<()> {
         if self.environment.has(since) {
             return Ok(());
         }
-        let target = self.environment.release;
+        let target = self.environment.kube_version;
         let message = format!("a new rule can use {subject} only from Kubernetes {since}, and the target is {target}");
         let help =
             format!("write the rule without it, or check with `--kube-version {since}` if every cluster has that");

@@ -7,12 +7,12 @@ use super::{CARRIED_SIZES, Cost, Entries, Estimator, FREE, Size};
 use crate::cel::ast::{Expr, Kind, Literal};
 use crate::cel::library::price::{self, Price, scan, scan_twice};
 use crate::cel::types::Type;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
 /// Before this release, parsing a quantity counts as one step.
-const PRICED_PARSING: Release = Release(30);
+const PRICED_PARSING: KubeVersion = KubeVersion(30);
 /// Before this release, library values such as IPs are compared as if they were of unknown size.
-const PRICED_EQUALITY: Release = Release(32);
+const PRICED_EQUALITY: KubeVersion = KubeVersion(32);
 
 /// What is reckoned with for any address, and for any named format.
 const ADDRESS_BYTES: u64 = 16;
@@ -32,7 +32,7 @@ impl Estimator<'_> {
                 _ => result.or(size).or_else(|| self.known_size(expr)),
             };
         }
-        self.shapes[expr.id].size = result;
+        self.estimates[expr.id].size = result;
         cost
     }
 
@@ -49,11 +49,11 @@ impl Estimator<'_> {
             Price::Step | Price::Fallback => (1, None),
             Price::Dyn if !self.is_at_least(CARRIED_SIZES) => (1, None),
             Price::Dyn => {
-                self.shapes[expr.id].entries = self.entries(subject);
+                self.estimates[expr.id].entries = self.entries(subject);
                 (1, self.known_size(subject))
             }
             Price::Index => {
-                self.shapes[expr.id].trail = self.extend(&self.shapes[subject.id].trail, Step::Element);
+                self.estimates[expr.id].trail = self.extend(&self.estimates[subject.id].trail, Step::Element);
                 (1, self.entries(subject).map(|entries| entries.value))
             }
             Price::Equality => (self.equality(args).unwrap_or(scan(first.max.min(second.max))), None),
@@ -61,7 +61,7 @@ impl Estimator<'_> {
             Price::Membership => (second.max, None),
             Price::Concatenation => (scan(first.plus(second).max), Some(first.plus(second))),
             Price::Append => {
-                self.shapes[expr.id].entries =
+                self.estimates[expr.id].entries =
                     Entries::either(self.entries(subject), args.get(1).and_then(|arg| self.entries(arg)));
                 (1, Some(first.plus(second)))
             }
@@ -127,7 +127,7 @@ impl Estimator<'_> {
     /// Whether a list's items are text, and how large they can be. Only the schema is asked.
     fn item(&mut self, list: &Expr) -> Option<(bool, u64)> {
         let is_text = matches!(self.type_of(list).parts().next()?, Type::String | Type::Bytes);
-        let trail = self.shapes[list.id].trail.clone();
+        let trail = self.estimates[list.id].trail.clone();
         let size = if trail.is_empty() { None } else { self.size_at(&trail.copy_then(Step::Element)) };
         Some((is_text, size.unwrap_or(Size::UNKNOWN).max))
     }

@@ -3,14 +3,14 @@
 use std::num::Saturating;
 
 use super::trail::{Step, Trail};
-use super::{CARRIED_SIZES, Cost, Entries, Estimator, FREE, ONE, Shape, Size};
+use super::{CARRIED_SIZES, Cost, Entries, Estimate, Estimator, FREE, ONE, Size};
 use crate::cel::ast::{Expr, Macro, MacroKind};
 use crate::cel::library::price::{self, LIST_COST, MAP_COST};
 use crate::cel::types::Type;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
 /// Before this release, the list that `map` or `filter` gives is of unknown length.
-const RESULT_SIZES: Release = Release(30);
+const RESULT_SIZES: KubeVersion = KubeVersion(30);
 
 impl<'a> Estimator<'a> {
     pub(super) fn comprehension(&mut self, expr: &Expr, call: &'a Macro) -> Cost {
@@ -28,12 +28,12 @@ impl<'a> Estimator<'a> {
         if matches!(call.kind, MacroKind::OptMap | MacroKind::OptFlatMap) {
             let trail =
                 if carries_sizes { Trail::default() } else { Trail::default().then(Step::Name(&call.variable)) };
-            return self.scope.push((&call.variable, Shape { trail, ..Shape::default() }));
+            return self.scope.push((&call.variable, Estimate { trail, ..Estimate::default() }));
         }
         let entries = self.entries(&call.range);
         let is_list = entries.map_or(matches!(self.type_of(&call.range), Type::List(_)), |entries| entries.is_list);
-        let range = self.shapes[call.range.id].trail.clone();
-        let variable = |step, fallback| Shape { trail: self.extend(&range, step), fallback, ..Shape::default() };
+        let range = self.estimates[call.range.id].trail.clone();
+        let variable = |step, fallback| Estimate { trail: self.extend(&range, step), fallback, ..Estimate::default() };
         let key = || variable(if is_list { Step::Index } else { Step::Key }, entries.map(|entries| entries.key));
         let value = || variable(Step::Element, entries.map(|entries| entries.value));
         let variables = match &call.second {
@@ -57,7 +57,7 @@ impl<'a> Estimator<'a> {
             MacroKind::SortBy => (2 * LIST_COST + 3, LIST_COST + 2),
             // The range is written twice: once to test it, and once for its value.
             MacroKind::OptMap | MacroKind::OptFlatMap => {
-                self.shapes[expr.id].size = Some(Size::UNKNOWN);
+                self.estimates[expr.id].size = Some(Size::UNKNOWN);
                 let wrapping = if call.kind == MacroKind::OptMap { ONE } else { FREE };
                 return range + range + each + wrapping + Saturating(LIST_COST + 2);
             }
@@ -70,19 +70,19 @@ impl<'a> Estimator<'a> {
             (MacroKind::Filter, Some((_, variable))) => Some(self.size_of_item(expr, &variable.clone())),
             _ => None,
         };
-        self.shapes[expr.id].size = Some(length).filter(|_| self.is_at_least(RESULT_SIZES));
-        self.shapes[expr.id].entries = item.map(|item| Entries::of_list(Size::up_to(item.max)));
+        self.estimates[expr.id].size = Some(length).filter(|_| self.is_at_least(RESULT_SIZES));
+        self.estimates[expr.id].entries = item.map(|item| Entries::of_list(Size::up_to(item.max)));
         if call.kind != MacroKind::SortBy {
             return cost;
         }
         let pairs = length.max.saturating_mul(length.max);
-        self.shapes[expr.id].size = Some(Size::up_to(pairs));
+        self.estimates[expr.id].size = Some(Size::up_to(pairs));
         let has_text_keys = matches!(self.type_of(&call.body), Type::String | Type::Bytes | Type::Dyn);
         cost + Saturating(price::pairwise(pairs, has_text_keys))
     }
 
     /// The size of an item that `filter` keeps.
-    fn size_of_item(&mut self, list: &Expr, variable: &Shape<'_>) -> Size {
+    fn size_of_item(&mut self, list: &Expr, variable: &Estimate<'_>) -> Size {
         let by_type = self.type_of(list).parts().any(Type::is_scalar).then(|| Size::exactly(1));
         self.size_at(&variable.trail).or(by_type).or(variable.fallback).unwrap_or(Size::UNKNOWN)
     }

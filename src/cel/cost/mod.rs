@@ -13,14 +13,14 @@ use super::ast::{Expr, Kind, Literal};
 use super::declared::Declared;
 use super::library::price::{LIST_COST, MAP_COST};
 use super::types::Type;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 use trail::{End, Step, Trail};
 
 /// From this release sizes are carried through `dyn()`, optionals, and the entries of lists and maps.
-const CARRIED_SIZES: Release = Release(33);
+const CARRIED_SIZES: KubeVersion = KubeVersion(33);
 
 /// Before this release, `has()` is free whatever its argument.
-const PRICED_HAS: Release = Release(29);
+const PRICED_HAS: KubeVersion = KubeVersion(29);
 
 type Cost = Saturating<u64>;
 
@@ -75,7 +75,7 @@ impl Entries {
 
 /// What is known of the value of a node or a variable.
 #[derive(Clone, Default)]
-struct Shape<'a> {
+struct Estimate<'a> {
     trail: Trail<'a>,
     size: Option<Size>,
     /// The size to go by if neither the trail nor the type gives one.
@@ -84,16 +84,16 @@ struct Shape<'a> {
 }
 
 pub fn estimate(program: &Program, size_of: &mut dyn FnMut(&Declared) -> u64) -> u64 {
-    let shapes = vec![Shape::default(); program.expr.id + 1];
-    Estimator { program, size_of, shapes, scope: Vec::new() }.cost(&program.expr).0
+    let estimates = vec![Estimate::default(); program.expr.id + 1];
+    Estimator { program, size_of, estimates, scope: Vec::new() }.cost(&program.expr).0
 }
 
 struct Estimator<'a> {
     program: &'a Program,
     size_of: &'a mut dyn FnMut(&Declared) -> u64,
     /// By the number of the node.
-    shapes: Vec<Shape<'a>>,
-    scope: Vec<(&'a str, Shape<'a>)>,
+    estimates: Vec<Estimate<'a>>,
+    scope: Vec<(&'a str, Estimate<'a>)>,
 }
 
 impl<'a> Estimator<'a> {
@@ -140,7 +140,7 @@ impl<'a> Estimator<'a> {
     }
 
     fn literal(&mut self, expr: &Expr, literal: &Literal) -> Cost {
-        self.shapes[expr.id].size = Some(Size::exactly(match literal {
+        self.estimates[expr.id].size = Some(Size::exactly(match literal {
             Literal::String(text) => text.chars().count(),
             Literal::Bytes(bytes) => bytes.len(),
             _ => 1,
@@ -149,15 +149,15 @@ impl<'a> Estimator<'a> {
     }
 
     fn variable(&mut self, expr: &Expr, name: &'a str) -> Cost {
-        self.shapes[expr.id] = match self.scope.iter().rfind(|(known, _)| *known == name) {
-            Some((_, shape)) => shape.clone(),
-            None => Shape { trail: Trail::default().then(Step::Name(name)), ..Shape::default() },
+        self.estimates[expr.id] = match self.scope.iter().rfind(|(known, _)| *known == name) {
+            Some((_, known)) => known.clone(),
+            None => Estimate { trail: Trail::default().then(Step::Name(name)), ..Estimate::default() },
         };
         ONE
     }
 
     fn select(&mut self, expr: &Expr, operand: &Expr, field: &'a str) -> Cost {
-        self.shapes[expr.id].trail = self.extend(&self.shapes[operand.id].trail, Step::Name(field));
+        self.estimates[expr.id].trail = self.extend(&self.estimates[operand.id].trail, Step::Name(field));
         if matches!(self.type_of(operand), Type::Map(..) | Type::Object(_)) { ONE } else { FREE }
     }
 
@@ -166,8 +166,8 @@ impl<'a> Estimator<'a> {
     }
 
     fn shape_of_either(&mut self, expr: &Expr, first: &Expr, second: &Expr) {
-        self.shapes[expr.id].size = Some(self.size(first).or(self.size(second)));
-        self.shapes[expr.id].entries = Entries::either(self.entries(first), self.entries(second));
+        self.estimates[expr.id].size = Some(self.size(first).or(self.size(second)));
+        self.estimates[expr.id].entries = Entries::either(self.entries(first), self.entries(second));
     }
 
     fn collection(&mut self, expr: &Expr) -> Cost {
@@ -178,8 +178,8 @@ impl<'a> Estimator<'a> {
             Kind::List(_) => (sizes.len(), Entries::of_list(span(0, 1)), LIST_COST),
             _ => (sizes.len() / 2, Entries { is_list: false, key: span(0, 2), value: span(1, 2) }, MAP_COST),
         };
-        self.shapes[expr.id].size = Some(Size::exactly(length));
-        self.shapes[expr.id].entries = Some(entries);
+        self.estimates[expr.id].size = Some(Size::exactly(length));
+        self.estimates[expr.id].entries = Some(entries);
         Saturating(cost)
     }
 
@@ -188,15 +188,15 @@ impl<'a> Estimator<'a> {
     }
 
     fn known_size(&mut self, expr: &Expr) -> Option<Size> {
-        if self.shapes[expr.id].size.is_none() {
-            self.shapes[expr.id].size = self.size_at(&self.shapes[expr.id].trail.clone());
+        if self.estimates[expr.id].size.is_none() {
+            self.estimates[expr.id].size = self.size_at(&self.estimates[expr.id].trail.clone());
         }
         let mut ty = self.type_of(expr);
         while let (Type::Optional(inner), true) = (ty, self.is_at_least(CARRIED_SIZES)) {
             ty = inner;
         }
-        let shape = &self.shapes[expr.id];
-        shape.size.or(ty.is_scalar().then(|| Size::exactly(1))).or(shape.fallback)
+        let known = &self.estimates[expr.id];
+        known.size.or(ty.is_scalar().then(|| Size::exactly(1))).or(known.fallback)
     }
 
     fn size_at(&mut self, trail: &Trail<'_>) -> Option<Size> {
@@ -208,14 +208,14 @@ impl<'a> Estimator<'a> {
     }
 
     fn entries(&self, expr: &Expr) -> Option<Entries> {
-        self.shapes[expr.id].entries.filter(|_| self.is_at_least(CARRIED_SIZES))
+        self.estimates[expr.id].entries.filter(|_| self.is_at_least(CARRIED_SIZES))
     }
 
     fn type_of(&self, expr: &Expr) -> &'a Type {
         &self.program.facts.of(expr).ty
     }
 
-    fn is_at_least(&self, release: Release) -> bool {
-        self.program.environment.release >= release
+    fn is_at_least(&self, kube_version: KubeVersion) -> bool {
+        self.program.environment.kube_version >= kube_version
     }
 }

@@ -1,6 +1,6 @@
 //! What the API server charges for a call that has run.
 
-use super::fault::{Meter, Outcome};
+use super::error::{Evaluated, Meter};
 use super::value::Value;
 use crate::cel::library::price::{self, Price, scan, scan_twice};
 
@@ -12,7 +12,7 @@ pub fn call_cost(
     args: &[Value<'_>],
     result: &Value<'_>,
     meter: &Meter,
-) -> Outcome<u64> {
+) -> Evaluated<u64> {
     let size_of = |index: usize| args.get(index).map_or(1, size);
     Ok(match price {
         Price::Fallback => 0,
@@ -62,7 +62,7 @@ fn smaller_size(args: &[Value<'_>]) -> u64 {
     args.iter().map(size).min().unwrap_or(1)
 }
 
-fn traversal(value: &Value<'_>, meter: &Meter) -> Outcome<u64> {
+fn traversal(value: &Value<'_>, meter: &Meter) -> Evaluated<u64> {
     let parts = match value {
         Value::List(list) => list.to_vec(meter)?,
         Value::Map(map) => {

@@ -2,11 +2,11 @@
 
 use std::cmp::Ordering;
 
-use super::fault::{Fault, Meter, Outcome};
+use super::error::{Evaluated, Meter, RuntimeError};
 use super::value::Value;
 
 /// Values of different types are unequal, unless the left is of a type that Kubernetes adds: that is a fault.
-pub fn equal<'a>(left: &Value<'a>, right: &Value<'a>, meter: &Meter) -> Outcome<bool> {
+pub fn equal<'a>(left: &Value<'a>, right: &Value<'a>, meter: &Meter) -> Evaluated<bool> {
     meter.work(1)?;
     Ok(match (left, right) {
         (Value::List(left), Value::List(right)) => left.equals(right, meter)?,
@@ -17,11 +17,11 @@ pub fn equal<'a>(left: &Value<'a>, right: &Value<'a>, meter: &Meter) -> Outcome<
 }
 
 /// Like `equal`, but values that cannot be compared are unequal.
-pub fn same<'a>(left: &Value<'a>, right: &Value<'a>, meter: &Meter) -> Outcome<bool> {
-    equal(left, right, meter).or_else(|fault| if fault.is_fatal() { Err(fault) } else { Ok(false) })
+pub fn same<'a>(left: &Value<'a>, right: &Value<'a>, meter: &Meter) -> Evaluated<bool> {
+    equal(left, right, meter).or_else(|error| if error.is_fatal() { Err(error) } else { Ok(false) })
 }
 
-fn equal_leaves(left: &Value<'_>, right: &Value<'_>, meter: &Meter) -> Outcome<bool> {
+fn equal_leaves(left: &Value<'_>, right: &Value<'_>, meter: &Meter) -> Evaluated<bool> {
     Ok(match (left, right) {
         (Value::Null, Value::Null) | (Value::Optional(None), Value::Optional(None)) => true,
         (Value::Null, _) | (_, Value::Null) => false,
@@ -33,12 +33,12 @@ fn equal_leaves(left: &Value<'_>, right: &Value<'_>, meter: &Meter) -> Outcome<b
         (Value::Cidr(left), Value::Cidr(right)) => left == right,
         (Value::Semver(left), Value::Semver(right)) => left.cmp_precedence(right).is_eq(),
         (Value::Format(left), Value::Format(right)) => left.name == right.name,
-        _ if left.is_stored_collection() => return Err(Fault::WrongType),
+        _ if left.is_stored_collection() => return Err(RuntimeError::WrongType),
         (
             Value::Url(_) | Value::Quantity(..) | Value::Ip(_) | Value::Cidr(_) | Value::Semver(_) | Value::Format(_),
             _,
         ) => {
-            return Err(Fault::WrongType);
+            return Err(RuntimeError::WrongType);
         }
         _ => {
             meter.work_on_text(
@@ -50,7 +50,7 @@ fn equal_leaves(left: &Value<'_>, right: &Value<'_>, meter: &Meter) -> Outcome<b
 }
 
 /// Numbers of different types compare by value.
-pub fn order(left: &Value<'_>, right: &Value<'_>) -> Outcome<Ordering> {
+pub fn order(left: &Value<'_>, right: &Value<'_>) -> Evaluated<Ordering> {
     Ok(match (left, right) {
         (Value::Bool(left), Value::Bool(right)) => left.cmp(right),
         (Value::Int(left), Value::Int(right)) | (Value::Duration(left), Value::Duration(right)) => left.cmp(right),
@@ -60,15 +60,15 @@ pub fn order(left: &Value<'_>, right: &Value<'_>) -> Outcome<Ordering> {
         (Value::String(left), Value::String(right)) => (**left).cmp(right),
         (Value::Bytes(left), Value::Bytes(right)) => left.cmp(right),
         (Value::Timestamp(left), Value::Timestamp(right)) => left.nanoseconds().cmp(&right.nanoseconds()),
-        _ => as_double(left)?.partial_cmp(&as_double(right)?).ok_or_else(|| Fault::other("NaN has no order"))?,
+        _ => as_double(left)?.partial_cmp(&as_double(right)?).ok_or_else(|| RuntimeError::other("NaN has no order"))?,
     })
 }
 
-pub fn as_double(value: &Value<'_>) -> Outcome<f64> {
+pub fn as_double(value: &Value<'_>) -> Evaluated<f64> {
     match *value {
         Value::Int(number) => Ok(number as f64),
         Value::Uint(number) => Ok(number as f64),
         Value::Double(number) => Ok(number),
-        _ => Err(Fault::WrongType),
+        _ => Err(RuntimeError::WrongType),
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde_json::Value as Json;
 
 use super::compare::{equal, same};
-use super::fault::{Fault, Meter, Outcome};
+use super::error::{Evaluated, Meter, RuntimeError};
 use super::map::Key;
 use super::value::{Value, nesting_around};
 use crate::cel::declared::{Declared, ListKind};
@@ -29,19 +29,19 @@ pub struct BuiltList<'a> {
 }
 
 impl<'a> Value<'a> {
-    pub fn list(items: Vec<Self>) -> Outcome<Self> {
+    pub fn list(items: Vec<Self>) -> Evaluated<Self> {
         List::build(items, None)
     }
 }
 
 impl<'a> List<'a> {
-    fn build(items: Vec<Value<'a>>, kind: Option<&'a ListKind>) -> Outcome<Value<'a>> {
+    fn build(items: Vec<Value<'a>>, kind: Option<&'a ListKind>) -> Evaluated<Value<'a>> {
         let nesting = nesting_around(items.iter())?;
         Ok(Value::List(Self::Built(Rc::new(BuiltList { items, kind, nesting }))))
     }
 
     /// Counts the work of building a list, before any memory is taken for it.
-    pub fn reserve(length: usize, meter: &Meter) -> Outcome<()> {
+    pub fn reserve(length: usize, meter: &Meter) -> Evaluated<()> {
         meter.work(if length > MAX_ITEMS { usize::MAX } else { length })
     }
 
@@ -52,18 +52,18 @@ impl<'a> List<'a> {
         }
     }
 
-    pub fn get(&self, index: usize) -> Option<Outcome<Value<'a>>> {
+    pub fn get(&self, index: usize) -> Option<Evaluated<Value<'a>>> {
         match self {
             Self::Stored { items, item, .. } => items.get(index).map(|json| Value::view(json, item)),
             Self::Built(built) => built.items.get(index).cloned().map(Ok),
         }
     }
 
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Outcome<Value<'a>>> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Evaluated<Value<'a>>> {
         (0..self.len()).filter_map(|index| self.get(index))
     }
 
-    pub fn to_vec(&self, meter: &Meter) -> Outcome<Vec<Value<'a>>> {
+    pub fn to_vec(&self, meter: &Meter) -> Evaluated<Vec<Value<'a>>> {
         meter.work(self.len())?;
         self.iter().collect()
     }
@@ -76,7 +76,7 @@ impl<'a> List<'a> {
         }
     }
 
-    pub fn contains(&self, wanted: &Value<'a>, meter: &Meter) -> Outcome<bool> {
+    pub fn contains(&self, wanted: &Value<'a>, meter: &Meter) -> Evaluated<bool> {
         for item in self.iter() {
             if same(wanted, &item?, meter)? {
                 return Ok(true);
@@ -85,7 +85,7 @@ impl<'a> List<'a> {
         Ok(false)
     }
 
-    pub fn equals(&self, other: &Self, meter: &Meter) -> Outcome<bool> {
+    pub fn equals(&self, other: &Self, meter: &Meter) -> Evaluated<bool> {
         if self.len() != other.len() {
             return Ok(false);
         }
@@ -105,7 +105,7 @@ impl<'a> List<'a> {
 
     /// The API server keeps a set's members as they were written, and looks items up as they are typed.
     /// So it finds no date or duration, and no whole number in a set of doubles.
-    fn members(&self, meter: &Meter) -> Outcome<BTreeSet<Option<Key<'a>>>> {
+    fn members(&self, meter: &Meter) -> Evaluated<BTreeSet<Option<Key<'a>>>> {
         let as_written = |item: Value<'a>| match item {
             Value::Double(number) => whole_number(number).map_or(item, Value::Int),
             _ => item,
@@ -113,7 +113,7 @@ impl<'a> List<'a> {
         self.to_vec(meter)?.into_iter().map(|item| member(&as_written(item))).collect()
     }
 
-    fn equals_as_set(&self, other: &Self, meter: &Meter) -> Outcome<bool> {
+    fn equals_as_set(&self, other: &Self, meter: &Meter) -> Evaluated<bool> {
         let members = self.members(meter)?;
         for item in other.iter() {
             if !member(&item?)?.is_some_and(|key| members.contains(&Some(key))) {
@@ -123,7 +123,7 @@ impl<'a> List<'a> {
         Ok(true)
     }
 
-    fn equals_by_key(&self, other: &Self, keys: &[String], meter: &Meter) -> Outcome<bool> {
+    fn equals_by_key(&self, other: &Self, keys: &[String], meter: &Meter) -> Evaluated<bool> {
         let by_key: BTreeMap<_, _> =
             self.to_vec(meter)?.into_iter().map(|item| (identity(&item, keys), item)).collect();
         for theirs in other.iter() {
@@ -136,7 +136,7 @@ impl<'a> List<'a> {
         Ok(true)
     }
 
-    pub fn concatenate(&self, other: &Self, meter: &Meter) -> Outcome<Value<'a>> {
+    pub fn concatenate(&self, other: &Self, meter: &Meter) -> Evaluated<Value<'a>> {
         Self::reserve(self.len() + other.len(), meter)?;
         let mut items = self.to_vec(meter)?;
         match self.kind() {
@@ -163,9 +163,9 @@ impl<'a> List<'a> {
     }
 }
 
-fn member<'a>(item: &Value<'a>) -> Outcome<Option<Key<'a>>> {
+fn member<'a>(item: &Value<'a>) -> Evaluated<Option<Key<'a>>> {
     match item {
-        Value::List(_) | Value::Map(_) | Value::Bytes(_) => Err(Fault::UnfitForSet),
+        Value::List(_) | Value::Map(_) | Value::Bytes(_) => Err(RuntimeError::UnfitForSet),
         Value::Double(number) => Ok(Some(Key::Fraction(number.to_bits()))),
         _ => Ok(Key::of(item)),
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::charge::pairwise_cost;
-use super::fault::{Fault, Outcome};
+use super::error::{Evaluated, RuntimeError};
 use super::list::List;
 use super::map::{Entry, Key};
 use super::{Evaluator, Value};
@@ -28,10 +28,10 @@ impl<'a> Elements<'a> {
     }
 
     /// The value of the first variable, and of the second if the macro has one.
-    fn get(&self, index: usize, has_second: bool) -> Outcome<(Value<'a>, Option<Value<'a>>)> {
+    fn get(&self, index: usize, has_second: bool) -> Evaluated<(Value<'a>, Option<Value<'a>>)> {
         Ok(match self {
             Self::Items(list) => {
-                let item = list.get(index).unwrap_or(Err(Fault::WrongType))?;
+                let item = list.get(index).unwrap_or(Err(RuntimeError::WrongType))?;
                 if has_second { (Value::count(index), Some(item)) } else { (item, None) }
             }
             Self::Keys(keys) => (keys[index].clone(), None),
@@ -41,7 +41,7 @@ impl<'a> Elements<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub(super) fn comprehension(&mut self, call: &'a Macro) -> Outcome<Value<'a>> {
+    pub(super) fn comprehension(&mut self, call: &'a Macro) -> Evaluated<Value<'a>> {
         let before = self.meter.spent();
         let range = self.evaluate(&call.range)?;
         match call.kind {
@@ -54,18 +54,18 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn elements(&self, call: &Macro, range: &Value<'a>) -> Outcome<Elements<'a>> {
+    fn elements(&self, call: &Macro, range: &Value<'a>) -> Evaluated<Elements<'a>> {
         self.meter.charge(1)?;
         match range {
             Value::List(list) => Ok(Elements::Items(list.clone())),
             Value::Map(map) if call.second.is_some() => map.entries(&self.meter).map(Elements::Entries),
             Value::Map(map) => map.keys(&self.meter).map(Elements::Keys),
-            _ => Err(Fault::WrongType),
+            _ => Err(RuntimeError::WrongType),
         }
     }
 
     /// The first variable and the body for one element, unless the filter leaves it out.
-    fn visit(&mut self, call: &'a Macro, elements: &Elements<'a>, index: usize) -> Outcome<Option<Entry<'a>>> {
+    fn visit(&mut self, call: &'a Macro, elements: &Elements<'a>, index: usize) -> Evaluated<Option<Entry<'a>>> {
         let outer_scope = self.bind(call, elements, index)?;
         let body = match call.filter.as_ref().map_or(Ok(true), |filter| self.truth(filter)) {
             Ok(true) => self.evaluate(&call.body).map(Some),
@@ -76,7 +76,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Brings an element into scope, and says how long the scope was.
-    fn bind(&mut self, call: &'a Macro, elements: &Elements<'a>, index: usize) -> Outcome<usize> {
+    fn bind(&mut self, call: &'a Macro, elements: &Elements<'a>, index: usize) -> Evaluated<usize> {
         let (first, second) = elements.get(index, call.second.is_some())?;
         let outer_scope = self.scope.len();
         self.scope.push((&call.variable, first));
@@ -85,7 +85,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// `all` and `exists`: an element that decides the result outweighs a fault in any other.
-    fn quantify(&mut self, call: &'a Macro, range: &Value<'a>, deciding: bool) -> Outcome<Value<'a>> {
+    fn quantify(&mut self, call: &'a Macro, range: &Value<'a>, deciding: bool) -> Evaluated<Value<'a>> {
         let elements = self.elements(call, range)?;
         let test_cost = if deciding { 3 } else { 2 };
         let mut result = Ok(!deciding);
@@ -99,7 +99,7 @@ impl<'a> Evaluator<'a> {
                 .visit(call, &elements, index)
                 .and_then(|seen| seen.map_or(Ok(!deciding), |(_, body)| body.as_bool()));
             result = match truth {
-                Err(fault) if fault.is_fatal() => return Err(fault),
+                Err(error) if error.is_fatal() => return Err(error),
                 Ok(truth) if truth == deciding => Ok(truth),
                 _ => result.and(truth),
             };
@@ -108,7 +108,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The first variable and the body, for each element that counts.
-    fn collect(&mut self, call: &'a Macro, range: &Value<'a>) -> Outcome<Vec<Entry<'a>>> {
+    fn collect(&mut self, call: &'a Macro, range: &Value<'a>) -> Evaluated<Vec<Entry<'a>>> {
         let elements = self.elements(call, range)?;
         let mut kept = Vec::new();
         for index in 0..elements.len() {
@@ -121,7 +121,7 @@ impl<'a> Evaluator<'a> {
         Ok(kept)
     }
 
-    fn assemble(&self, kind: MacroKind, kept: Vec<Entry<'a>>) -> Outcome<Value<'a>> {
+    fn assemble(&self, kind: MacroKind, kept: Vec<Entry<'a>>) -> Evaluated<Value<'a>> {
         match kind {
             MacroKind::ExistsOne => self.meter.charge(1).map(|()| (kept.len() == 1).into()),
             MacroKind::Filter => Value::list(kept.into_iter().map(|(item, _)| item).collect()),
@@ -136,20 +136,20 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn merge(&self, maps: impl Iterator<Item = Value<'a>>) -> Outcome<Value<'a>> {
+    fn merge(&self, maps: impl Iterator<Item = Value<'a>>) -> Evaluated<Value<'a>> {
         let mut entries = Vec::new();
         for map in maps {
-            let Value::Map(map) = map else { return Err(Fault::WrongType) };
+            let Value::Map(map) = map else { return Err(RuntimeError::WrongType) };
             entries.extend(map.entries(&self.meter)?);
         }
         let mut seen = BTreeSet::new();
         if !entries.iter().filter_map(|(key, _)| Key::of(key)).all(|key| seen.insert(key)) {
-            return Err(Fault::other("transformMapEntry() gives the same key twice"));
+            return Err(RuntimeError::other("transformMapEntry() gives the same key twice"));
         }
         Value::map(entries)
     }
 
-    fn map_optional(&mut self, call: &'a Macro, range: &Value<'a>, range_cost: u64) -> Outcome<Value<'a>> {
+    fn map_optional(&mut self, call: &'a Macro, range: &Value<'a>, range_cost: u64) -> Evaluated<Value<'a>> {
         self.meter.charge(2)?;
         let Some(inner) = range.as_optional()? else { return Value::optional(None) };
         // The API server works the range out a second time, for its value.

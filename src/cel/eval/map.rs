@@ -7,7 +7,7 @@ use std::rc::Rc;
 use serde_json::Value as Json;
 
 use super::compare::equal;
-use super::fault::{Fault, Meter, Outcome};
+use super::error::{Evaluated, Meter, RuntimeError};
 use super::value::{Text, Value, nesting_around};
 use crate::cel::declared::{Declared, Form};
 use crate::cel::names;
@@ -58,7 +58,7 @@ impl<'a> Key<'a> {
 
 impl<'a> Value<'a> {
     /// Of entries with the same key, the last counts.
-    pub fn map(entries: Vec<Entry<'a>>) -> Outcome<Self> {
+    pub fn map(entries: Vec<Entry<'a>>) -> Evaluated<Self> {
         let nesting = nesting_around(entries.iter().flat_map(|(key, value)| [key, value]))?;
         let keyed = |(place, entry): (usize, Entry<'a>)| (Key::of(&entry.0).unwrap_or(Key::Unique(place)), entry);
         let entries = entries.into_iter().enumerate().map(keyed).collect();
@@ -74,7 +74,7 @@ impl<'a> Map<'a> {
         }
     }
 
-    pub fn get(&self, key: &Value<'a>) -> Outcome<Option<Value<'a>>> {
+    pub fn get(&self, key: &Value<'a>) -> Evaluated<Option<Value<'a>>> {
         match self {
             Self::Stored { declared: Declared { form: Form::Object(_), .. }, .. } => {
                 self.property(&names::unescape(key.as_str()?))
@@ -87,7 +87,7 @@ impl<'a> Map<'a> {
     }
 
     /// An entry by the name that it has in the object. A field that is null counts as not set.
-    fn property(&self, name: &str) -> Outcome<Option<Value<'a>>> {
+    fn property(&self, name: &str) -> Evaluated<Option<Value<'a>>> {
         let Self::Stored { entries, declared } = *self else { return self.get(&Value::text(name)) };
         let json = entries.get(name).filter(|json| !json.is_null() || declared.element().is_some());
         json.zip(declared.element().or_else(|| declared.property(name)))
@@ -104,7 +104,7 @@ impl<'a> Map<'a> {
         }
     }
 
-    pub fn keys(&self, meter: &Meter) -> Outcome<Vec<Value<'a>>> {
+    pub fn keys(&self, meter: &Meter) -> Evaluated<Vec<Value<'a>>> {
         meter.work(self.len())?;
         Ok(match self {
             Self::Stored { entries, declared } => {
@@ -120,16 +120,16 @@ impl<'a> Map<'a> {
         })
     }
 
-    pub fn entries(&self, meter: &Meter) -> Outcome<Vec<Entry<'a>>> {
+    pub fn entries(&self, meter: &Meter) -> Evaluated<Vec<Entry<'a>>> {
         if let Self::Built(built) = self {
             meter.work(self.len())?;
             return Ok(built.entries.values().cloned().collect());
         }
-        let entry = |key| Ok((self.get(&key)?.ok_or(Fault::WrongType)?, key)).map(|(value, key)| (key, value));
+        let entry = |key| Ok((self.get(&key)?.ok_or(RuntimeError::WrongType)?, key)).map(|(value, key)| (key, value));
         self.keys(meter)?.into_iter().map(entry).collect()
     }
 
-    pub fn equals(&self, other: &Self, meter: &Meter) -> Outcome<bool> {
+    pub fn equals(&self, other: &Self, meter: &Meter) -> Evaluated<bool> {
         if self.len() != other.len() {
             return Ok(false);
         }

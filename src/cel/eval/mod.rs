@@ -3,7 +3,7 @@
 pub mod access;
 mod charge;
 pub mod compare;
-mod fault;
+mod error;
 mod list;
 mod macros;
 mod map;
@@ -11,7 +11,7 @@ mod value;
 
 use serde_json::Value as Json;
 
-pub use fault::{Fault, Meter, Outcome};
+pub use error::{Evaluated, Meter, RuntimeError};
 pub use list::List;
 pub use value::{Text, Value};
 
@@ -36,7 +36,7 @@ impl<'a> Evaluator<'a> {
         Self { facts, scope: Vec::new(), operands: Vec::new(), meter: Meter::default() }
     }
 
-    pub fn bind_roots(&mut self, environment: &'a Environment, new: &'a Json, old: Option<&'a Json>) -> Outcome<()> {
+    pub fn bind_roots(&mut self, environment: &'a Environment, new: &'a Json, old: Option<&'a Json>) -> Evaluated<()> {
         self.scope.push(("self", Value::view(new, &environment.root)?));
         let old = old.map(|old| Value::view(old, &environment.root)).transpose()?;
         let old = if environment.optional_old_self { Some(Value::optional(old)?) } else { old };
@@ -48,7 +48,7 @@ impl<'a> Evaluator<'a> {
         self.meter.spent()
     }
 
-    pub fn evaluate(&mut self, expr: &'a Expr) -> Outcome<Value<'a>> {
+    pub fn evaluate(&mut self, expr: &'a Expr) -> Evaluated<Value<'a>> {
         match &expr.kind {
             Kind::Literal(literal) => self.literal(literal),
             Kind::Ident(name) => self.variable(expr, name),
@@ -66,11 +66,11 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn truth(&mut self, expr: &'a Expr) -> Outcome<bool> {
+    fn truth(&mut self, expr: &'a Expr) -> Evaluated<bool> {
         self.evaluate(expr)?.as_bool()
     }
 
-    fn literal(&self, literal: &'a Literal) -> Outcome<Value<'a>> {
+    fn literal(&self, literal: &'a Literal) -> Evaluated<Value<'a>> {
         self.meter.work(1)?;
         Ok(match literal {
             Literal::Null => Value::Null,
@@ -83,16 +83,16 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    fn variable(&self, expr: &Expr, name: &'a str) -> Outcome<Value<'a>> {
+    fn variable(&self, expr: &Expr, name: &'a str) -> Evaluated<Value<'a>> {
         if self.facts.of(expr).is_constant {
             return Ok(Value::Type(name));
         }
         self.meter.charge(1)?;
         let bound = self.scope.iter().rfind(|(known, _)| *known == name);
-        bound.map(|(_, value)| value.clone()).ok_or_else(|| Fault::Missing(name.into()))
+        bound.map(|(_, value)| value.clone()).ok_or_else(|| RuntimeError::Missing(name.into()))
     }
 
-    fn select(&mut self, operand: &'a Expr, field: &'a str, optional: bool) -> Outcome<Value<'a>> {
+    fn select(&mut self, operand: &'a Expr, field: &'a str, optional: bool) -> Evaluated<Value<'a>> {
         let holder = self.evaluate(operand)?;
         let selected = access::select(&holder, field, optional);
         // A field that turns out to be absent is not charged for, where it may be.
@@ -100,26 +100,26 @@ impl<'a> Evaluator<'a> {
         self.meter.charge(step_cost(operand) - u64::from(is_absent)).and(selected)
     }
 
-    fn has(&mut self, operand: &'a Expr, field: &'a str) -> Outcome<Value<'a>> {
+    fn has(&mut self, operand: &'a Expr, field: &'a str) -> Evaluated<Value<'a>> {
         let holder = self.evaluate(operand)?;
         self.meter.charge(step_cost(operand) - 1)?;
         Ok(access::find(&holder, &Value::String(Text::Borrowed(field)))?.is_some().into())
     }
 
     /// `&&` and `||`: a term that decides the result outweighs a fault in any other.
-    fn junction(&mut self, terms: &'a [Expr], deciding: bool) -> Outcome<Value<'a>> {
+    fn junction(&mut self, terms: &'a [Expr], deciding: bool) -> Evaluated<Value<'a>> {
         let mut undecided = Ok(!deciding);
         for term in terms {
             match self.truth(term) {
                 Ok(truth) if truth == deciding => return Ok(deciding.into()),
-                Err(fault) if fault.is_fatal() => return Err(fault),
+                Err(error) if error.is_fatal() => return Err(error),
                 outcome => undecided = undecided.and(outcome),
             }
         }
         undecided.map(Value::Bool)
     }
 
-    fn conditional(&mut self, condition: &'a Expr, then: &'a Expr, otherwise: &'a Expr) -> Outcome<Value<'a>> {
+    fn conditional(&mut self, condition: &'a Expr, then: &'a Expr, otherwise: &'a Expr) -> Evaluated<Value<'a>> {
         let branch = if self.truth(condition)? { then } else { otherwise };
         let value = self.evaluate(branch);
         self.refund_start(branch);
@@ -133,7 +133,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn list(&mut self, expr: &Expr, items: &'a [Item]) -> Outcome<Value<'a>> {
+    fn list(&mut self, expr: &Expr, items: &'a [Item]) -> Evaluated<Value<'a>> {
         let mut values = Vec::with_capacity(items.len());
         for item in items {
             values.extend(self.item(item)?);
@@ -142,7 +142,7 @@ impl<'a> Evaluator<'a> {
         Value::list(values)
     }
 
-    fn map(&mut self, expr: &Expr, entries: &'a [(Expr, Item)]) -> Outcome<Value<'a>> {
+    fn map(&mut self, expr: &Expr, entries: &'a [(Expr, Item)]) -> Evaluated<Value<'a>> {
         let mut values = Vec::with_capacity(entries.len());
         for (key, item) in entries {
             let key = self.evaluate(key)?;
@@ -152,19 +152,19 @@ impl<'a> Evaluator<'a> {
         Value::map(values)
     }
 
-    fn item(&mut self, item: &'a Item) -> Outcome<Option<Value<'a>>> {
+    fn item(&mut self, item: &'a Item) -> Evaluated<Option<Value<'a>>> {
         let value = self.evaluate(&item.value)?;
         if item.optional { Ok(value.as_optional()?.cloned()) } else { Ok(Some(value)) }
     }
 
-    fn call(&mut self, expr: &'a Expr) -> Outcome<Value<'a>> {
+    fn call(&mut self, expr: &'a Expr) -> Evaluated<Value<'a>> {
         let first = self.operands.len();
         let result = self.push_operands(expr).and_then(|()| self.dispatch(expr, first));
         self.operands.truncate(first);
         if result.is_err() { self.meter.charge(1).and(result) } else { result }
     }
 
-    fn push_operands(&mut self, expr: &'a Expr) -> Outcome<()> {
+    fn push_operands(&mut self, expr: &'a Expr) -> Evaluated<()> {
         let is_fallback =
             self.facts.of(expr).overloads.first().is_some_and(|overload| overload.price == Price::Fallback);
         for operand in expr.children() {
@@ -179,14 +179,14 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Runs the first overload that takes the operands from `first` on.
-    fn dispatch(&self, expr: &'a Expr, first: usize) -> Outcome<Value<'a>> {
+    fn dispatch(&self, expr: &'a Expr, first: usize) -> Evaluated<Value<'a>> {
         let (fact, args) = (self.facts.of(expr), &self.operands[first..]);
         self.meter.work_on_text(args.iter().filter_map(Value::as_bytes).map(<[u8]>::len).sum::<usize>() / 4)?;
         for overload in &fact.overloads {
             let result =
                 (overload.run)(&Call { name: overload.name, args, pattern: fact.pattern.as_ref(), meter: &self.meter });
             let result = match result {
-                Err(Fault::WrongType) => continue,
+                Err(RuntimeError::WrongType) => continue,
                 result => result?,
             };
             let cost = match &expr.kind {
@@ -199,7 +199,7 @@ impl<'a> Evaluator<'a> {
             };
             return self.charge_unless_constant(expr, cost).map(|()| result);
         }
-        Err(Fault::WrongType)
+        Err(RuntimeError::WrongType)
     }
 
     /// The API server turns such a list into a lookup table, which is free to use.
@@ -210,7 +210,7 @@ impl<'a> Evaluator<'a> {
         matches!(list.kind, Kind::List(_)) && self.facts.of(list).is_constant && list.children().all(is_primitive)
     }
 
-    fn charge_unless_constant(&self, expr: &Expr, cost: u64) -> Outcome<()> {
+    fn charge_unless_constant(&self, expr: &Expr, cost: u64) -> Evaluated<()> {
         if self.facts.of(expr).is_constant { self.meter.work(1) } else { self.meter.charge(cost) }
     }
 }

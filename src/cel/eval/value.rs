@@ -8,7 +8,7 @@ use ipnet::IpNet;
 use semver::Version;
 use serde_json::Value as Json;
 
-use super::fault::{Fault, Outcome};
+use super::error::{Evaluated, RuntimeError};
 use super::list::List;
 use super::map::Map;
 use crate::cel::declared::{Declared, Form};
@@ -64,7 +64,7 @@ impl Deref for Text<'_> {
 
 impl<'a> Value<'a> {
     /// A part of an object, as its declared type.
-    pub fn view(json: &'a Json, declared: &'a Declared) -> Outcome<Self> {
+    pub fn view(json: &'a Json, declared: &'a Declared) -> Evaluated<Self> {
         let value = match (&declared.form, json) {
             (_, Json::Null) => Some(Self::Null),
             (Form::Bool, Json::Bool(truth)) => Some(Self::Bool(*truth)),
@@ -80,10 +80,10 @@ impl<'a> Value<'a> {
             (form, Json::String(text)) => return Self::formatted(text, form),
             _ => None,
         };
-        value.ok_or(Fault::WrongType)
+        value.ok_or(RuntimeError::WrongType)
     }
 
-    fn formatted(text: &str, form: &Form) -> Outcome<Self> {
+    fn formatted(text: &str, form: &Form) -> Evaluated<Self> {
         let (value, what) = match form {
             Form::Bytes => {
                 (format::base64::decode_url_safe(text).map(|bytes| Self::Bytes(bytes.into())), "base64 with - and _")
@@ -91,9 +91,9 @@ impl<'a> Value<'a> {
             Form::Duration => (format::parse_duration(text).map(Self::Duration), "a duration"),
             Form::Date => (Instant::of_date(text).map(Self::Timestamp), "a date"),
             Form::DateTime => (Instant::of_date_time(text).map(Self::Timestamp), "a date and time"),
-            _ => return Err(Fault::WrongType),
+            _ => return Err(RuntimeError::WrongType),
         };
-        value.ok_or_else(|| Fault::not(&format!("{what} that a rule can read")))
+        value.ok_or_else(|| RuntimeError::not(&format!("{what} that a rule can read")))
     }
 
     pub fn text(text: impl Into<Rc<str>>) -> Self {
@@ -104,21 +104,21 @@ impl<'a> Value<'a> {
         Self::Int(i64::try_from(count).unwrap_or(i64::MAX))
     }
 
-    pub fn optional(value: Option<Self>) -> Outcome<Self> {
+    pub fn optional(value: Option<Self>) -> Evaluated<Self> {
         nesting_around(value.iter())?;
         Ok(Self::Optional(value.map(Rc::new)))
     }
 
-    pub fn as_bool(&self) -> Outcome<bool> {
-        if let Self::Bool(truth) = self { Ok(*truth) } else { Err(Fault::WrongType) }
+    pub fn as_bool(&self) -> Evaluated<bool> {
+        if let Self::Bool(truth) = self { Ok(*truth) } else { Err(RuntimeError::WrongType) }
     }
 
-    pub fn as_str(&self) -> Outcome<&str> {
-        if let Self::String(text) = self { Ok(text) } else { Err(Fault::WrongType) }
+    pub fn as_str(&self) -> Evaluated<&str> {
+        if let Self::String(text) = self { Ok(text) } else { Err(RuntimeError::WrongType) }
     }
 
-    pub fn as_optional(&self) -> Outcome<Option<&Self>> {
-        if let Self::Optional(inner) = self { Ok(inner.as_deref()) } else { Err(Fault::WrongType) }
+    pub fn as_optional(&self) -> Evaluated<Option<&Self>> {
+        if let Self::Optional(inner) = self { Ok(inner.as_deref()) } else { Err(RuntimeError::WrongType) }
     }
 
     /// Whether this is a list or a map with a schema, which the API server treats apart from CEL's own.
@@ -183,9 +183,13 @@ impl<'a> Value<'a> {
 }
 
 /// The nesting of a new value that holds these.
-pub fn nesting_around<'v, 'a: 'v>(parts: impl Iterator<Item = &'v Value<'a>>) -> Outcome<usize> {
+pub fn nesting_around<'v, 'a: 'v>(parts: impl Iterator<Item = &'v Value<'a>>) -> Evaluated<usize> {
     let nesting = parts.map(Value::nesting).max().unwrap_or(0) + 1;
-    if nesting > MAX_NESTING { Err(Fault::other("it builds a value that is nested too deeply")) } else { Ok(nesting) }
+    if nesting > MAX_NESTING {
+        Err(RuntimeError::other("it builds a value that is nested too deeply"))
+    } else {
+        Ok(nesting)
+    }
 }
 
 impl From<bool> for Value<'_> {

@@ -2,9 +2,9 @@
 
 use super::price::Price;
 use super::{Call, Function, define};
-use crate::cel::eval::{Fault, Outcome, Value};
+use crate::cel::eval::{Evaluated, RuntimeError, Value};
 use crate::format::Format;
-use crate::format::names::{self, NameFault};
+use crate::format::names::{self, NameError};
 
 pub const FUNCTIONS: &[Function] = &[
     define(&["format.named(string) -> optional(Format)"], Price::Step, |call| Value::optional(named(call.text(0)?))),
@@ -16,7 +16,7 @@ pub const FUNCTIONS: &[Function] = &[
             "format.uri|format.uuid|format.byte|format.date|format.datetime() -> Format",
         ],
         Price::Step,
-        |call| call.name.strip_prefix("format.").and_then(named).ok_or(Fault::WrongType),
+        |call| call.name.strip_prefix("format.").and_then(named).ok_or(RuntimeError::WrongType),
     ),
     define(&["Format.validate(string) -> optional(list(string))"], Price::Validate, validate),
 ];
@@ -29,9 +29,9 @@ pub struct NamedFormat {
 }
 
 enum Check {
-    Name(fn(&str) -> Result<(), NameFault>),
+    Name(fn(&str) -> Result<(), NameError>),
     /// The start of a generated name, which may end in a hyphen.
-    Prefix(fn(&str) -> Result<(), NameFault>),
+    Prefix(fn(&str) -> Result<(), NameError>),
     Format(Format),
 }
 
@@ -56,12 +56,12 @@ fn named<'a>(name: &str) -> Option<Value<'a>> {
 }
 
 /// Nothing for a valid text, else a list that says what is wrong.
-fn validate<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
-    let Value::Format(format) = call.arg(0)? else { return Err(Fault::WrongType) };
+fn validate<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
+    let Value::Format(format) = call.arg(0)? else { return Err(RuntimeError::WrongType) };
     let text = call.text(1)?;
     let complaint = match format.check {
-        Check::Name(check) => check(text).err().map(|fault| fault.to_string()),
-        Check::Prefix(check) => check(&completed(text)).err().map(|fault| fault.to_string()),
+        Check::Name(check) => check(text).err().map(|error| error.to_string()),
+        Check::Prefix(check) => check(&completed(text)).err().map(|error| error.to_string()),
         Check::Format(known) => (!known.accepts(text)).then(|| format!("is not a valid {}", format.name)),
     };
     Value::optional(complaint.map(|complaint| Value::list(vec![Value::text(complaint)])).transpose()?)

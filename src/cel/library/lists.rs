@@ -7,7 +7,7 @@ use super::operators::calculate;
 use super::price::Price;
 use super::{Call, Function, define};
 use crate::cel::eval::compare::{equal, order};
-use crate::cel::eval::{Fault, List, Meter, Outcome, Value};
+use crate::cel::eval::{Evaluated, List, Meter, RuntimeError, Value};
 
 pub const STANDARD: &[Function] = &[
     define(&["list(Ordered).isSorted() -> bool"], Price::Traversal, |call| {
@@ -55,23 +55,23 @@ fn has_order(value: &Value<'_>) -> bool {
     matches!(value, Value::Double(_)) || order(value, value).is_ok()
 }
 
-fn ordered_items<'a>(call: &Call<'a, '_>) -> Outcome<Vec<Value<'a>>> {
-    Some(call.items(0)?).filter(|items| items.iter().all(has_order)).ok_or(Fault::WrongType)
+fn ordered_items<'a>(call: &Call<'a, '_>) -> Evaluated<Vec<Value<'a>>> {
+    Some(call.items(0)?).filter(|items| items.iter().all(has_order)).ok_or(RuntimeError::WrongType)
 }
 
-fn extreme<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn extreme<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let outdone = if call.name == "min" { Ordering::Greater } else { Ordering::Less };
     let best = ordered_items(call)?
         .into_iter()
         .reduce(|best, next| if order(&best, &next) == Ok(outdone) { next } else { best });
-    best.ok_or_else(|| Fault::other(format!("an empty list has no {}()", call.name)))
+    best.ok_or_else(|| RuntimeError::other(format!("an empty list has no {}()", call.name)))
 }
 
-fn sum<'a>(call: &Call<'a, '_>, zero: Value<'a>) -> Outcome<Value<'a>> {
+fn sum<'a>(call: &Call<'a, '_>, zero: Value<'a>) -> Evaluated<Value<'a>> {
     call.list(0)?.iter().try_fold(zero, |total, item| calculate("+", &total, &item?))
 }
 
-fn index_of<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn index_of<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let (items, wanted) = (call.items(0)?, call.arg(1)?);
     let is_wanted = |item: &Value<'a>| equal(item, wanted, call.meter) == Ok(true);
     let found =
@@ -80,7 +80,7 @@ fn index_of<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
 }
 
 /// Whether some item of `list` is in `other`, or, if not `inside`, is missing from it.
-fn has_item<'a>(list: &List<'a>, other: &List<'a>, inside: bool, meter: &Meter) -> Outcome<bool> {
+fn has_item<'a>(list: &List<'a>, other: &List<'a>, inside: bool, meter: &Meter) -> Evaluated<bool> {
     meter.work(list.len())?;
     for item in list.iter() {
         if other.contains(&item?, meter)? == inside {
@@ -90,17 +90,17 @@ fn has_item<'a>(list: &List<'a>, other: &List<'a>, inside: bool, meter: &Meter) 
     Ok(false)
 }
 
-fn slice<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn slice<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let (list, start, end) = (call.list(0)?, call.int(1)?, call.int(2)?);
     match (usize::try_from(start), usize::try_from(end)) {
         (Ok(start), Ok(end)) if start <= end && end <= list.len() => {
-            Value::list((start..end).filter_map(|index| list.get(index)).collect::<Outcome<_>>()?)
+            Value::list((start..end).filter_map(|index| list.get(index)).collect::<Evaluated<_>>()?)
         }
-        _ => Err(Fault::other(format!("a list of length {} has no slice from {start} to {end}", list.len()))),
+        _ => Err(RuntimeError::other(format!("a list of length {} has no slice from {start} to {end}", list.len()))),
     }
 }
 
-fn distinct<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn distinct<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let mut kept = Vec::new();
     for item in call.items(0)? {
         if !kept.iter().any(|earlier| equal(&item, earlier, call.meter) == Ok(true)) {
@@ -112,20 +112,20 @@ fn distinct<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
 }
 
 /// The items, in the order of their keys, which must all have one type.
-pub fn sort_by_keys<'a>(mut entries: Vec<(Value<'a>, Value<'a>)>) -> Outcome<Value<'a>> {
+pub fn sort_by_keys<'a>(mut entries: Vec<(Value<'a>, Value<'a>)>) -> Evaluated<Value<'a>> {
     let is_sortable =
         |key: &Value<'_>| mem::discriminant(key) == mem::discriminant(&entries[0].1) && order(key, key).is_ok();
     if !entries.iter().all(|(_, key)| is_sortable(key)) {
-        return Err(Fault::WrongType);
+        return Err(RuntimeError::WrongType);
     }
     entries.sort_by(|(_, left), (_, right)| order(left, right).unwrap_or(Ordering::Equal));
     Value::list(entries.into_iter().map(|(item, _)| item).collect())
 }
 
-fn flatten<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn flatten<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let depth = call.optional_int(1)?.unwrap_or(1);
     if depth < 0 {
-        return Err(Fault::other("flatten() takes no negative depth"));
+        return Err(RuntimeError::other("flatten() takes no negative depth"));
     }
     let mut items = call.items(0)?;
     for _ in 0..depth {
@@ -135,7 +135,7 @@ fn flatten<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
         let length = |item: &Value<'_>| if let Value::List(inner) = item { inner.len() } else { 1 };
         List::reserve(items.iter().map(length).sum(), call.meter)?;
         let opened = |item| if let Value::List(inner) = &item { inner.iter().collect() } else { vec![Ok(item)] };
-        items = items.into_iter().flat_map(opened).collect::<Outcome<_>>()?;
+        items = items.into_iter().flat_map(opened).collect::<Evaluated<_>>()?;
     }
     Value::list(items)
 }

@@ -24,32 +24,32 @@ pub use quantity::Quantity;
 pub use signature::TYPE_PARAMETERS;
 pub use time::Instant;
 
-use super::eval::{Fault, List, Meter, Outcome, Value};
+use super::eval::{Evaluated, List, Meter, RuntimeError, Value};
 use super::types::Type;
+use crate::kube_version::KubeVersion;
 use crate::pattern::Pattern;
-use crate::release::Release;
 use price::Price;
 
 /// Each library, and the first release in which a new rule may use it. That is one release after the
 /// API server learns it, so that a cluster can always be rolled back.
-const LIBRARIES: [(Release, &[Function]); 17] = [
-    (Release::OLDEST, operators::STANDARD),
-    (Release::OLDEST, conversions::STANDARD),
-    (Release::OLDEST, time::STANDARD),
-    (Release::OLDEST, strings::STANDARD),
-    (Release::OLDEST, strings::REGEX),
-    (Release::OLDEST, lists::STANDARD),
-    (Release::OLDEST, urls::FUNCTIONS),
-    (Release(29), operators::MIXED_NUMBERS),
-    (Release(29), optionals::FUNCTIONS),
-    (Release(29), quantity::FUNCTIONS),
-    (Release(30), strings::FORMATTING),
-    (Release(30), lists::SETS),
-    (Release(31), network::FUNCTIONS),
-    (Release(32), formats::FUNCTIONS),
-    (Release(33), optionals::LISTS),
-    (Release(34), semver::FUNCTIONS),
-    (Release(35), lists::EXTENDED),
+const LIBRARIES: [(KubeVersion, &[Function]); 17] = [
+    (KubeVersion::OLDEST, operators::STANDARD),
+    (KubeVersion::OLDEST, conversions::STANDARD),
+    (KubeVersion::OLDEST, time::STANDARD),
+    (KubeVersion::OLDEST, strings::STANDARD),
+    (KubeVersion::OLDEST, strings::REGEX),
+    (KubeVersion::OLDEST, lists::STANDARD),
+    (KubeVersion::OLDEST, urls::FUNCTIONS),
+    (KubeVersion(29), operators::MIXED_NUMBERS),
+    (KubeVersion(29), optionals::FUNCTIONS),
+    (KubeVersion(29), quantity::FUNCTIONS),
+    (KubeVersion(30), strings::FORMATTING),
+    (KubeVersion(30), lists::SETS),
+    (KubeVersion(31), network::FUNCTIONS),
+    (KubeVersion(32), formats::FUNCTIONS),
+    (KubeVersion(33), optionals::LISTS),
+    (KubeVersion(34), semver::FUNCTIONS),
+    (KubeVersion(35), lists::EXTENDED),
 ];
 
 static OVERLOADS: LazyLock<BTreeMap<&str, Vec<Overload>>> = LazyLock::new(|| {
@@ -62,7 +62,7 @@ static OVERLOADS: LazyLock<BTreeMap<&str, Vec<Overload>>> = LazyLock::new(|| {
     by_name
 });
 
-type Run = for<'a, 'c> fn(&Call<'a, 'c>) -> Outcome<Value<'a>>;
+type Run = for<'a, 'c> fn(&Call<'a, 'c>) -> Evaluated<Value<'a>>;
 
 /// An entry of a library.
 struct Function {
@@ -84,9 +84,9 @@ pub struct Overload {
     pub is_method: bool,
     pub parameters: Vec<Type>,
     pub result: Type,
-    pub since: Release,
+    pub since: KubeVersion,
     pub price: Price,
-    /// Fails with [`Fault::WrongType`] on arguments that are not its own.
+    /// Fails with [`RuntimeError::WrongType`] on arguments that are not its own.
     pub run: Run,
 }
 
@@ -114,28 +114,28 @@ pub struct Call<'a, 'c> {
 }
 
 impl<'a, 'c> Call<'a, 'c> {
-    fn arg(&self, index: usize) -> Outcome<&'c Value<'a>> {
-        self.args.get(index).ok_or(Fault::WrongType)
+    fn arg(&self, index: usize) -> Evaluated<&'c Value<'a>> {
+        self.args.get(index).ok_or(RuntimeError::WrongType)
     }
 
-    fn text(&self, index: usize) -> Outcome<&'c str> {
+    fn text(&self, index: usize) -> Evaluated<&'c str> {
         self.arg(index)?.as_str()
     }
 
-    fn int(&self, index: usize) -> Outcome<i64> {
-        if let Value::Int(number) = self.arg(index)? { Ok(*number) } else { Err(Fault::WrongType) }
+    fn int(&self, index: usize) -> Evaluated<i64> {
+        if let Value::Int(number) = self.arg(index)? { Ok(*number) } else { Err(RuntimeError::WrongType) }
     }
 
     /// A last argument that may be left out.
-    fn optional_int(&self, index: usize) -> Outcome<Option<i64>> {
+    fn optional_int(&self, index: usize) -> Evaluated<Option<i64>> {
         if index < self.args.len() { self.int(index).map(Some) } else { Ok(None) }
     }
 
-    fn list(&self, index: usize) -> Outcome<&'c List<'a>> {
-        if let Value::List(list) = self.arg(index)? { Ok(list) } else { Err(Fault::WrongType) }
+    fn list(&self, index: usize) -> Evaluated<&'c List<'a>> {
+        if let Value::List(list) = self.arg(index)? { Ok(list) } else { Err(RuntimeError::WrongType) }
     }
 
-    fn items(&self, index: usize) -> Outcome<Vec<Value<'a>>> {
+    fn items(&self, index: usize) -> Evaluated<Vec<Value<'a>>> {
         self.list(index)?.to_vec(self.meter)
     }
 

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use super::price::Price;
 use super::{Call, Function, define};
-use crate::cel::eval::{Fault, Outcome, Value};
+use crate::cel::eval::{Evaluated, RuntimeError, Value};
 
 pub const FUNCTIONS: &[Function] = &[
     define(&["ip(string) -> IP"], Price::Parse, |call| parse_address(call.text(0)?).map(Value::Ip)),
@@ -44,29 +44,29 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 /// The address may have bits set beyond the prefix, whose length has no sign and no leading zero.
-fn parse_range(text: &str) -> Outcome<IpNet> {
+fn parse_range(text: &str) -> Evaluated<IpNet> {
     let parsed = text.rsplit_once('/').and_then(|(address, digits)| {
         let length = digits.parse().ok().filter(|length: &u8| length.to_string() == digits)?;
         IpNet::new(parse_address(address).ok()?, length).ok()
     });
-    parsed.ok_or_else(|| Fault::not("a CIDR range"))
+    parsed.ok_or_else(|| RuntimeError::not("a CIDR range"))
 }
 
 /// An IPv4 address that is written as an IPv6 one is refused, as is a zone.
-fn parse_address(text: &str) -> Outcome<IpAddr> {
+fn parse_address(text: &str) -> Evaluated<IpAddr> {
     let address = text.parse().ok().filter(|address: &IpAddr| address.to_canonical() == *address);
-    address.ok_or_else(|| Fault::not("an IP address"))
+    address.ok_or_else(|| RuntimeError::not("an IP address"))
 }
 
-fn address(call: &Call<'_, '_>, index: usize) -> Outcome<IpAddr> {
-    if let Value::Ip(address) = call.arg(index)? { Ok(*address) } else { Err(Fault::WrongType) }
+fn address(call: &Call<'_, '_>, index: usize) -> Evaluated<IpAddr> {
+    if let Value::Ip(address) = call.arg(index)? { Ok(*address) } else { Err(RuntimeError::WrongType) }
 }
 
-fn range(call: &Call<'_, '_>, index: usize) -> Outcome<IpNet> {
-    if let Value::Cidr(range) = call.arg(index)? { Ok(*range) } else { Err(Fault::WrongType) }
+fn range(call: &Call<'_, '_>, index: usize) -> Evaluated<IpNet> {
+    if let Value::Cidr(range) = call.arg(index)? { Ok(*range) } else { Err(RuntimeError::WrongType) }
 }
 
-fn classify<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn classify<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let address = address(call, 0)?;
     let (is_link_local, is_link_multicast) = match address {
         IpAddr::V4(address) => (address.is_link_local(), matches!(address.octets(), [224, 0, 0, _])),

@@ -3,7 +3,7 @@
 use super::price::Price;
 use super::{Call, Function, define};
 use crate::cel::eval::compare::{equal, order, same};
-use crate::cel::eval::{Fault, Outcome, Value, access};
+use crate::cel::eval::{Evaluated, RuntimeError, Value, access};
 
 pub const STANDARD: &[Function] =
     &[
@@ -47,7 +47,7 @@ pub const STANDARD: &[Function] =
         }),
         define(&["in(A, map(A, B)) -> bool"], Price::Step, |call| match call.args {
             [key, Value::Map(map)] => Ok(map.get(key)?.is_some().into()),
-            _ => Err(Fault::WrongType),
+            _ => Err(RuntimeError::WrongType),
         }),
         define(&["[](list(A), int) -> A", "[](map(A, B), A) -> B"], Price::Index, |call| {
             access::reach(call.arg(0)?, call.arg(1)?, false)
@@ -64,7 +64,7 @@ pub const STANDARD: &[Function] =
                 "map(A, B).size() -> int",
             ],
             Price::Step,
-            |call| call.arg(0)?.length().map(Value::count).ok_or(Fault::WrongType),
+            |call| call.arg(0)?.length().map(Value::count).ok_or(RuntimeError::WrongType),
         ),
     ];
 
@@ -81,16 +81,16 @@ pub const MIXED_NUMBERS: &[Function] = &[define(
     compare,
 )];
 
-fn negate<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn negate<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     match *call.arg(0)? {
-        Value::Int(number) => number.checked_neg().map(Value::Int).ok_or(Fault::Overflow),
-        Value::Duration(length) => length.checked_neg().map(Value::Duration).ok_or(Fault::Overflow),
+        Value::Int(number) => number.checked_neg().map(Value::Int).ok_or(RuntimeError::Overflow),
+        Value::Duration(length) => length.checked_neg().map(Value::Duration).ok_or(RuntimeError::Overflow),
         Value::Double(number) => Ok(Value::Double(-number)),
-        _ => Err(Fault::WrongType),
+        _ => Err(RuntimeError::WrongType),
     }
 }
 
-fn compare<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn compare<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let ordering = order(call.arg(0)?, call.arg(1)?)?;
     Ok(Value::Bool(match call.name {
         "<" => ordering.is_lt(),
@@ -100,19 +100,19 @@ fn compare<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
     }))
 }
 
-fn concatenate<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn concatenate<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     call.meter.work_on_text(call.args.iter().filter_map(Value::as_bytes).map(<[u8]>::len).sum())?;
     match call.args {
         [Value::String(left), Value::String(right)] => Ok(Value::text([&**left, right].concat())),
         [Value::Bytes(left), Value::Bytes(right)] => Ok(Value::Bytes([&**left, right].concat().into())),
-        _ => Err(Fault::WrongType),
+        _ => Err(RuntimeError::WrongType),
     }
 }
 
-pub fn calculate<'a>(symbol: &str, left: &Value<'a>, right: &Value<'a>) -> Outcome<Value<'a>> {
+pub fn calculate<'a>(symbol: &str, left: &Value<'a>, right: &Value<'a>) -> Evaluated<Value<'a>> {
     let is_additive = matches!(symbol, "+" | "-");
     match (left, right) {
-        (Value::Int(i64::MIN), Value::Int(-1)) if symbol == "%" => Err(Fault::Overflow),
+        (Value::Int(i64::MIN), Value::Int(-1)) if symbol == "%" => Err(RuntimeError::Overflow),
         (&Value::Int(left), &Value::Int(right)) => exactly(symbol, left, right).map(Value::Int),
         (&Value::Uint(left), &Value::Uint(right)) => exactly(symbol, left, right).map(Value::Uint),
         (Value::Double(left), Value::Double(right)) => Ok(Value::Double(match symbol {
@@ -120,7 +120,7 @@ pub fn calculate<'a>(symbol: &str, left: &Value<'a>, right: &Value<'a>) -> Outco
             "-" => left - right,
             "*" => left * right,
             "/" => left / right,
-            _ => return Err(Fault::WrongType),
+            _ => return Err(RuntimeError::WrongType),
         })),
         (&Value::Duration(left), &Value::Duration(right)) if is_additive => {
             exactly(symbol, left, right).map(Value::Duration)
@@ -130,22 +130,24 @@ pub fn calculate<'a>(symbol: &str, left: &Value<'a>, right: &Value<'a>) -> Outco
         }
         (Value::Duration(_), Value::Timestamp(_)) if symbol == "+" => calculate(symbol, right, left),
         (Value::Timestamp(end), Value::Timestamp(start)) if symbol == "-" => {
-            i64::try_from(end.nanoseconds() - start.nanoseconds()).map(Value::Duration).map_err(|_| Fault::Overflow)
+            i64::try_from(end.nanoseconds() - start.nanoseconds())
+                .map(Value::Duration)
+                .map_err(|_| RuntimeError::Overflow)
         }
-        _ => Err(Fault::WrongType),
+        _ => Err(RuntimeError::WrongType),
     }
 }
 
 /// Arithmetic on whole numbers, where a result that does not fit is a fault.
-fn exactly<N: Into<i128> + TryFrom<i128>>(symbol: &str, left: N, right: N) -> Outcome<N> {
+fn exactly<N: Into<i128> + TryFrom<i128>>(symbol: &str, left: N, right: N) -> Evaluated<N> {
     let (left, right): (i128, i128) = (left.into(), right.into());
     let result = match symbol {
         "+" => left.checked_add(right),
         "-" => left.checked_sub(right),
         "*" => left.checked_mul(right),
-        _ if right == 0 => return Err(Fault::other("it divides by zero")),
+        _ if right == 0 => return Err(RuntimeError::other("it divides by zero")),
         "/" => left.checked_div(right),
         _ => left.checked_rem(right),
     };
-    result.and_then(|result| N::try_from(result).ok()).ok_or(Fault::Overflow)
+    result.and_then(|result| N::try_from(result).ok()).ok_or(RuntimeError::Overflow)
 }

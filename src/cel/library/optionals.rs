@@ -2,7 +2,7 @@
 
 use super::price::Price;
 use super::{Call, Function, define};
-use crate::cel::eval::{Fault, Outcome, Value, access};
+use crate::cel::eval::{Evaluated, RuntimeError, Value, access};
 
 pub const FUNCTIONS: &[Function] = &[
     define(&["optional.of(A) -> optional(A)"], Price::Step, |call| Value::optional(Some(call.arg(0)?.clone()))),
@@ -12,7 +12,10 @@ pub const FUNCTIONS: &[Function] = &[
     define(&["optional.none() -> optional(A)"], Price::Step, |_| Value::optional(None)),
     define(&["optional(A).hasValue() -> bool"], Price::Step, |call| Ok(call.arg(0)?.as_optional()?.is_some().into())),
     define(&["optional(A).value() -> A"], Price::Step, |call| {
-        call.arg(0)?.as_optional()?.cloned().ok_or_else(|| Fault::other("it takes the value of an empty optional"))
+        call.arg(0)?
+            .as_optional()?
+            .cloned()
+            .ok_or_else(|| RuntimeError::other("it takes the value of an empty optional"))
     }),
     define(&["optional(A).or(optional(A)) -> optional(A)"], Price::Fallback, |call| {
         call.arg(usize::from(call.arg(0)?.as_optional()?.is_none())).cloned()
@@ -56,8 +59,8 @@ fn is_zero(value: &Value<'_>) -> bool {
     }
 }
 
-fn present<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn present<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let items = call.items(0)?;
     let values = items.iter().filter_map(|item| item.as_optional().map(Option::<&_>::cloned).transpose());
-    Value::list(values.collect::<Outcome<_>>()?)
+    Value::list(values.collect::<Evaluated<_>>()?)
 }

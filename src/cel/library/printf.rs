@@ -1,7 +1,7 @@
 //! `format` and `strings.quote`.
 
 use super::conversions::{spell, spell_double};
-use crate::cel::eval::{Fault, Meter, Outcome, Value};
+use crate::cel::eval::{Evaluated, Meter, RuntimeError, Value};
 use crate::cel::types::Type;
 
 const DEFAULT_PRECISION: usize = 6;
@@ -19,12 +19,12 @@ impl Piece<'_> {
     }
 }
 
-pub fn parse(template: &str) -> Outcome<Vec<Piece<'_>>> {
+pub fn parse(template: &str) -> Evaluated<Vec<Piece<'_>>> {
     let (mut pieces, mut rest) = (Vec::new(), template);
     while let Some((text, after)) = rest.split_once('%') {
         pieces.push(Piece::Text(text));
-        let (piece, after) =
-            placeholder(after).ok_or_else(|| Fault::other("the format string has a placeholder that is not valid"))?;
+        let (piece, after) = placeholder(after)
+            .ok_or_else(|| RuntimeError::other("the format string has a placeholder that is not valid"))?;
         pieces.push(piece);
         rest = after;
     }
@@ -62,10 +62,11 @@ pub fn takes(verb: char, ty: &Type) -> bool {
     }
 }
 
-pub fn format(template: &str, values: &[Value<'_>], meter: &Meter) -> Outcome<String> {
+pub fn format(template: &str, values: &[Value<'_>], meter: &Meter) -> Evaluated<String> {
     let (mut text, mut values) = (String::new(), values.iter());
     for piece in parse(template)? {
-        let mut next = || values.next().ok_or_else(|| Fault::other("format() has more placeholders than values"));
+        let mut next =
+            || values.next().ok_or_else(|| RuntimeError::other("format() has more placeholders than values"));
         let filled = match piece {
             Piece::Text(text) => text.to_owned(),
             Piece::Placeholder { verb: 's', .. } => plain(next()?, meter)?,
@@ -80,17 +81,17 @@ pub fn format(template: &str, values: &[Value<'_>], meter: &Meter) -> Outcome<St
     Ok(text)
 }
 
-fn plain(value: &Value<'_>, meter: &Meter) -> Outcome<String> {
+fn plain(value: &Value<'_>, meter: &Meter) -> Evaluated<String> {
     Ok(match value {
         Value::Null => "null".to_owned(),
         Value::Type(name) => (*name).to_owned(),
         Value::List(list) => {
-            let items = list.iter().map(|item| member(&item?, meter)).collect::<Outcome<Vec<_>>>()?;
+            let items = list.iter().map(|item| member(&item?, meter)).collect::<Evaluated<Vec<_>>>()?;
             format!("[{}]", items.join(", "))
         }
         Value::Map(map) => {
             let spelled = |(key, value)| Ok((member(&key, meter)?, member(&value, meter)?));
-            let mut entries = map.entries(meter)?.into_iter().map(spelled).collect::<Outcome<Vec<_>>>()?;
+            let mut entries = map.entries(meter)?.into_iter().map(spelled).collect::<Evaluated<Vec<_>>>()?;
             entries.sort();
             format!(
                 "{{{}}}",
@@ -102,7 +103,7 @@ fn plain(value: &Value<'_>, meter: &Meter) -> Outcome<String> {
 }
 
 /// A value within a list or map, which is written much as its literal.
-fn member(value: &Value<'_>, meter: &Meter) -> Outcome<String> {
+fn member(value: &Value<'_>, meter: &Meter) -> Evaluated<String> {
     let text = match value {
         Value::String(_) => quote(&spell(value)?),
         Value::Bytes(_) => format!("b{}", quote(&spell(value)?)),
@@ -115,14 +116,14 @@ fn member(value: &Value<'_>, meter: &Meter) -> Outcome<String> {
     meter.work(1 + text.len() / 4).map(|()| text)
 }
 
-fn whole(value: &Value<'_>, verb: char) -> Outcome<String> {
+fn whole(value: &Value<'_>, verb: char) -> Evaluated<String> {
     let (sign, magnitude) = match (value, value.as_bytes()) {
         (Value::Int(number), _) => (if *number < 0 { "-" } else { "" }, number.unsigned_abs()),
         (Value::Uint(number), _) => ("", *number),
         (Value::Bool(truth), _) if verb == 'b' => ("", u64::from(*truth)),
         (_, Some(bytes)) if verb == 'x' => return Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect()),
         (_, Some(bytes)) if verb == 'X' => return Ok(bytes.iter().map(|byte| format!("{byte:02X}")).collect()),
-        _ => return Err(Fault::WrongType),
+        _ => return Err(RuntimeError::WrongType),
     };
     Ok(match verb {
         'b' => format!("{sign}{magnitude:b}"),
@@ -134,14 +135,14 @@ fn whole(value: &Value<'_>, verb: char) -> Outcome<String> {
 }
 
 /// The API server writes these for American readers: `1,234.50` and `1.234500×10⁰³`.
-fn real(value: &Value<'_>, verb: char, precision: usize) -> Outcome<String> {
+fn real(value: &Value<'_>, verb: char, precision: usize) -> Evaluated<String> {
     let number = match value {
         Value::Double(number) => *number,
         _ => match value.as_str()? {
             "NaN" => f64::NAN,
             "Infinity" => f64::INFINITY,
             "-Infinity" => f64::NEG_INFINITY,
-            _ => return Err(Fault::WrongType),
+            _ => return Err(RuntimeError::WrongType),
         },
     };
     let (sign, magnitude) = (if number < 0.0 { "-" } else { "" }, number.abs());

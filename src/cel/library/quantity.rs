@@ -4,14 +4,14 @@ use std::cmp::Ordering;
 
 use super::price::Price;
 use super::{Call, Function, define};
-use crate::cel::eval::{Fault, Outcome, Value};
+use crate::cel::eval::{Evaluated, RuntimeError, Value};
 
 pub const FUNCTIONS: &[Function] = &[
     define(&["quantity(string) -> Quantity"], Price::Parse, |call| {
         let text = call.text(0)?;
         Quantity::parse(text)
             .map(|quantity| Value::Quantity(quantity.into(), false))
-            .ok_or_else(|| Fault::not("a quantity"))
+            .ok_or_else(|| RuntimeError::not("a quantity"))
     }),
     define(&["isQuantity(string) -> bool"], Price::Parse, |call| Ok(Quantity::parse(call.text(0)?).is_some().into())),
     define(&["sign(Quantity) -> int"], Price::Step, |call| Ok(Value::Int(quantity(call, 0)?.digits.cmp(&0) as i64))),
@@ -20,7 +20,7 @@ pub const FUNCTIONS: &[Function] = &[
         quantity(call, 0)?
             .as_integer()
             .map(Value::Int)
-            .ok_or_else(|| Fault::other("the quantity is not held as an int"))
+            .ok_or_else(|| RuntimeError::other("the quantity is not held as an int"))
     }),
     define(&["Quantity.asApproximateFloat() -> double"], Price::Step, |call| {
         Ok(Value::Double(quantity(call, 0)?.as_double()))
@@ -139,8 +139,8 @@ impl Quantity {
     }
 }
 
-fn quantity(call: &Call<'_, '_>, index: usize) -> Outcome<Quantity> {
-    if let Value::Quantity(quantity, _) = call.arg(index)? { Ok(**quantity) } else { Err(Fault::WrongType) }
+fn quantity(call: &Call<'_, '_>, index: usize) -> Evaluated<Quantity> {
+    if let Value::Quantity(quantity, _) = call.arg(index)? { Ok(**quantity) } else { Err(RuntimeError::WrongType) }
 }
 
 fn split_digits(text: &str) -> (&str, &str) {

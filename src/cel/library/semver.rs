@@ -4,11 +4,11 @@ use semver::Version;
 
 use super::price::Price;
 use super::{Call, Function, define};
-use crate::cel::eval::{Fault, Outcome, Value};
+use crate::cel::eval::{Evaluated, RuntimeError, Value};
 
 pub const FUNCTIONS: &[Function] = &[
     define(&["semver(string) -> Semver", "semver(string, bool) -> Semver"], Price::Parse, |call| {
-        read(call)?.map(|version| Value::Semver(version.into())).ok_or_else(|| Fault::not("a semantic version"))
+        read(call)?.map(|version| Value::Semver(version.into())).ok_or_else(|| RuntimeError::not("a semantic version"))
     }),
     define(&["isSemver(string) -> bool", "isSemver(string, bool) -> bool"], Price::Parse, |call| {
         Ok(read(call)?.is_some().into())
@@ -44,11 +44,11 @@ fn normalize(text: &str) -> Option<String> {
     Some(parts.join("."))
 }
 
-fn read(call: &Call<'_, '_>) -> Outcome<Option<Version>> {
+fn read(call: &Call<'_, '_>) -> Evaluated<Option<Version>> {
     let (text, is_lenient) = (call.text(0)?, call.args.get(1).map_or(Ok(false), Value::as_bool)?);
     Ok(if is_lenient { normalize(text).and_then(|text| parse(&text)) } else { parse(text) })
 }
 
-fn version<'c>(call: &Call<'_, 'c>, index: usize) -> Outcome<&'c Version> {
-    if let Value::Semver(version) = call.arg(index)? { Ok(version) } else { Err(Fault::WrongType) }
+fn version<'c>(call: &Call<'_, 'c>, index: usize) -> Evaluated<&'c Version> {
+    if let Value::Semver(version) = call.arg(index)? { Ok(version) } else { Err(RuntimeError::WrongType) }
 }

@@ -5,7 +5,7 @@
 
 use super::{Function, Overload};
 use crate::cel::types::Type;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
 pub const TYPE_PARAMETERS: [&str; 2] = ["A", "B"];
 
@@ -36,7 +36,7 @@ const SIMPLE_TYPES: [Type; 15] = [
     Type::Format,
 ];
 
-pub fn expand(function: &Function, since: Release) -> Vec<Overload> {
+pub fn expand(function: &Function, since: KubeVersion) -> Vec<Overload> {
     let mut overloads = Vec::new();
     for &text in function.signatures {
         let class = CLASSES.iter().find(|(name, _)| text.contains(name));
@@ -55,7 +55,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn overloads(mut self, function: &Function, since: Release) -> Option<Vec<Overload>> {
+    fn overloads(mut self, function: &Function, since: KubeVersion) -> Option<Vec<Overload>> {
         let receiver = self.receiver();
         let is_method = receiver.is_some();
         let (names, _) = self.rest.split_once('(')?;
@@ -132,7 +132,8 @@ mod tests {
     fn reads_every_signature() {
         for function in LIBRARIES.iter().flat_map(|(_, functions)| *functions) {
             for &rest in function.signatures {
-                let overloads = Reader { rest, member: &Type::Int }.overloads(function, Release::OLDEST).expect(rest);
+                let overloads =
+                    Reader { rest, member: &Type::Int }.overloads(function, KubeVersion::OLDEST).expect(rest);
                 let mut namespaces = overloads.iter().filter_map(|overload| overload.name.split_once('.'));
                 assert!(namespaces.all(|(namespace, _)| is_namespace(namespace)), "{rest}");
             }

@@ -2,7 +2,7 @@
 
 use super::price::Price;
 use super::{Call, Function, define, printf};
-use crate::cel::eval::{Fault, List, Outcome, Value};
+use crate::cel::eval::{Evaluated, List, RuntimeError, Value};
 use crate::pattern::Pattern;
 
 pub const STANDARD: &[Function] = &[
@@ -59,40 +59,40 @@ pub const FORMATTING: &[Function] = &[
 ];
 
 /// Where a character starts, or where the text ends.
-fn byte_offset(text: &str, position: i64) -> Outcome<usize> {
+fn byte_offset(text: &str, position: i64) -> Evaluated<usize> {
     let mut starts = text.char_indices().map(|(start, _)| start).chain([text.len()]);
     usize::try_from(position).ok().and_then(|position| starts.nth(position)).ok_or_else(|| outside(position))
 }
 
-fn outside(position: i64) -> Fault {
-    Fault::other(format!("position {position} is outside the string"))
+fn outside(position: i64) -> RuntimeError {
+    RuntimeError::other(format!("position {position} is outside the string"))
 }
 
 /// A count that is unlimited if it is negative or left out.
-fn limit(call: &Call<'_, '_>, index: usize) -> Outcome<usize> {
+fn limit(call: &Call<'_, '_>, index: usize) -> Evaluated<usize> {
     Ok(call.optional_int(index)?.and_then(|count| count.try_into().ok()).unwrap_or(usize::MAX))
 }
 
-fn list_of<'a, 't>(call: &Call<'a, '_>, parts: impl Iterator<Item = &'t str>) -> Outcome<Value<'a>> {
+fn list_of<'a, 't>(call: &Call<'a, '_>, parts: impl Iterator<Item = &'t str>) -> Evaluated<Value<'a>> {
     let parts: Vec<&str> = parts.collect();
     List::reserve(parts.len(), call.meter)?;
     Value::list(parts.into_iter().map(Value::text).collect())
 }
 
-fn char_at<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn char_at<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let text = call.text(0)?;
     let rest = &text[byte_offset(text, call.int(1)?)?..];
     Ok(Value::text(rest.chars().take(1).collect::<String>()))
 }
 
-fn substring<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn substring<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let text = call.text(0)?;
     let start = byte_offset(text, call.int(1)?)?;
     let end = call.optional_int(2)?.map_or(Ok(text.len()), |end| byte_offset(text, end))?;
-    text.get(start..end).map(Value::text).ok_or_else(|| Fault::other("the substring ends before it starts"))
+    text.get(start..end).map(Value::text).ok_or_else(|| RuntimeError::other("the substring ends before it starts"))
 }
 
-fn index_of<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn index_of<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let (text, part, from) = (call.text(0)?, call.text(1)?, call.optional_int(2)?);
     let start = match from {
         Some(from) if part.is_empty() => return Ok(Value::Int(from)),
@@ -113,13 +113,13 @@ fn index_of<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
     Ok(found.map_or(Value::Int(-1), |found| Value::count(text[..found].chars().count())))
 }
 
-fn replace<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn replace<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let (text, old, new, most) = (call.text(0)?, call.text(1)?, call.text(2)?, limit(call, 3)?);
     call.meter.work_on_text(text.matches(old).take(most).count().saturating_mul(new.len()))?;
     Ok(Value::text(text.replacen(old, new, most)))
 }
 
-fn split<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn split<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let (text, separator, most) = (call.text(0)?, call.text(1)?, limit(call, 2)?);
     if !separator.is_empty() || most == 0 {
         return list_of(call, text.splitn(most, separator));
@@ -127,18 +127,18 @@ fn split<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
     list_of(call, text.splitn(most.saturating_add(1), "").filter(|part| !part.is_empty()))
 }
 
-fn join<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn join<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let (items, separator) = (call.items(0)?, call.args.get(1).map_or(Ok(""), Value::as_str)?);
-    let parts = items.iter().map(Value::as_str).collect::<Outcome<Vec<_>>>()?;
+    let parts = items.iter().map(Value::as_str).collect::<Evaluated<Vec<_>>>()?;
     call.meter.work_on_text(parts.iter().map(|part| part.len() + separator.len()).sum())?;
     Ok(Value::text(parts.join(separator)))
 }
 
-fn matches<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
+fn matches<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     Ok(pattern(call)?.is_match(call.text(0)?).into())
 }
 
-fn pattern(call: &Call<'_, '_>) -> Outcome<Pattern> {
+fn pattern(call: &Call<'_, '_>) -> Evaluated<Pattern> {
     /// Building a matcher is the work of about this many steps.
     const BUILDING: usize = 500;
     let (text, source) = (call.text(0)?, call.text(1)?);
@@ -147,5 +147,5 @@ fn pattern(call: &Call<'_, '_>) -> Outcome<Pattern> {
         return Ok(pattern.clone());
     }
     call.meter.work(BUILDING + source.len())?;
-    Pattern::parse(source).map_err(|_| Fault::not("a regular expression"))
+    Pattern::parse(source).map_err(|_| RuntimeError::not("a regular expression"))
 }

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::price::Price;
 use super::{Call, Function, define};
-use crate::cel::eval::{Fault, Outcome, Value};
+use crate::cel::eval::{Evaluated, RuntimeError, Value};
 use crate::format;
 
 pub const SECOND: i64 = 1_000_000_000;
@@ -55,10 +55,10 @@ impl Instant {
     }
 
     /// What `timestamp()` takes: the zone is needed, but the hour may have one digit.
-    pub fn parse(text: &str) -> Outcome<Self> {
+    pub fn parse(text: &str) -> Evaluated<Self> {
         let padded = if text.as_bytes().get(12) == Some(&b':') { text.replacen('T', "T0", 1) } else { text.to_owned() };
         let instant = Self::of_date_time(&padded).filter(|_| without_zone(text) != text);
-        let instant = instant.ok_or_else(|| Fault::not("a timestamp"))?;
+        let instant = instant.ok_or_else(|| RuntimeError::not("a timestamp"))?;
         instant.moved_to(instant.nanoseconds())
     }
 
@@ -77,8 +77,8 @@ impl Instant {
         Some(Self { seconds, nanosecond: nanoseconds.rem_euclid(SECOND.into()).try_into().ok()?, ..self })
     }
 
-    pub fn moved_to(self, nanoseconds: i128) -> Outcome<Self> {
-        self.at(nanoseconds).filter(|moved| RANGE.contains(&moved.seconds)).ok_or(Fault::Overflow)
+    pub fn moved_to(self, nanoseconds: i128) -> Evaluated<Self> {
+        self.at(nanoseconds).filter(|moved| RANGE.contains(&moved.seconds)).ok_or(RuntimeError::Overflow)
     }
 
     /// Since 1970.
@@ -95,7 +95,7 @@ impl Instant {
         self.seconds == *RANGE.start() && self.nanosecond == 0
     }
 
-    pub fn spell(self) -> Outcome<String> {
+    pub fn spell(self) -> Evaluated<String> {
         let (clock, minutes) = (self.clock(self.offset.into())?, self.offset.abs() / 60);
         let sign = if self.offset < 0 { '-' } else { '+' };
         Ok(if minutes == 0 {
@@ -106,9 +106,9 @@ impl Instant {
     }
 
     /// What a clock shows that is this many seconds ahead of UTC.
-    fn clock(self, offset: i64) -> Outcome<DateTime> {
+    fn clock(self, offset: i64) -> Evaluated<DateTime> {
         let since_1970 = SignedDuration::new(self.seconds + offset, self.nanosecond);
-        date(1970, 1, 1).at(0, 0, 0, 0).checked_add(since_1970).map_err(|_| Fault::Overflow)
+        date(1970, 1, 1).at(0, 0, 0, 0).checked_add(since_1970).map_err(|_| RuntimeError::Overflow)
     }
 
     /// The offset of a zone, given by its name or as hours and minutes.
@@ -132,13 +132,13 @@ fn without_zone(text: &str) -> &str {
     text[time..].find(['Z', '+', '-']).map_or(text, |zone| &text[..time + zone])
 }
 
-fn part_of_timestamp<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
-    let Value::Timestamp(instant) = *call.arg(0)? else { return Err(Fault::WrongType) };
+fn part_of_timestamp<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
+    let Value::Timestamp(instant) = *call.arg(0)? else { return Err(RuntimeError::WrongType) };
     // A zone can carry the last hours of 9999 into a year that jiff lacks.
     let cycles = i64::from(instant.seconds > RANGE.end() - CYCLE);
     let instant = Instant { seconds: instant.seconds - cycles * CYCLE, ..instant };
     let zone = call.args.get(1).map_or(Ok(""), Value::as_str)?;
-    let clock = instant.clock(instant.offset_in(zone).ok_or_else(|| Fault::not("a time zone"))?)?;
+    let clock = instant.clock(instant.offset_in(zone).ok_or_else(|| RuntimeError::not("a time zone"))?)?;
     Ok(Value::Int(match call.name {
         "getFullYear" => i64::from(clock.year()) + cycles * 400,
         "getMonth" => (clock.month() - 1).into(),
@@ -153,8 +153,8 @@ fn part_of_timestamp<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
     }))
 }
 
-fn length_of_duration<'a>(call: &Call<'a, '_>) -> Outcome<Value<'a>> {
-    let Value::Duration(length) = *call.arg(0)? else { return Err(Fault::WrongType) };
+fn length_of_duration<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
+    let Value::Duration(length) = *call.arg(0)? else { return Err(RuntimeError::WrongType) };
     let unit = match call.name {
         "getHours" => 3600 * SECOND,
         "getMinutes" => 60 * SECOND,

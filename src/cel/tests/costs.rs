@@ -28,18 +28,18 @@ fn estimates_as_the_server_does() {
 
 #[test]
 fn estimates_differ_between_releases() {
-    for (rule, release, before, after) in [
+    for (rule, kube_version, before, after) in [
         ("isQuantity(self.name)", 30, Some(3), 42),
         ("self.tags.map(tag, tag).all(tag, true)", 30, None, 174),
         ("quantity(self.name) == quantity(self.name)", 32, None, 85),
         ("dyn(self.name).contains('a')", 33, None, 43),
         ("self.?count == self.?count", 33, None, 5),
     ] {
-        let cost = |release| {
-            Some(environment(release).compile(rule).unwrap().estimated_cost(&mut as_declared))
+        let cost = |kube_version| {
+            Some(environment(kube_version).compile(rule).unwrap().estimated_cost(&mut as_declared))
                 .filter(|cost| *cost < 1 << 50)
         };
-        assert_eq!((cost(release - 1), cost(release)), (before, Some(after)), "{rule}");
+        assert_eq!((cost(kube_version - 1), cost(kube_version)), (before, Some(after)), "{rule}");
     }
 }
 
@@ -68,9 +68,9 @@ fn charges_a_run_as_the_server_does() {
 
 #[test]
 fn reckons_a_nested_list_by_the_last_field_read_beside_it() {
-    let cost = |release| {
+    let cost = |kube_version| {
         let rule = "self.ports.all(port, port.hosts.all(host, port.name == ''))";
-        environment(release).compile(rule).unwrap().estimated_cost(&mut as_declared)
+        environment(kube_version).compile(rule).unwrap().estimated_cost(&mut as_declared)
     };
     // Each host costs 5. There are 10, but from 1.33 as many as the name has bytes.
     assert_eq!((cost(31), cost(34)), (3 + 10 * (6 + 10 * 5), 3 + 10 * (6 + 80 * 5)));

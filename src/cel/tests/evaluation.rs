@@ -43,7 +43,7 @@ fn a_deciding_term_outweighs_a_fault() {
 
 #[test]
 fn fails_where_the_server_does() {
-    assert_eq!(run("self.backup.team == '' || false").result, Err(Fault::Missing("backup".into())));
+    assert_eq!(run("self.backup.team == '' || false").result, Err(RuntimeError::Missing("backup".into())));
     let rules = "
         9223372036854775807 + self.count > 0
         -9223372036854775808 % -1 == 0

@@ -8,7 +8,7 @@ fn nest(before: &str, core: &str, after: &str, times: usize) -> String {
 }
 
 /// Takes a rule through every stage on the smallest stack that crdgate's threads have.
-fn exercise(rule: String) -> Result<Result<bool, Fault>, Problem> {
+fn exercise(rule: String) -> Result<Result<bool, RuntimeError>, Problem> {
     let stages = move || {
         let program = environment(35).compile(&rule).map_err(|error| error.problem)?;
         program.estimated_cost(&mut as_declared);
@@ -70,10 +70,10 @@ fn stops_values_that_explode() {
         "lists.range(9223372036854775807).size() > 0".to_owned(),
         nest("[1, 2, 3, 4].all(a, ", "true", ")", 30) + " || true",
     ] {
-        assert_eq!(exercise(rule.clone()), Ok(Err(Fault::OverBudget)), "{rule}");
+        assert_eq!(exercise(rule.clone()), Ok(Err(RuntimeError::OverBudget)), "{rule}");
     }
     let deep = nest("", "[1]", ".map(a, dyn([[[[[[[[a]]]]]]]]))", 200) + ".size() > 0";
-    assert!(matches!(exercise(deep), Ok(Err(Fault::Other(_)))));
+    assert!(matches!(exercise(deep), Ok(Err(RuntimeError::Other(_)))));
 }
 
 /// Expressions that parse. Operands are `dyn`, so that most get past the checker with any values.
@@ -108,7 +108,7 @@ fn survives_random_rules() {
             match environment.compile(&rule) {
                 Ok(program) => {
                     let run = program.test(&sample, None);
-                    prop_assert_eq!(run.cost > 1_000_000, run.result == Err(Fault::OverBudget));
+                    prop_assert_eq!(run.cost > 1_000_000, run.result == Err(RuntimeError::OverBudget));
                     prop_assert!(program.estimated_cost(&mut |_| 0) <= program.estimated_cost(&mut as_declared));
                 }
                 Err(error) => prop_assert!(rule.get(error.span).is_some()),

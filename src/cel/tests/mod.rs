@@ -20,7 +20,7 @@ fn object<const N: usize>(properties: [(&str, Arc<Declared>); N]) -> Arc<Declare
     sized(Form::Object(properties.into_iter().map(|(name, ty)| (name.to_owned(), ty)).collect()), 0)
 }
 
-fn environment(release: u16) -> Environment {
+fn environment(kube_version: u16) -> Environment {
     let (text, int) = (|size| sized(Form::String, size), || sized(Form::Int, 0));
     let list = |item, kind| sized(Form::List(item, kind), 10);
     let port = object([("name", text(80)), ("number", int()), ("hosts", list(text(40), ListKind::Atomic))]);
@@ -41,7 +41,7 @@ fn environment(release: u16) -> Environment {
         ("namespace", text(80)),
         ("max-surge", int()),
     ]);
-    Environment { root, release: Release(release), optional_old_self: false, is_stored: false }
+    Environment { root, kube_version: KubeVersion(kube_version), optional_old_self: false, is_stored: false }
 }
 
 fn as_declared(declared: &Declared) -> u64 {

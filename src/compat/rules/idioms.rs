@@ -1,8 +1,8 @@
 //! Two things that rules often say at length: how many of some conditions hold, and that items differ.
 
-use super::outcomes::Outcomes;
 use super::place::Scope;
 use super::predicate::{ordered, orderings};
+use super::truth::Truth;
 use crate::cel::ast::{Expr, Kind as Syntax, Literal, Macro, MacroKind, Operator};
 use crate::cel::unescape;
 use crate::compat::claim::{Claim, Fact};
@@ -15,7 +15,7 @@ const MOST_CONDITIONS: usize = 32;
 const LARGEST_COUNT: usize = 2;
 
 /// `[has(self.a), has(self.b)].filter(x, x).size() <= 1`, `(has(self.a) ? 1 : 0) + … == 1` and `[…].exists_one(x, x)`.
-pub fn counting<'a>(expr: &'a Expr, translate: impl Fn(&'a Expr) -> Outcomes<'a>) -> Option<Outcomes<'a>> {
+pub fn counting<'a>(expr: &'a Expr, translate: impl Fn(&'a Expr) -> Truth<'a>) -> Option<Truth<'a>> {
     let (conditions, accepted, count) = match &expr.kind {
         Syntax::Macro(call) if call.kind == MacroKind::ExistsOne => (listed(call)?, orderings(Operator::Equal)?, 1),
         Syntax::Binary(operator, left, right) => (counted(left)?, orderings(*operator)?, small_integer(right)?),
@@ -24,12 +24,12 @@ pub fn counting<'a>(expr: &'a Expr, translate: impl Fn(&'a Expr) -> Outcomes<'a>
     if conditions.len() > MOST_CONDITIONS || count > LARGEST_COUNT {
         return None;
     }
-    let conditions: Vec<Outcomes<'a>> = conditions.into_iter().map(translate).collect();
+    let conditions: Vec<Truth<'a>> = conditions.into_iter().map(translate).collect();
     let is_defined =
         Claim::all(conditions.iter().map(|condition| Claim::any([condition.is(true), condition.is(false)])));
     let truths: Vec<Claim<'a>> = conditions.iter().map(|condition| condition.is(true)).collect();
     let test = ordered(accepted, !Claim::at_least(count, &truths), Claim::at_least(count + 1, &truths));
-    Some(Outcomes::from_fn(|truth| Claim::all([is_defined.clone(), test.clone().when(truth)])))
+    Some(Truth::from_fn(|truth| Claim::all([is_defined.clone(), test.clone().when(truth)])))
 }
 
 /// The conditions whose true ones `expr` counts.
@@ -71,9 +71,9 @@ fn is_variable(expr: &Expr, variable: &str) -> bool {
 }
 
 /// `list.all(a, list.exists_one(b, a.key == b.key && …))`, or with `a == b`.
-pub fn distinctness<'a>(outer: &'a Macro, scope: &Scope<'a, '_>) -> Option<Outcomes<'a>> {
+pub fn distinctness<'a>(outer: &'a Macro, scope: &Scope<'a, '_>) -> Option<Truth<'a>> {
     let Syntax::Macro(inner) = &outer.body.kind else { return None };
-    let list = scope.place(&outer.range).filter(|list| list.schema.declared == Some(Type::Array))?;
+    let list = scope.place(&outer.range).filter(|list| list.schema.r#type == Some(Type::Array))?;
     let is_idiom = (outer.kind, inner.kind) == (MacroKind::All, MacroKind::ExistsOne)
         && outer.range == inner.range
         && (outer.second.is_none() && inner.second.is_none() && outer.variable != inner.variable)
@@ -95,7 +95,7 @@ pub fn distinctness<'a>(outer: &'a Macro, scope: &Scope<'a, '_>) -> Option<Outco
         _ => return None,
     };
     let differ = Claim::from(Fact::Unique(list.schema, list_type));
-    Some(Outcomes::from_fn(|truth| list.holds(Claim::all([Claim::is(Kind::Array), differ.clone().when(truth)]))))
+    Some(Truth::from_fn(|truth| list.holds(Claim::all([Claim::is(Kind::Array), differ.clone().when(truth)]))))
 }
 
 /// For `a.key == b.key` the key, and for `a == b` none.
@@ -117,6 +117,6 @@ fn compared_field(term: &Expr, outer: &Macro, inner: &Macro) -> Option<Option<St
 
 /// A scalar for which CEL's equality is JSON's.
 fn is_compared_as_written(schema: &Schema) -> bool {
-    let is_scalar = matches!(schema.declared, Some(Type::String | Type::Integer | Type::Boolean));
+    let is_scalar = matches!(schema.r#type, Some(Type::String | Type::Integer | Type::Boolean));
     is_scalar && !schema.is_nullable && super::predicate::is_plain(schema)
 }

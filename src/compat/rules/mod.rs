@@ -2,10 +2,10 @@
 
 mod fingerprint;
 mod idioms;
-mod outcomes;
 mod place;
 mod predicate;
 mod translate;
+mod truth;
 
 use serde_json::Value;
 
@@ -81,7 +81,7 @@ impl<'a> Rule<'a> {
     }
 
     fn claims(self, scope: &Scope<'a, '_>, test: impl Fn(&Value) -> bool + 'a) -> [Claim<'a>; 2] {
-        [translate::outcomes(self.expr, scope).is_true, Fact::Test(Box::new(test), Some(self.expr)).into()]
+        [translate::truth(self.expr, scope).is_true, Fact::Test(Box::new(test), Some(self.expr)).into()]
     }
 
     fn passes(&self, value: &Value, previous: Option<&Value>) -> bool {

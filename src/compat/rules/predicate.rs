@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::fingerprint;
-use super::outcomes::Outcomes;
 use super::place::{Place, Scope};
+use super::truth::Truth;
 use crate::cel::ast::{Expr, Kind as Syntax, Literal, Operator};
 use crate::compat::claim::{Claim, Fact, Tests};
 use crate::compat::keywords::limits;
@@ -19,12 +19,12 @@ use crate::schema::{Schema, Type};
 const LARGEST_CONSTANT: u64 = 1 << 53;
 
 /// A field, and what `orValue` puts in its place if it is absent.
-struct Subject<'a> {
+struct Operand<'a> {
     place: Place<'a>,
     fallback: Option<Value>,
 }
 
-pub fn outcomes<'a>(expr: &'a Expr, scope: &Scope<'a, '_>) -> Option<Outcomes<'a>> {
+pub fn truth<'a>(expr: &'a Expr, scope: &Scope<'a, '_>) -> Option<Truth<'a>> {
     match &expr.kind {
         Syntax::Has { operand, field } => {
             let object = scope.place(operand)?;
@@ -38,13 +38,13 @@ pub fn outcomes<'a>(expr: &'a Expr, scope: &Scope<'a, '_>) -> Option<Outcomes<'a
         }
         Syntax::Call { target: Some(target), name, .. } if name == "hasValue" => {
             let place = scope.any_place(target).filter(Place::is_optional)?;
-            Some(Outcomes { is_true: place.is_present(), is_false: place.is_empty() })
+            Some(Truth { is_true: place.is_present(), is_false: place.is_empty() })
         }
         Syntax::Call { name, .. } if name != "orValue" => match expr.children().collect::<Vec<_>>()[..] {
-            [text, argument] => text_test(&Subject::of(text, scope)?, name, argument.as_str()?),
+            [text, argument] => text_test(&Operand::of(text, scope)?, name, argument.as_str()?),
             _ => None,
         },
-        _ => Subject::of(expr, scope)?.test(Claim::is(Kind::Boolean), &Claim::among([true.into()])),
+        _ => Operand::of(expr, scope)?.test(Claim::is(Kind::Boolean), &Claim::among([true.into()])),
     }
 }
 
@@ -61,7 +61,7 @@ pub fn orderings(operator: Operator) -> Option<[bool; 3]> {
     })
 }
 
-impl<'a> Subject<'a> {
+impl<'a> Operand<'a> {
     fn of(expr: &Expr, scope: &Scope<'a, '_>) -> Option<Self> {
         let subject = match &expr.kind {
             Syntax::Call { target: Some(target), name, args } if name == "orValue" => Self {
@@ -74,8 +74,8 @@ impl<'a> Subject<'a> {
     }
 
     /// A test that is defined for the values in `domain`, and an error for others.
-    fn test(&self, domain: Claim<'a>, test: &Claim<'a>) -> Option<Outcomes<'a>> {
-        Some(Outcomes::from_fn(|truth| {
+    fn test(&self, domain: Claim<'a>, test: &Claim<'a>) -> Option<Truth<'a>> {
+        Some(Truth::from_fn(|truth| {
             let claim = Claim::all([domain.clone(), test.clone().when(truth)]);
             let by_fallback = self
                 .fallback
@@ -108,25 +108,25 @@ fn constant(expr: &Expr) -> Option<Value> {
     }
 }
 
-fn presence<'a>(object: &Place<'a>, field: &Place<'a>) -> Outcomes<'a> {
-    Outcomes { is_true: field.is_present(), is_false: Claim::all([object.is_present(), !field.is_present()]) }
+fn presence<'a>(object: &Place<'a>, field: &Place<'a>) -> Truth<'a> {
+    Truth { is_true: field.is_present(), is_false: Claim::all([object.is_present(), !field.is_present()]) }
 }
 
-fn membership<'a>(member: &Expr, whole: &Expr, scope: &Scope<'a, '_>) -> Option<Outcomes<'a>> {
+fn membership<'a>(member: &Expr, whole: &Expr, scope: &Scope<'a, '_>) -> Option<Truth<'a>> {
     if let Some(Value::Array(values)) = constant(whole) {
-        return Subject::of(member, scope)?.test(Claim::constant(true), &Claim::among(values));
+        return Operand::of(member, scope)?.test(Claim::constant(true), &Claim::among(values));
     }
     let (value, place) = (constant(member).filter(|value| !value.is_array())?, scope.place(whole)?);
-    match place.schema.declared? {
+    match place.schema.r#type? {
         Type::Array if is_plain(item_schema(place.schema)) => {
-            Subject { place, fallback: None }.test(Claim::is(Kind::Array), &Claim::some_item(Claim::among([value])))
+            Operand { place, fallback: None }.test(Claim::is(Kind::Array), &Claim::some_item(Claim::among([value])))
         }
         Type::Object => Some(presence(&place, &place.clone().field(value.as_str()?, false)?)),
         _ => None,
     }
 }
 
-fn comparison<'a>(left: &Expr, accepted: [bool; 3], right: &Expr, scope: &Scope<'a, '_>) -> Option<Outcomes<'a>> {
+fn comparison<'a>(left: &Expr, accepted: [bool; 3], right: &Expr, scope: &Scope<'a, '_>) -> Option<Truth<'a>> {
     let [less, equal, greater] = accepted;
     let is_equality = less == greater;
     let operands: Vec<&Expr> = left.children().collect();
@@ -140,12 +140,12 @@ fn comparison<'a>(left: &Expr, accepted: [bool; 3], right: &Expr, scope: &Scope<
             _ => return None,
         };
         let differs = Claim::from(Fact::Matches(Pattern::parse(other_case).ok()?));
-        return Subject::of(text, scope)?.test(Claim::is(Kind::String), &differs.when(!equal));
+        return Operand::of(text, scope)?.test(Claim::is(Kind::String), &differs.when(!equal));
     }
     let value = constant(right).filter(|value| !value.is_array())?;
     match (&left.kind, &operands[..]) {
         (Syntax::Call { name, .. }, [sized]) if name == "size" => {
-            let subject = Subject::of(sized, scope).filter(|subject| subject.place.schema.properties.is_empty())?;
+            let subject = Operand::of(sized, scope).filter(|subject| subject.place.schema.properties.is_empty())?;
             let (size, context) = (value.as_u64()?, subject.place.schema);
             let at_least = |size: u64| Claim::from(Fact::SizeAtLeast(size, context));
             let domain = Claim::any([Kind::String, Kind::Array, Kind::Object].map(Claim::is));
@@ -154,9 +154,9 @@ fn comparison<'a>(left: &Expr, accepted: [bool; 3], right: &Expr, scope: &Scope<
         (Syntax::Binary(Operator::Remainder, ..), [number, divisor]) if is_equality && value == 0 => {
             let factor = constant(divisor)?.as_i64().filter(|factor| *factor > 0)?;
             let divides = Claim::all(limits(Limits { multiple_of: Some(factor as f64), ..Limits::default() }));
-            Subject::of(number, scope)?.test(Claim::is(Kind::Integer), &divides.when(equal))
+            Operand::of(number, scope)?.test(Claim::is(Kind::Integer), &divides.when(equal))
         }
-        _ if is_equality => Subject::of(left, scope)?.test(Claim::constant(true), &Claim::among([value]).when(equal)),
+        _ if is_equality => Operand::of(left, scope)?.test(Claim::constant(true), &Claim::among([value]).when(equal)),
         _ => {
             let limit = value.as_f64()?;
             let domain = Claim::any([Kind::Integer, Kind::Fraction].map(Claim::is));
@@ -175,7 +175,7 @@ fn comparison<'a>(left: &Expr, accepted: [bool; 3], right: &Expr, scope: &Scope<
             };
             let (below, above) =
                 (exact(is_under(limit.ceil()), is_under(limit)), exact(is_over(limit.floor()), is_over(limit)));
-            Subject::of(left, scope)?.test(domain, &ordered(accepted, below, above))
+            Operand::of(left, scope)?.test(domain, &ordered(accepted, below, above))
         }
     }
 }
@@ -186,7 +186,7 @@ pub fn ordered<'a>([less, equal, greater]: [bool; 3], below: Claim<'a>, above: C
     Claim::any(differing.map(|(_, claim)| claim)).when(!equal)
 }
 
-fn text_test<'a>(subject: &Subject<'a>, function: &str, argument: &str) -> Option<Outcomes<'a>> {
+fn text_test<'a>(subject: &Operand<'a>, function: &str, argument: &str) -> Option<Truth<'a>> {
     let literal = Pattern::quote(argument);
     let pattern = match function {
         "matches" => argument.to_owned(),

@@ -1,7 +1,7 @@
 //! The logic of an expression, as claims about when it is true and when it is false.
 
-use super::outcomes::Outcomes;
 use super::place::Scope;
+use super::truth::Truth;
 use super::{BEFORE, fingerprint, idioms, predicate};
 use crate::cel::ast::{Expr, Kind as Syntax, Literal, Macro, MacroKind, Operator};
 use crate::compat::claim::{Claim, Fact};
@@ -12,11 +12,11 @@ use crate::schema::Type;
 /// Each use of a part's outcomes walks it again, so a larger expression is taken whole, as opaque.
 const DEEPEST_LOGIC: usize = 12;
 
-pub fn outcomes<'a>(expr: &'a Expr, scope: &Scope<'a, '_>) -> Outcomes<'a> {
+pub fn truth<'a>(expr: &'a Expr, scope: &Scope<'a, '_>) -> Truth<'a> {
     nested(expr, scope, 0)
 }
 
-fn nested<'a>(expr: &'a Expr, scope: &Scope<'a, '_>, depth: usize) -> Outcomes<'a> {
+fn nested<'a>(expr: &'a Expr, scope: &Scope<'a, '_>, depth: usize) -> Truth<'a> {
     if depth > DEEPEST_LOGIC {
         return opaque(expr, scope);
     }
@@ -26,7 +26,7 @@ fn nested<'a>(expr: &'a Expr, scope: &Scope<'a, '_>, depth: usize) -> Outcomes<'
     }
     let part = |part: &'a Expr| nested(part, scope, depth + 1);
     match &expr.kind {
-        Syntax::Literal(Literal::Bool(value)) => Outcomes::from_fn(|truth| Claim::constant(*value == truth)),
+        Syntax::Literal(Literal::Bool(value)) => Truth::from_fn(|truth| Claim::constant(*value == truth)),
         Syntax::Not(operand) => part(operand).negated(),
         Syntax::And(terms) => conjunction(terms.iter().map(part).collect()),
         Syntax::Or(terms) => conjunction(terms.iter().map(|term| part(term).negated()).collect()).negated(),
@@ -42,12 +42,12 @@ fn nested<'a>(expr: &'a Expr, scope: &Scope<'a, '_>, depth: usize) -> Outcomes<'
         Syntax::Call { target: Some(target), name, .. }
             if name == "hasValue" && matches!(&target.kind, Syntax::Ident(name) if name == BEFORE) =>
         {
-            Outcomes::from_fn(|truth| Claim::constant(scope.optional_old_self == Some(truth)))
+            Truth::from_fn(|truth| Claim::constant(scope.optional_old_self == Some(truth)))
         }
         Syntax::Macro(call) => idioms::distinctness(call, scope)
             .or_else(|| quantified(call, scope, depth))
             .unwrap_or_else(|| opaque(expr, scope)),
-        _ => predicate::outcomes(expr, scope).unwrap_or_else(|| opaque(expr, scope)),
+        _ => predicate::truth(expr, scope).unwrap_or_else(|| opaque(expr, scope)),
     }
 }
 
@@ -60,15 +60,15 @@ fn is_logical(expr: &Expr) -> bool {
 }
 
 /// One false term makes `&&` false, even beside an error.
-fn conjunction(terms: Vec<Outcomes<'_>>) -> Outcomes<'_> {
-    Outcomes {
+fn conjunction(terms: Vec<Truth<'_>>) -> Truth<'_> {
+    Truth {
         is_true: Claim::all(terms.iter().map(|term| term.is(true))),
         is_false: Claim::any(terms.iter().map(|term| term.is(false))),
     }
 }
 
-fn select<'a>(condition: &Outcomes<'a>, then: &Outcomes<'a>, otherwise: &Outcomes<'a>) -> Outcomes<'a> {
-    Outcomes::from_fn(|truth| {
+fn select<'a>(condition: &Truth<'a>, then: &Truth<'a>, otherwise: &Truth<'a>) -> Truth<'a> {
+    Truth::from_fn(|truth| {
         Claim::any([
             Claim::all([condition.is(true), then.is(truth)]),
             Claim::all([condition.is(false), otherwise.is(truth)]),
@@ -77,19 +77,19 @@ fn select<'a>(condition: &Outcomes<'a>, then: &Outcomes<'a>, otherwise: &Outcome
 }
 
 /// `all` and `exists` over a list.
-fn quantified<'a>(call: &'a Macro, scope: &Scope<'a, '_>, depth: usize) -> Option<Outcomes<'a>> {
+fn quantified<'a>(call: &'a Macro, scope: &Scope<'a, '_>, depth: usize) -> Option<Truth<'a>> {
     // The outcome that takes every item: true for `all`, false for `exists`.
     let unanimous = match call.kind {
         MacroKind::All => true,
         MacroKind::Exists => false,
         _ => return None,
     };
-    let list = scope.place(&call.range).filter(|list| list.schema.declared == Some(Type::Array))?;
+    let list = scope.place(&call.range).filter(|list| list.schema.r#type == Some(Type::Array))?;
     if call.second.is_some() || item_schema(list.schema).is_nullable {
         return None;
     }
     let body = nested(&call.body, &scope.for_item(&call.variable, &list), depth + 1);
-    Some(Outcomes::from_fn(|truth| {
+    Some(Truth::from_fn(|truth| {
         let items =
             if truth == unanimous { Fact::EveryItem(body.is(truth)).into() } else { Claim::some_item(body.is(truth)) };
         list.holds(Claim::all([Claim::is(Kind::Array), items]))
@@ -98,7 +98,7 @@ fn quantified<'a>(call: &'a Macro, scope: &Scope<'a, '_>, depth: usize) -> Optio
 
 /// Nothing is known of the expression but that it needs the fields that it always reads, and that
 /// it comes out the same wherever it is written.
-fn opaque<'a>(expr: &'a Expr, scope: &Scope<'a, '_>) -> Outcomes<'a> {
+fn opaque<'a>(expr: &'a Expr, scope: &Scope<'a, '_>) -> Truth<'a> {
     let name = |part: &Expr| fingerprint::of(part, &|variable| scope.name_of(variable));
     let side = if is_altered(expr, scope.altered) { "new" } else { "" };
     let unknown = |what: &str, name: &str| Claim::from(Fact::Opaque(Some(format!("{side} {what} {name}"))));
@@ -114,7 +114,7 @@ fn opaque<'a>(expr: &'a Expr, scope: &Scope<'a, '_>) -> Outcomes<'a> {
             (unknown("less", &format!("{left} {right}")), unknown("less", &format!("{right} {left}")));
         let orderings = [[true, false], [false, false], [false, true]]
             .map(|[is_less, is_greater]| Claim::all([less.clone().when(is_less), greater.clone().when(is_greater)]));
-        return Outcomes::from_fn(|truth| {
+        return Truth::from_fn(|truth| {
             with_needs(Claim::any(
                 orderings.iter().zip(accepted).filter(|(_, accepts)| *accepts == truth).map(|(claim, _)| claim.clone()),
             ))
@@ -122,7 +122,7 @@ fn opaque<'a>(expr: &'a Expr, scope: &Scope<'a, '_>) -> Outcomes<'a> {
     }
     let name = name(expr);
     let (value, error) = (unknown("value", &name), unknown("error", &name));
-    Outcomes::from_fn(|truth| with_needs(Claim::all([value.clone().when(truth), !error.clone()])))
+    Truth::from_fn(|truth| with_needs(Claim::all([value.clone().when(truth), !error.clone()])))
 }
 
 /// An empty name stands for the value itself.

@@ -196,13 +196,13 @@ impl Editor {
     fn samples_for<'a>(&self, solver: &mut Solver<'a>, home: &'a Schema) -> Vec<Value> {
         let validity = solver.validity_of(home);
         let mut samples: Vec<Value> = Vec::new();
-        for guess in self.guesses().chain(home.choices.iter().take(MOST_HINTS).cloned()) {
+        for guess in self.guesses().chain(home.r#enum.iter().take(MOST_HINTS).cloned()) {
             let is_plain = kinds(home).any(|kind| kind == Kind::of(&guess));
             if is_plain && !samples.contains(&guess) && validity.allows(&guess, solver.tests) {
                 samples.push(guess);
             }
         }
-        if matches!(home.declared, Some(Type::Object | Type::Array)) {
+        if matches!(home.r#type, Some(Type::Object | Type::Array)) {
             return solver.solve(home, vec![validity]).into_iter().chain(samples).collect();
         }
         // A pattern or a bound may refuse every guess. Rules are left out of this, or it would come back here.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Miss, Outcome, Problem, Solver, letters};
+use super::{Miss, Problem, Solution, Solver, letters};
 use crate::compat::claim::{Claim, Fact, default_of, identity};
 use crate::compat::standard::item_schema;
 use crate::json::weight;
@@ -47,7 +47,7 @@ impl<'a> Draft<'_, 'a> {
 }
 
 impl<'a> Solver<'a> {
-    pub(super) fn list(&mut self, problem: &Problem<'a>) -> Outcome {
+    pub(super) fn list(&mut self, problem: &Problem<'a>) -> Solution {
         let mut draft =
             Draft { home: item_schema(problem.home), every: Vec::new(), unique: Vec::new(), items: Vec::new() };
         let (mut wanted, mut repeating) = (Vec::new(), Vec::new());
@@ -73,7 +73,7 @@ impl<'a> Solver<'a> {
         if draft.items.len() as u64 <= most { Ok(draft.items.into()) } else { Err(NO_LIST) }
     }
 
-    fn next_item(&mut self, draft: &Draft<'_, 'a>, claims: &[Claim<'a>]) -> Outcome {
+    fn next_item(&mut self, draft: &Draft<'_, 'a>, claims: &[Claim<'a>]) -> Solution {
         self.solve(draft.home, draft.claims_for_next(claims))
     }
 

@@ -20,7 +20,7 @@ use super::claim::{Claim, Fact, Tests};
 use super::kind::{Kind, kinds};
 use crate::format::{Solved, StringQuery};
 use crate::json::weight;
-use crate::pattern::Budget;
+use crate::pattern::SearchLimit;
 use crate::schema::Schema;
 pub use allowance::Allowance;
 use problem::Problem;
@@ -36,7 +36,7 @@ const LARGEST_VALUE: u64 = 1 << 20;
 const OUT_OF_STEPS: Miss = Miss::Unsure("the search for an object that it harms reached its limit");
 const TOO_LARGE: Miss = Miss::Unsure("an object that shows it would be too large to store");
 
-pub type Outcome = Result<Value, Miss>;
+pub type Solution = Result<Value, Miss>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Miss {
@@ -51,7 +51,7 @@ pub struct Solver<'a> {
     steps: usize,
     allowance: Allowance,
     depth: usize,
-    known: HashMap<(*const Schema, Vec<Claim<'a>>, Tests), Outcome>,
+    known: HashMap<(*const Schema, Vec<Claim<'a>>, Tests), Solution>,
     known_weight: usize,
     validity: HashMap<*const Schema, Claim<'a>>,
 }
@@ -63,7 +63,7 @@ impl<'a> Solver<'a> {
     }
 
     /// A value that `home` accepts and keeps whole, and for which `claims` hold.
-    pub fn answer(&mut self, home: &'a Schema, mut claims: Vec<Claim<'a>>) -> Outcome {
+    pub fn answer(&mut self, home: &'a Schema, mut claims: Vec<Claim<'a>>) -> Solution {
         let granted = self.allowance.for_next_question();
         self.steps = granted;
         self.spend(1)?;
@@ -83,7 +83,7 @@ impl<'a> Solver<'a> {
     }
 
     /// Likewise for a schema that is made up for one question, on the same budget.
-    pub fn answer_apart<'b>(&mut self, home: &'b Schema, claims: Vec<Claim<'b>>) -> Outcome {
+    pub fn answer_apart<'b>(&mut self, home: &'b Schema, claims: Vec<Claim<'b>>) -> Solution {
         let mut apart = Solver::new(self.allowance);
         let outcome = apart.answer(home, claims);
         self.allowance = apart.allowance;
@@ -104,7 +104,7 @@ impl<'a> Solver<'a> {
         if self.steps == 0 { Err(OUT_OF_STEPS) } else { Ok(()) }
     }
 
-    fn solve(&mut self, home: &'a Schema, claims: Vec<Claim<'a>>) -> Outcome {
+    fn solve(&mut self, home: &'a Schema, claims: Vec<Claim<'a>>) -> Solution {
         let key = (std::ptr::from_ref(home), claims, self.tests);
         if let Some(outcome) = self.known.get(&key).cloned() {
             self.spend(outcome.as_ref().map_or(1, weight))?;
@@ -118,7 +118,7 @@ impl<'a> Solver<'a> {
         outcome
     }
 
-    fn search(&mut self, mut problem: Problem<'a>, claims: &[Claim<'a>]) -> Outcome {
+    fn search(&mut self, mut problem: Problem<'a>, claims: &[Claim<'a>]) -> Solution {
         self.spend(1)?;
         let is_consistent = claims.iter().try_for_each(|claim| problem.add(claim));
         self.spend(problem.facts.len() + problem.choices.iter().map(Vec::len).sum::<usize>())?;
@@ -136,7 +136,7 @@ impl<'a> Solver<'a> {
     }
 
     /// A value for the problem's facts, whatever its choices.
-    fn least_value(&mut self, problem: &Problem<'a>) -> Outcome {
+    fn least_value(&mut self, problem: &Problem<'a>) -> Solution {
         let listed = problem.facts.iter().find_map(|claim| match &*claim.fact {
             Fact::Among(values) if claim.is_affirmed => Some(values),
             _ => None,
@@ -160,7 +160,7 @@ impl<'a> Solver<'a> {
     }
 
     /// The first candidate that meets the facts. The caller knows whether they are all that there is.
-    fn first_fitting(&mut self, problem: &Problem<'a>, candidates: impl IntoIterator<Item = Value>) -> Outcome {
+    fn first_fitting(&mut self, problem: &Problem<'a>, candidates: impl IntoIterator<Item = Value>) -> Solution {
         let steps = |claim: &Claim<'a>| 1 + if let Fact::Among(values) = &*claim.fact { values.len() / 32 } else { 0 };
         let steps_each = problem.facts.iter().map(steps).sum();
         for candidate in candidates {
@@ -172,7 +172,7 @@ impl<'a> Solver<'a> {
         Err(Miss::Impossible)
     }
 
-    fn string(&mut self, problem: &Problem<'a>) -> Outcome {
+    fn string(&mut self, problem: &Problem<'a>) -> Solution {
         let mut query = StringQuery::default();
         for claim in &problem.facts {
             match (&*claim.fact, claim.is_affirmed) {
@@ -187,7 +187,7 @@ impl<'a> Solver<'a> {
         (query.min_chars, query.max_chars) = problem.size_range()?;
         let automata = query.matching.len() + query.not_matching.len() + query.formats.len() + query.not_formats.len();
         self.spend(200 * automata + query.except.len() + query.min_chars as usize / 8)?;
-        let mut budget = Budget::at_most(self.steps * STRING_STEPS_EACH);
+        let mut budget = SearchLimit::at_most(self.steps * STRING_STEPS_EACH);
         let granted = budget.left();
         let solved = query.solve_within(&mut budget);
         self.spend((granted - budget.left()) / STRING_STEPS_EACH)?;
@@ -200,7 +200,7 @@ impl<'a> Solver<'a> {
 }
 
 /// The first value found. With none, it is impossible only if each attempt was.
-fn first(attempts: impl IntoIterator<Item = Outcome>) -> Outcome {
+fn first(attempts: impl IntoIterator<Item = Solution>) -> Solution {
     let mut miss = Miss::Impossible;
     for attempt in attempts {
         match attempt {

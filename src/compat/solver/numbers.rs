@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Miss, Outcome, Problem, Solver};
+use super::{Miss, Problem, Solution, Solver};
 use crate::compat::claim::Fact;
 use crate::schema::number::{Limits, truncated};
 
@@ -27,15 +27,15 @@ struct Demands {
 
 impl Demands {
     fn of(problem: &Problem<'_>) -> Self {
-        let mut demands = Self::default();
+        let mut requirements = Self::default();
         for claim in &problem.facts {
             match &*claim.fact {
-                Fact::Within(limits) => demands.add(limits, claim.is_affirmed),
-                Fact::Among(values) => demands.excluded += values.len(),
+                Fact::Within(limits) => requirements.add(limits, claim.is_affirmed),
+                Fact::Among(values) => requirements.excluded += values.len(),
                 _ => {}
             }
         }
-        demands
+        requirements
     }
 
     fn add(&mut self, limits: &Limits, is_met: bool) {
@@ -50,43 +50,43 @@ impl Demands {
 }
 
 impl<'a> Solver<'a> {
-    pub(super) fn integer(&mut self, problem: &Problem<'a>) -> Outcome {
-        let demands = Demands::of(problem);
+    pub(super) fn integer(&mut self, problem: &Problem<'a>) -> Solution {
+        let requirements = Demands::of(problem);
         let whole = |limit: f64| i128::from(truncated(limit));
-        let least = demands.lower.iter().map(|bound| whole(bound.limit) + i128::from(bound.is_exclusive));
-        let most = demands.upper.iter().map(|bound| whole(bound.limit) - i128::from(bound.is_exclusive));
+        let least = requirements.lower.iter().map(|bound| whole(bound.limit) + i128::from(bound.is_exclusive));
+        let most = requirements.upper.iter().map(|bound| whole(bound.limit) - i128::from(bound.is_exclusive));
         let (least, most) = (least.fold(i64::MIN.into(), i128::max), most.fold(i64::MAX.into(), i128::min));
         let mut step = 1;
-        for factor in demands.factors.iter().map(|factor| whole(*factor)) {
+        for factor in requirements.factors.iter().map(|factor| whole(*factor)) {
             if factor <= 0 {
                 return Err(Miss::Impossible);
             }
             step = (step / greatest_divisor(step, factor) * factor).min(1 << 64);
         }
-        if demands.non_factors.iter().any(|factor| whole(*factor) > 0 && step % whole(*factor) == 0) {
+        if requirements.non_factors.iter().any(|factor| whole(*factor) > 0 && step % whole(*factor) == 0) {
             return Err(Miss::Impossible);
         }
         let (first, last) = (-(-least).div_euclid(step), most.div_euclid(step));
         let multiples = outward(first, last).filter_map(|times| i64::try_from(times * step).ok());
-        let tried = MOST_CANDIDATES + demands.excluded;
+        let tried = MOST_CANDIDATES + requirements.excluded;
         self.among_candidates(problem, multiples.take(tried).map(Value::from), last - first < tried as i128)
     }
 
-    pub(super) fn fraction(&mut self, problem: &Problem<'a>) -> Outcome {
-        let demands = Demands::of(problem);
-        let least = demands.lower.iter().map(|bound| bound.limit).fold(f64::NEG_INFINITY, f64::max);
-        let most = demands.upper.iter().map(|bound| bound.limit).fold(f64::INFINITY, f64::min);
-        if least > most || demands.factors.iter().any(|factor| *factor <= 0.0 || factor.fract() == 0.0) {
+    pub(super) fn fraction(&mut self, problem: &Problem<'a>) -> Solution {
+        let requirements = Demands::of(problem);
+        let least = requirements.lower.iter().map(|bound| bound.limit).fold(f64::NEG_INFINITY, f64::max);
+        let most = requirements.upper.iter().map(|bound| bound.limit).fold(f64::INFINITY, f64::min);
+        if least > most || requirements.factors.iter().any(|factor| *factor <= 0.0 || factor.fract() == 0.0) {
             return Err(Miss::Impossible);
         }
-        let (candidates, is_complete): (Vec<f64>, bool) = match demands.factors.iter().copied().reduce(f64::max) {
+        let (candidates, is_complete): (Vec<f64>, bool) = match requirements.factors.iter().copied().reduce(f64::max) {
             Some(step) => {
                 let (first, last) = (((least / step).floor() as i64).into(), ((most / step).ceil() as i64).into());
                 let multiples = outward(first, last).take(MOST_CANDIDATES).map(|times| tidy(times as f64 * step));
                 let is_multiple_of = |factor: &f64| *factor > 0.0 && tidy(step / factor).fract() == 0.0;
                 (
                     multiples.collect(),
-                    last - first < MOST_CANDIDATES as i128 || demands.non_factors.iter().any(is_multiple_of),
+                    last - first < MOST_CANDIDATES as i128 || requirements.non_factors.iter().any(is_multiple_of),
                 )
             }
             None => (between(least, most), least == most),
@@ -101,7 +101,7 @@ impl<'a> Solver<'a> {
         problem: &Problem<'a>,
         candidates: impl Iterator<Item = Value>,
         is_complete: bool,
-    ) -> Outcome {
+    ) -> Solution {
         if is_complete {
             return self.first_fitting(problem, candidates);
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Map, Value};
 
-use super::{LARGEST_VALUE, Miss, Outcome, Solver, TOO_LARGE, first, letters};
+use super::{LARGEST_VALUE, Miss, Solution, Solver, TOO_LARGE, first, letters};
 use crate::compat::claim::{Claim, Fact, default_of, is_other, size};
 use crate::compat::standard::{field_schema, other_field_schema};
 use crate::schema::Schema;
@@ -22,19 +22,19 @@ struct Demands<'p, 'a> {
 
 impl<'p, 'a> Demands<'p, 'a> {
     fn of(facts: &'p [Claim<'a>]) -> Self {
-        let mut demands = Self::default();
+        let mut requirements = Self::default();
         for claim in facts {
             match (&*claim.fact, claim.is_affirmed) {
-                (Fact::Has(name), true) => drop(demands.present.insert(name)),
-                (Fact::Has(name), false) => drop(demands.absent.insert(name)),
-                (Fact::Field(name, inner), _) => demands.by_name.entry(name).or_default().push(inner.clone()),
-                (Fact::OtherFields(listed, inner), true) => demands.others.push((listed, inner)),
-                (Fact::SizeAtLeast(size, context), true) => demands.at_least.push((*size, context)),
-                (Fact::SizeAtLeast(size, context), false) => demands.under.push((*size, context)),
+                (Fact::Has(name), true) => drop(requirements.present.insert(name)),
+                (Fact::Has(name), false) => drop(requirements.absent.insert(name)),
+                (Fact::Field(name, inner), _) => requirements.by_name.entry(name).or_default().push(inner.clone()),
+                (Fact::OtherFields(listed, inner), true) => requirements.others.push((listed, inner)),
+                (Fact::SizeAtLeast(size, context), true) => requirements.at_least.push((*size, context)),
+                (Fact::SizeAtLeast(size, context), false) => requirements.under.push((*size, context)),
                 _ => {}
             }
         }
-        demands
+        requirements
     }
 
     fn claims_for(&self, name: &str) -> Vec<Claim<'a>> {
@@ -61,14 +61,17 @@ impl<'p, 'a> Demands<'p, 'a> {
 }
 
 impl<'a> Solver<'a> {
-    pub(super) fn object(&mut self, home: &'a Schema, facts: &[Claim<'a>]) -> Outcome {
-        let demands = Demands::of(facts);
+    pub(super) fn object(&mut self, home: &'a Schema, facts: &[Claim<'a>]) -> Solution {
+        let requirements = Demands::of(facts);
         // "Some other field is so" needs a name for that field first.
         for (index, claim) in facts.iter().enumerate().filter(|(_, claim)| !claim.is_affirmed) {
             let Fact::OtherFields(listed, inner) = &*claim.fact else { continue };
-            let fresh = demands.fresh_names(home).find(|name| is_other(listed, name));
-            let names =
-                fresh.as_deref().into_iter().chain(demands.known_names(home)).filter(|name| is_other(listed, name));
+            let fresh = requirements.fresh_names(home).find(|name| is_other(listed, name));
+            let names = fresh
+                .as_deref()
+                .into_iter()
+                .chain(requirements.known_names(home))
+                .filter(|name| is_other(listed, name));
             return first(names.map(|name| {
                 self.spend(facts.len())?;
                 let mut facts = facts.to_vec();
@@ -84,7 +87,7 @@ impl<'a> Solver<'a> {
             _ => None,
         });
         for name in present {
-            match self.field(home, &demands, name) {
+            match self.field(home, &requirements, name) {
                 Ok(value) => drop(fields.insert(name.clone(), value)),
                 Err(Miss::Impossible) => return Err(Miss::Impossible),
                 Err(unsure) => doubt = Some(unsure),
@@ -92,40 +95,42 @@ impl<'a> Solver<'a> {
         }
         doubt.map_or(Ok(()), Err)?;
         let mut object = Value::Object(fields);
-        for (least, context) in &demands.at_least {
-            self.pad(home, &demands, &mut object, *least, context)?;
+        for (least, context) in &requirements.at_least {
+            self.pad(home, &requirements, &mut object, *least, context)?;
         }
         let is_under =
             |(limit, context): &(u64, &Schema)| size(&object, context).is_some_and(|size| (size as u64) < *limit);
-        if demands.under.iter().all(is_under) { Ok(object) } else { Err(Miss::Impossible) }
+        if requirements.under.iter().all(is_under) { Ok(object) } else { Err(Miss::Impossible) }
     }
 
-    fn field(&mut self, home: &'a Schema, demands: &Demands<'_, 'a>, name: &str) -> Outcome {
-        self.solve(field_schema(home, name).ok_or(Miss::Impossible)?, demands.claims_for(name))
+    fn field(&mut self, home: &'a Schema, requirements: &Demands<'_, 'a>, name: &str) -> Solution {
+        self.solve(field_schema(home, name).ok_or(Miss::Impossible)?, requirements.claims_for(name))
     }
 
     /// Adds fields until there are `least`, counting those that `context` defaults.
     fn pad(
         &mut self,
         home: &'a Schema,
-        demands: &Demands<'_, 'a>,
+        requirements: &Demands<'_, 'a>,
         object: &mut Value,
         least: u64,
         context: &Schema,
     ) -> Result<(), Miss> {
         let mut missing = least.saturating_sub(size(object, context).unwrap_or_default() as u64);
         let Value::Object(fields) = object else { return Ok(()) };
-        if demands.under.iter().any(|(limit, other)| *limit <= least && std::ptr::eq(*other, context)) {
+        if requirements.under.iter().any(|(limit, other)| *limit <= least && std::ptr::eq(*other, context)) {
             return Err(Miss::Impossible);
         }
         if least > LARGEST_VALUE {
             return Err(TOO_LARGE);
         }
         // A field that an upper limit already counts, as it has a default there, costs nothing against it.
-        let mut known: Vec<&str> = demands.known_names(home).into_iter().collect();
-        known.sort_by_key(|name| demands.under.iter().filter(|(_, other)| default_of(other, name).is_none()).count());
+        let mut known: Vec<&str> = requirements.known_names(home).into_iter().collect();
+        known.sort_by_key(|name| {
+            requirements.under.iter().filter(|(_, other)| default_of(other, name).is_none()).count()
+        });
         let known_count = known.len();
-        let fresh = demands.fresh_names(home).take_while(|_| other_field_schema(home).is_some());
+        let fresh = requirements.fresh_names(home).take_while(|_| other_field_schema(home).is_some());
         let mut miss = Miss::Impossible;
         for (position, name) in known.into_iter().map(str::to_owned).chain(fresh).enumerate() {
             if missing == 0 {
@@ -134,7 +139,7 @@ impl<'a> Solver<'a> {
             if fields.contains_key(&name) || default_of(context, &name).is_some() {
                 continue;
             }
-            match self.field(home, demands, &name) {
+            match self.field(home, requirements, &name) {
                 Ok(value) => {
                     fields.insert(name, value);
                     missing -= 1;

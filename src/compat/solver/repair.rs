@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::edits::Editor;
-use super::{Miss, Outcome, Problem, Solver};
+use super::{Miss, Problem, Solution, Solver};
 use crate::compat::claim::{Claim, Fact, Tests};
 use crate::json::weight;
 
@@ -15,7 +15,7 @@ const NOT_FOUND: Miss = Miss::Unsure("none of the objects that were tried is har
 
 impl<'a> Solver<'a> {
     /// `value` if it meets the whole problem, or else a value near it that does.
-    pub(super) fn repaired(&mut self, problem: &Problem<'a>, value: Value) -> Outcome {
+    pub(super) fn repaired(&mut self, problem: &Problem<'a>, value: Value) -> Solution {
         // The method for each kind has seen to all other facts.
         let tests = self.tests;
         let is_left_over = |claim: &&Claim<'a>| matches!(*claim.fact, Fact::Test(..) | Fact::Among(_));

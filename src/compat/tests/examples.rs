@@ -8,7 +8,7 @@ fn yaml(text: &str) -> Value {
     Manifests::read("", format!("{{{}}}", text.replace("END", "$")).as_bytes()).documents.remove(0).value
 }
 
-fn changes(old: &str, new: &str) -> Vec<(String, Verdict)> {
+fn changes(old: &str, new: &str) -> Vec<(String, Compatibility)> {
     unsafe_changes(&root(&yaml(old)), &root(&yaml(new)))
 }
 
@@ -22,7 +22,9 @@ fn is_safe(old: &str, new: &str) {
 fn witness(old: &str, new: &str, field: &str) -> Witness {
     let mut found = changes(old, new);
     match found.pop() {
-        Some((at, Verdict::Breaking(witness))) if at == format!(".spec.value{field}") && found.is_empty() => witness,
+        Some((at, Compatibility::Breaking(witness))) if at == format!(".spec.value{field}") && found.is_empty() => {
+            witness
+        }
         other => panic!("{found:?} {other:?}"),
     }
 }
@@ -124,13 +126,13 @@ fn gives_both_sides_of_a_refused_update() {
 #[test]
 fn says_why_a_change_is_unproven() {
     let found = changes("type: string", "type: string, maxLength: 5000000");
-    assert!(matches!(found[..], [(_, Verdict::Unproven(reason))] if reason.contains("too large")), "{found:?}");
+    assert!(matches!(found[..], [(_, Compatibility::Unproven(reason))] if reason.contains("too large")), "{found:?}");
     let found = changes("type: integer", "type: integer, rules: [{rule: self - self == 0}]");
-    assert!(matches!(found[..], [(_, Verdict::Unproven(_))]), "{found:?}");
+    assert!(matches!(found[..], [(_, Compatibility::Unproven(_))]), "{found:?}");
 }
 
 #[test]
 fn never_calls_a_list_that_becomes_a_formatted_string_safe() {
     let found = changes(&format!("type: array, items: {{{A_AND_B}}}"), "type: string, format: date");
-    assert!(matches!(found[..], [(_, Verdict::Unproven(_)), (_, Verdict::Breaking(_)), ..]), "{found:?}");
+    assert!(matches!(found[..], [(_, Compatibility::Unproven(_)), (_, Compatibility::Breaking(_)), ..]), "{found:?}");
 }

@@ -5,20 +5,20 @@ mod properties;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
 /// A root schema in which `.spec.value` has the given one.
 fn root(value: &Value) -> Arc<Schema> {
     let written = json!({"type": "object", "properties": {"spec": {"type": "object", "properties": {"value": value}}}});
-    Arc::new(Schema::read(&written, Release::CHECKED, false))
+    Arc::new(Schema::read(&written, KubeVersion::CHECKED, false))
 }
 
 /// The field and verdict of each difference that is not safe.
-fn unsafe_changes(old: &Arc<Schema>, new: &Arc<Schema>) -> Vec<(String, Verdict)> {
+fn unsafe_changes(old: &Arc<Schema>, new: &Arc<Schema>) -> Vec<(String, Compatibility)> {
     let comparison = Comparison::new(old, new);
     let verdicts = comparison.verdicts("example.com/v1", "Widget", Allowance::for_one_of(1)).into_iter();
     verdicts
-        .filter(|(_, verdict)| !matches!(verdict, Verdict::Safe))
+        .filter(|(_, verdict)| !matches!(verdict, Compatibility::Safe))
         .map(|(difference, verdict)| (difference.field().to_string(), verdict))
         .collect()
 }

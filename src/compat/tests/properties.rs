@@ -21,7 +21,7 @@ fn for_each_pair(mut check: impl FnMut(&mut TestRng, &Value, &Value)) {
 
 fn is_installable(written: &Value) -> bool {
     let mut is_valid = true;
-    let schema = Schema::read(written, Release::CHECKED, false);
+    let schema = Schema::read(written, KubeVersion::CHECKED, false);
     crate::schema::walk::Node::root(written, &schema, &Default::default()).walk(&mut |node| {
         let schema = node.schema;
         is_valid &= node.is_in_branch
@@ -61,7 +61,7 @@ fn a_schema_is_compatible_with_itself() {
             .collect();
         restated["allOf"] = json!([limits]);
         let found = unsafe_changes(&root(old), &root(&restated));
-        assert!(found.iter().all(|(_, verdict)| !matches!(verdict, Verdict::Breaking(_))), "{old}: {found:?}");
+        assert!(found.iter().all(|(_, verdict)| !matches!(verdict, Compatibility::Breaking(_))), "{old}: {found:?}");
     });
 }
 
@@ -89,7 +89,7 @@ fn every_witness_holds_and_nearly_every_change_is_decided() {
         let (old, new) = (root(old_written), root(new_written));
         for (field, verdict) in unsafe_changes(&old, &new) {
             match verdict {
-                Verdict::Breaking(witness) => {
+                Compatibility::Breaking(witness) => {
                     assert_eq!(
                         is_harmed(&witness.object, &old, &new),
                         Some(true),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Edit, Plan, Repair, Subject, repair};
+use super::{Edit, Input, Plan, Repair, repair};
 use crate::catalog::Standing;
 use crate::crd;
 use crate::json::{items, text};
@@ -19,18 +19,18 @@ enum Fit {
     Unknown,
 }
 
-pub fn plan(subject: Subject<'_>) -> Vec<Repair> {
-    let objects = subject.objects.documents.iter().filter(|object| object.kind() != crd::KIND);
-    objects.filter_map(|object| Some(repair(object, "", move_on(subject, object)?))).collect()
+pub fn plan(input: Input<'_>) -> Vec<Repair> {
+    let objects = input.objects.documents.iter().filter(|object| object.kind() != crd::KIND);
+    objects.filter_map(|object| Some(repair(object, "", move_on(input, object)?))).collect()
 }
 
-fn move_on(subject: Subject<'_>, object: &Document) -> Option<Plan> {
+fn move_on(input: Input<'_>, object: &Document) -> Option<Plan> {
     let (group, version) = object.group_version();
-    let Standing::Removed(..) = subject.builtins.standing(group, version, object.kind()) else { return None };
-    let Some(replacement) = subject.builtins.preferred(group, object.kind()) else {
-        return Some(Err(format!("Kubernetes {} serves this kind at no version", subject.builtins.release())));
+    let Standing::Removed(..) = input.builtins.standing(group, version, object.kind()) else { return None };
+    let Some(replacement) = input.builtins.preferred(group, object.kind()) else {
+        return Some(Err(format!("Kubernetes {} serves this kind at no version", input.builtins.kube_version())));
     };
-    if object.path.key("apiVersion").find(&subject.outline.value).is_none() {
+    if object.path.key("apiVersion").find(&input.outline.value).is_none() {
         return Some(Err("it takes its apiVersion from its list; give it one of its own".to_owned()));
     }
     let new = replacement.api_version();
@@ -53,7 +53,7 @@ fn fit(object: &Document, to: &str) -> Fit {
     match object.kind() {
         "Role" | "ClusterRole" | "PriorityClass" | "CronJob" | "VolumeAttachment" | "CSIStorageCapacity" => Fit::Same,
         "RoleBinding" | "ClusterRoleBinding" => same_if(
-            items(&object.value["subjects"]).iter().all(|subject| subject.get("apiVersion").is_none()),
+            items(&object.value["subjects"]).iter().all(|input| input.get("apiVersion").is_none()),
             "a subject has `apiGroup` in the place of `apiVersion`",
         ),
         "RuntimeClass" => same_if(spec.is_null(), "`spec.runtimeHandler` is `handler`, and there is no `spec`"),

@@ -2,22 +2,22 @@
 
 use serde_json::{Value, json};
 
-use super::{Edit, Plan, Repair, Subject, unions};
-use crate::finding::words::quoted;
+use super::{Edit, Input, Plan, Repair, unions};
 use crate::json::items;
 use crate::manifest::{Outline, Syntax};
 use crate::rules::definition::schema::language;
 use crate::schema::extension::{KEEP_UNKNOWN, LIST_TYPE};
 use crate::schema::walk::Node;
 use crate::schema::{ListType, Type};
+use crate::words::quoted;
 
 const NEEDS_STRUCTURE: &str =
     "the repair needs an `x-kubernetes-` keyword, with which v1beta1 would demand a structural schema throughout";
 
 /// One repair a node; the next round finds the next.
-pub fn plan(subject: Subject<'_>) -> Vec<Repair> {
-    let moves_to_v1 = subject.has_dropped_v1beta1();
-    subject.each_node(|crd, node| {
+pub fn plan(input: Input<'_>) -> Vec<Repair> {
+    let moves_to_v1 = input.has_dropped_v1beta1();
+    input.each_node(|crd, node| {
         let is_loose = crd.is_legacy && crd.preserves_unknown_fields() && !moves_to_v1;
         let plans = [
             type_name(node),
@@ -44,7 +44,7 @@ fn adds_extension(edit: &Edit) -> bool {
 
 fn type_name(node: &Node<'_>) -> Option<Plan> {
     let name =
-        node.written["type"].as_str().filter(|name| node.schema.declared.is_none() && !["", "null"].contains(name))?;
+        node.written["type"].as_str().filter(|name| node.schema.r#type.is_none() && !["", "null"].contains(name))?;
     let Some(keywords) = language::schema_for(name) else {
         return Some(Err(format!("only its author knows what the type {} stands for", quoted(name))));
     };
@@ -64,17 +64,17 @@ fn type_name(node: &Node<'_>) -> Option<Plan> {
 fn unique_items(node: &Node<'_>) -> Option<Plan> {
     node.keyword("uniqueItems").filter(|unique| **unique == true)?;
     let has_scalar_items = node.schema.items.as_ref().is_some_and(|items| {
-        let is_scalar = !matches!(items.declared, None | Some(Type::Object | Type::Array)) || items.is_int_or_string;
+        let is_scalar = !matches!(items.r#type, None | Some(Type::Object | Type::Array)) || items.is_int_or_string;
         is_scalar && !items.is_nullable
     });
     let remove = Edit::Remove(node.path().key("uniqueItems"));
     Some(if node.schema.list_type != ListType::Atomic {
         Ok(("removed `uniqueItems`, which the list type implies".to_owned(), vec![remove]))
-    } else if node.schema.declared.is_some_and(|declared| declared != Type::Array) {
+    } else if node.schema.r#type.is_some_and(|declared| declared != Type::Array) {
         Ok(("removed `uniqueItems`, which means nothing outside a list".to_owned(), vec![remove]))
     } else if node.is_in_branch || node.keyword(LIST_TYPE).is_some() {
         Err("this list cannot be a set; put a CEL rule in the place of `uniqueItems`".to_owned())
-    } else if node.schema.declared == Some(Type::Array) && has_scalar_items {
+    } else if node.schema.r#type == Some(Type::Array) && has_scalar_items {
         let edits = vec![remove, Edit::set(node.path().key(LIST_TYPE), "set")];
         Ok(("made the list a set, in the place of `uniqueItems`".to_owned(), edits))
     } else {

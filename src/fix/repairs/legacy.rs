@@ -2,22 +2,22 @@
 
 use serde_json::{Value, json};
 
-use super::{Edit, Plan, Repair, Subject, repair, unpruned};
+use super::{Edit, Input, Plan, Repair, repair, unpruned};
 use crate::crd::{self, Crd, SHAREABLE, Version, is_given};
-use crate::finding::Path;
 use crate::json::{items, text};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
+use crate::path::Path;
 use crate::rules::definition::legacy::is_identical;
 
 const COLUMNS: &str = "additionalPrinterColumns";
 
-pub fn plan(subject: Subject<'_>) -> Vec<Repair> {
+pub fn plan(input: Input<'_>) -> Vec<Repair> {
     let mut repairs = Vec::new();
-    for crd in Crd::all(&subject.objects.documents).iter().filter(|crd| crd.is_legacy) {
-        let plans = if !subject.has_dropped_v1beta1() {
+    for crd in Crd::all(&input.objects.documents).iter().filter(|crd| crd.is_legacy) {
+        let plans = if !input.has_dropped_v1beta1() {
             hoist_identical_parts(crd)
-        } else if crd.document.path.key("apiVersion").find(&subject.outline.value).is_some() {
-            vec![move_to_v1(crd, subject.builtins.release())]
+        } else if crd.document.path.key("apiVersion").find(&input.outline.value).is_some() {
+            vec![move_to_v1(crd, input.builtins.kube_version())]
         } else {
             vec![Err("it takes its apiVersion from its list; give it one of its own".to_owned())]
         };
@@ -38,7 +38,7 @@ fn hoist_identical_parts(crd: &Crd<'_>) -> Vec<Plan> {
     plans.collect()
 }
 
-fn move_to_v1(crd: &Crd<'_>, target: Release) -> Plan {
+fn move_to_v1(crd: &Crd<'_>, target: KubeVersion) -> Plan {
     let spec = Path::from("spec");
     let mut edits = vec![Edit::set("apiVersion".into(), format!("{}/v1", crd::GROUP))];
     edits.extend(SHAREABLE.iter().map(|(_, shared)| *shared).chain(["version"]).map(|key| Edit::Remove(spec.key(key))));

@@ -12,17 +12,17 @@ use super::edit::Edit;
 use super::{Note, Repair};
 use crate::catalog::{Builtins, Standing};
 use crate::crd::{self, Crd};
-use crate::finding::Path;
 use crate::manifest::{Document, Manifests, Outline};
+use crate::path::Path;
 use crate::schema::walk::Node;
 
 /// In order: a schema is whole before its keywords are read, and sound before it moves to `v1`.
-pub const STAGES: [fn(Subject<'_>) -> Vec<Repair>; 6] =
+pub const STAGES: [fn(Input<'_>) -> Vec<Repair>; 6] =
     [references::plan, words::in_schemas, keywords::plan, words::in_definitions, legacy::plan, api_version::plan];
 
 /// A document, and the cluster that it is meant for.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
+pub struct Input<'a> {
     pub outline: &'a Outline,
     /// The document itself, or its items.
     pub objects: &'a Manifests,
@@ -32,12 +32,12 @@ pub struct Subject<'a> {
 /// What is done and the edits that do it, or why nothing is.
 type Plan = Result<(String, Vec<Edit>), String>;
 
-impl Subject<'_> {
+impl Input<'_> {
     /// Asks for a plan at each node of each schema.
     fn each_node(self, mut plan: impl FnMut(&Crd<'_>, &Node<'_>) -> Option<Plan>) -> Vec<Repair> {
         let mut repairs = Vec::new();
         for crd in Crd::all(&self.objects.documents) {
-            for (_, root) in crd.schemas(self.builtins.release()) {
+            for (_, root) in crd.schemas(self.builtins.kube_version()) {
                 root.walk(&mut |node| {
                     repairs.extend(plan(&crd, node).map(|plan| repair(crd.document, &node.field(), plan)));
                 });

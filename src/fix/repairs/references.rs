@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Edit, Plan, Repair, Subject, absorb};
+use super::{Edit, Input, Plan, Repair, absorb};
 use crate::crd::Crd;
-use crate::finding::Path;
-use crate::finding::words::quoted;
+use crate::path::Path;
 use crate::schema::walk::Node;
+use crate::words::quoted;
 
 const DEFINITIONS: [&str; 2] = ["definitions", "$defs"];
 /// Well past what etcd stores.
@@ -14,9 +14,9 @@ const MOST_WRITTEN_OUT_BYTES: usize = 8 << 20;
 const DEEPEST_WRITTEN_OUT: usize = 100;
 const TOO_LARGE: &str = "written out, the references would make the CRD too large to store";
 
-pub fn plan(subject: Subject<'_>) -> Vec<Repair> {
+pub fn plan(input: Input<'_>) -> Vec<Repair> {
     let mut allowance = MOST_WRITTEN_OUT_BYTES;
-    let mut repairs = subject.each_node(|crd, node| match node.written["$ref"].as_str() {
+    let mut repairs = input.each_node(|crd, node| match node.written["$ref"].as_str() {
         Some(reference) => Some(write_out(crd, node, reference, &mut allowance)),
         None if node.parent.is_none() => drop_definitions(node),
         None => None,

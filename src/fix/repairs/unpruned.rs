@@ -4,15 +4,15 @@ use serde_json::{Value, json};
 
 use super::Edit;
 use crate::crd::Version;
-use crate::finding::Path;
 use crate::json::entries;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
+use crate::path::Path;
 use crate::schema::extension::KEEP_UNKNOWN;
 use crate::schema::walk::{Node, Role};
 use crate::schema::{Additional, Type};
 
 /// The edits to a version's schema, once that stands at `path`.
-pub fn schema(version: &Version<'_>, path: &Path, target: Release) -> Vec<Edit> {
+pub fn schema(version: &Version<'_>, path: &Path, target: KubeVersion) -> Vec<Edit> {
     let Some(written) = &version.schema else {
         return vec![Edit::Set(path.clone(), json!({"type": "object", KEEP_UNKNOWN: true}))];
     };
@@ -50,7 +50,7 @@ fn keep_all(node: &Node<'_>, edits: &mut Vec<Edit>) {
     if matches!(schema.additional, Additional::Allowed) {
         edits.push(Edit::Remove(path.key("additionalProperties")));
     }
-    match schema.declared {
+    match schema.r#type {
         _ if schema.is_int_or_string => {}
         Some(Type::Object) if schema.values().is_some() => {}
         Some(Type::Object) | None => edits.push(Edit::set(path.key(KEEP_UNKNOWN), true)),

@@ -2,18 +2,18 @@
 
 use serde_json::Value;
 
-use super::{Edit, Plan, Repair, Subject, repair};
+use super::{Edit, Input, Plan, Repair, repair};
 use crate::crd::Crd;
-use crate::finding::Path;
-use crate::finding::words::{listed, quoted};
 use crate::json::items;
 use crate::manifest::{self, Document, Syntax};
+use crate::path::Path;
 use crate::rules::definition::decoding::missing_strings;
 use crate::schema::{Schema, Type};
+use crate::words::{listed, quoted};
 
 /// In an `enum`, a `const` or a `default` of a string.
-pub fn in_schemas(subject: Subject<'_>) -> Vec<Repair> {
-    subject.each_node(|crd, node| {
+pub fn in_schemas(input: Input<'_>) -> Vec<Repair> {
+    input.each_node(|crd, node| {
         let mut found = Vec::new();
         for keyword in ["enum", "const", "default"] {
             let Some(value) = node.keyword(keyword) else { continue };
@@ -26,24 +26,24 @@ pub fn in_schemas(subject: Subject<'_>) -> Vec<Repair> {
                 find_non_strings(node.schema, value, path, &mut found);
             }
         }
-        quote(subject, crd.document, found)
+        quote(input, crd.document, found)
     })
 }
 
 /// Where a CRD itself needs a string: in `required`, a short name or a label, for instance.
-pub fn in_definitions(subject: Subject<'_>) -> Vec<Repair> {
+pub fn in_definitions(input: Input<'_>) -> Vec<Repair> {
     let plan = |crd: Crd<'_>| {
-        let mut paths = missing_strings(&crd, subject.builtins.release());
+        let mut paths = missing_strings(&crd, input.builtins.kube_version());
         paths.retain(|path| path.last_key() != Some("type"));
-        Some(repair(crd.document, "", quote(subject, crd.document, paths)?))
+        Some(repair(crd.document, "", quote(input, crd.document, paths)?))
     };
-    Crd::all(&subject.objects.documents).into_iter().filter_map(plan).collect()
+    Crd::all(&input.objects.documents).into_iter().filter_map(plan).collect()
 }
 
 fn find_non_strings(schema: &Schema, value: &Value, path: Path, found: &mut Vec<Path>) {
     match value {
         Value::Bool(_) if schema.is_int_or_string => found.push(path),
-        Value::Bool(_) | Value::Number(_) if schema.declared == Some(Type::String) => found.push(path),
+        Value::Bool(_) | Value::Number(_) if schema.r#type == Some(Type::String) => found.push(path),
         Value::Array(values) => {
             let Some(schema) = &schema.items else { return };
             for (index, item) in values.iter().enumerate() {
@@ -61,12 +61,12 @@ fn find_non_strings(schema: &Schema, value: &Value, path: Path, found: &mut Vec<
 }
 
 /// In JSON, a value without quotes was never meant as a string.
-fn quote(subject: Subject<'_>, object: &Document, paths: Vec<Path>) -> Option<Plan> {
-    if paths.is_empty() || subject.outline.syntax == Syntax::Json {
+fn quote(input: Input<'_>, object: &Document, paths: Vec<Path>) -> Option<Plan> {
+    if paths.is_empty() || input.outline.syntax == Syntax::Json {
         return None;
     }
     let word = |path: &Path| {
-        let word = subject.outline.slice(subject.outline.node(&object.path.join(path))?.value.clone());
+        let word = input.outline.slice(input.outline.node(&object.path.join(path))?.value.clone());
         matches!(manifest::resolve(word), Ok(Some(Value::Bool(_) | Value::Number(_)))).then_some(word)
     };
     let (words, edits): (Vec<String>, Vec<Edit>) =

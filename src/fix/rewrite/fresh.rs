@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::Printer;
 use super::kept::Written;
-use crate::finding::Path;
+use crate::path::Path;
 
 /// New keys that read best first, in this order.
 const LEADING_KEYS: [&str; 6] = ["name", "served", "storage", "scope", "type", "format"];

@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 use super::fresh::{Layout, Style};
 use super::habits::indentation;
 use super::{Printer, comments_in, line_end, line_start};
-use crate::finding::{Path, Step};
 use crate::manifest::Node;
+use crate::path::{Path, Step};
 
 /// A part of the old document.
 #[derive(Clone, Copy)]

@@ -8,8 +8,8 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::edit::{self, Edit};
-use crate::finding::Path;
 use crate::manifest::Outline;
+use crate::path::Path;
 use habits::Habits;
 
 /// Writes a new value in the words of an old document.

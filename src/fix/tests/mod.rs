@@ -3,27 +3,27 @@ mod repairs;
 
 use serde_json::Value;
 
-use super::{Outcome, repair};
+use super::{Fixed, repair};
 use crate::catalog::Builtins;
+use crate::kube_version::KubeVersion;
 use crate::manifest::Manifests;
-use crate::release::Release;
 
 /// Also checks that a second run changes nothing.
-fn fixed_for(minor: u16, text: &str) -> Outcome {
-    let builtins = Builtins::of_release(Release(minor));
+fn fixed_for(minor: u16, text: &str) -> Fixed {
+    let builtins = Builtins::of_version(KubeVersion(minor));
     let outcome = repair(text, &builtins);
     assert_eq!(repair(&outcome.text, &builtins).text, outcome.text, "a second run changed it");
     assert_eq!(outcome.repaired.is_empty(), outcome.text == text, "{outcome:?}");
     outcome
 }
 
-fn fixed(text: &str) -> Outcome {
+fn fixed(text: &str) -> Fixed {
     fixed_for(34, text)
 }
 
 fn value(text: &str) -> Value {
     let manifests = Manifests::read("in.yaml", text.as_bytes());
-    manifests.documents.first().unwrap_or_else(|| panic!("{text}\n{:?}", manifests.faults)).value.clone()
+    manifests.documents.first().unwrap_or_else(|| panic!("{text}\n{:?}", manifests.errors)).value.clone()
 }
 
 fn crd(api: &str, spec: &str) -> String {

@@ -7,7 +7,7 @@
 mod tests;
 
 use super::Format;
-use crate::pattern::{Budget, Pattern, Search, Solved};
+use crate::pattern::{Pattern, Search, SearchLimit, Solved};
 
 const MOST_NEAR_MISSES: usize = 16;
 
@@ -36,10 +36,10 @@ enum Reading {
 impl StringQuery<'_> {
     /// A short, legible string that meets the query, or proof that there is none.
     pub fn solve(&self) -> Solved {
-        self.solve_within(&mut Budget::default())
+        self.solve_within(&mut SearchLimit::default())
     }
 
-    pub fn solve_within(&self, budget: &mut Budget) -> Solved {
+    pub fn solve_within(&self, budget: &mut SearchLimit) -> Solved {
         if self.formats.iter().any(|format| self.not_formats.iter().any(|other| format.implies(*other))) {
             return Solved::Impossible;
         }
@@ -70,7 +70,7 @@ impl StringQuery<'_> {
     }
 
     /// Rules out one near miss after another. None of them is an answer, so a proof still stands.
-    fn search_past(&self, near_miss: String, budget: &mut Budget) -> Solved {
+    fn search_past(&self, near_miss: String, budget: &mut SearchLimit) -> Solved {
         let mut near_misses = vec![near_miss];
         while near_misses.len() < MOST_NEAR_MISSES {
             match self.search(Reading::Generous, &near_misses, budget) {
@@ -83,9 +83,9 @@ impl StringQuery<'_> {
     }
 
     /// A string can miss a format by length alone, so each span between length limits is searched apart.
-    fn search(&self, reading: Reading, near_misses: &[String], budget: &mut Budget) -> Solved {
+    fn search(&self, reading: Reading, near_misses: &[String], budget: &mut SearchLimit) -> Solved {
         let limits =
-            |formats: &[Format]| formats.iter().filter_map(|format| format.shape().max_chars).collect::<Vec<_>>();
+            |formats: &[Format]| formats.iter().filter_map(|format| format.language().max_chars).collect::<Vec<_>>();
         let max = limits(&self.formats).into_iter().chain(self.max_chars).min().unwrap_or(u64::MAX);
         let mut span_ends = limits(&self.not_formats);
         span_ends.retain(|end| (self.min_chars..max).contains(end));
@@ -107,15 +107,15 @@ impl StringQuery<'_> {
     }
 
     fn with_shapes(&self, reading: Reading, min_chars: u64, max_chars: u64) -> Search<'_> {
-        let required = self.formats.iter().map(|format| format.shape()).filter_map(|shape| match reading {
-            Reading::Generous => shape.outer.as_ref(),
-            Reading::Strict => shape.inner.as_ref().or(shape.outer.as_ref()),
+        let required = self.formats.iter().map(|format| format.language()).filter_map(|language| match reading {
+            Reading::Generous => language.outer.as_ref(),
+            Reading::Strict => language.inner.as_ref().or(language.outer.as_ref()),
         });
-        let avoided = self.not_formats.iter().map(|format| format.shape());
-        let avoided = avoided.filter(|shape| shape.max_chars.is_none_or(|limit| min_chars <= limit));
-        let avoided = avoided.filter_map(|shape| match reading {
-            Reading::Generous => shape.inner.as_ref(),
-            Reading::Strict => shape.outer.as_ref(),
+        let avoided = self.not_formats.iter().map(|format| format.language());
+        let avoided = avoided.filter(|language| language.max_chars.is_none_or(|limit| min_chars <= limit));
+        let avoided = avoided.filter_map(|language| match reading {
+            Reading::Generous => language.inner.as_ref(),
+            Reading::Strict => language.outer.as_ref(),
         });
         Search {
             matching: self.matching.iter().copied().chain(required).collect(),

@@ -128,7 +128,7 @@ proptest! {
         let query = StringQuery { matching, not_matching, formats, not_formats, min_chars, max_chars, except };
         // The search itself, before `solve` would discard a wrong answer.
         let plain = StringQuery { formats: vec![], not_formats: vec![], ..query.clone() };
-        let searched = plain.search(Reading::Generous, &[], &mut Budget::default());
+        let searched = plain.search(Reading::Generous, &[], &mut SearchLimit::default());
         for (query, solved) in [(&plain, searched), (&query, query.solve())] {
             match solved {
                 Solved::Found(text) => prop_assert!(query.holds(&text), "{text:?}"),

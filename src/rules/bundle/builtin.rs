@@ -4,7 +4,7 @@ use super::Type;
 use crate::catalog::table::{self, Row};
 use crate::catalog::{Builtins, Resource, Standing, api_version};
 use crate::finding::{Finding, Rule, Severity};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 use crate::suggest;
 
 pub static RULES: &[&Rule] = &[&REMOVED, &TOO_NEW, &UNKNOWN, &DEPRECATED, &NOT_ENABLED];
@@ -42,7 +42,7 @@ static NOT_ENABLED: Rule = Rule::warning(
 );
 
 pub fn judge(asked: Type<'_>, standing: Standing, builtins: &Builtins) -> Option<Finding> {
-    let target = builtins.release();
+    let target = builtins.kube_version();
     let finding = |rule: &'static Rule, fact: String| Finding::new(rule, "apiVersion", format!("{asked} {fact}"));
     let instead = |row: &Row| alternative(row, builtins);
     Some(match standing {
@@ -88,7 +88,7 @@ pub fn plain_list(asked: Type<'_>, builtins: &Builtins) -> Option<Finding> {
 fn alternative(row: &Row, builtins: &Builtins) -> Option<String> {
     let is_another = |served: &&Resource| served.version != row.version || served.group != row.group;
     if let Some(served) = builtins.preferred(row.group, row.kind).filter(is_another) {
-        let (api_version, target) = (served.api_version(), builtins.release());
+        let (api_version, target) = (served.api_version(), builtins.kube_version());
         return Some(format!(
             "write `apiVersion: {api_version}`, which {target} serves, and check that the fields fit"
         ));
@@ -97,7 +97,7 @@ fn alternative(row: &Row, builtins: &Builtins) -> Option<String> {
     Some(format!("write a {} of `apiVersion: {}` instead", served.kind, served.api_version()))
 }
 
-fn without_successor(row: &Row, target: Release) -> String {
+fn without_successor(row: &Row, target: KubeVersion) -> String {
     let is_gated = |other: &&Row| other.kind == row.kind && other.exists_in(target) && !other.on_by_default;
     match table::ROWS.iter().rfind(is_gated).filter(|gated| *gated != row) {
         Some(gated) => {
@@ -111,7 +111,7 @@ fn without_successor(row: &Row, target: Release) -> String {
 }
 
 fn unknown(asked: Type<'_>, builtins: &Builtins) -> Finding {
-    let target = builtins.release();
+    let target = builtins.kube_version();
     let served = builtins.resources();
     let by_other_name = || {
         let word = asked.kind.to_lowercase();
@@ -136,7 +136,7 @@ fn unknown(asked: Type<'_>, builtins: &Builtins) -> Finding {
     };
     let finding = |message: String| Finding::new(&UNKNOWN, if is_known_kind { "apiVersion" } else { "kind" }, message);
     // Alpha APIs are on record only for the releases whose servers were asked.
-    let last_known = if asked.version.contains("alpha") { Release::CHECKED } else { table::NEWEST };
+    let last_known = if asked.version.contains("alpha") { KubeVersion::CHECKED } else { table::NEWEST };
     if target > last_known && !builtins.is_live() {
         let message = format!("{asked} is in no release up to {last_known}, and may not be in {target} either");
         return finding(message).severity(Severity::Warning).help(help);

@@ -6,9 +6,9 @@ use super::Type;
 use super::builtin::DEPRECATED;
 use crate::catalog::{Builtins, Catalog, CrdRecord};
 use crate::crd::Priority;
-use crate::finding::words::{listed, shortened};
 use crate::finding::{Finding, Rule, Severity};
 use crate::suggest;
+use crate::words::{listed, shortened};
 
 pub static RULES: &[&Rule] = &[&NO_CRD, &NOT_SERVED, &OBJECT_WITH_ITS_CRD];
 

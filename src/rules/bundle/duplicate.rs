@@ -6,8 +6,10 @@ use std::collections::hash_map::Entry;
 use serde_json::Value;
 
 use super::{Kinds, Type};
-use crate::finding::{Anchor, Finding, Path, Rule, Step};
+use crate::finding::{Finding, Rule};
+use crate::location::Anchor;
 use crate::manifest::Document;
+use crate::path::{Path, Step};
 
 pub static RULES: &[&Rule] = &[&CONFLICTING_COPIES, &REPEATED_OBJECT];
 

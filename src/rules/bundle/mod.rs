@@ -12,9 +12,9 @@ use std::fmt;
 
 use super::Context;
 use crate::catalog::{Catalog, CrdRecord, Standing, api_version, table};
-use crate::finding::words::shortened;
 use crate::finding::{Finding, Rule};
 use crate::manifest::Document;
+use crate::words::shortened;
 use custom::CustomKinds;
 
 pub static RULES: &[&[&Rule]] = &[builtin::RULES, custom::RULES, shape::RULES, duplicate::RULES];

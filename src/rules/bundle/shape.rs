@@ -2,11 +2,13 @@
 
 use crate::catalog::Builtins;
 use crate::crd;
-use crate::finding::words::{kind_of, listed, quoted};
-use crate::finding::{Anchor, Finding, Path, Rule};
+use crate::finding::{Finding, Rule};
 use crate::json::text;
+use crate::location::Anchor;
 use crate::manifest::Document;
+use crate::path::Path;
 use crate::suggest;
+use crate::words::{kind_of, listed, quoted};
 
 pub static RULES: &[&Rule] = &[&MISSING_TYPE, &MISSING_NAME, &NESTED_LIST];
 

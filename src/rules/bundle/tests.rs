@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use super::*;
 use crate::catalog::Builtins;
+use crate::kube_version::KubeVersion;
 use crate::manifest::Manifests;
-use crate::release::Release;
 
 const CRD: &str = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: ws.a.io},
   spec: {group: a.io, scope: Cluster, names: {kind: W, plural: ws}, versions: [{name: v1, served: true}, {name: v2}]}}";
@@ -15,14 +15,14 @@ fn object(api_version: &str, kind: &str, name: &str) -> String {
 fn judged(submitted: &[&str], installed: &[&str], builtins: Arc<Builtins>) -> Vec<String> {
     let read = |texts: &[&str]| Manifests::read("in.yaml", texts.join("\n---\n").as_bytes());
     let (submitted, installed) = (read(submitted), read(installed).documents);
-    let mut context = Context::new(&submitted, &installed, builtins.release());
+    let mut context = Context::new(&submitted, &installed, builtins.kube_version());
     context.catalog.builtins = builtins;
     let findings = check(&context);
     findings.iter().map(|finding| format!("{} {} {}", finding.severity, finding.rule.id, finding.path)).collect()
 }
 
-fn on(release: u16) -> Arc<Builtins> {
-    Builtins::of_release(Release(release))
+fn on(kube_version: u16) -> Arc<Builtins> {
+    Builtins::of_version(KubeVersion(kube_version))
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn accepts_an_object_with_its_crd_once_that_is_installed() {
 fn rejects_what_a_live_cluster_does_not_serve() {
     let objects = [object("a.io/v1", "W", "a"), object("resource.k8s.io/v1beta2", "DeviceClass", "a")];
     let objects = objects.each_ref().map(String::as_str);
-    let live = Arc::new(Builtins::discovered(Release(34), on(34).resources().to_vec(), Vec::new(), &[]));
+    let live = Arc::new(Builtins::discovered(KubeVersion(34), on(34).resources().to_vec(), Vec::new(), &[]));
     assert_eq!(
         judged(&objects, &[], on(34)),
         ["info bundle/api-no-crd kind", "warning bundle/api-not-enabled apiVersion"]

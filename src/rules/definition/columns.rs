@@ -1,10 +1,10 @@
 //! Printer columns.
 
-use super::{Check, Subject, chosen};
+use super::{Check, Submission, chosen};
 use crate::crd::Crd;
-use crate::finding::words::{quoted, shortened};
 use crate::finding::{Finding, Findings, Rule};
 use crate::json::{Part, text};
+use crate::words::{quoted, shortened};
 
 pub(super) static CHECK: Check = Check { rules: &[&PRINTER_COLUMN], run: check };
 
@@ -18,9 +18,9 @@ static PRINTER_COLUMN: Rule = Rule::error(
 const TYPES: [&str; 5] = ["string", "integer", "number", "boolean", "date"];
 const FORMATS: [&str; 8] = ["int32", "int64", "float", "double", "byte", "date", "date-time", "password"];
 
-fn check(subject: Subject<'_>, found: &mut Findings) {
-    let columns = subject.crd.versions.iter().flat_map(|version| &version.printer_columns).flat_map(Part::items);
-    found.extend(columns.flat_map(|column| faults(subject.crd, &column)));
+fn check(submission: Submission<'_>, found: &mut Findings) {
+    let columns = submission.crd.versions.iter().flat_map(|version| &version.printer_columns).flat_map(Part::items);
+    found.extend(columns.flat_map(|column| faults(submission.crd, &column)));
 }
 
 fn faults(crd: &Crd<'_>, column: &Part<'_>) -> Vec<Finding> {

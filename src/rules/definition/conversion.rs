@@ -4,15 +4,16 @@ use std::collections::HashSet;
 
 use super::{Check, chosen, named};
 use crate::crd::Crd;
-use crate::finding::words::quoted;
-use crate::finding::{Finding, Findings, Path, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::format::names::{dns_1035_label, dns_subdomain};
 use crate::format::url::Url;
 use crate::json::{Part, text, texts};
+use crate::path::Path;
+use crate::words::quoted;
 
 pub(super) static CHECK: Check = Check {
     rules: &[&CONVERSION, &CONVERSION_ADDRESS, &UNKNOWN_REVIEW_VERSIONS],
-    run: |subject, found| found.extend(faults(subject.crd)),
+    run: |submission, found| found.extend(faults(submission.crd)),
 };
 
 static CONVERSION: Rule = Rule::error(

@@ -4,15 +4,17 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Subject, shapes};
+use super::{Submission, shapes};
 use crate::crd::{Crd, Version};
-use crate::finding::words::{kind_of, listed, quoted, shown};
-use crate::finding::{Anchor, Finding, Findings, Path, Rule, Severity, Step, Trail};
+use crate::finding::{Finding, Findings, Rule, Severity};
 use crate::json::Part;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
+use crate::location::Anchor;
+use crate::path::{Path, Step, Trail};
 use crate::schema::walk::{Role, field_or_root};
-use crate::shape::{A_STRING, Fault, Mismatch};
+use crate::shape::{A_STRING, Mismatch, MismatchKind};
 use crate::suggest;
+use crate::words::{kind_of, listed, quoted, shown};
 
 pub static RULES: &[&Rule] = &[&UNKNOWN_FIELD, &MISTYPED_FIELD];
 
@@ -30,10 +32,10 @@ static MISTYPED_FIELD: Rule = Rule::error(
 );
 
 /// The findings, and the places that they explain: what else looks wrong there follows from them.
-pub(super) fn check(subject: Subject<'_>) -> (Findings, HashSet<Path>) {
+pub(super) fn check(submission: Submission<'_>) -> (Findings, HashSet<Path>) {
     let mut findings = Findings::default();
     let mut explained = HashSet::new();
-    for mismatch in mismatches(subject.crd, unchanged(subject), subject.target) {
+    for mismatch in mismatches(submission.crd, unchanged(submission), submission.target) {
         let name = mismatch.path.last_key().unwrap_or_default();
         let unknown = |message: String, help: String, is_dropped: bool| {
             let message =
@@ -44,41 +46,41 @@ pub(super) fn check(subject: Subject<'_>) -> (Findings, HashSet<Path>) {
                 .anchor(Anchor::Key)
                 .severity(severity)
         };
-        let finding = match &mismatch.fault {
-            Fault::Mistyped(expected) => mistyped(&mismatch, expected),
-            Fault::TooNew { since, is_dropped_silently } => unknown(
-                format!("Kubernetes {} does not know `{name}`, which came in {since}", subject.target),
+        let finding = match &mismatch.kind {
+            MismatchKind::Mistyped(expected) => mistyped(&mismatch, expected),
+            MismatchKind::TooNew { since, is_dropped_silently } => unknown(
+                format!("Kubernetes {} does not know `{name}`, which came in {since}", submission.target),
                 format!("remove it, or target Kubernetes {since} or later"),
                 *is_dropped_silently,
             ),
-            Fault::Unknown { known, is_dropped_silently } => {
-                let (help, meant) = advice(subject, &mismatch, known);
+            MismatchKind::Unknown { known, is_dropped_silently } => {
+                let (help, meant) = advice(submission, &mismatch, known);
                 explained.extend(meant.into_iter().filter(|_| !is_dropped_silently));
                 unknown(format!("a CRD has no field {} here", quoted(name)), help, *is_dropped_silently)
             }
         };
-        findings.push(with_scope(finding, subject.crd));
+        findings.push(with_scope(finding, submission.crd));
         explained.insert(mismatch.path);
     }
     (findings, explained)
 }
 
 /// Where a CRD needs a string and has something else.
-pub fn missing_strings(crd: &Crd<'_>, target: Release) -> Vec<Path> {
-    let wants_string = |mismatch: &Mismatch<'_>| matches!(mismatch.fault, Fault::Mistyped(A_STRING));
+pub fn missing_strings(crd: &Crd<'_>, target: KubeVersion) -> Vec<Path> {
+    let wants_string = |mismatch: &Mismatch<'_>| matches!(mismatch.kind, MismatchKind::Mistyped(A_STRING));
     mismatches(crd, HashSet::new(), target).into_iter().filter(wants_string).map(|mismatch| mismatch.path).collect()
 }
 
-fn mismatches<'a>(crd: &Crd<'a>, sound: HashSet<*const Value>, target: Release) -> Vec<Mismatch<'a>> {
+fn mismatches<'a>(crd: &Crd<'a>, sound: HashSet<*const Value>, target: KubeVersion) -> Vec<Mismatch<'a>> {
     let shape = if crd.is_legacy { &shapes::LEGACY } else { &shapes::CURRENT };
     shape.mismatches_outside(sound, &crd.document.value, Trail::Root, target)
 }
 
 /// The nodes that an API server has decoded already, as part of the CRD that it holds.
-fn unchanged(subject: Subject<'_>) -> HashSet<*const Value> {
+fn unchanged(submission: Submission<'_>) -> HashSet<*const Value> {
     let mut shared = HashSet::new();
-    for (version, root) in subject.crd.schemas(subject.target) {
-        let Some(passed) = subject.passed(version) else { continue };
+    for (version, root) in submission.crd.schemas(submission.target) {
+        let Some(passed) = submission.passed(version) else { continue };
         root.beside(Some(passed)).walk(&mut |node| {
             node.each_child(&mut |child| shared.extend(child.is_shared().then_some(std::ptr::from_ref(child.written))));
         });
@@ -130,18 +132,18 @@ fn mistyped(mismatch: &Mismatch<'_>, expected: &str) -> Finding {
         (_, Value::String(_)) if expected == "a list" => format!("write `[{}]`", shown(value)),
         _ => format!("write {expected}"),
     };
-    let subject = if name.is_empty() { "this item".to_owned() } else { quoted(name) };
+    let submission = if name.is_empty() { "this item".to_owned() } else { quoted(name) };
     let found = if value.is_string() || value.is_number() { shown(value) } else { kind_of(value).to_owned() };
-    Finding::new(&MISTYPED_FIELD, mismatch.path.clone(), format!("{subject} must be {expected}, not {found}"))
+    Finding::new(&MISTYPED_FIELD, mismatch.path.clone(), format!("{submission} must be {expected}, not {found}"))
         .help(help)
 }
 
 /// What to do about an unknown field, and the places where it was meant to be.
-fn advice(subject: Subject<'_>, mismatch: &Mismatch<'_>, known: &[&str]) -> (String, Vec<Path>) {
+fn advice(submission: Submission<'_>, mismatch: &Mismatch<'_>, known: &[&str]) -> (String, Vec<Path>) {
     let name = mismatch.path.last_key().unwrap_or_default();
     let parent = mismatch.path.parent();
     let is_in_schema = known.contains(&"properties");
-    let in_versions = |key: &str| subject.crd.versions.iter().map(|version| version.path.key(key)).collect();
+    let in_versions = |key: &str| submission.crd.versions.iter().map(|version| version.path.key(key)).collect();
     let (help, meant): (&str, Vec<Path>) = match (parent.to_string().as_str(), name) {
         ("spec", "validation") => {
             ("in v1 each version has its own schema: move it to `spec.versions[*].schema`", in_versions("schema"))

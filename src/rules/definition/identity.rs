@@ -1,13 +1,14 @@
 //! What a CRD is called: its metadata, group, scope and names.
 
-use super::{Check, Subject, chosen, named};
+use super::{Check, Submission, chosen, named};
 use crate::crd::Crd;
-use crate::finding::words::quoted;
-use crate::finding::{Finding, Findings, Path, Rule, Trail};
-use crate::format::names::{NameFault, dns_1035_label, dns_subdomain};
+use crate::finding::{Finding, Findings, Rule};
+use crate::format::names::{NameError, dns_1035_label, dns_subdomain};
 use crate::format::url::Url;
 use crate::json::text;
+use crate::path::{Path, Trail};
 use crate::schema::{Violation, metadata};
+use crate::words::quoted;
 
 pub(super) static CHECK: Check =
     Check { rules: &[&NAME, &METADATA, &GROUP, &PROTECTED_GROUP, &SCOPE, &NAMES], run: check };
@@ -48,8 +49,8 @@ static NAMES: Rule = Rule::error(
 
 const APPROVAL: &str = "api-approved.kubernetes.io";
 
-fn check(subject: Subject<'_>, found: &mut Findings) {
-    let (crd, before) = (subject.crd, found.len());
+fn check(submission: Submission<'_>, found: &mut Findings) {
+    let (crd, before) = (submission.crd, found.len());
     names(crd, found);
     found.extend(group(crd));
     if found.len() == before {
@@ -57,8 +58,8 @@ fn check(subject: Subject<'_>, found: &mut Findings) {
     }
     found.extend(chosen(&SCOPE, "spec.scope".into(), "the scope", crd.scope, &["Namespaced", "Cluster"]));
     found.extend(metadata_faults(crd));
-    found.extend(generated_name(crd).filter(|_| subject.previous.is_none()));
-    if subject.is_strict && subject.previous.is_none_or(|previous| approval(previous) != approval(crd)) {
+    found.extend(generated_name(crd).filter(|_| submission.previous.is_none()));
+    if submission.is_strict && submission.previous.is_none_or(|previous| approval(previous) != approval(crd)) {
         found.extend(protected_group(crd));
     }
 }
@@ -86,7 +87,7 @@ fn metadata_faults(crd: &Crd<'_>) -> Vec<Finding> {
             Some("annotations") => "shorten the annotations; `kubectl apply --server-side` adds none of its own",
             _ => "`crdgate explain definition/metadata` gives the forms that are allowed",
         };
-        Finding::new(&METADATA, violation.path.clone(), format!("{} {}", violation.path, violation.demand)).help(help)
+        Finding::new(&METADATA, violation.path.clone(), format!("{} {}", violation.path, violation.detail)).help(help)
     };
     metadata::validate(written, Trail::Root.key("metadata")).into_iter().map(finding).collect()
 }
@@ -116,7 +117,7 @@ fn names(crd: &Crd<'_>, found: &mut Findings) {
         named(&NAMES, path, what, name, dns_1035_label).map(|finding| finding.help(help))
     };
     let mixed = |key: &str, what: &str, name: &str| {
-        let test = |name: &str| -> Result<(), NameFault> { dns_1035_label(&name.to_lowercase()) };
+        let test = |name: &str| -> Result<(), NameError> { dns_1035_label(&name.to_lowercase()) };
         named(&NAMES, path.key(key), what, name, test).map(|finding| {
             finding.help("write at most 63 letters and digits, starting with a letter, such as `Widget`")
         })

@@ -4,12 +4,13 @@ use serde_json::Value;
 
 use super::schema::is_set;
 use super::versions::VERSION_NAME;
-use super::{Check, Subject, named};
+use super::{Check, Submission, named};
 use crate::crd::{Crd, SHAREABLE, is_given};
-use crate::finding::words::quoted;
-use crate::finding::{Finding, Findings, Path, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::format::names::dns_1035_label;
 use crate::json::{items, text};
+use crate::path::Path;
+use crate::words::quoted;
 
 pub(super) static CHECK: Check =
     Check { rules: &[&PRESERVE_UNKNOWN_FIELDS, &SHARED_AND_PER_VERSION, &IDENTICAL_PER_VERSION], run: check };
@@ -32,9 +33,9 @@ static IDENTICAL_PER_VERSION: Rule = Rule::error(
      version too.",
 );
 
-fn check(subject: Subject<'_>, found: &mut Findings) {
-    let crd = subject.crd;
-    if subject.is_strict && crd.preserves_unknown_fields() {
+fn check(submission: Submission<'_>, found: &mut Findings) {
+    let crd = submission.crd;
+    if submission.is_strict && crd.preserves_unknown_fields() {
         let finding = Finding::new(
             &PRESERVE_UNKNOWN_FIELDS,
             "spec.preserveUnknownFields",

@@ -20,12 +20,14 @@ use std::collections::HashSet;
 
 use super::{Context, input, rules_of};
 use crate::crd::{Crd, Version};
-use crate::finding::{Finding, Findings, Path, Rule, Step, words};
-use crate::format::names::NameFault;
-use crate::release::Release;
+use crate::finding::{Finding, Findings, Rule};
+use crate::format::names::NameError;
+use crate::kube_version::KubeVersion;
+use crate::path::{Path, Step};
 use crate::schema::Schema;
+use crate::words;
 
-type Check = super::Check<fn(Subject<'_>, &mut Findings)>;
+type Check = super::Check<fn(Submission<'_>, &mut Findings)>;
 
 /// What holds for any CRD outside its schemas. `schema` has a table for what holds inside them.
 static CHECKS: &[&Check] = &[
@@ -46,16 +48,16 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
 
 /// A CRD under judgement.
 #[derive(Clone, Copy)]
-struct Subject<'a> {
+struct Submission<'a> {
     crd: &'a Crd<'a>,
     /// The installed CRD, on an update.
     previous: Option<&'a Crd<'a>>,
-    target: Release,
+    target: KubeVersion,
     /// Held to the demands of `v1`, which `v1beta1` does not make.
     is_strict: bool,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> Submission<'a> {
     /// The version's old schema, if an API server holds it and so has made these checks of all that stays as it is.
     fn passed(self, version: &Version<'_>) -> Option<&'a Schema> {
         let is_held = |old: &&Crd<'_>| old.document.value["metadata"]["uid"].is_string();
@@ -66,13 +68,14 @@ impl<'a> Subject<'a> {
 
 /// The findings for one CRD, placed.
 pub fn check(context: &Context<'_>, crd: &Crd<'_>) -> Vec<Finding> {
-    let subject = Subject { crd, previous: context.previous(crd), target: context.target, is_strict: !crd.is_legacy };
-    let (mut findings, explained) = decoding::check(subject);
-    let faults = faults(subject);
+    let submission =
+        Submission { crd, previous: context.previous(crd), target: context.target, is_strict: !crd.is_legacy };
+    let (mut findings, explained) = decoding::check(submission);
+    let faults = faults(submission);
     let (is_cut_short, mut faults) = (faults.is_full(), faults.into_vec());
-    if let Some(previous) = subject.previous {
-        update::forgive_old_faults(subject, previous, &mut faults);
-        faults.extend(update::check(subject, previous));
+    if let Some(previous) = submission.previous {
+        update::forgive_old_faults(submission, previous, &mut faults);
+        faults.extend(update::check(submission, previous));
     }
     // A value that cannot be decoded also reads as missing, and one place needs one message.
     let mut seen = HashSet::new();
@@ -95,10 +98,10 @@ pub fn unsound_versions(findings: &[Finding]) -> HashSet<String> {
         .collect()
 }
 
-fn faults(subject: Subject<'_>) -> Findings {
+fn faults(submission: Submission<'_>) -> Findings {
     let mut found = Findings::default();
-    CHECKS.iter().for_each(|check| (check.run)(subject, &mut found));
-    schema::check(subject, &mut found);
+    CHECKS.iter().for_each(|check| (check.run)(submission, &mut found));
+    schema::check(submission, &mut found);
     found
 }
 
@@ -113,7 +116,7 @@ fn named(
     path: Path,
     what: &str,
     name: &str,
-    test: impl Fn(&str) -> Result<(), NameFault>,
+    test: impl Fn(&str) -> Result<(), NameError>,
 ) -> Option<Finding> {
     match test(name) {
         _ if name.is_empty() => Some(Finding::new(rule, path, format!("{what} is missing"))),

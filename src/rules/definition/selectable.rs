@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::{Check, Subject};
+use super::{Check, Submission};
 use crate::crd::Version;
-use crate::finding::words::quoted;
-use crate::finding::{Finding, Findings, Path, Rule};
+use crate::finding::{Finding, Findings, Rule};
 use crate::json::text;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
+use crate::path::Path;
 use crate::schema::{Schema, Type};
 use crate::suggest;
+use crate::words::quoted;
 
 pub(super) static CHECK: Check = Check { rules: &[&SELECTABLE_FIELD], run: check };
 
@@ -22,13 +23,13 @@ static SELECTABLE_FIELD: Rule = Rule::error(
 
 const MOST_FIELDS: usize = 8;
 
-fn check(subject: Subject<'_>, found: &mut Findings) {
-    for version in &subject.crd.versions {
-        check_version(version, subject.target, found);
+fn check(submission: Submission<'_>, found: &mut Findings) {
+    for version in &submission.crd.versions {
+        check_version(version, submission.target, found);
     }
 }
 
-fn check_version(version: &Version<'_>, target: Release, found: &mut Findings) {
+fn check_version(version: &Version<'_>, target: KubeVersion, found: &mut Findings) {
     let (Some(fields), Some(_)) = (&version.selectable_fields, &version.schema) else { return };
     let finding = |path: Path, message: String| Finding::new(&SELECTABLE_FIELD, path, message).version(version.name);
     let mut seen = HashSet::new();
@@ -68,7 +69,7 @@ fn resolve(root: &Schema, path: &str) -> Result<(), (String, String)> {
             (format!("is not in the schema, which has no {} there", quoted(name)), help)
         })
     })?;
-    match field.declared {
+    match field.r#type {
         Some(Type::String | Type::Integer | Type::Boolean) => Ok(()),
         _ => Err(fault("is not a string, an integer or a boolean", "select a field that has one of those types")),
     }

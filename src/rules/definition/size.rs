@@ -7,7 +7,7 @@ use crate::json::items;
 use crate::json::size::json_bytes;
 
 pub(super) static CHECK: Check =
-    Check { rules: &[&TOO_LARGE], run: |subject, found| found.extend(too_large(subject.crd)) };
+    Check { rules: &[&TOO_LARGE], run: |submission, found| found.extend(too_large(submission.crd)) };
 
 static TOO_LARGE: Rule = Rule::error(
     "definition/too-large",

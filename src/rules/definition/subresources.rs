@@ -1,10 +1,10 @@
 //! The scale subresource.
 
-use super::{Check, Subject};
+use super::{Check, Submission};
 use crate::crd::Version;
-use crate::finding::words::{listed, quoted};
 use crate::finding::{Finding, Findings, Rule};
 use crate::json::text;
+use crate::words::{listed, quoted};
 
 pub(super) static CHECK: Check = Check { rules: &[&SCALE_PATH], run: check };
 
@@ -15,8 +15,8 @@ static SCALE_PATH: Rule = Rule::error(
      optional, and may be below either.",
 );
 
-fn check(subject: Subject<'_>, found: &mut Findings) {
-    found.extend(subject.crd.versions.iter().flat_map(faults));
+fn check(submission: Submission<'_>, found: &mut Findings) {
+    found.extend(submission.crd.versions.iter().flat_map(faults));
 }
 
 fn faults(version: &Version<'_>) -> Vec<Finding> {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
-use crate::release::Release;
 use crate::rules::Context;
 
 fn yaml(text: &str) -> Value {
@@ -33,7 +33,7 @@ fn legacy(schema: &str) -> Value {
 
 /// The names of the rules that deny, joined by spaces.
 fn denials(old: Option<Value>, new: Value) -> String {
-    let target = if new["apiVersion"] == "apiextensions.k8s.io/v1" { Release::CHECKED } else { Release(21) };
+    let target = if new["apiVersion"] == "apiextensions.k8s.io/v1" { KubeVersion::CHECKED } else { KubeVersion(21) };
     let (submitted, installed) = (Manifests::from_value(new), Vec::from_iter(old.map(Document::new)));
     let context = Context::new(&submitted, &installed, target);
     let errors = super::check(&context, &context.crds[0]).into_iter().filter(|finding| finding.is_error());

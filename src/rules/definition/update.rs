@@ -1,11 +1,11 @@
 //! What the API server refuses only on an update, and what it forgives only then.
 
 use super::schema::{defaults, lists, must_be_structural, structural_rules, types};
-use super::{Subject, conversion, legacy, versions};
+use super::{Submission, conversion, legacy, versions};
 use crate::crd::{CA_BUNDLE_CHECKED_SINCE, Crd};
-use crate::finding::words::quoted;
 use crate::finding::{Finding, Rule};
 use crate::json::items;
+use crate::words::quoted;
 
 pub static RULES: &[&Rule] = &[&IMMUTABLE_FIELD, &STORED_VERSION_REMOVED];
 
@@ -23,8 +23,8 @@ static STORED_VERSION_REMOVED: Rule = Rule::error(
      installed CRD that has no status is taken to list its storage version.",
 );
 
-pub(super) fn check(subject: Subject<'_>, previous: &Crd<'_>) -> Vec<Finding> {
-    let crd = subject.crd;
+pub(super) fn check(submission: Submission<'_>, previous: &Crd<'_>) -> Vec<Finding> {
+    let crd = submission.crd;
     let mut found = Vec::new();
     for stored in previous.stored_versions().into_iter().filter(|stored| crd.version(stored).is_none()) {
         let message =
@@ -49,7 +49,7 @@ pub(super) fn check(subject: Subject<'_>, previous: &Crd<'_>) -> Vec<Finding> {
             found.push(finding.help(format!("keep `{what}: {old}`, or make a new CRD and move the objects to it")));
         }
     }
-    if subject.target >= CA_BUNDLE_CHECKED_SINCE
+    if submission.target >= CA_BUNDLE_CHECKED_SINCE
         && let Some(bundle) = crd.invalid_ca_bundle()
         && previous.invalid_ca_bundle().is_none()
     {
@@ -69,13 +69,13 @@ fn is_established(crd: &Crd<'_>) -> bool {
 }
 
 /// Some demands are younger than some CRDs. The server drops each of them for a CRD that already fails it.
-pub(super) fn forgive_old_faults(subject: Subject<'_>, previous: &Crd<'_>, faults: &mut Vec<Finding>) {
+pub(super) fn forgive_old_faults(submission: Submission<'_>, previous: &Crd<'_>, faults: &mut Vec<Finding>) {
     if faults.is_empty() {
         return;
     }
-    let crd = subject.crd;
-    let old_faults = super::faults(Subject { crd: previous, previous: None, ..subject });
-    let mut demands: Vec<Vec<&Rule>> = vec![
+    let crd = submission.crd;
+    let old_faults = super::faults(Submission { crd: previous, previous: None, ..submission });
+    let mut requirements: Vec<Vec<&Rule>> = vec![
         vec![&legacy::PRESERVE_UNKNOWN_FIELDS],
         vec![&types::UNKNOWN_TYPE],
         vec![&defaults::UNKNOWN_FIELD_IN_DEFAULT],
@@ -85,12 +85,12 @@ pub(super) fn forgive_old_faults(subject: Subject<'_>, previous: &Crd<'_>, fault
         vec![&conversion::UNKNOWN_REVIEW_VERSIONS],
     ];
     if !crd.versions.iter().any(|version| version.schema.is_none() && versions::needs_schema_to_prune(crd, version)) {
-        demands.push(vec![&versions::MISSING_SCHEMA]);
+        requirements.push(vec![&versions::MISSING_SCHEMA]);
     }
-    if !must_be_structural(Subject { is_strict: false, ..subject }) {
-        demands.push(structural_rules().collect());
+    if !must_be_structural(Submission { is_strict: false, ..submission }) {
+        requirements.push(structural_rules().collect());
     }
-    for rules in demands.iter().filter(|rules| old_faults.iter().any(|old| rules.contains(&old.rule))) {
+    for rules in requirements.iter().filter(|rules| old_faults.iter().any(|old| rules.contains(&old.rule))) {
         faults.retain(|fault| !rules.contains(&fault.rule));
     }
 }

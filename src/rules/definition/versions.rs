@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::{Check, Subject, named};
+use super::{Check, Submission, named};
 use crate::crd::{Crd, Version};
-use crate::finding::words::{listed, quoted};
 use crate::finding::{Finding, Findings, Rule};
 use crate::format::names::dns_1035_label;
+use crate::words::{listed, quoted};
 
 pub(super) static CHECK: Check =
     Check { rules: &[&VERSION_NAME, &STORAGE_VERSION, &DEPRECATION_WARNING, &MISSING_SCHEMA], run: check };
@@ -36,8 +36,8 @@ pub static MISSING_SCHEMA: Rule = Rule::error(
 
 const LONGEST_WARNING: usize = 256;
 
-fn check(subject: Subject<'_>, found: &mut Findings) {
-    let crd = subject.crd;
+fn check(submission: Submission<'_>, found: &mut Findings) {
+    let crd = submission.crd;
     found.extend(storage(crd));
     let mut seen = HashSet::new();
     for version in &crd.versions {
@@ -55,7 +55,7 @@ fn check(subject: Subject<'_>, found: &mut Findings) {
             found.push(finding.help("remove one of them, or rename it"));
         }
         found.extend(deprecation_warning(crd, version));
-        if version.schema.is_none() && (subject.is_strict || needs_schema_to_prune(crd, version)) {
+        if version.schema.is_none() && (submission.is_strict || needs_schema_to_prune(crd, version)) {
             let finding =
                 Finding::new(&MISSING_SCHEMA, version.path.key("schema"), format!("{} has no schema", version.name));
             found.push(finding.version(version.name).help(

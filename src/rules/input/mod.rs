@@ -6,9 +6,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Context;
-use crate::finding::words::quoted;
 use crate::finding::{Finding, Findings, Rule};
-use crate::manifest::{Cause, Fault};
+use crate::manifest::{Cause, ReadError};
+use crate::words::quoted;
 use suspect::Suspect;
 
 pub static RULES: &[&Rule] =
@@ -72,13 +72,13 @@ pub fn out_of_time() -> Finding {
     Finding::new(&PAST_LIMIT, "", "time ran out, so the rest was not judged").help("split it, or use `crdgate check`")
 }
 
-pub fn check(faults: &[Fault]) -> Vec<Finding> {
+pub fn check(faults: &[ReadError]) -> Vec<Finding> {
     findings(faults.iter())
 }
 
 /// Like `check`, but silent about a trap that the CRDs being updated had as often.
 pub fn check_change(context: &Context<'_>) -> Vec<Finding> {
-    let faults = &context.submitted.faults;
+    let faults = &context.submitted.errors;
     let mut surplus: HashMap<&Cause, usize> = HashMap::new();
     for fault in faults {
         *surplus.entry(&fault.cause).or_default() += 1;
@@ -93,7 +93,7 @@ pub fn check_change(context: &Context<'_>) -> Vec<Finding> {
 }
 
 /// A template breaks each of its documents, which is one cause.
-fn findings<'a>(faults: impl Iterator<Item = &'a Fault>) -> Vec<Finding> {
+fn findings<'a>(faults: impl Iterator<Item = &'a ReadError>) -> Vec<Finding> {
     let mut templates = HashSet::new();
     let is_news = |finding: &Finding| {
         let file = finding.location.as_ref().map(|location| Arc::as_ptr(&location.source));
@@ -102,7 +102,7 @@ fn findings<'a>(faults: impl Iterator<Item = &'a Fault>) -> Vec<Finding> {
     faults.map(|fault| Finding { location: fault.location.clone(), ..describe(fault) }).filter(is_news).collect()
 }
 
-fn describe(fault: &Fault) -> Finding {
+fn describe(fault: &ReadError) -> Finding {
     let finding = |rule: &'static Rule, message: String| Finding::new(rule, fault.path.clone(), message);
     match &fault.cause {
         Cause::Syntax(reason) => describe_syntax(fault, reason),
@@ -130,7 +130,7 @@ fn describe(fault: &Fault) -> Finding {
     }
 }
 
-fn describe_syntax(fault: &Fault, reason: &str) -> Finding {
+fn describe_syntax(fault: &ReadError, reason: &str) -> Finding {
     let unreadable = |cause: &str, help: &str| {
         Finding::new(&SYNTAX, fault.path.clone(), format!("this document cannot be read: {cause}")).help(help)
     };
@@ -161,15 +161,15 @@ fn describe_syntax(fault: &Fault, reason: &str) -> Finding {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::kube_version::KubeVersion;
     use crate::manifest::Manifests;
-    use crate::release::Release;
 
     fn traps_in_update(old: (&str, &str), new: &str) -> usize {
         let crd = |name: &str, spec: &str| {
             let head = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition";
             Manifests::read("in.yaml", format!("{head}\nmetadata: {{name: {name}}}\nspec: {spec}").as_bytes())
         };
-        check_change(&Context::new(&crd("a", new), &crd(old.0, old.1).documents, Release::CHECKED)).len()
+        check_change(&Context::new(&crd("a", new), &crd(old.0, old.1).documents, KubeVersion::CHECKED)).len()
     }
 
     #[test]
@@ -180,7 +180,7 @@ mod tests {
     }
 
     fn syntax_message(text: &str) -> String {
-        check(&Manifests::read("in", text).faults).remove(0).message
+        check(&Manifests::read("in", text).errors).remove(0).message
     }
 
     #[test]
@@ -210,6 +210,6 @@ mod tests {
     #[test]
     fn rejects_a_template_once() {
         let template = Manifests::read("in.yaml", b"a: {{ .A }}\n---\nb: {{ .B }}\n");
-        assert_eq!((template.faults.len(), check(&template.faults).len()), (2, 1));
+        assert_eq!((template.errors.len(), check(&template.errors).len()), (2, 1));
     }
 }

@@ -1,6 +1,6 @@
 //! What in the text around a syntax error may have caused it. A parser often stops a line or two past the cause.
 
-use crate::finding::Location;
+use crate::location::Location;
 
 const TEMPLATE_REACH_BYTES: usize = 200;
 const LINES_ABOVE: usize = 2;

@@ -1,14 +1,14 @@
 //! The Kubernetes API conventions that a schema can be seen to keep or break.
 
-use super::{Check, Subject, about};
+use super::{Check, Linted, about};
 use crate::crd::Crd;
-use crate::finding::words::listed;
 use crate::finding::{Finding, Findings, Rule};
 use crate::json::text;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 use crate::schema::extension::LIST_TYPE;
 use crate::schema::walk::{Node, Role};
 use crate::schema::{ListType, Schema, Type};
+use crate::words::listed;
 
 pub(super) static CHECK: Check = Check {
     rules: &[
@@ -77,12 +77,12 @@ const CONDITION_FIELDS: [&str; 5] = ["type", "status", "reason", "message", "las
 const BOUNDED_FORMATS: [&str; 10] =
     ["date", "date-time", "datetime", "duration", "uuid", "ipv4", "ipv6", "cidr", "mac", "hostname"];
 
-fn check(subject: Subject<'_>, found: &mut Findings) {
-    found.extend(without_status_subresource(subject.crd, subject.target));
-    subject.each_node(found, broken);
+fn check(linted: Linted<'_>, found: &mut Findings) {
+    found.extend(without_status_subresource(linted.crd, linted.target));
+    linted.each_node(found, broken);
 }
 
-fn without_status_subresource(crd: &Crd<'_>, target: Release) -> Vec<Finding> {
+fn without_status_subresource(crd: &Crd<'_>, target: KubeVersion) -> Vec<Finding> {
     (crd.served_versions())
         .filter(|version| {
             version.subresource("status").is_none() && version.model(target).properties.contains_key("status")
@@ -111,12 +111,12 @@ fn broken(node: &Node<'_>) -> Vec<Finding> {
             "give it the schema of the standard Condition, as a list of type `map` keyed by `type`",
         );
     }
-    match schema.declared {
+    match schema.r#type {
         Some(Type::Number) => {
             report(&NO_FLOATS, "is a float", "use an integer in a smaller unit, or a quantity in a string")
         }
         Some(Type::Boolean) => report(&NO_BOOLS, "is a boolean", "use a string enum that names each choice"),
-        Some(Type::Object) if schema.values().is_some_and(|values| values.declared == Some(Type::Object)) => {
+        Some(Type::Object) if schema.values().is_some_and(|values| values.r#type == Some(Type::Object)) => {
             report(&NO_MAPS, "is a map of objects", "use a list of type `map` whose items have a `name`");
         }
         Some(Type::Array) if node.keyword(LIST_TYPE).is_none() && !is_conditions => {
@@ -138,13 +138,13 @@ fn broken(node: &Node<'_>) -> Vec<Finding> {
 }
 
 fn missing_bound(schema: &Schema) -> Option<&'static str> {
-    let (size, keyword) = match schema.declared? {
+    let (size, keyword) = match schema.r#type? {
         Type::String if !BOUNDED_FORMATS.contains(&schema.format_name.as_str()) => (schema.length, "maxLength"),
         Type::Array => (schema.item_count, "maxItems"),
         Type::Object if schema.values().is_some() => (schema.property_count, "maxProperties"),
         _ => return None,
     };
-    (size.max.is_none() && schema.choices.is_empty()).then_some(keyword)
+    (size.max.is_none() && schema.r#enum.is_empty()).then_some(keyword)
 }
 
 fn conditions_fault(schema: &Schema) -> Option<String> {

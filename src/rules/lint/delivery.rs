@@ -1,11 +1,11 @@
 //! Traps on the way from a file to a served CRD and its objects.
 
-use super::{Check, Subject, about};
+use super::{Check, Linted, about};
 use crate::crd::{CA_BUNDLE_CHECKED_SINCE, Crd};
 use crate::finding::{Finding, Findings, Rule};
 use crate::json::size::{json_bytes, object_bytes, string_bytes};
 use crate::json::{entries, text};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 use crate::rules::definition;
 use crate::schema::metadata::MOST_ANNOTATION_BYTES;
 use crate::schema::walk::{Node, Role};
@@ -34,7 +34,7 @@ static ROOT_ITEMS: Rule = Rule::warning(
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-fn check(Subject { crd, target, .. }: Subject<'_>, found: &mut Findings) {
+fn check(Linted { crd, target, .. }: Linted<'_>, found: &mut Findings) {
     // No way of applying helps a CRD that etcd cannot hold.
     found.extend(too_large_to_apply(crd).filter(|_| definition::size::too_large(crd).is_none()));
     found.extend(placeholder_ca_bundle(crd, target));
@@ -73,7 +73,7 @@ pub(super) fn annotation_bytes(crd: &Crd<'_>) -> usize {
     other_bytes + LAST_APPLIED.len() + object_bytes(members) - earlier_copy + added_key + 1
 }
 
-fn placeholder_ca_bundle(crd: &Crd<'_>, target: Release) -> Option<Finding> {
+fn placeholder_ca_bundle(crd: &Crd<'_>, target: KubeVersion) -> Option<Finding> {
     let bundle = crd.invalid_ca_bundle()?;
     let harm = if target >= CA_BUNDLE_CHECKED_SINCE { "the CRD is not established" } else { "every conversion fails" };
     let message = format!("this caBundle holds no certificate, so {harm} until a real one is put in");

@@ -13,12 +13,13 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 use super::{Context, rules_of};
+use crate::bounded::MOST_IN_ALL;
 use crate::crd::Crd;
-use crate::finding::{Finding, Findings, MOST_IN_ALL, Rule};
-use crate::release::Release;
+use crate::finding::{Finding, Findings, Rule};
+use crate::kube_version::KubeVersion;
 use crate::schema::walk::Node;
 
-type Check = super::Check<fn(Subject<'_>, &mut Findings)>;
+type Check = super::Check<fn(Linted<'_>, &mut Findings)>;
 
 static CHECKS: &[&Check] = &[&delivery::CHECK, &paths::CHECK, &pruning::CHECK, &unsatisfiable::CHECK, &optional::CHECK];
 
@@ -33,11 +34,11 @@ pub fn conventions() -> &'static [&'static Rule] {
 
 /// A CRD that is being linted.
 #[derive(Clone, Copy)]
-struct Subject<'a> {
+struct Linted<'a> {
     crd: &'a Crd<'a>,
     /// The other side of an update.
     other: Option<&'a Crd<'a>>,
-    target: Release,
+    target: KubeVersion,
     /// Shared by all the CRDs of a change.
     strings: &'a RefCell<unsatisfiable::Strings>,
 }
@@ -54,9 +55,9 @@ pub fn check_conventions(context: &Context<'_>) -> Vec<Finding> {
 fn brought_in(context: &Context<'_>, checks: &[&Check]) -> Vec<Finding> {
     let strings = RefCell::default();
     let lint = |crd: &Crd<'_>, other: Option<&Crd<'_>>| {
-        let (subject, mut found) =
-            (Subject { crd, other, target: context.target, strings: &strings }, Findings::default());
-        checks.iter().for_each(|check| (check.run)(subject, &mut found));
+        let (linted, mut found) =
+            (Linted { crd, other, target: context.target, strings: &strings }, Findings::default());
+        checks.iter().for_each(|check| (check.run)(linted, &mut found));
         found.into_vec()
     };
     // The message about size holds a figure that every edit changes.
@@ -79,7 +80,7 @@ fn brought_in(context: &Context<'_>, checks: &[&Check]) -> Vec<Finding> {
     findings
 }
 
-impl Subject<'_> {
+impl Linted<'_> {
     /// Runs `lint` on each node that describes a field, but for those that the other side has too.
     fn each_node(self, found: &mut Findings, mut lint: impl FnMut(&Node<'_>) -> Vec<Finding>) {
         for (version, root) in self.crd.schemas(self.target) {

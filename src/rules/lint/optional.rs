@@ -5,14 +5,15 @@ use std::collections::HashSet;
 use super::Check;
 use crate::cel::ast::{Expr, Kind, Literal, Macro, MacroKind, Operator};
 use crate::cel::unescape;
-use crate::finding::words::shortened;
-use crate::finding::{Anchor, Finding, Rule};
+use crate::finding::{Finding, Rule};
+use crate::location::Anchor;
 use crate::schema::Schema;
 use crate::schema::extension::VALIDATIONS;
 use crate::schema::walk::Node;
+use crate::words::shortened;
 
 pub(super) static CHECK: Check =
-    Check { rules: &[&UNGUARDED_FIELD], run: |subject, found| subject.each_node(found, unguarded) };
+    Check { rules: &[&UNGUARDED_FIELD], run: |linted, found| linted.each_node(found, unguarded) };
 
 static UNGUARDED_FIELD: Rule = Rule::warning(
     "lint/unguarded-optional-field",
@@ -30,11 +31,11 @@ fn unguarded(node: &Node<'_>) -> Vec<Finding> {
         variables.push(("oldSelf", (!validation.has_optional_old_self).then_some(node.schema)));
         let mut survey = Survey { variables, tested: HashSet::new(), reads: Vec::new() };
         survey.visit(expr);
-        let mut demanded = Vec::new();
-        demands(expr, false, &mut demanded);
-        let demanded: HashSet<_> = demanded.into_iter().flat_map(Expr::descendants).map(|expr| &expr.span).collect();
+        let mut needed = Vec::new();
+        requirements(expr, false, &mut needed);
+        let needed: HashSet<_> = needed.into_iter().flat_map(Expr::descendants).map(|expr| &expr.span).collect();
         let Survey { mut tested, reads, .. } = survey;
-        tested.extend(reads.iter().filter(|(_, read)| demanded.contains(&read.span)).map(|(field, _)| field));
+        tested.extend(reads.iter().filter(|(_, read)| needed.contains(&read.span)).map(|(field, _)| field));
         let Some((_, read)) = reads.iter().find(|(field, _)| !tested.contains(field)) else { continue };
         let written = shortened(validation.rule.get(read.span.clone()).unwrap_or_default(), 120);
         let message =
@@ -136,21 +137,21 @@ fn is_optional_chain(expr: &Expr) -> bool {
 
 /// Collects the values that a rule demands under some condition, as `a || size(self.b) > 0` does. An object without
 /// one is meant to be refused, and only the wording of the refusal is off.
-fn demands<'a>(expr: &'a Expr, is_conditional: bool, demanded: &mut Vec<&'a Expr>) {
+fn requirements<'a>(expr: &'a Expr, is_conditional: bool, needed: &mut Vec<&'a Expr>) {
     match &expr.kind {
-        Kind::And(terms) => terms.iter().for_each(|term| demands(term, is_conditional, demanded)),
-        Kind::Or(terms) => terms.iter().for_each(|term| demands(term, true, demanded)),
+        Kind::And(terms) => terms.iter().for_each(|term| requirements(term, is_conditional, needed)),
+        Kind::Or(terms) => terms.iter().for_each(|term| requirements(term, true, needed)),
         Kind::Conditional { then, otherwise, .. } => {
-            [then, otherwise].into_iter().for_each(|arm| demands(arm, true, demanded))
+            [then, otherwise].into_iter().for_each(|arm| requirements(arm, true, needed))
         }
-        Kind::Macro(call) if call.kind == MacroKind::All => demands(&call.body, is_conditional, demanded),
+        Kind::Macro(call) if call.kind == MacroKind::All => requirements(&call.body, is_conditional, needed),
         _ if !is_conditional => {}
-        Kind::Macro(call) => demanded.push(&call.range),
-        Kind::Select { .. } => demanded.push(expr),
+        Kind::Macro(call) => needed.push(&call.range),
+        Kind::Select { .. } => needed.push(expr),
         Kind::Binary(operator, left, right) => match (operator, is_empty(left) || is_empty(right)) {
-            (Operator::Equal, false) | (Operator::NotEqual, true) | (Operator::In, _) => demanded.push(expr),
-            (Operator::Greater, _) | (Operator::GreaterOrEqual, false) => demanded.push(left),
-            (Operator::Less, _) | (Operator::LessOrEqual, false) => demanded.push(right),
+            (Operator::Equal, false) | (Operator::NotEqual, true) | (Operator::In, _) => needed.push(expr),
+            (Operator::Greater, _) | (Operator::GreaterOrEqual, false) => needed.push(left),
+            (Operator::Less, _) | (Operator::LessOrEqual, false) => needed.push(right),
             _ => {}
         },
         _ => {}

@@ -1,14 +1,14 @@
 //! JSON paths that lead to no field.
 
 use super::pruning::prunes;
-use super::{Check, Subject};
+use super::{Check, Linted};
 use crate::crd::Version;
-use crate::finding::words::{quoted, shortened};
 use crate::finding::{Finding, Findings, Rule};
 use crate::json::{Part, text};
 use crate::schema::walk::field_or_root;
 use crate::schema::{Schema, Type};
 use crate::suggest;
+use crate::words::{quoted, shortened};
 
 pub(super) static CHECK: Check = Check { rules: &[&DEAD_COLUMN, &DEAD_SCALE_PATH], run: check };
 
@@ -27,7 +27,7 @@ static DEAD_SCALE_PATH: Rule = Rule::warning(
 /// The most findings about one CRD, each of which seeks a suggestion among the fields of an object.
 const MOST_FINDINGS: usize = 200;
 
-fn check(Subject { crd, target, .. }: Subject<'_>, found: &mut Findings) {
+fn check(Linted { crd, target, .. }: Linted<'_>, found: &mut Findings) {
     let dead = crd.served_versions().filter(|version| version.schema.is_some()).flat_map(|version| {
         let columns = version.printer_columns.iter().flat_map(Part::items);
         let columns = columns.filter_map(|column| column.get(crd.column_path_key()));
@@ -74,7 +74,7 @@ fn dead_end(mut schema: &Schema, path: &str) -> Option<(String, String)> {
 
 fn missing(parent: &Schema, parent_field: &str, name: &str) -> Option<(String, String)> {
     let holder = if parent.is_root { "the schema" } else { parent_field };
-    let help = match (parent.declared?, suggest::nearest(name, parent.properties.keys().map(String::as_str))) {
+    let help = match (parent.r#type?, suggest::nearest(name, parent.properties.keys().map(String::as_str))) {
         (Type::Object, _) if !prunes(parent) => return None,
         (Type::Object, Some(nearest)) => format!("did you mean {}?", quoted(nearest)),
         (Type::Object, None) => "point at a field of this version, or declare the field in its schema".to_owned(),

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use super::{Check, about};
-use crate::finding::words::quoted;
 use crate::finding::{Finding, Rule};
 use crate::json::texts;
 use crate::schema::extension::MAP_TYPE;
 use crate::schema::walk::{Node, Role};
 use crate::schema::{Additional, Schema, Type};
 use crate::suggest;
+use crate::words::quoted;
 
 pub(super) static CHECK: Check =
-    Check { rules: &[&EMPTY_OBJECT, &REQUIRED_BUT_PRUNED], run: |subject, found| subject.each_node(found, faults) };
+    Check { rules: &[&EMPTY_OBJECT, &REQUIRED_BUT_PRUNED], run: |linted, found| linted.each_node(found, faults) };
 
 static EMPTY_OBJECT: Rule = Rule::warning(
     "lint/object-prunes-everything",
@@ -36,7 +36,7 @@ const MOST_UNDECLARED: usize = 20;
 
 /// Whether it is an object that keeps only the fields that it names.
 pub fn prunes(schema: &Schema) -> bool {
-    schema.declared == Some(Type::Object) && !schema.keeps_unknown && matches!(schema.additional, Additional::Unset)
+    schema.r#type == Some(Type::Object) && !schema.keeps_unknown && matches!(schema.additional, Additional::Unset)
 }
 
 fn faults(node: &Node<'_>) -> Vec<Finding> {

@@ -20,7 +20,7 @@ fn with_field(field: Value) -> Value {
 /// The names of the lints that an update from `old`, which may be null, raises.
 fn lints(old: Value, new: Value) -> String {
     let (old, new) = (Manifests::from_value(old), Manifests::from_value(new));
-    let findings = check(&Context::new(&new, &old.documents, Release::CHECKED));
+    let findings = check(&Context::new(&new, &old.documents, KubeVersion::CHECKED));
     findings.iter().map(|finding| finding.rule.id.trim_start_matches("lint/")).collect::<Vec<_>>().join(" ")
 }
 
@@ -169,7 +169,7 @@ fn holds_fields_to_the_conventions() {
         crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"] =
             json!({"type": "object", "description": "d", "properties": field});
         let manifests = Manifests::from_value(crd);
-        let findings = check_conventions(&Context::new(&manifests, &[], Release::CHECKED));
+        let findings = check_conventions(&Context::new(&manifests, &[], KubeVersion::CHECKED));
         let names = findings.iter().map(|finding| finding.rule.id.trim_start_matches("lint/convention-"));
         names.collect::<Vec<_>>().join(" ")
     };

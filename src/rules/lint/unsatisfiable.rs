@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Check, Subject};
-use crate::finding::words::{kind_of, shown};
+use super::{Check, Linted};
 use crate::finding::{Finding, Findings, Rule};
 use crate::format::{Solved, StringQuery};
 use crate::pattern::Pattern;
 use crate::schema::number::{Limits, truncated};
 use crate::schema::walk::Node;
 use crate::schema::{Purpose, Schema, Size, Type};
+use crate::words::{kind_of, shown};
 
 pub(super) static CHECK: Check = Check { rules: &[&PATTERN, &BOUNDS, &ENUM_VALUE], run: check };
 
@@ -64,9 +64,9 @@ impl Strings {
     }
 }
 
-fn check(subject: Subject<'_>, found: &mut Findings) {
-    let strings = &mut subject.strings.borrow_mut();
-    subject.each_node(found, |node| match overflow(node).or_else(|| bounds(node)).or_else(|| pattern(node, strings)) {
+fn check(linted: Linted<'_>, found: &mut Findings) {
+    let strings = &mut linted.strings.borrow_mut();
+    linted.each_node(found, |node| match overflow(node).or_else(|| bounds(node)).or_else(|| pattern(node, strings)) {
         Some(finding) => vec![finding],
         None => enum_values(node),
     });
@@ -74,7 +74,7 @@ fn check(subject: Subject<'_>, found: &mut Findings) {
 
 /// The server holds a bound as a float, in which the largest integer rounds up and then wraps around.
 fn overflow(node: &Node<'_>) -> Option<Finding> {
-    let maximum = node.schema.numbers.maximum.filter(|_| node.schema.declared == Some(Type::Integer))?;
+    let maximum = node.schema.numbers.maximum.filter(|_| node.schema.r#type == Some(Type::Integer))?;
     (maximum > 0.0 && truncated(maximum) < 0).then(|| {
         let message = "an API server on x86-64 reads a maximum this large as negative, and refuses every value";
         node.finding(&BOUNDS, "maximum", message).help("remove `maximum`; no integer is larger anyway")
@@ -84,7 +84,7 @@ fn overflow(node: &Node<'_>) -> Option<Finding> {
 fn bounds(node: &Node<'_>) -> Option<Finding> {
     let schema = node.schema;
     let is_empty = |size: Size| size.max.is_some_and(|max| max < size.min);
-    let (lower, upper) = match schema.declared? {
+    let (lower, upper) = match schema.r#type? {
         Type::String if is_empty(schema.length) => ("minLength", "maxLength"),
         Type::Array if is_empty(schema.item_count) => ("minItems", "maxItems"),
         Type::Object if is_empty(schema.property_count) => ("minProperties", "maxProperties"),
@@ -103,7 +103,7 @@ fn has_no_number(schema: &Schema) -> bool {
     else {
         return false;
     };
-    if schema.declared == Some(Type::Number) {
+    if schema.r#type == Some(Type::Number) {
         return minimum > maximum || (minimum == maximum && (excludes_minimum || excludes_maximum));
     }
     let least = i128::from(truncated(minimum)) + i128::from(excludes_minimum);
@@ -112,8 +112,7 @@ fn has_no_number(schema: &Schema) -> bool {
 
 fn pattern(node: &Node<'_>, strings: &mut Strings) -> Option<Finding> {
     let schema = node.schema;
-    let pattern =
-        schema.pattern.as_ref().filter(|_| schema.declared == Some(Type::String) || schema.is_int_or_string)?;
+    let pattern = schema.pattern.as_ref().filter(|_| schema.r#type == Some(Type::String) || schema.is_int_or_string)?;
     let is_as_before = |twin: &Schema| {
         twin.length == schema.length && twin.pattern.as_ref().map(Pattern::source) == Some(pattern.source())
     };
@@ -132,19 +131,19 @@ fn pattern(node: &Node<'_>, strings: &mut Strings) -> Option<Finding> {
 fn enum_values(node: &Node<'_>) -> Vec<Finding> {
     let schema = node.schema;
     let finding = |(index, value): (usize, &Value)| {
-        let (demand, help) = refusal(schema, value)?;
-        let message = format!("the enum value {} can never be used: the field {demand}", shown(value));
+        let (detail, help) = refusal(schema, value)?;
+        let message = format!("the enum value {} can never be used: the field {detail}", shown(value));
         Some(Finding::new(&ENUM_VALUE, node.path().key("enum").index(index), message).field(node.field()).help(help))
     };
     // Generators list null beside an optional value, which does no harm.
-    let values = schema.choices.iter().enumerate().filter(|(_, value)| !value.is_null());
+    let values = schema.r#enum.iter().enumerate().filter(|(_, value)| !value.is_null());
     values.filter_map(finding).take(MOST_ENUM_FINDINGS).collect()
 }
 
 /// What the field asks that one of its enum's values fails, and what to do.
 fn refusal(schema: &Schema, value: &Value) -> Option<(String, &'static str)> {
     if !schema.has_type_of(value, Purpose::Object) {
-        let help = match (schema.declared, value) {
+        let help = match (schema.r#type, value) {
             (Some(Type::String), Value::Bool(_) | Value::Number(_)) => {
                 "put it in quotes, so that YAML reads it as a string"
             }
@@ -153,8 +152,8 @@ fn refusal(schema: &Schema, value: &Value) -> Option<(String, &'static str)> {
         };
         return Some((format!("must be {}, and this is {}", schema.described_type()?, kind_of(value)), help));
     }
-    let demand = match value {
-        Value::Number(number) => schema.numbers.demand(number)?,
+    let detail = match value {
+        Value::Number(number) => schema.numbers.detail(number)?,
         Value::String(text) if schema.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(text)) => {
             "must match its pattern".to_owned()
         }
@@ -165,5 +164,5 @@ fn refusal(schema: &Schema, value: &Value) -> Option<(String, &'static str)> {
         }
         _ => return None,
     };
-    Some((demand, "remove it, or loosen that constraint"))
+    Some((detail, "remove it, or loosen that constraint"))
 }

@@ -9,12 +9,13 @@ use super::Service;
 use super::converter::needs_conversion;
 use crate::compat::Field;
 use crate::crd::Crd;
-use crate::finding::words::{listed, shortened};
-use crate::finding::{Finding, Path, Rule, Severity};
+use crate::finding::{Finding, Rule, Severity};
 use crate::json::{items, text};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
+use crate::path::Path;
 use crate::rules::stored::{Collection, Gap, MANAGED_BY_REMOVED_VERSION, NOT_CHECKED, Obstacle, Tally};
 use crate::schema::Schema;
+use crate::words::{listed, shortened};
 
 pub static RULES: &[&Rule] = &[&NOT_ESTABLISHED, &STALE, &CONVERSION_DOWN, &INVALID, &IN_REMOVED_VERSION];
 
@@ -72,7 +73,7 @@ pub struct Inspection {
 }
 
 impl Inspection {
-    pub fn new(crd: &Crd<'_>, target: Release) -> Self {
+    pub fn new(crd: &Crd<'_>, target: KubeVersion) -> Self {
         let unserved = not_established(crd);
         let main = crd.main_version().filter(|_| unserved.is_none());
         let converts = main.is_some() && crd.converts_by_webhook() && needs_conversion(crd, &crd.stored_versions());
@@ -117,10 +118,10 @@ impl Inspection {
         for violation in schema.violations(&object, Some(&object)) {
             let field = Field::of(&violation.path, schema);
             let has_room = self.invalid.len() < MOST_FIELDS || self.invalid.contains_key(&field);
-            fields.entry(if has_room { field } else { Field::default() }).or_insert(violation.demand);
+            fields.entry(if has_room { field } else { Field::default() }).or_insert(violation.detail);
         }
-        for (field, demand) in fields {
-            self.invalid.entry(field).or_insert((demand, Tally::default())).1.add(&object);
+        for (field, detail) in fields {
+            self.invalid.entry(field).or_insert((detail, Tally::default())).1.add(&object);
         }
     }
 
@@ -131,8 +132,8 @@ impl Inspection {
             affected: Some(tally.affected(self.seen)),
             ..self.finding(rule, message(tally.among(self.seen)))
         };
-        found.extend(self.invalid.iter().map(|(field, (demand, tally))| {
-            about(&INVALID, tally, &|objects| format!("{version} refuses {objects}: {field} {demand}"))
+        found.extend(self.invalid.iter().map(|(field, (detail, tally))| {
+            about(&INVALID, tally, &|objects| format!("{version} refuses {objects}: {field} {detail}"))
                 .version(version)
                 .field(field.to_string())
                 .help("change those objects, or widen the schema")

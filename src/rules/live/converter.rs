@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use super::{Question, Service};
 use crate::crd::Crd;
-use crate::finding::words::counted;
 use crate::finding::{Finding, Rule, Severity};
 use crate::manifest::Document;
 use crate::rules::stored::Collection;
+use crate::words::counted;
 
 pub static RULES: &[&Rule] = &[&SERVICE_ABSENT];
 

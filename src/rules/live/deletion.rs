@@ -3,9 +3,9 @@
 use super::Question;
 use crate::catalog::CrdRecord;
 use crate::crd::Crd;
-use crate::finding::words::counted;
 use crate::finding::{Finding, Rule};
 use crate::rules::stored::{Collection, Gap};
+use crate::words::counted;
 
 pub static RULES: &[&Rule] = &[&DELETED, &NOT_COUNTED];
 

@@ -1,10 +1,11 @@
 //! What is said of a Helm release as such.
 
-use crate::catalog::sighting::{RESOURCE_POLICY, is_kept};
+use crate::catalog::observed::{RESOURCE_POLICY, is_kept};
 use crate::crd::Crd;
-use crate::finding::words::counted;
-use crate::finding::{Finding, Path, Rule};
+use crate::finding::{Finding, Rule};
+use crate::path::Path;
 use crate::rules::lint::delivery::TOO_LARGE_TO_APPLY;
+use crate::words::counted;
 
 pub static RULES: &[&Rule] = &[&NOT_KEPT, &NOT_JUDGED];
 

@@ -2,9 +2,9 @@
 
 use super::Question;
 use crate::crd::Crd;
-use crate::finding::words::listed;
 use crate::finding::{Finding, Rule};
 use crate::rules::stored::Collection;
+use crate::words::listed;
 
 pub static RULES: &[&Rule] = &[&TRIMMED];
 

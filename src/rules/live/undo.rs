@@ -21,8 +21,8 @@ static REPAIR: Rule = Rule::warning(
 );
 
 pub fn rollback(old: &Crd<'_>, new: &Crd<'_>, catalog: &Catalog) -> Option<Finding> {
-    let sighting = catalog.crd(old.name)?.sighting.as_ref()?;
-    sighting.is_rollback(&old.document.value, &new.document.value).then(|| {
+    let observed = catalog.crd(old.name)?.observed.as_ref()?;
+    observed.is_rollback(&old.document.value, &new.document.value).then(|| {
         let finding = Finding::new(&ROLLBACK, "spec", "this returns to the spec before, so its breaks only warn");
         new.document.place(finding.help("check that no client still uses what it takes away"))
     })

@@ -7,10 +7,10 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use super::{MOST_FINDINGS, Subject};
+use super::{Applicant, MOST_FINDINGS};
 use crate::catalog::{Builtins, Resource, Slot};
-use crate::finding::words::quoted;
 use crate::finding::{Finding, Rule};
+use crate::words::quoted;
 
 pub static RULES: &[&Rule] = &[&BUILTIN_GROUP, &CAPTURES_BUILTIN, &SHADOWED_BY_BUILTIN];
 
@@ -70,38 +70,38 @@ impl<'a> BuiltinNames<'a> {
         meanings
     }
 
-    pub(super) fn check(&self, subject: &Subject<'_>) -> Vec<Finding> {
-        let crd = subject.outcome.crd;
+    pub(super) fn check(&self, applicant: &Applicant<'_>) -> Vec<Finding> {
+        let crd = applicant.status.crd;
         if self.builtins.owns_group(&crd.group) {
             let message =
                 format!("the group {} is built in, so this CRD would be accepted but never served", crd.group);
             let finding = Finding::new(&BUILTIN_GROUP, "spec.group", message)
                 .help("use a group under a domain of your own, here and in `metadata.name`");
-            return subject.outcome.previous.is_none().then_some(finding).into_iter().collect();
+            return applicant.status.previous.is_none().then_some(finding).into_iter().collect();
         }
         // A CRD with the kind of a built-in has its singular and plural too, which is one cause.
         let mut seen = HashSet::new();
         (crd.names.all())
-            .filter(|&(slot, name)| step(slot).is_some() && subject.is_new(slot, name))
+            .filter(|&(slot, name)| step(slot).is_some() && applicant.is_new(slot, name))
             .filter_map(|(slot, name)| Some((slot, name, *self.meanings.get_or_init(|| self.index()).get(name)?)))
             .filter(|&(slot, _, (_, builtin))| seen.insert((step(slot), &builtin.kind)))
             .take(MOST_FINDINGS)
-            .map(|(slot, name, meaning)| describe(subject, slot, name, meaning))
+            .map(|(slot, name, meaning)| describe(applicant, slot, name, meaning))
             .collect()
     }
 }
 
-fn describe(subject: &Subject<'_>, slot: Slot, name: &str, (held_as, builtin): (Slot, &Resource)) -> Finding {
+fn describe(applicant: &Applicant<'_>, slot: Slot, name: &str, (held_as, builtin): (Slot, &Resource)) -> Finding {
     let cause = format!("the {slot} {} is the {held_as} of the built-in {}", quoted(name), builtin.kind);
-    let path = subject.path(slot, name);
+    let path = applicant.path(slot, name);
     if step(slot) < step(held_as) {
         let harm = format!("`kubectl get {name}` would show this CRD's objects instead of {}", builtin.plural);
-        return Finding::new(&CAPTURES_BUILTIN, path, format!("{cause}, so {harm}")).help(subject.remedy(slot));
+        return Finding::new(&CAPTURES_BUILTIN, path, format!("{cause}, so {harm}")).help(applicant.remedy(slot));
     }
     let harm = format!("`kubectl get {name}` will not find this CRD's objects");
     let help = match slot {
-        Slot::ShortName => subject.remedy(slot),
-        _ => format!("{}, or tell users to write `{}`", subject.remedy(slot), subject.crd.name),
+        Slot::ShortName => applicant.remedy(slot),
+        _ => format!("{}, or tell users to write `{}`", applicant.remedy(slot), applicant.crd.name),
     };
     Finding::new(&SHADOWED_BY_BUILTIN, path, format!("{cause}, so {harm}")).help(help)
 }

@@ -8,8 +8,9 @@ use std::collections::HashSet;
 use super::Context;
 use crate::catalog::{CrdRecord, Slot, naming};
 use crate::crd::Crd;
-use crate::finding::{Finding, Path, Rule};
+use crate::finding::{Finding, Rule};
 use crate::json::texts;
+use crate::path::Path;
 
 pub static RULES: &[&[&Rule]] = &[clash::RULES, builtin::RULES];
 
@@ -21,24 +22,24 @@ pub fn check(context: &Context<'_>) -> Vec<Finding> {
     let records: Vec<CrdRecord> = context.crds.iter().map(CrdRecord::of).collect();
     let builtin_names = builtin::BuiltinNames::of(&catalog.builtins);
     let mut findings = Vec::new();
-    for outcome in naming::settle(&catalog.crds, &records) {
-        let Some(crd) = outcome.submitted.and_then(|position| context.crds.get(position)) else { continue };
-        let old_names = outcome.previous.iter().flat_map(|old| old.names.all()).collect();
-        let subject = Subject { crd, outcome: &outcome, old_names };
-        let found = clash::check(&subject).into_iter().chain(builtin_names.check(&subject));
+    for status in naming::settle(&catalog.crds, &records) {
+        let Some(crd) = status.submitted.and_then(|position| context.crds.get(position)) else { continue };
+        let old_names = status.previous.iter().flat_map(|old| old.names.all()).collect();
+        let applicant = Applicant { crd, status: &status, old_names };
+        let found = clash::check(&applicant).into_iter().chain(builtin_names.check(&applicant));
         findings.extend(found.map(|finding| crd.document.place(finding)));
     }
     findings
 }
 
 /// A submitted CRD, and what becomes of its names.
-struct Subject<'a> {
+struct Applicant<'a> {
     crd: &'a Crd<'a>,
-    outcome: &'a naming::Outcome<'a>,
+    status: &'a naming::NameStatus<'a>,
     old_names: HashSet<(Slot, &'a str)>,
 }
 
-impl Subject<'_> {
+impl Applicant<'_> {
     /// Whether this change brings the name in.
     fn is_new(&self, slot: Slot, name: &str) -> bool {
         !self.old_names.contains(&(slot, name))

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use crate::crd::{Crd, Version};
-use crate::finding::{Path, Step, Trail};
 use crate::format::names::{dns_label, dns_subdomain};
 use crate::json::text;
-use crate::schema::{Breach, Violation, metadata};
+use crate::path::{Path, Step, Trail};
+use crate::schema::{Reason, Violation, metadata};
 
 /// The server keeps this much of `generateName`, and adds five characters.
 const LONGEST_PREFIX: usize = 58;
@@ -30,7 +30,7 @@ pub fn violations(object: &Value, crd: &Crd<'_>, version: &Version<'_>) -> Vec<V
     let mut found = metadata::mistyped(written, trail);
     if found.is_empty() {
         found.extend(match text(&written["name"]) {
-            "" => Some(Violation::new(trail.key("name"), Breach::Required, "is required")),
+            "" => Some(Violation::new(trail.key("name"), Reason::Required, "is required")),
             name => metadata::misnamed(trail.key("name"), "value", dns_subdomain(name)),
         });
     }
@@ -44,11 +44,11 @@ pub fn violations(object: &Value, crd: &Crd<'_>, version: &Version<'_>) -> Vec<V
 }
 
 fn scale_violations(object: &Value, scale: &Value) -> Vec<Violation> {
-    let violation = |key: &str, is_valid: fn(&Value) -> bool, demand: &str| {
+    let violation = |key: &str, is_valid: fn(&Value) -> bool, detail: &str| {
         let names = text(&scale[key]).strip_prefix('.')?.split('.');
         let path: Path = names.map(|name| Step::Key(name.to_owned())).collect();
         (!is_valid(path.find(object)?))
-            .then(|| Violation::new(path, Breach::Range, format!("{demand}, for the scale subresource")))
+            .then(|| Violation::new(path, Reason::Range, format!("{detail}, for the scale subresource")))
     };
     let is_count = |value: &Value| value.as_u64().is_some_and(|count| i32::try_from(count).is_ok());
     let counts = ["specReplicasPath", "statusReplicasPath"]

@@ -7,14 +7,17 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::{Context, input};
+use crate::bounded::MOST_IN_ALL;
 use crate::compat::Field;
 use crate::crd::{Crd, Version};
-use crate::finding::words::{listed, quoted, shown};
-use crate::finding::{Anchor, Finding, Findings, MOST_IN_ALL, Path, Rule};
+use crate::finding::{Finding, Findings, Rule};
+use crate::kube_version::KubeVersion;
+use crate::location::Anchor;
 use crate::manifest::Document;
-use crate::release::Release;
-use crate::schema::{Breach, Schema, Violation, cel};
+use crate::path::Path;
+use crate::schema::{Reason, Schema, Violation, cel};
 use crate::suggest;
+use crate::words::{listed, quoted, shown};
 
 pub static RULES: &[&Rule] = &[&UNKNOWN_FIELD, &MISSING_FIELD, &INVALID_VALUE, &FAILED_RULE, &METADATA];
 
@@ -72,7 +75,13 @@ pub fn check(context: &Context<'_>, wanted: impl Fn(&Crd<'_>) -> bool) -> Vec<Fi
     found
 }
 
-fn judge(written: &Value, previous: Option<&Value>, crd: &Crd<'_>, version: &Version<'_>, target: Release) -> Findings {
+fn judge(
+    written: &Value,
+    previous: Option<&Value>,
+    crd: &Crd<'_>,
+    version: &Version<'_>,
+    target: KubeVersion,
+) -> Findings {
     let schema = version.model(target);
     let prepared = |object: &Value| {
         let mut object = object.clone();
@@ -85,7 +94,7 @@ fn judge(written: &Value, previous: Option<&Value>, crd: &Crd<'_>, version: &Ver
     // These are the user's own files, so a rule's message may quote their values.
     let judged = |object: &Value, previous: Option<&Value>| schema.violations_by(cel::explain, object, previous);
     let mut violations = judged(&object, previous.as_ref());
-    if let Some(previous) = previous.filter(|_| target >= Release::RATCHETING && !violations.is_empty()) {
+    if let Some(previous) = previous.filter(|_| target >= KubeVersion::RATCHETING && !violations.is_empty()) {
         let old_violations = judged(&previous, Some(&previous));
         let is_unchanged = |path: &Path| path.find(&object) == path.find(&previous);
         violations.retain(|violation| !(old_violations.contains(violation) && is_unchanged(&violation.scope())));
@@ -111,29 +120,29 @@ fn unknown_field(path: &Path, root: &Schema) -> Finding {
 }
 
 fn invalid(violation: &Violation, object: &Value, root: &Schema) -> Finding {
-    let Violation { path, breach, demand } = violation;
+    let Violation { path, reason, detail } = violation;
     let addition =
         root.at(path).and_then(Schema::described_type).map_or("add it".to_owned(), |kind| format!("add it, as {kind}"));
-    let (rule, help) = match breach {
-        Breach::Required => (&MISSING_FIELD, addition.as_str()),
-        Breach::Rule => (&FAILED_RULE, "change the value so that the rule holds"),
-        Breach::Metadata => (&METADATA, "`crdgate explain object/metadata` gives the forms that are allowed"),
-        Breach::Type if path.find(object).is_some_and(Value::is_string) => {
+    let (rule, help) = match reason {
+        Reason::Required => (&MISSING_FIELD, addition.as_str()),
+        Reason::Rule => (&FAILED_RULE, "change the value so that the rule holds"),
+        Reason::Metadata => (&METADATA, "`crdgate explain object/metadata` gives the forms that are allowed"),
+        Reason::Type if path.find(object).is_some_and(Value::is_string) => {
             (&INVALID_VALUE, "write a value of that type, without quotes")
         }
-        Breach::Type if demand.ends_with("a string") => {
+        Reason::Type if detail.ends_with("a string") => {
             (&INVALID_VALUE, "write a string; put a number or a boolean in quotes")
         }
-        Breach::Duplicate | Breach::ForbiddenKey => (&INVALID_VALUE, "remove it"),
+        Reason::Duplicate | Reason::ForbiddenKey => (&INVALID_VALUE, "remove it"),
         _ => (&INVALID_VALUE, "change the value, or widen the CRD's schema"),
     };
     let subject = if path.is_empty() { "the object".to_owned() } else { path.to_string() };
     let message = match path
         .find(object)
-        .filter(|value| !value.is_object() && !value.is_array() && *breach != Breach::Metadata)
+        .filter(|value| !value.is_object() && !value.is_array() && *reason != Reason::Metadata)
     {
-        Some(value) => format!("{subject} is {}, but {demand}", shown(value)),
-        None => format!("{subject} {demand}"),
+        Some(value) => format!("{subject} is {}, but {detail}", shown(value)),
+        None => format!("{subject} {detail}"),
     };
     Finding::new(rule, path.clone(), message).field(Field::of(path, root).to_string()).help(help)
 }

@@ -4,7 +4,7 @@ use super::scan::{Coverage, Injury, Scan};
 use super::{Concern, Stake, Tally};
 use crate::compat::Field;
 use crate::finding::{Finding, Rule, Severity};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
 pub static RULES: &[&Rule] = &[&STRIPPED, &INVALIDATED, &MANAGED_BY_REMOVED_VERSION, &NO_MANAGED_FIELDS, &NOT_CHECKED];
 
@@ -131,9 +131,9 @@ impl Scan {
                     .help("move the values elsewhere and clear the field first, or keep it in the schema")
             }
             Injury::Invalid { version, field } => {
-                let (demand, is_at_root) = tally.refusal.clone().unwrap_or_default();
+                let (detail, is_at_root) = tally.refusal.clone().unwrap_or_default();
                 let message = format!(
-                    "{version} would make {objects} invalid: {field} {demand}; {}",
+                    "{version} would make {objects} invalid: {field} {detail}; {}",
                     ratcheting(self.target, is_at_root, them)
                 );
                 self.finding(&INVALIDATED, message).help("change those objects first, or widen the schema")
@@ -160,8 +160,8 @@ fn is_explained_by(hurt: &Field, changed: &Field) -> bool {
     changed.0.starts_with(&hurt.0) || hurt.0.starts_with(&changed.0)
 }
 
-fn ratcheting(target: Release, is_at_root: bool, them: &str) -> String {
-    match (target >= Release::RATCHETING, is_at_root) {
+fn ratcheting(target: KubeVersion, is_at_root: bool, them: &str) -> String {
+    match (target >= KubeVersion::RATCHETING, is_at_root) {
         (true, false) => {
             format!("Kubernetes {target} ratchets validation, so only writes that change that part are refused")
         }

@@ -7,7 +7,7 @@ use super::scan::{Destination, Scan};
 use super::{Concern, NOT_CHECKED, Stake};
 use crate::crd::{Crd, Version};
 use crate::finding::Finding;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
 /// Hands each concern that objects bear on to a scan, and returns the other findings with the scans.
 /// `new` is `None` where the CRD is removed. An update that raises no such concern and leaves the
@@ -16,7 +16,7 @@ pub fn plan(
     old: &Crd<'_>,
     new: Option<&Crd<'_>>,
     concerns: Vec<Concern>,
-    target: Release,
+    target: KubeVersion,
 ) -> (Vec<Finding>, Vec<Scan>) {
     // What is said of the CRD as a whole is looked for once.
     let main = old.main_version();
@@ -56,7 +56,13 @@ fn moves_objects(old: &Crd<'_>, new: &Crd<'_>) -> bool {
         || hidden_storage.is_some_and(|(was, is)| !was.has_same_schema_as(is))
 }
 
-fn scan(old: &Crd<'_>, new: Option<&Crd<'_>>, version: &Version<'_>, follows_storage: bool, target: Release) -> Scan {
+fn scan(
+    old: &Crd<'_>,
+    new: Option<&Crd<'_>>,
+    version: &Version<'_>,
+    follows_storage: bool,
+    target: KubeVersion,
+) -> Scan {
     let destination = |version: &Version<'_>, validates: bool| Destination {
         version: version.name.to_owned(),
         schema: Arc::clone(version.model(target)),

@@ -8,9 +8,10 @@ use serde_json::Value;
 use super::{Collection, Concern, Gap, Obstacle, Stake, Tally};
 use crate::compat::{Field, Harm, losses};
 use crate::crd::{Crd, Version};
-use crate::finding::{Finding, Path};
+use crate::finding::Finding;
 use crate::json::{items, text};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
+use crate::path::Path;
 use crate::schema::Schema;
 
 /// Fields that no concern names come from the objects, so their number needs a bound. The rest count as the root.
@@ -22,7 +23,7 @@ pub struct Scan {
     pub(super) kind: String,
     /// What to say if it turns out that conversion is failing.
     pub repair: Option<Finding>,
-    pub(super) target: Release,
+    pub(super) target: KubeVersion,
     /// A finding placed at the new CRD's versions, to copy the place from.
     pub(super) place: Finding,
     old: Arc<Schema>,
@@ -73,7 +74,7 @@ impl Scan {
         place: Finding,
         version: &Version<'_>,
         destinations: Vec<Destination>,
-        target: Release,
+        target: KubeVersion,
     ) -> Self {
         Self {
             objects: Collection::at(old, version),
@@ -116,7 +117,7 @@ impl Scan {
             for refusal in refusals {
                 let injury = Injury::Invalid { version: version(), field: self.field_of(&refusal.path) };
                 let is_at_root = refusal.scope().is_empty();
-                injuries.entry(injury).or_insert(Some((refusal.demand, is_at_root)));
+                injuries.entry(injury).or_insert(Some((refusal.detail, is_at_root)));
             }
         }
         for (injury, refusal) in injuries {

@@ -3,10 +3,11 @@
 use super::Upgrade;
 use crate::compat::Difference;
 use crate::crd::Version;
-use crate::finding::words::listed;
-use crate::finding::{Finding, Path, Rule};
+use crate::finding::{Finding, Rule};
 use crate::json::{Part, text};
+use crate::path::Path;
 use crate::schema::{ListType, Schema, Type};
+use crate::words::listed;
 
 pub static RULES: &[&Rule] = &[&SUBRESOURCE_REMOVED, &SELECTABLE_FIELD_REMOVED, &APPLY_BROKEN, &MERGE_STRATEGY_CHANGED];
 
@@ -65,7 +66,7 @@ fn selectable<'a>(version: &Version<'a>) -> Vec<&'a str> {
 
 pub fn merge_changed(version: &str, difference: &Difference<'_>, path: Path) -> Finding {
     let (field, Difference { old, new, .. }) = (difference.field(), difference);
-    let is_compound = |items: &Schema| matches!(items.declared, Some(Type::Object | Type::Array));
+    let is_compound = |items: &Schema| matches!(items.r#type, Some(Type::Object | Type::Array));
     if new.list_type == ListType::Set && new.items.as_deref().is_some_and(is_compound) {
         let message = format!("{version} makes {field} a set of objects or lists, on which server-side apply fails");
         return Finding::new(&APPLY_BROKEN, path, message)

@@ -7,7 +7,7 @@ mod schema;
 use super::stored::{Concern, Stake};
 use crate::crd::{Crd, Version};
 use crate::finding::{Finding, Rule};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
 pub static RULES: &[&[&Rule]] = &[schema::RULES, clients::RULES, &[&CRD_REMOVED]];
 
@@ -24,7 +24,7 @@ pub struct Upgrade<'a> {
     pub crd: &'a Crd<'a>,
     pub old: &'a Version<'a>,
     pub new: &'a Version<'a>,
-    pub target: Release,
+    pub target: KubeVersion,
 }
 
 pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {

@@ -1,7 +1,7 @@
 //! Where in the new schema a difference is shown.
 
 use crate::compat::{Change, Difference, Keyword};
-use crate::finding::Path;
+use crate::path::Path;
 use crate::schema::Schema;
 use crate::schema::extension::{EMBEDDED, LIST_TYPE, MAP_TYPE, VALIDATIONS};
 

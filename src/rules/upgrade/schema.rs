@@ -4,11 +4,12 @@ use serde_json::Value;
 
 use super::place::changed_keyword;
 use super::{Upgrade, clients};
-use crate::compat::{Allowance, Change, Comparison, Difference, Keyword, Verdict, Witness};
-use crate::finding::words::{shortened, shown};
-use crate::finding::{Finding, Path, Rule};
+use crate::compat::{Allowance, Change, Comparison, Compatibility, Difference, Keyword, Witness};
+use crate::finding::{Finding, Rule};
+use crate::path::Path;
 use crate::rules::stored::{Concern, Stake};
 use crate::schema::Schema;
+use crate::words::{shortened, shown};
 
 pub static RULES: &[&Rule] = &[
     &FIELD_REMOVED,
@@ -134,16 +135,20 @@ pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {
         }
         let (field, path) = (difference.field(), root.join(&changed_keyword(&difference)));
         let (finding, stake) = match verdict {
-            Verdict::Breaking(witness) => (breaking(new.name, &difference, path, witness), Stake::Field(field.clone())),
-            Verdict::Unproven(reason) => (unproven(new.name, &difference, path, reason), Stake::Field(field.clone())),
-            Verdict::Safe if difference.change == Change::Default => {
+            Compatibility::Breaking(witness) => {
+                (breaking(new.name, &difference, path, witness), Stake::Field(field.clone()))
+            }
+            Compatibility::Unproven(reason) => {
+                (unproven(new.name, &difference, path, reason), Stake::Field(field.clone()))
+            }
+            Compatibility::Safe if difference.change == Change::Default => {
                 (default_changed(new.name, &difference, path), Stake::Nothing)
             }
-            Verdict::Safe if difference.change == Change::MergeStrategy => {
+            Compatibility::Safe if difference.change == Change::MergeStrategy => {
                 concerns.push(Concern::settled(clients::merge_changed(new.name, &difference, path)));
                 continue;
             }
-            Verdict::Safe => continue,
+            Compatibility::Safe => continue,
         };
         concerns.push(Concern { finding: finding.field(field.to_string()), stake });
     }
@@ -154,11 +159,11 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
     const ERASED: &str = "so stored values are erased at the next write";
     const LATER: &str = "or make this change in a new version";
     let (field, Difference { old, new, .. }) = (difference.field(), difference);
-    let demand = witness.demand.as_deref().unwrap_or("is refused");
+    let detail = witness.detail.as_deref().unwrap_or("is refused");
     let refused = witness.refused.as_ref().map(Value::to_string).filter(|value| value.len() <= LONGEST_VALUE_SHOWN);
     let refused = refused.as_deref().unwrap_or("some values");
     let narrowed = |rule: &'static Rule, keep: &str| {
-        (rule, format!("no longer takes {refused} in {field}, which {demand}"), format!("{keep}, {LATER}"))
+        (rule, format!("no longer takes {refused} in {field}, which {detail}"), format!("{keep}, {LATER}"))
     };
     let (rule, message, help) = match &difference.change {
         Change::Removed => (
@@ -206,7 +211,7 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
         Change::Keyword(Keyword::Branches) => narrowed(&UNION_NARROWED, "widen the branches"),
         Change::Keyword(Keyword::Uniqueness) => (
             &DUPLICATES_REFUSED,
-            format!("refuses lists in {field} that were valid: an item {demand}"),
+            format!("refuses lists in {field} that were valid: an item {detail}"),
             format!("keep the old list type and keys, {LATER}"),
         ),
         Change::Keyword(Keyword::Embedding) => (

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::compat::{Change, Comparison, Field, Hop};
 use crate::crd::{Crd, Version};
-use crate::finding::words::listed;
 use crate::finding::{Finding, Rule};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
+use crate::words::listed;
 
 pub static RULES: &[&Rule] = &[&LOSSY_CONVERSION];
 
@@ -22,7 +22,7 @@ static LOSSY_CONVERSION: Rule = Rule::warning(
 const MOST_VERSIONS: usize = 32;
 
 /// Every object passes through the storage version, so each other version is compared with that one alone.
-pub fn check(crd: &Crd<'_>, previous: Option<&Crd<'_>>, target: Release) -> Vec<Finding> {
+pub fn check(crd: &Crd<'_>, previous: Option<&Crd<'_>>, target: KubeVersion) -> Vec<Finding> {
     let Some(storage) = crd.storage_version().filter(|_| !crd.converts_by_webhook()) else { return Vec::new() };
     let mut found = Vec::new();
     for served in crd.served_versions().filter(|served| served.name != storage.name).take(MOST_VERSIONS) {
@@ -40,7 +40,7 @@ pub fn check(crd: &Crd<'_>, previous: Option<&Crd<'_>>, target: Release) -> Vec<
     found
 }
 
-fn lost_fields(from: &Version<'_>, to: &Version<'_>, target: Release) -> BTreeSet<Field> {
+fn lost_fields(from: &Version<'_>, to: &Version<'_>, target: KubeVersion) -> BTreeSet<Field> {
     if from.has_same_schema_as(to) {
         return BTreeSet::new();
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::finding::{Path, Step};
+use crate::path::{Path, Step};
 use crate::schema::{Additional, Schema};
 
 /// The step at which a path goes wrong.

@@ -15,18 +15,18 @@ pub use run::{explain, passes, validate, validate_default};
 use crate::cel::ast::Expr;
 use crate::cel::{CompileError, Declared, Environment, Problem, Program, parse};
 use crate::json::text;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
 /// An earlier API server drops rules from a CRD, unless a feature gate is set.
-const RULES_SINCE: Release = Release(25);
+const RULES_SINCE: KubeVersion = KubeVersion(25);
 /// Likewise for `optionalOldSelf`.
-pub const OPTIONAL_OLD_SELF_SINCE: Release = Release(30);
+pub const OPTIONAL_OLD_SELF_SINCE: KubeVersion = KubeVersion(30);
 
 /// A node's `x-kubernetes-validations`. Reading is cheap; each rule is compiled once, when first needed.
 #[derive(Debug, Default)]
 pub struct Rules {
     written: Arc<[Validation]>,
-    target: Option<Release>,
+    target: Option<KubeVersion>,
     declared: OnceLock<Option<Arc<Declared>>>,
     compiled: OnceLock<Arc<[CompiledRule]>>,
 }
@@ -78,7 +78,7 @@ impl Clone for Rules {
 }
 
 impl Rules {
-    pub fn read(entries: &[Value], target: Release) -> Self {
+    pub fn read(entries: &[Value], target: KubeVersion) -> Self {
         let validation = |entry: &Value| {
             let text = |key: &str| text(&entry[key]).to_owned();
             Validation {
@@ -103,7 +103,7 @@ impl Rules {
         let compile = |validation: &Validation| {
             let environment = Environment {
                 root: Arc::clone(declared),
-                release: self.target.unwrap_or(Release::CHECKED),
+                kube_version: self.target.unwrap_or(KubeVersion::CHECKED),
                 optional_old_self: validation.has_optional_old_self,
                 is_stored: false,
             };

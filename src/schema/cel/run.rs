@@ -7,17 +7,18 @@ use serde_json::Value;
 
 use super::types::{self, IMPLIED_METADATA};
 use super::{CompiledRule, Validation, field_path};
-use crate::cel::Fault;
-use crate::finding::words::shortened;
-use crate::finding::{Bounded, Trail};
-use crate::schema::{Breach, ListType, Schema, Violation};
+use crate::bounded::Bounded;
+use crate::cel::RuntimeError;
+use crate::path::Trail;
+use crate::schema::{ListType, Reason, Schema, Violation};
+use crate::words::shortened;
 
 /// The most that all rules together may cost on one object.
 const OBJECT_BUDGET: u64 = 10_000_000;
 const LONGEST_WORDING: usize = 200;
 
 /// Runs every rule at and below `schema`, which may be any node, on a pruned and defaulted `value`.
-/// `previous` is what the value replaces. Each failure is a `Breach::Rule` at the node that carries the
+/// `previous` is what the value replaces. Each failure is a `Reason::Rule` at the node that carries the
 /// rule (or at its `fieldPath`), whose demand names the rule or its fixed message and never quotes the value.
 /// A rule that does not compile is passed over.
 pub fn validate(schema: &Schema, value: &Value, previous: Option<&Value>) -> Vec<Violation> {
@@ -115,8 +116,8 @@ impl Walk {
             }
             let run = program.test(value, previous);
             let Some(budget) = self.budget.checked_sub(run.cost) else {
-                let demand = "must be smaller: the rules cost more to run on this object than the API server allows";
-                self.found.push(Violation::new(trail, Breach::Rule, demand));
+                let detail = "must be smaller: the rules cost more to run on this object than the API server allows";
+                self.found.push(Violation::new(trail, Reason::Rule, detail));
                 return ControlFlow::Break(());
             };
             self.budget = budget;
@@ -125,13 +126,13 @@ impl Walk {
                 Ok(false) => {
                     let path = trail.path().join(&field_path::resolve(&written.field_path, schema).unwrap_or_default());
                     let computed = self.computed_message(compiled, value, previous);
-                    self.found.push(Violation::new(path, Breach::Rule, demand(written, computed.as_deref())));
+                    self.found.push(Violation::new(path, Reason::Rule, detail(written, computed.as_deref())));
                 }
-                Err(fault) => {
-                    let demand =
-                        format!("must pass the rule `{}`, which fails to run: {fault}", one_line(&written.rule));
-                    self.found.push(Violation::new(trail, Breach::Rule, demand));
-                    if fault == Fault::OverBudget {
+                Err(error) => {
+                    let detail =
+                        format!("must pass the rule `{}`, which fails to run: {error}", one_line(&written.rule));
+                    self.found.push(Violation::new(trail, Reason::Rule, detail));
+                    if error == RuntimeError::OverBudget {
                         return ControlFlow::Break(());
                     }
                 }
@@ -148,7 +149,7 @@ impl Walk {
     }
 }
 
-fn demand(written: &Validation, computed: Option<&str>) -> String {
+fn detail(written: &Validation, computed: Option<&str>) -> String {
     match computed.unwrap_or(&written.message).trim() {
         "" => format!("must pass the rule `{}`", one_line(&written.rule)),
         message => format!("must pass the rule \"{}\"", one_line(message)),

@@ -11,7 +11,7 @@ fn with_rule(mut schema: Value, rule: &str) -> Value {
 }
 
 fn read(value: Value) -> Schema {
-    Schema::read(&json!({"type": "object", "properties": {"value": value}}), Release::CHECKED, false)
+    Schema::read(&json!({"type": "object", "properties": {"value": value}}), KubeVersion::CHECKED, false)
 }
 
 /// The paths at which rules fail.
@@ -62,7 +62,7 @@ fn reports_at_the_field_path_in_the_rules_words_without_the_value() {
         read(json!({"type": "object", "additionalProperties": {"type": "string"}, "x-kubernetes-validations": rules}));
     let violations = validate(&schema, &json!({"value": {"a.b": "secret"}}), None);
     assert_eq!(
-        violations.iter().map(|violation| format!("{} {}", violation.path, violation.demand)).collect::<Vec<_>>(),
+        violations.iter().map(|violation| format!("{} {}", violation.path, violation.detail)).collect::<Vec<_>>(),
         [
             r#"value["a.b"] must pass the rule "is wrong""#,
             "value must pass the rule `int(self['a.b']) > 0`, which fails to run: a string is not an int",
@@ -73,7 +73,7 @@ fn reports_at_the_field_path_in_the_rules_words_without_the_value() {
 #[test]
 fn a_resource_shows_its_standard_fields() {
     let root = with_rule(json!({"type": "object"}), "self.metadata.name == self.kind");
-    let schema = Schema::read(&root, Release::CHECKED, false);
+    let schema = Schema::read(&root, KubeVersion::CHECKED, false);
     let violations = |name| validate(&schema, &json!({"kind": "a", "metadata": {"name": name}}), None).len();
     assert_eq!((violations("a"), violations("b")), (0, 1));
 }
@@ -141,7 +141,7 @@ fn explains_by_the_message_expression_if_it_gives_one_line() {
     let rules = json!([{"rule": "false", "message": "fixed", "messageExpression": "self"}]);
     let schema = read(json!({"type": "string", "x-kubernetes-validations": rules}));
     let wording = |run: fn(&Schema, &Value, Option<&Value>) -> Vec<Violation>, text| {
-        run(&schema, &json!({"value": text}), None).remove(0).demand.replace("must pass the rule ", "")
+        run(&schema, &json!({"value": text}), None).remove(0).detail.replace("must pass the rule ", "")
     };
     assert_eq!(wording(explain, "computed"), r#""computed""#);
     assert_eq!([wording(validate, "secret"), wording(explain, " "), wording(explain, "a\nb")], [r#""fixed""#; 3]);

@@ -20,7 +20,7 @@ pub fn declared(schema: &Schema) -> Option<&Arc<Declared>> {
 
 /// Whether it has a type, told without working that out.
 pub fn is_typed(schema: &Schema) -> bool {
-    match (schema.declared, &schema.items, schema.values()) {
+    match (schema.r#type, &schema.items, schema.values()) {
         _ if schema.is_int_or_string => true,
         (Some(Type::Array), items, _) => items.as_deref().is_some_and(is_typed),
         (Some(Type::Object), _, Some(values)) => is_typed(values),
@@ -34,7 +34,7 @@ pub fn most_per_request(schema: &Schema) -> u64 {
 }
 
 fn declare(schema: &Schema) -> Option<Declared> {
-    let (form, max_size) = match (schema.declared, &schema.items, schema.values()) {
+    let (form, max_size) = match (schema.r#type, &schema.items, schema.values()) {
         _ if schema.is_int_or_string => (Form::IntOrString, longest(schema).unwrap_or(UNBOUNDED_BYTES)),
         (Some(Type::Boolean), ..) => (Form::Bool, 0),
         (Some(Type::Integer), ..) => (Form::Int, 0),
@@ -56,7 +56,7 @@ fn declare(schema: &Schema) -> Option<Declared> {
 }
 
 fn declare_string(schema: &Schema) -> (Form, u64) {
-    let longest_choice = || schema.choices.iter().map(|choice| choice.as_str().map_or(0, str::len) as u64).max();
+    let longest_choice = || schema.r#enum.iter().map(|choice| choice.as_str().map_or(0, str::len) as u64).max();
     match schema.format_name.as_str() {
         "byte" => (Form::Bytes, schema.length.max.unwrap_or(UNBOUNDED_BYTES)),
         "duration" => (Form::Duration, 32),
@@ -93,9 +93,9 @@ fn fields(schema: &Schema) -> BTreeMap<String, Arc<Declared>> {
 /// Unless a resource declares all four of the standard fields that rules see, it gets stock ones.
 pub fn has_implied_fields(schema: &Schema) -> bool {
     let declares = |holder: &Schema, names: [&str; 2]| {
-        names.iter().all(|name| holder.properties.get(*name).is_some_and(|field| field.declared == Some(Type::String)))
+        names.iter().all(|name| holder.properties.get(*name).is_some_and(|field| field.r#type == Some(Type::String)))
     };
-    let metadata = schema.properties.get("metadata").filter(|metadata| metadata.declared == Some(Type::Object));
+    let metadata = schema.properties.get("metadata").filter(|metadata| metadata.r#type == Some(Type::Object));
     let declares_all =
         declares(schema, ["apiVersion", "kind"]) && metadata.is_some_and(|it| declares(it, IMPLIED_METADATA));
     (schema.is_root || schema.is_embedded) && !declares_all
@@ -103,7 +103,7 @@ pub fn has_implied_fields(schema: &Schema) -> bool {
 
 /// The length of the shortest JSON for a value of the node.
 fn fewest_bytes(schema: &Schema) -> u64 {
-    match (schema.declared, schema.format_name.as_str()) {
+    match (schema.r#type, schema.format_name.as_str()) {
         _ if schema.is_int_or_string => 1,
         (Some(Type::Integer | Type::Number), _) => 1,
         (Some(Type::Boolean), _) => 4,

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::support::client::Endpoint;
 use crate::support::pki::Authority;
-use crate::support::process::{Outcome, Process, run};
+use crate::support::process::{Output, Process, run};
 use crate::support::wait_until;
 
 /// A folder of programs, which `scripts/test-e2e` names in a variable.
@@ -166,19 +166,19 @@ impl Cluster {
     }
 
     /// The arguments are split at spaces.
-    pub fn kubectl(&self, arguments: &str) -> Outcome {
+    pub fn kubectl(&self, arguments: &str) -> Output {
         self.kubectl_with(arguments, "")
     }
 
-    pub fn kubectl_with(&self, arguments: &str, input: &str) -> Outcome {
+    pub fn kubectl_with(&self, arguments: &str, input: &str) -> Output {
         self.run(self.tools.command("kubectl"), arguments, input)
     }
 
-    pub fn helm(&self, arguments: &str) -> Outcome {
+    pub fn helm(&self, arguments: &str) -> Output {
         self.run(self.helm.command("helm"), arguments, "")
     }
 
-    pub fn apply(&self, manifest: &Value) -> Outcome {
+    pub fn apply(&self, manifest: &Value) -> Output {
         self.kubectl_with("apply -f -", &manifest.to_string())
     }
 
@@ -201,7 +201,7 @@ impl Cluster {
         fs::read_to_string(self.folder().join("audit.log")).unwrap_or_default()
     }
 
-    fn run(&self, mut command: Command, arguments: &str, input: &str) -> Outcome {
+    fn run(&self, mut command: Command, arguments: &str, input: &str) -> Output {
         command.current_dir(self.folder()).env("HOME", self.folder()).env("KUBECONFIG", self.kubeconfig());
         run(command.args(arguments.split_whitespace()), input)
     }

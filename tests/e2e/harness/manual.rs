@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::cluster::{Cluster, Tools};
-use crate::support::process::{Outcome, run};
+use crate::support::process::{Output, run};
 use crate::support::{BINARY, project_file};
 
 /// These build the project or its image, or measure it, which takes minutes or a container engine.
@@ -43,7 +43,7 @@ impl Manual {
 
 impl Cluster {
     /// Runs a line in bash, in `folder`, with crdgate, kubectl and helm at hand.
-    pub fn shell(&self, line: &str) -> Outcome {
+    pub fn shell(&self, line: &str) -> Output {
         let mut bash = Tools::CURRENT.command("bash");
         bash.current_dir(self.folder()).env("HOME", self.folder()).env("KUBECONFIG", self.kubeconfig());
         bash.env("BUILT", Path::new(BINARY).parent().unwrap());

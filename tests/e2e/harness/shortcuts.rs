@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::cluster::{Cluster, items, text};
-use crate::support::process::{Outcome, run};
+use crate::support::process::{Output, run};
 use crate::support::{BINARY, wait_for, wait_until};
 
 impl Cluster {
@@ -57,7 +57,7 @@ impl Cluster {
     }
 
     /// The command line, in `folder` and with no environment: it knows a cluster only by `--kubeconfig kubeconfig`.
-    pub fn crdgate(&self, arguments: &str) -> Outcome {
+    pub fn crdgate(&self, arguments: &str) -> Output {
         run(Command::new(BINARY).current_dir(self.folder()).env_clear().args(arguments.split_whitespace()), "")
     }
 }

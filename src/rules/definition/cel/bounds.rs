@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::cel::{Declared, Form};
-use crate::finding::words::listed;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 use crate::schema::cel::types::{self, BYTES_PER_CHARACTER, UNBOUNDED_BYTES};
 use crate::schema::walk::Node;
 use crate::schema::{Schema, Type};
+use crate::words::listed;
 
 /// Before this release, the `maxLength` of an int-or-string does not count.
-const BOUNDED_INT_OR_STRING: Release = Release(34);
+const BOUNDED_INT_OR_STRING: KubeVersion = KubeVersion(34);
 
 /// Counts of items and lengths of strings to try, the most generous first.
 const LADDER: [(u64, u64); 12] = [
@@ -51,14 +51,14 @@ type Proposal = BTreeMap<NodeId, u64>;
 
 /// The lists, maps and strings of a schema.
 pub struct Bounds {
-    target: Release,
+    target: KubeVersion,
     nodes: HashMap<NodeId, Boundable>,
     by_type: HashMap<*const Declared, NodeId>,
 }
 
 /// The sizes for an estimate. It remembers which nodes it was asked about.
 pub struct Sizes<'a> {
-    target: Release,
+    target: KubeVersion,
     proposed: Option<(&'a Bounds, &'a Proposal)>,
     asked: BTreeSet<NodeId>,
     /// It was asked about a standard field that the schema does not declare.
@@ -66,7 +66,7 @@ pub struct Sizes<'a> {
 }
 
 impl Sizes<'_> {
-    pub fn as_written(target: Release) -> Self {
+    pub fn as_written(target: KubeVersion) -> Self {
         Self { target, proposed: None, asked: BTreeSet::new(), met_implied_field: false }
     }
 
@@ -91,13 +91,13 @@ impl Sizes<'_> {
 }
 
 impl Bounds {
-    pub fn of(root: &Node<'_>, target: Release) -> Self {
+    pub fn of(root: &Node<'_>, target: KubeVersion) -> Self {
         let mut bounds = Self { target, nodes: HashMap::new(), by_type: HashMap::new() };
         root.walk(&mut |node| {
             let (schema, declared) = (node.schema, types::declared(node.schema));
-            let (keyword, written) = match (schema.declared, declared.map(|declared| &declared.form)) {
+            let (keyword, written) = match (schema.r#type, declared.map(|declared| &declared.form)) {
                 (_, Some(Form::String | Form::Bytes | Form::IntOrString))
-                    if schema.choices.is_empty() || schema.length.max.is_some() =>
+                    if schema.r#enum.is_empty() || schema.length.max.is_some() =>
                 {
                     ("maxLength", schema.length.max)
                 }

@@ -7,8 +7,9 @@ use super::Entry;
 use super::bounds::{Bounds, NodeId, Sizes};
 use super::expression::Part;
 use crate::cel::Program;
-use crate::finding::{Finding, Path, Rule};
-use crate::release::Release;
+use crate::finding::{Finding, Rule};
+use crate::kube_version::KubeVersion;
+use crate::path::Path;
 use crate::schema::Additional;
 use crate::schema::walk::{Node, Role};
 
@@ -73,7 +74,12 @@ impl Charge {
     }
 }
 
-pub fn check(root: &Node<'_>, charges: Vec<Charge>, target: Release, is_unchanged: impl Fn() -> bool) -> Vec<Finding> {
+pub fn check(
+    root: &Node<'_>,
+    charges: Vec<Charge>,
+    target: KubeVersion,
+    is_unchanged: impl Fn() -> bool,
+) -> Vec<Finding> {
     let (bounds, is_unchanged) = (LazyCell::new(|| Bounds::of(root, target)), LazyCell::new(is_unchanged));
     let (mut found, mut allowed) = (Vec::new(), Vec::new());
     let (mut total, mut dearest): (u64, Option<(u64, usize)>) = (0, None);
@@ -98,7 +104,7 @@ pub fn check(root: &Node<'_>, charges: Vec<Charge>, target: Release, is_unchange
     found
 }
 
-fn over_budget(charge: &Charge, cost: u64, bounds: &Bounds, target: Release) -> Finding {
+fn over_budget(charge: &Charge, cost: u64, bounds: &Bounds, target: KubeVersion) -> Finding {
     let mut message =
         format!("the {} could cost {} the API server allows", charge.part.key(), excess(cost, EXPRESSION_LIMIT));
     match charge.runs(&mut Sizes::as_written(target)) {

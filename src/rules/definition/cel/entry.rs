@@ -2,14 +2,15 @@
 
 use super::Entry;
 use crate::cel::ast::Kind;
-use crate::finding::words::{listed, quoted};
-use crate::finding::{Anchor, Finding, Rule};
+use crate::finding::{Finding, Rule};
+use crate::location::Anchor;
 use crate::rules::definition::chosen;
 use crate::schema::ListType;
 use crate::schema::cel::field_path::{self, BadStep};
 use crate::schema::cel::{CompiledRule, OPTIONAL_OLD_SELF_SINCE};
 use crate::schema::walk::Role;
 use crate::suggest::nearest;
+use crate::words::{listed, quoted};
 
 pub static RULES: &[&Rule] = &[&MESSAGE, &REASON, &FIELD_PATH, &OLD_SELF];
 

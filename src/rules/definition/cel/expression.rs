@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::Entry;
 use crate::cel::{CompileError, Problem, Program, Type};
-use crate::finding::{Anchor, Finding, Rule, Severity};
-use crate::release::Release;
+use crate::finding::{Finding, Rule, Severity};
+use crate::kube_version::KubeVersion;
+use crate::location::Anchor;
 use crate::schema::cel::{Expression, OPTIONAL_OLD_SELF_SINCE, Validation};
 use crate::schema::extension::VALIDATIONS;
 use crate::schema::walk::Node;
@@ -119,8 +120,8 @@ fn refused(entry: Entry<'_>, part: Part, error: &CompileError) -> Finding {
         Problem::Constant => (&CONSTANT, "correct the constant"),
     };
     let finding = entry.finding(rule, part.key(), &error.message).anchor(Anchor::Within(error.span.clone()));
-    if error.problem == Problem::UnknownFunction && entry.target > Release::CHECKED {
-        let (checked, target) = (Release::CHECKED, entry.target);
+    if error.problem == Problem::UnknownFunction && entry.target > KubeVersion::CHECKED {
+        let (checked, target) = (KubeVersion::CHECKED, entry.target);
         let message = format!("{} as of Kubernetes {checked}; whether {target} has it is not known", error.message);
         let help = error.help.as_deref().unwrap_or("try the CRD with `kubectl apply --dry-run=server`");
         return Finding { message, ..finding }.severity(Severity::Warning).help(help);

@@ -11,8 +11,9 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::finding::{Finding, Findings, Path, Rule};
-use crate::release::Release;
+use crate::finding::{Finding, Findings, Rule};
+use crate::kube_version::KubeVersion;
+use crate::path::Path;
 use crate::schema::cel::{Validation, types};
 use crate::schema::extension::VALIDATIONS;
 use crate::schema::walk::Node;
@@ -27,7 +28,7 @@ struct Entry<'a> {
     node: &'a Node<'a>,
     index: usize,
     validation: &'a Validation,
-    target: Release,
+    target: KubeVersion,
 }
 
 impl Entry<'_> {
@@ -66,7 +67,7 @@ impl Installed {
 /// Checks every rule at and below `root`, a version's schema that has no other fault. `previous` is the
 /// same version's schema in the installed CRD, and `all_previous` has that of every version.
 /// The caller adds the version and places the findings.
-pub fn check(root: &Node<'_>, previous: Option<&Node<'_>>, all_previous: &[Node<'_>], target: Release) -> Findings {
+pub fn check(root: &Node<'_>, previous: Option<&Node<'_>>, all_previous: &[Node<'_>], target: KubeVersion) -> Findings {
     let mut installed = Installed::default();
     all_previous.iter().for_each(|previous| installed.add(previous));
     let (mut found, mut charges) = (Findings::default(), Vec::new());
@@ -89,7 +90,7 @@ fn walk_rules(node: &Node<'_>, visit: &mut dyn FnMut(&Node<'_>)) {
 
 fn check_node(
     node: &Node<'_>,
-    target: Release,
+    target: KubeVersion,
     installed: &Installed,
     found: &mut Findings,
     charges: &mut Vec<Charge>,

@@ -6,8 +6,8 @@ use super::*;
 use crate::finding::Severity;
 use crate::schema::Schema;
 
-fn check_update(spec: &Value, previous: Option<&Value>, release: u16) -> Vec<Finding> {
-    let (path, target) = (Path::default(), Release(release));
+fn check_update(spec: &Value, previous: Option<&Value>, kube_version: u16) -> Vec<Finding> {
+    let (path, target) = (Path::default(), KubeVersion(kube_version));
     let read = |spec: &Value| {
         let written = json!({"type": "object", "properties": {"spec": spec}});
         (Schema::read(&written, target, false), written)
@@ -85,7 +85,7 @@ fn rejects_a_rule_on_a_node_without_a_type() {
 
 #[test]
 fn only_warns_of_an_unknown_function_on_a_newer_target() {
-    let severity = |release| check_update(&rule("novel(self.name)"), None, release)[0].severity;
+    let severity = |kube_version| check_update(&rule("novel(self.name)"), None, kube_version)[0].severity;
     assert_eq!((severity(34), severity(35)), (Severity::Error, Severity::Warning));
 }
 

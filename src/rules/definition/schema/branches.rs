@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::{Check, Terms, is_set, keywords_of};
-use crate::finding::words::listed;
 use crate::finding::{Finding, Findings, Rule};
 use crate::json::{entries, items};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 use crate::schema::Schema;
 use crate::schema::extension::{EMBEDDED, INT_OR_STRING, KEEP_UNKNOWN, LIST_KEYS, LIST_TYPE, MAP_TYPE, VALIDATIONS};
 use crate::schema::walk::{Node, Role};
+use crate::words::listed;
 
 pub(super) static CHECK: Check = Check { rules: &[&KEYWORD_IN_BRANCH, &UNDECLARED_IN_BRANCH], run: check };
 
@@ -27,7 +27,7 @@ static UNDECLARED_IN_BRANCH: Rule = Rule::error(
 );
 
 /// Earlier servers refuse `additionalProperties: false` in a branch too.
-const CLOSED_BRANCHES_SINCE: Release = Release(31);
+const CLOSED_BRANCHES_SINCE: KubeVersion = KubeVersion(31);
 
 fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
     if !(terms.is_structural && node.is_in_branch) || is_int_or_string_branch(node) {
@@ -84,7 +84,7 @@ pub fn has_misplaced_type(node: &Node<'_>) -> bool {
     has_one
 }
 
-fn declares_structure(keyword: &str, value: &Value, target: Release) -> bool {
+fn declares_structure(keyword: &str, value: &Value, target: KubeVersion) -> bool {
     match keyword {
         "default" | LIST_TYPE | MAP_TYPE => true,
         "additionalProperties" => *value != false || target < CLOSED_BRANCHES_SINCE,

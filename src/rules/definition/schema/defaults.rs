@@ -3,11 +3,13 @@
 use serde_json::{Value, json};
 
 use super::Check;
-use crate::finding::words::shown;
-use crate::finding::{Anchor, Finding, Path, Rule, Step, Trail};
+use crate::finding::{Finding, Rule};
+use crate::location::Anchor;
+use crate::path::{Path, Step, Trail};
 use crate::schema::extension::EMBEDDED;
 use crate::schema::walk::{Node, Role};
-use crate::schema::{Breach, Purpose, Violation, cel, metadata};
+use crate::schema::{Purpose, Reason, Violation, cel, metadata};
+use crate::words::shown;
 
 pub(super) static CHECK: Check = Check {
     rules: &[&INVALID_DEFAULT, &UNKNOWN_FIELD_IN_DEFAULT, &DEFAULT_IN_V1BETA1, &IN_STANDARD_FIELD],
@@ -72,11 +74,11 @@ pub fn invalid(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
     if let Some(as_resource) = as_resource(node, default) {
         let outside = |violation: Violation| Violation {
             path: Path::default(),
-            demand: format!("gives {}, which {}", violation.path, violation.demand),
+            detail: format!("gives {}, which {}", violation.path, violation.detail),
             ..violation
         };
         violations.extend(metadata::validate_embedded(&as_resource, Trail::Root).into_iter().map(outside));
-    } else if !violations.iter().any(|violation| violation.breach == Breach::Type) {
+    } else if !violations.iter().any(|violation| violation.reason == Reason::Type) {
         for path in node.schema.prune(&mut default.clone()).iter().filter(|path| !is_of_resource(node, path)) {
             let finding = place(
                 &UNKNOWN_FIELD_IN_DEFAULT,
@@ -98,12 +100,12 @@ pub fn invalid(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
     }
     found.extend(violations.iter().map(|violation| {
         let message = match violation.path.is_empty() {
-            true => format!("the default is {}, but {}", shown(default), violation.demand),
-            false => format!("in the default, `{}` {}", violation.path, violation.demand),
+            true => format!("the default is {}, but {}", shown(default), violation.detail),
+            false => format!("in the default, `{}` {}", violation.path, violation.detail),
         };
-        let help = match violation.breach {
-            Breach::Required => "add it to the default; the defaults of fields are filled in only later",
-            Breach::Type if default.is_string() => "write a value of the field's type; in YAML, quotes make a string",
+        let help = match violation.reason {
+            Reason::Required => "add it to the default; the defaults of fields are filled in only later",
+            Reason::Type if default.is_string() => "write a value of the field's type; in YAML, quotes make a string",
             _ => "change the default, or widen the schema so that it fits",
         };
         place(&INVALID_DEFAULT, &violation.path, message).help(help)

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::{Check, Terms, is_set, keywords_of};
-use crate::finding::{Anchor, Finding, Findings, Rule};
+use crate::finding::{Finding, Findings, Rule};
+use crate::location::Anchor;
 use crate::pattern::Pattern;
 use crate::schema::extension::{EMBEDDED, INT_OR_STRING, KEEP_UNKNOWN, LIST_KEYS, LIST_TYPE, MAP_TYPE};
 use crate::schema::walk::{Node, Role};
@@ -39,12 +40,14 @@ static ROOT_KEYWORD: Rule = Rule::error(
 fn check(node: &Node<'_>, _: Terms, found: &mut Findings) {
     for (keyword, value) in keywords_of(node) {
         if let Some(help) = replacement(keyword, value) {
-            let subject = match value {
+            let submission = match value {
                 Value::Bool(flag) => format!("`{keyword}: {flag}`"),
                 _ if keyword == "items" => "a list under `items`".to_owned(),
                 _ => format!("`{keyword}`"),
             };
-            found.push(node.objection(&UNSUPPORTED_KEYWORD, keyword, format!("a CRD cannot use {subject}")).help(help));
+            found.push(
+                node.objection(&UNSUPPORTED_KEYWORD, keyword, format!("a CRD cannot use {submission}")).help(help),
+            );
         } else if keyword == "pattern"
             && node.schema.pattern.is_none()
             && let Some(Err(error)) = value.as_str().map(Pattern::parse)
@@ -105,7 +108,7 @@ pub fn beside_status(root: &Node<'_>) -> Vec<Finding> {
         // With any content, these are refused everywhere.
         "patternProperties" | "definitions" => !is_set(value),
         "$schema" | EMBEDDED | INT_OR_STRING => is_set(value),
-        "type" => is_set(value) && root.schema.declared != Some(Type::Object),
+        "type" => is_set(value) && root.schema.r#type != Some(Type::Object),
         _ => false,
     };
     let finding = |(keyword, _): (&str, &Value)| {

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use super::types::is_misnamed;
 use super::{Check, Terms};
-use crate::finding::words::quoted;
 use crate::finding::{Finding, Findings, Rule};
 use crate::json::{items, text};
 use crate::rules::definition::chosen;
@@ -12,6 +11,7 @@ use crate::schema::extension::{LIST_KEYS, LIST_TYPE, MAP_TYPE};
 use crate::schema::walk::Node;
 use crate::schema::{ListType, Schema, Type};
 use crate::suggest;
+use crate::words::quoted;
 
 pub(super) static CHECK: Check =
     Check { rules: &[&BAD_LIST_TYPE, &BAD_MAP_TYPE, &SET_ITEMS, &BAD_LIST_KEYS, &OPTIONAL_KEY], run: check };
@@ -82,7 +82,7 @@ fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
 
 fn marker(node: &Node<'_>, rule: &'static Rule, keyword: &str, wanted: Type, choices: &[&str]) -> Option<Finding> {
     let value = text(node.keyword(keyword)?);
-    if node.schema.declared != Some(wanted) {
+    if node.schema.r#type != Some(wanted) {
         let finding = node.objection(rule, keyword, format!("`{keyword}` goes only on {}", wanted.described()));
         return Some(finding.help(format!("remove it, or move it to the schema that has `type: {}`", wanted.name())));
     }
@@ -96,7 +96,7 @@ fn marker(node: &Node<'_>, rule: &'static Rule, keyword: &str, wanted: Type, cho
 }
 
 fn set_items(node: &Node<'_>, item: &Schema) -> Option<Finding> {
-    let help = match item.declared? {
+    let help = match item.r#type? {
         Type::Object if !item.is_atomic_map => {
             format!("write `{LIST_TYPE}: map` with `{LIST_KEYS}`, or `{LIST_TYPE}: atomic`")
         }
@@ -107,7 +107,7 @@ fn set_items(node: &Node<'_>, item: &Schema) -> Option<Finding> {
 }
 
 fn map_list(node: &Node<'_>, item: &Schema, keys: &[String], found: &mut Findings) {
-    if item.declared != Some(Type::Object) {
+    if item.r#type != Some(Type::Object) {
         let finding = node.finding(&BAD_LIST_KEYS, LIST_TYPE, "the items of a map list must have the type object");
         return found.push(finding.help(format!("for a list of scalars, write `{LIST_TYPE}: set`")));
     }
@@ -125,7 +125,7 @@ fn map_list(node: &Node<'_>, item: &Schema, keys: &[String], found: &mut Finding
                     .map_or("declare it under `items.properties`".to_owned(), |nearest| format!("write `{nearest}`"));
                 (&BAD_LIST_KEYS, "is not a property of the items", help)
             }
-            Some(field) if matches!(field.declared, Some(Type::Array | Type::Object)) => {
+            Some(field) if matches!(field.r#type, Some(Type::Array | Type::Object)) => {
                 (&BAD_LIST_KEYS, "is not a scalar", "use a string, a number or a boolean as the key".to_owned())
             }
             Some(field) if field.is_nullable => (&OPTIONAL_KEY, "is nullable", "remove its `nullable`".to_owned()),

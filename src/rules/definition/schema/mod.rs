@@ -10,11 +10,11 @@ pub mod types;
 
 use serde_json::Value;
 
-use super::{Subject, cel};
+use super::{Submission, cel};
 use crate::crd::Version;
 use crate::finding::{Finding, Findings, Rule};
 use crate::json::{entries, items};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 use crate::rules::{self, rules_of};
 use crate::schema::extension::{EMBEDDED, INT_OR_STRING, KEEP_UNKNOWN, LIST_KEYS, LIST_TYPE, VALIDATIONS};
 use crate::schema::walk::Node;
@@ -28,7 +28,7 @@ static CHECKS: &[&Check] =
 /// What a schema is held to.
 #[derive(Clone, Copy)]
 struct Terms {
-    target: Release,
+    target: KubeVersion,
     /// The demands of `v1`.
     is_strict: bool,
     is_structural: bool,
@@ -38,22 +38,22 @@ pub(super) fn rules() -> impl Iterator<Item = &'static Rule> {
     rules_of(CHECKS)
 }
 
-pub(super) fn check(subject: Subject<'_>, found: &mut Findings) {
-    let Subject { crd, target, is_strict, .. } = subject;
-    let terms = Terms { target, is_strict, is_structural: must_be_structural(subject) };
+pub(super) fn check(submission: Submission<'_>, found: &mut Findings) {
+    let Submission { crd, target, is_strict, .. } = submission;
+    let terms = Terms { target, is_strict, is_structural: must_be_structural(submission) };
     found.extend(crd.schemas(target).flat_map(|(version, root)| {
-        check_version(subject, version, &root, terms).into_iter().map(|fault| fault.version(version.name))
+        check_version(submission, version, &root, terms).into_iter().map(|fault| fault.version(version.name))
     }));
 }
 
-fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, terms: Terms) -> Findings {
+fn check_version(submission: Submission<'_>, version: &Version<'_>, root: &Node<'_>, terms: Terms) -> Findings {
     let mut found = Findings::default();
     let is_shared = version.schema.as_ref().is_some_and(|schema| !schema.path.starts_with(&version.path));
-    let users = if is_shared { &subject.crd.versions[..] } else { std::slice::from_ref(version) };
+    let users = if is_shared { &submission.crd.versions[..] } else { std::slice::from_ref(version) };
     if users.iter().any(|version| version.subresource("status").is_some()) {
         found.extend(keywords::beside_status(root));
     }
-    let passed = subject.passed(version);
+    let passed = submission.passed(version);
     root.beside(passed).walk(&mut |node| {
         if !found.is_full() {
             CHECKS.iter().for_each(|check| (check.run)(node, terms, &mut found));
@@ -63,11 +63,11 @@ fn check_version(subject: Subject<'_>, version: &Version<'_>, root: &Node<'_>, t
     if terms.is_structural
         && !found.iter().any(|fault| structural_rules().chain([&types::UNKNOWN_TYPE]).any(|rule| rule == fault.rule))
     {
-        let previous = subject.previous.and_then(|previous| previous.version(version.name)?.root(subject.target));
+        let previous = submission.previous.and_then(|previous| previous.version(version.name)?.root(submission.target));
         let installed =
-            subject.previous.iter().filter(|_| root.schema.holds_rules).flat_map(|previous| &previous.versions);
-        let all_previous: Vec<_> = installed.filter_map(|version| version.root(subject.target)).collect();
-        let rule_faults = cel::check(root, previous.as_ref(), &all_previous, subject.target);
+            submission.previous.iter().filter(|_| root.schema.holds_rules).flat_map(|previous| &previous.versions);
+        let all_previous: Vec<_> = installed.filter_map(|version| version.root(submission.target)).collect();
+        let rule_faults = cel::check(root, previous.as_ref(), &all_previous, submission.target);
         let runs_rules = !rule_faults.iter().any(Finding::is_error);
         root.beside(passed).walk(&mut |node| {
             if !found.is_full() {
@@ -85,16 +85,16 @@ pub(super) fn structural_rules() -> impl Iterator<Item = &'static Rule> {
 }
 
 /// `v1beta1` asks for a structural schema only of a CRD that prunes or uses Kubernetes' own keywords.
-pub(super) fn must_be_structural(subject: Subject<'_>) -> bool {
+pub(super) fn must_be_structural(submission: Submission<'_>) -> bool {
     let needs_structure = |node: &Node<'_>| {
         let is_true = |keyword: &str| node.keyword(keyword) == Some(&Value::Bool(true));
         [EMBEDDED, INT_OR_STRING].into_iter().any(is_true)
             || [KEEP_UNKNOWN, LIST_TYPE].iter().any(|key| node.keyword(key).is_some())
             || [LIST_KEYS, VALIDATIONS].iter().any(|key| !items(&node.written[key]).is_empty())
     };
-    let mut is_needed = subject.is_strict || !subject.crd.preserves_unknown_fields();
+    let mut is_needed = submission.is_strict || !submission.crd.preserves_unknown_fields();
     if !is_needed {
-        for root in subject.crd.versions.iter().filter_map(|version| version.root(subject.target)) {
+        for root in submission.crd.versions.iter().filter_map(|version| version.root(submission.target)) {
             root.walk(&mut |node| is_needed |= needs_structure(node));
         }
     }

@@ -63,7 +63,7 @@ fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
     let schema = node.schema;
     found.extend(type_fault(node));
     let items = &node.written["items"];
-    if schema.declared == Some(Type::Array) && schema.items.is_none() && !(items.is_array() && is_set(items)) {
+    if schema.r#type == Some(Type::Array) && schema.items.is_none() && !(items.is_array() && is_set(items)) {
         let finding = node.finding(&MISSING_ITEMS, "items", "this list has no schema for its items");
         found.push(finding.help("add one, such as `items: {type: string}`"));
     }
@@ -83,8 +83,8 @@ fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
 
 fn type_fault(node: &Node<'_>) -> Option<Finding> {
     let schema = node.schema;
-    let has_type = schema.declared.is_some() || !text(&node.written["type"]).is_empty();
-    let demanded = match (node.role, node.parent) {
+    let has_type = schema.r#type.is_some() || !text(&node.written["type"]).is_empty();
+    let needed = match (node.role, node.parent) {
         (Role::Property(name), Some(parent)) if parent.schema.is_standard_field(name) => {
             Some((format!("`{name}`"), if name == "metadata" { Type::Object } else { Type::String }))
         }
@@ -92,7 +92,7 @@ fn type_fault(node: &Node<'_>) -> Option<Finding> {
         _ if schema.is_root && has_type => Some(("the root".to_owned(), Type::Object)),
         _ => None,
     };
-    if let Some((what, wanted)) = demanded.filter(|(_, wanted)| schema.declared != Some(*wanted)) {
+    if let Some((what, wanted)) = needed.filter(|(_, wanted)| schema.r#type != Some(*wanted)) {
         let finding = node.finding(&RESOURCE_SHAPE, "type", format!("{what} must have the type {}", wanted.name()));
         return Some(finding.help(format!("write `type: {}`", wanted.name())));
     }
@@ -119,7 +119,7 @@ fn likely_type(node: &Node<'_>) -> Option<Type> {
         Some(Type::Object)
     } else if schema.items.is_some() {
         Some(Type::Array)
-    } else if schema.pattern.is_some() || schema.choices.first().is_some_and(Value::is_string) {
+    } else if schema.pattern.is_some() || schema.r#enum.first().is_some_and(Value::is_string) {
         Some(Type::String)
     } else {
         None

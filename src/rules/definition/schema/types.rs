@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::{Check, Terms, language};
-use crate::finding::words::quoted;
 use crate::finding::{Finding, Findings, Rule};
 use crate::json::text;
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 use crate::schema::Type;
 use crate::schema::walk::Node;
 use crate::suggest;
+use crate::words::quoted;
 
 pub(super) static CHECK: Check = Check { rules: &[&UNKNOWN_TYPE, &NULL_TYPE], run: check };
 
@@ -26,7 +26,7 @@ static NULL_TYPE: Rule = Rule::error(
     "OpenAPI 3.0 has no null type. A field that may be null has its own type, and `nullable: true`.",
 );
 
-const LAST_WITHOUT_NULL_IN_ENUM: Release = Release(21);
+const LAST_WITHOUT_NULL_IN_ENUM: KubeVersion = KubeVersion(21);
 
 fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
     if is_misnamed(node, terms) {
@@ -37,7 +37,7 @@ fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
 
 /// A wrong type name is one fault, not one for each keyword that depends on the type.
 pub(super) fn is_misnamed(node: &Node<'_>, terms: Terms) -> bool {
-    node.schema.declared.is_none()
+    node.schema.r#type.is_none()
         && match text(&node.written["type"]) {
             "" => false,
             name => terms.is_strict || name == "null",
@@ -55,8 +55,8 @@ fn misnamed(node: &Node<'_>) -> Finding {
     }
 }
 
-fn null_choice(node: &Node<'_>, target: Release) -> Option<Finding> {
-    let index = node.schema.choices.iter().position(Value::is_null).filter(|_| target <= LAST_WITHOUT_NULL_IN_ENUM)?;
+fn null_choice(node: &Node<'_>, target: KubeVersion) -> Option<Finding> {
+    let index = node.schema.r#enum.iter().position(Value::is_null).filter(|_| target <= LAST_WITHOUT_NULL_IN_ENUM)?;
     let message = format!("Kubernetes {target} cannot read a null in an enum");
     let finding = Finding::new(&NULL_TYPE, node.path().key("enum").index(index), message);
     Some(finding.field(node.field()).help("remove it; a null never matches an enum"))

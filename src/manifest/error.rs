@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::finding::{Location, Path};
+use crate::location::Location;
+use crate::path::Path;
 
 /// The same for YAML as the JSON parser's own limit.
 pub const DEEPEST_NESTING: usize = 127;
@@ -10,13 +11,13 @@ pub const MOST_ALIAS_BYTES: usize = 32 << 20;
 pub const MOST_OBJECTS: usize = 1_000_000;
 
 #[derive(Debug)]
-pub struct Fault {
+pub struct ReadError {
     pub cause: Cause,
     pub location: Option<Location>,
     pub path: Path,
 }
 
-impl Fault {
+impl ReadError {
     pub(super) fn at(location: Location, cause: Cause) -> Self {
         Self { cause, location: Some(location), path: Path::default() }
     }

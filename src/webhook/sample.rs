@@ -10,11 +10,11 @@ const REVIEW_PATH: &str = "examples/reviews/unknown-type.json";
 const REVIEW: &str = include_str!("../../examples/reviews/unknown-type.json");
 
 /// Holds the files that the line names, so that it works in any folder, and removes them when dropped.
-pub struct Trial {
+pub struct SampleRequest {
     _folder: TempDir,
 }
 
-impl Trial {
+impl SampleRequest {
     /// Writes the files and prints the line.
     pub fn offer(mut address: SocketAddr, certificate: &str) -> io::Result<Self> {
         if address.ip().is_unspecified() {

@@ -3,12 +3,12 @@
 use crate::compat::claim::Claim;
 
 #[derive(Clone)]
-pub struct Outcomes<'a> {
+pub struct Truth<'a> {
     pub is_true: Claim<'a>,
     pub is_false: Claim<'a>,
 }
 
-impl<'a> Outcomes<'a> {
+impl<'a> Truth<'a> {
     pub fn from_fn(when: impl Fn(bool) -> Claim<'a>) -> Self {
         Self { is_true: when(true), is_false: when(false) }
     }

@@ -5,13 +5,13 @@ use std::mem::discriminant;
 
 use serde_json::Value;
 
-use crate::finding::Path;
 use crate::json::text;
+use crate::path::Path;
 
 pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sighting {
+pub struct Observed {
     /// The Helm release that deletes the CRD once its manifest lacks it.
     pub pruned_by: Option<ReleaseName>,
     pub uid: String,
@@ -30,7 +30,7 @@ pub struct ReleaseName {
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Fingerprint(u64);
 
-impl Sighting {
+impl Observed {
     /// `crd` is as the API server holds it.
     pub fn of(crd: &Value) -> Self {
         Self {
@@ -147,12 +147,12 @@ mod tests {
         })
     }
 
-    fn seen(crds: &[&Value]) -> Sighting {
-        let follow = |last: Sighting, mut next: Sighting| {
+    fn seen(crds: &[&Value]) -> Observed {
+        let follow = |last: Observed, mut next: Observed| {
             next.follow(&last);
             next
         };
-        crds.iter().map(|crd| Sighting::of(crd)).reduce(follow).unwrap()
+        crds.iter().map(|crd| Observed::of(crd)).reduce(follow).unwrap()
     }
 
     #[test]

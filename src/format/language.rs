@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::{Format, duration};
 use crate::pattern::Pattern;
 
-pub(super) struct Shape {
+pub(super) struct Language {
     /// Matches every value of the format.
     pub outer: Option<Pattern>,
     /// Matches only values of the format, given that they are within `max_chars`.
@@ -13,7 +13,7 @@ pub(super) struct Shape {
     pub max_chars: Option<u64>,
 }
 
-impl Shape {
+impl Language {
     fn exactly(source: &str) -> Self {
         let pattern = whole(source);
         Self { outer: pattern.clone(), inner: pattern, max_chars: None }
@@ -43,39 +43,39 @@ const ISBN10: &str = r"[\s-]*(?:\d[\s-]*){9}[\dX][\s-]*";
 const ISBN13: &str = r"[\s-]*(?:\d[\s-]*){13}";
 
 impl Format {
-    pub(super) fn shape(self) -> &'static Shape {
-        static SHAPES: [OnceLock<Shape>; Format::ALL.len()] = [const { OnceLock::new() }; Format::ALL.len()];
+    pub(super) fn language(self) -> &'static Language {
+        static SHAPES: [OnceLock<Language>; Format::ALL.len()] = [const { OnceLock::new() }; Format::ALL.len()];
         SHAPES[self as usize].get_or_init(|| self.build_shape())
     }
 
-    fn build_shape(self) -> Shape {
+    fn build_shape(self) -> Language {
         match self {
-            Self::BsonObjectId => Shape::exactly(&format!("{HEX}{{24}}")),
-            Self::Byte => Shape::exactly(&"(?:_{4})*__(?:__|_=|==)".replace('_', "[A-Za-z0-9+/]")),
-            Self::Cidr => Shape::exactly(&cidr()),
-            Self::CreditCard => Shape::within(&credit_card()),
-            Self::Date => Shape::exactly(&date()),
-            Self::DateTime => Shape::exactly(&date_time()),
-            Self::Duration => Shape::between(&duration::outer_shape(), &duration::inner_shape()),
+            Self::BsonObjectId => Language::exactly(&format!("{HEX}{{24}}")),
+            Self::Byte => Language::exactly(&"(?:_{4})*__(?:__|_=|==)".replace('_', "[A-Za-z0-9+/]")),
+            Self::Cidr => Language::exactly(&cidr()),
+            Self::CreditCard => Language::within(&credit_card()),
+            Self::Date => Language::exactly(&date()),
+            Self::DateTime => Language::exactly(&date_time()),
+            Self::Duration => Language::between(&duration::outer_shape(), &duration::inner_shape()),
             Self::Email => email(),
-            Self::HexColor => Shape::exactly(&format!("#?(?:{HEX}{{3}}){{1,2}}")),
-            Self::Hostname => Shape::between(&hostname(r"\pL", r"\pS"), &hostname("a-zA-Z", "$+<=>^`|~")).up_to(255),
-            Self::Ipv4 => Shape::exactly(&format!("(?:{})?{}", ipv6_before_dots(&padded_group()), padded_ipv4())),
-            Self::Ipv6 => Shape::exactly(&ipv6(&format!("{HEX}{{1,4}}"), &format!(r"{OCTET}(?:\.{OCTET}){{3}}"))),
-            Self::Isbn => Shape::within(&format!("{ISBN10}|{ISBN13}")),
-            Self::Isbn10 => Shape::within(ISBN10),
-            Self::Isbn13 => Shape::within(ISBN13),
-            Self::LongName => Shape::exactly(&format!(r"{LABEL}(?:\.{LABEL})*")).up_to(253),
-            Self::Mac => Shape::exactly(&mac()),
-            Self::Password => Shape::exactly(".*"),
-            Self::RgbColor => Shape::exactly(&format!(r"rgb\(\s*{OCTET}\s*(?:,\s*{OCTET}\s*){{2}}\)")),
-            Self::ShortName => Shape::exactly(LABEL).up_to(63),
-            Self::Ssn => Shape::exactly(r"\d{3}[- ]\d\d[- ]\d{4}"),
-            Self::Uri => Shape::between(&uri(r"[^/?[:cntrl:]]*"), &uri(PLAIN_AUTHORITY)),
-            Self::Uuid => Shape::exactly(&uuid(HEX, HEX)),
-            Self::Uuid3 => Shape::exactly(&uuid("3", HEX)),
-            Self::Uuid4 => Shape::exactly(&uuid("4", "[89abAB]")),
-            Self::Uuid5 => Shape::exactly(&uuid("5", "[89abAB]")),
+            Self::HexColor => Language::exactly(&format!("#?(?:{HEX}{{3}}){{1,2}}")),
+            Self::Hostname => Language::between(&hostname(r"\pL", r"\pS"), &hostname("a-zA-Z", "$+<=>^`|~")).up_to(255),
+            Self::Ipv4 => Language::exactly(&format!("(?:{})?{}", ipv6_before_dots(&padded_group()), padded_ipv4())),
+            Self::Ipv6 => Language::exactly(&ipv6(&format!("{HEX}{{1,4}}"), &format!(r"{OCTET}(?:\.{OCTET}){{3}}"))),
+            Self::Isbn => Language::within(&format!("{ISBN10}|{ISBN13}")),
+            Self::Isbn10 => Language::within(ISBN10),
+            Self::Isbn13 => Language::within(ISBN13),
+            Self::LongName => Language::exactly(&format!(r"{LABEL}(?:\.{LABEL})*")).up_to(253),
+            Self::Mac => Language::exactly(&mac()),
+            Self::Password => Language::exactly(".*"),
+            Self::RgbColor => Language::exactly(&format!(r"rgb\(\s*{OCTET}\s*(?:,\s*{OCTET}\s*){{2}}\)")),
+            Self::ShortName => Language::exactly(LABEL).up_to(63),
+            Self::Ssn => Language::exactly(r"\d{3}[- ]\d\d[- ]\d{4}"),
+            Self::Uri => Language::between(&uri(r"[^/?[:cntrl:]]*"), &uri(PLAIN_AUTHORITY)),
+            Self::Uuid => Language::exactly(&uuid(HEX, HEX)),
+            Self::Uuid3 => Language::exactly(&uuid("3", HEX)),
+            Self::Uuid4 => Language::exactly(&uuid("4", "[89abAB]")),
+            Self::Uuid5 => Language::exactly(&uuid("5", "[89abAB]")),
         }
     }
 }
@@ -171,20 +171,20 @@ fn hostname(letters: &str, symbols: &str) -> String {
 
 /// The limits are in bytes, which a pattern cannot count.
 pub(super) fn is_hostname(text: &str) -> bool {
-    let shape = Format::Hostname.shape();
-    let pattern = if text.is_ascii() { &shape.inner } else { &shape.outer };
+    let language = Format::Hostname.language();
+    let pattern = if text.is_ascii() { &language.inner } else { &language.outer };
     text.len() <= 255
         && text.split('.').all(|label| label.len() <= 63)
         && pattern.as_ref().is_some_and(|pattern| pattern.is_match(text))
 }
 
-fn email() -> Shape {
+fn email() -> Language {
     let atom = r#"[^[:cntrl:] .()<>\[\]:;@\\,"]"#;
     let dotted = format!(r"{atom}+(?:\.{atom}+)*");
     let bare = format!("{dotted}@{dotted}");
     // With none of the characters that start a name, a comment or a literal, only a bare address is left.
     let decorated = r#".*(?:["<(:].*@|@.*[(\[]).*"#;
-    Shape::between(
+    Language::between(
         &format!(r"[ \t]*{dotted}@[ \t]*{dotted}[ \t]*|{decorated}"),
         &format!("{bare}|(?:[A-Za-z]+ )*<{bare}>"),
     )

@@ -11,7 +11,7 @@ const STEPS_PER_UNIT: u64 = 16;
 
 /// It quotes no text from the object, which may be secret.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Fault {
+pub enum RuntimeError {
     /// A field that the value does not have.
     #[error("`{0}` is not set")]
     Missing(Box<str>),
@@ -27,9 +27,9 @@ pub enum Fault {
     Other(Box<str>),
 }
 
-pub type Outcome<T> = Result<T, Fault>;
+pub type Evaluated<T> = Result<T, RuntimeError>;
 
-impl Fault {
+impl RuntimeError {
     /// Whether it ends the run, so that not even `|| true` outweighs it.
     pub(in crate::cel) fn is_fatal(&self) -> bool {
         matches!(self, Self::OverBudget | Self::UnfitForSet)
@@ -57,7 +57,7 @@ impl Meter {
     }
 
     /// Adds to the cost as the API server counts it.
-    pub fn charge(&self, cost: u64) -> Outcome<()> {
+    pub fn charge(&self, cost: u64) -> Evaluated<()> {
         self.cost.set(self.cost.get().saturating_add(cost));
         self.check()
     }
@@ -68,17 +68,17 @@ impl Meter {
     }
 
     /// Counts items that are about to be visited or copied.
-    pub fn work(&self, steps: usize) -> Outcome<()> {
+    pub fn work(&self, steps: usize) -> Evaluated<()> {
         self.steps.set(self.steps.get().saturating_add(steps as u64));
         self.check()
     }
 
     /// Counts bytes that are about to be read or written.
-    pub fn work_on_text(&self, bytes: usize) -> Outcome<()> {
+    pub fn work_on_text(&self, bytes: usize) -> Evaluated<()> {
         self.work(bytes / 16)
     }
 
-    pub fn check(&self) -> Outcome<()> {
-        if self.spent() > RULE_COST_LIMIT { Err(Fault::OverBudget) } else { Ok(()) }
+    pub fn check(&self) -> Evaluated<()> {
+        if self.spent() > RULE_COST_LIMIT { Err(RuntimeError::OverBudget) } else { Ok(()) }
     }
 }

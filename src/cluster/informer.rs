@@ -13,17 +13,17 @@ use super::permissions::Permissions;
 use super::watch::{Event, Watch};
 use super::{Cluster, Error};
 use crate::catalog::{Builtins, Catalog, CrdRecord};
-use crate::release::Release;
+use crate::kube_version::KubeVersion;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// Aggregated APIs and permissions change without any event that crdgate may watch.
 const REFRESH: Duration = Duration::from_secs(120);
 
-pub struct Mirror {
+pub struct Informer {
     pub cluster: Cluster,
     /// Takes the place of the server's own release.
-    target: Option<Release>,
+    target: Option<KubeVersion>,
     state: watch::Sender<State>,
     wanted: Notify,
 }
@@ -54,12 +54,12 @@ pub struct Health {
     pub unlistable_crds: Option<usize>,
 }
 
-impl Mirror {
+impl Informer {
     /// Returns at once, and watches until the runtime ends.
-    pub fn start(cluster: Cluster, target: Option<Release>) -> Arc<Self> {
-        let mirror = Arc::new(Self { cluster, target, state: watch::Sender::default(), wanted: Notify::new() });
-        tokio::spawn(Arc::clone(&mirror).run());
-        mirror
+    pub fn start(cluster: Cluster, target: Option<KubeVersion>) -> Arc<Self> {
+        let informer = Arc::new(Self { cluster, target, state: watch::Sender::default(), wanted: Notify::new() });
+        tokio::spawn(Arc::clone(&informer).run());
+        informer
     }
 
     /// Where the watch is down, has it try again now, and waits up to `patience` for how that ends.
@@ -75,7 +75,7 @@ impl Mirror {
             drop(tokio::time::timeout(patience, has_tried).await);
         }
         let state = self.state.borrow();
-        let by_default = || Builtins::of_release(self.target.unwrap_or(Release::CHECKED));
+        let by_default = || Builtins::of_version(self.target.unwrap_or(KubeVersion::CHECKED));
         let builtins = state.builtins.clone().unwrap_or_else(by_default);
         View {
             catalog: Catalog { builtins, crds: state.crds.values().cloned().collect() },
@@ -96,7 +96,7 @@ impl Mirror {
     async fn run(self: Arc<Self>) {
         let mut pause = SHORTEST_PAUSE;
         loop {
-            let Err(error) = self.mirror().await;
+            let Err(error) = self.list_and_watch().await;
             self.cluster.may_be_starting.store(true, Ordering::Relaxed);
             self.state.send_modify(|state| {
                 if state.is_watching || state.last_failure.as_ref() != Some(&error) {
@@ -112,15 +112,15 @@ impl Mirror {
     }
 
     /// Reads everything anew, and follows it until something fails.
-    async fn mirror(&self) -> Result<Infallible, Error> {
-        let release = self.cluster.release().await?;
+    async fn list_and_watch(&self) -> Result<Infallible, Error> {
+        let kube_version = self.cluster.kube_version().await?;
         let (mut crds, version) = self.cluster.records().await?;
         let listed: Vec<_> = crds.values().cloned().collect();
-        let builtins = self.cluster.builtins(release, self.target, &listed).await?;
+        let builtins = self.cluster.builtins(kube_version, self.target, &listed).await?;
         drop(listed);
         let watch = Watch::open(&self.cluster, version).await?;
         self.cluster.may_be_starting.store(false, Ordering::Relaxed);
-        info!(%release, crds = crds.len(), "watching CRDs");
+        info!(%kube_version, crds = crds.len(), "watching CRDs");
         self.state.send_modify(|state| {
             crds.values_mut().for_each(|crd| inherit(Arc::make_mut(crd), &state.crds));
             (state.builtins, state.crds, state.is_watching) = (Some(Arc::new(builtins)), crds, true);
@@ -145,9 +145,9 @@ impl Mirror {
     }
 
     async fn rediscover(&self) -> Result<(), Error> {
-        let release = self.cluster.release().await?;
+        let kube_version = self.cluster.kube_version().await?;
         let crds: Vec<_> = self.state.borrow().crds.values().cloned().collect();
-        let builtins = self.cluster.builtins(release, self.target, &crds).await?;
+        let builtins = self.cluster.builtins(kube_version, self.target, &crds).await?;
         self.state.send_modify(|state| {
             let builtins =
                 state.crds.values().fold(builtins, |builtins, crd| builtins.without(crd).unwrap_or(builtins));
@@ -175,8 +175,8 @@ impl State {
 }
 
 fn inherit(crd: &mut CrdRecord, known: &Records) {
-    let last = known.get(&crd.name).and_then(|known| known.sighting.as_ref());
-    if let Some((sighting, last)) = crd.sighting.as_mut().zip(last) {
-        sighting.follow(last);
+    let last = known.get(&crd.name).and_then(|known| known.observed.as_ref());
+    if let Some((observed, last)) = crd.observed.as_mut().zip(last) {
+        observed.follow(last);
     }
 }

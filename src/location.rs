@@ -28,6 +28,17 @@ impl Source {
     }
 }
 
+/// Which part of the entry at a path is underlined.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Anchor {
+    /// A scalar's value, else the key.
+    #[default]
+    Value,
+    Key,
+    /// These bytes of a string's value.
+    Within(Range<usize>),
+}
+
 #[derive(Clone, Debug)]
 pub struct Location {
     pub source: Arc<Source>,

@@ -2,8 +2,6 @@
 
 use std::ops::Deref;
 
-use super::Finding;
-
 pub const MOST_FOR_ONE_OBJECT: usize = 1_000;
 /// Past this, no further object is judged.
 pub const MOST_IN_ALL: usize = 20_000;
@@ -11,8 +9,6 @@ pub const MOST_IN_ALL: usize = 20_000;
 /// The first things that are found in one object. Once it is full, it asks an iterator for no more.
 #[derive(Debug)]
 pub struct Bounded<T>(Vec<T>);
-
-pub type Findings = Bounded<Finding>;
 
 impl<T> Bounded<T> {
     pub fn is_full(&self) -> bool {
