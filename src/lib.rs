@@ -3,6 +3,8 @@
 //! Its interface is the command line and the webhook; the library only holds their code.
 
 mod bounded;
+mod budget;
+mod builtin;
 mod catalog;
 mod cel;
 mod cli;
@@ -25,7 +27,11 @@ mod rules;
 mod schema;
 mod shape;
 mod suggest;
+#[cfg(test)]
+#[path = "../tests/support/test_crd.rs"]
+mod test_crd;
 mod webhook;
 mod words;
+mod write;
 
 pub use cli::run;

@@ -6,18 +6,14 @@ use super::naming::{Clash, settle};
 use super::record::ServedVersion;
 use super::*;
 use crate::manifest::Document;
+use crate::test_crd::TestCrd;
 
 fn record(kind: &str, names: Value, status: Value) -> CrdRecord {
     let plural = kind.to_lowercase() + "s";
     let mut all_names = json!({"kind": kind, "plural": plural});
     all_names.as_object_mut().unwrap().extend(names.as_object().unwrap().clone());
-    let document = Document::new(json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.example.com")},
-        "spec": {"group": "example.com", "names": all_names, "versions": [{"name": "v1", "served": true}]},
-        "status": status,
-    }));
+    let document =
+        Document::new(TestCrd::new(kind, json!({})).set("/spec/names", all_names).set("/status", status).build());
     CrdRecord::of(&Crd::of(&document).unwrap())
 }
 

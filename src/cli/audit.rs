@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::cluster::{self, Connection, cannot_read_crds};
+use super::cluster;
+use super::connection::{Connection, cannot_read_crds};
 use super::{Error, output, policy, target};
 use crate::catalog::Catalog;
 use crate::crd::Crd;

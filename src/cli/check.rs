@@ -1,14 +1,12 @@
-//! `crdgate check` and `crdgate diff`.
+//! `crdgate check` and `crdgate diff`: their arguments, and reading what those name.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::slice;
 
-use super::cluster::{self, Connection};
-use super::{Error, input, output, policy, target};
-use crate::engine::Change;
-use crate::kube_version::KubeVersion;
-use crate::report::{Summary, Verdict};
+use super::Error;
+use super::evaluate::{self, Inputs, Scope};
+use super::input::{self, Input};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -38,21 +36,7 @@ struct Options {
     #[arg(long, value_name = "PATH")]
     objects: Vec<PathBuf>,
     #[command(flatten)]
-    target: target::Argument,
-    #[command(flatten)]
-    policy: policy::Argument,
-    #[command(flatten)]
-    output: output::Argument,
-    #[command(flatten)]
-    cluster: cluster::Arguments,
-}
-
-/// What the submitted manifests are to those that are installed.
-#[derive(Clone, Copy, PartialEq)]
-enum Scope {
-    Applied,
-    /// They take their place, so what they lack is removed.
-    Whole,
+    evaluation: evaluate::Arguments,
 }
 
 pub fn check(arguments: &Check) -> Result<ExitCode, Error> {
@@ -67,31 +51,14 @@ fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, scope: Scope) 
     if paths.iter().chain(against).chain(&options.objects).filter(|path| input::is_stdin(path)).count() > 1 {
         return Err("standard input can be read only once, so only one path may be -".into());
     }
-    let policy = options.policy.read()?;
     let (submitted, installed) = rayon::join(|| input::read_submitted(paths), || input::read_installed(against));
-    let (submitted, mut installed) = (submitted?, installed?.documents);
-    let connection = options.cluster.connect(options.target.kube_version)?;
-    if let Some(connection) = connection.as_ref().filter(|_| scope == Scope::Applied) {
-        connection.add_installed(&submitted.manifests, &mut installed)?;
-    }
-    let target =
-        options.target.kube_version.or(connection.as_ref().map(Connection::target)).unwrap_or(KubeVersion::CHECKED);
-    let change = Change { submitted: &submitted.manifests, installed: &installed, target, is_overdue: &|| false };
-    let mut judgement = change.judge(connection.as_ref().map(|connection| &connection.catalog), &policy);
-    if scope == Scope::Whole {
-        change.judge_removals(&mut judgement);
-    }
-    if !options.objects.is_empty() {
-        let stored = input::read_dump(&options.objects, "kubectl get KIND -A -o yaml")?;
-        judgement.scans.iter_mut().for_each(|scan| scan.read_dump(&stored.documents));
-    }
-    if let Some(connection) = &connection {
-        connection.inquire(&mut judgement);
-    }
-    let summary =
-        Summary { objects: submitted.manifests.documents.len(), skipped_files: submitted.skipped_files, target };
-    // The process is about to end, which frees these at no cost.
-    std::mem::forget((submitted, installed, std::mem::take(&mut judgement.spent)));
-    let decision = policy::decide(judgement, &policy);
-    options.output.report(&Verdict::from(decision), &summary)
+    let (submitted, installed) = (submitted?, installed?.documents);
+    let objects = match options.objects.is_empty() {
+        true => None,
+        false => Some(input::read_dump(&options.objects, "kubectl get KIND -A -o yaml")?),
+    };
+    let Input { manifests: submitted, skipped_files } = submitted;
+    let bytes =
+        submitted.documents.iter().chain(&installed).map(|document| crate::json::weight(&document.value) * 8).sum();
+    evaluate::run(Inputs { submitted, installed, objects, scope, skipped_files, bytes }, &options.evaluation)
 }

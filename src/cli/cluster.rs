@@ -1,16 +1,11 @@
-//! The flags that name a cluster, and a connection to it for commands that wait for each answer.
+//! The flags that name a cluster.
 
 use std::path::PathBuf;
 
-use tokio::runtime::Runtime;
-
 use super::Error;
-use crate::catalog::Catalog;
-use crate::cluster::{self, Access, Cluster, Deadline};
-use crate::crd::Crd;
-use crate::engine::{self, Judgement};
+use super::connection::Connection;
+use crate::cluster::Access;
 use crate::kube_version::KubeVersion;
-use crate::manifest::{Document, Manifests};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -26,12 +21,6 @@ pub struct Arguments {
     context: Option<String>,
 }
 
-pub struct Connection {
-    pub catalog: Catalog,
-    pub cluster: Cluster,
-    pub runtime: Runtime,
-}
-
 impl Arguments {
     /// `None` unless a flag asks for a cluster.
     pub fn access(&self) -> Option<Access> {
@@ -42,36 +31,4 @@ impl Arguments {
     pub fn connect(&self, target: Option<KubeVersion>) -> Result<Option<Connection>, Error> {
         self.access().map(|access| Connection::open(&access, target)).transpose()
     }
-}
-
-impl Connection {
-    /// `target` takes the place of the server's own release.
-    pub fn open(access: &Access, target: Option<KubeVersion>) -> Result<Self, Error> {
-        let runtime = cluster::runtime()?;
-        let cluster = runtime.block_on(Cluster::new(access))?;
-        let catalog = runtime.block_on(cluster.catalog(target)).map_err(cannot_read_crds)?;
-        Ok(Self { catalog, cluster, runtime })
-    }
-
-    pub fn target(&self) -> KubeVersion {
-        self.catalog.builtins.kube_version()
-    }
-
-    /// Adds the installed CRDs that bear on `submitted`, unless `installed` has one of that name.
-    pub fn add_installed(&self, submitted: &Manifests, installed: &mut Vec<Document>) -> Result<(), Error> {
-        let mut names = engine::crds_at_hand(submitted, &self.catalog);
-        for crd in Crd::all(installed) {
-            names.remove(crd.name);
-        }
-        installed.extend(self.runtime.block_on(self.cluster.crds(names)).map_err(cannot_read_crds)?);
-        Ok(())
-    }
-
-    pub fn inquire(&self, judgement: &mut Judgement) {
-        self.runtime.block_on(self.cluster.inquire(judgement, Deadline::default()));
-    }
-}
-
-pub fn cannot_read_crds(error: cluster::Error) -> Error {
-    format!("cannot read the cluster's CRDs: {error}").into()
 }

@@ -8,15 +8,12 @@ use std::process::ExitCode;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 
 use super::input::{self, ManifestFile};
-use super::{Error, output, patch, policy, target};
+use super::{Error, evaluate, output, patch, policy, target};
 use crate::catalog::Builtins;
-use crate::engine::Change;
-use crate::finding::Finding;
 use crate::fix::{self, Fixed, Note};
 use crate::kube_version::KubeVersion;
 use crate::manifest::Manifests;
-use crate::policy::Policy;
-use crate::report::{self, Summary, Verdict};
+use crate::report::{self, Summary};
 use crate::words::{counted, printable};
 
 #[derive(clap::Args)]
@@ -48,7 +45,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         result.extend(repaired.unwrap_or(file.manifests));
     }
     let summary = Summary { objects: result.documents.len(), skipped_files, target: builtins.kube_version() };
-    let verdict = remaining_errors(&result, &policy, summary.target);
+    let verdict = evaluate::errors(&result, &policy, summary.target);
     let done = match (changed_files, arguments.write) {
         (0, _) => "nothing to fix".to_owned(),
         (count, true) => format!("fixed {}", counted(count, "file")),
@@ -109,11 +106,4 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     draft.as_file().sync_all()?;
     draft.persist(&path)?;
     Ok(())
-}
-
-fn remaining_errors(manifests: &Manifests, policy: &Policy, target: KubeVersion) -> Verdict {
-    let judgement = Change { submitted: manifests, installed: &[], target, is_overdue: &|| false }.judge(None, policy);
-    let mut decision = policy::decide(judgement, policy);
-    decision.findings.retain(Finding::is_error);
-    decision.into()
 }

@@ -32,6 +32,8 @@ pub struct Access {
 
 #[derive(Clone)]
 pub struct Cluster {
+    /// What a person knows it by. It holds no credential.
+    pub name: String,
     client: kube::Client,
     pub(super) lists: Arc<Semaphore>,
     pub(super) pending_events: Arc<Semaphore>,
@@ -48,9 +50,11 @@ impl Cluster {
         config.reset_reader_on_write = true;
         // The library's retries take minutes.
         config.default_retry = false;
+        let name = config.cluster_url.host().unwrap_or_default().to_owned();
         let client = kube::Client::try_from(config).map_err(|error| Error::Config(root_cause(&error)))?;
         let permits = |count| Arc::new(Semaphore::new(count));
         Ok(Self {
+            name,
             client,
             lists: permits(MOST_LISTS),
             pending_events: permits(MOST_PENDING_EVENTS),

@@ -120,7 +120,7 @@ impl Informer {
         drop(listed);
         let watch = Watch::open(&self.cluster, version).await?;
         self.cluster.may_be_starting.store(false, Ordering::Relaxed);
-        info!(%kube_version, crds = crds.len(), "watching CRDs");
+        info!(cluster = self.cluster.name, %kube_version, crds = crds.len(), "watching CRDs");
         self.state.send_modify(|state| {
             crds.values_mut().for_each(|crd| inherit(Arc::make_mut(crd), &state.crds));
             (state.builtins, state.crds, state.is_watching) = (Some(Arc::new(builtins)), crds, true);

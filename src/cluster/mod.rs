@@ -11,6 +11,7 @@ mod informer;
 mod inquiry;
 mod list;
 mod objects;
+mod openapi;
 mod permissions;
 mod splitter;
 mod threads;

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::bounded::Bounded;
 use crate::path::{Path, Trail};
-use crate::schema::{Schema, Violation};
+use crate::schema::Violation;
+use crate::write::Write;
 
 #[derive(Debug, Default)]
 pub struct Harm {
@@ -14,10 +15,10 @@ pub struct Harm {
 }
 
 impl Harm {
-    /// What writing `stored` under `new` does to it. `previous` is the object that the write replaces.
-    pub fn of(stored: &Value, previous: Option<&Value>, new: &Schema) -> Self {
-        let admission = new.admit(stored.clone(), previous);
-        Self { refusals: admission.violations, losses: losses(stored, &admission.stored) }
+    /// What a write does to `stored`.
+    pub fn of(stored: &Value, write: Write<'_>) -> Self {
+        let written = write.run(stored.clone());
+        Self { refusals: written.violations, losses: losses(stored, &written.stored) }
     }
 
     pub fn is_none(&self) -> bool {

@@ -22,6 +22,7 @@ mod tests;
 use std::sync::Arc;
 
 use crate::bounded::MOST_FOR_ONE_OBJECT;
+use crate::budget::Budget;
 use crate::schema::Schema;
 pub use difference::{Change, Difference};
 pub use field::{Field, Hop};
@@ -62,6 +63,7 @@ impl Comparison {
         api_version: &'a str,
         kind: &'a str,
         allowance: Allowance,
+        budget: &'a Budget,
     ) -> Vec<(Difference<'a>, Compatibility)> {
         let mut prover = None;
         let mut retyped: Option<Field> = None;
@@ -78,8 +80,8 @@ impl Comparison {
             if retyped.as_ref().is_some_and(|retyped| field.0.starts_with(&retyped.0)) {
                 continue;
             }
-            let prover =
-                prover.get_or_insert_with(|| prove::Prover::new(&self.old, &self.new, api_version, kind, allowance));
+            let prover = prover
+                .get_or_insert_with(|| prove::Prover::new(&self.old, &self.new, api_version, kind, allowance, budget));
             let verdict = match prover.settle(&difference) {
                 Ok(witness) => Compatibility::Breaking(witness),
                 Err(Miss::Impossible) => Compatibility::Safe,

@@ -13,8 +13,10 @@ use super::kind::{Kind, kinds};
 use super::rules::{self, AFTER, BEFORE, Rule};
 use super::solver::{Allowance, Miss, Solver};
 use super::standard::root_claims;
+use crate::budget::Budget;
 use crate::path::{Path, Trail};
 use crate::schema::{Reason, Schema, Type};
+use crate::write::Write;
 
 /// A candidate is defaulted and validated a few times, each of which looks at all the fields on its way.
 const STEPS_FOR_EACH_FIELD: usize = 2;
@@ -37,7 +39,9 @@ pub struct Witness {
 
 pub struct Prover<'a> {
     old: &'a Schema,
-    new: &'a Schema,
+    under_old: Write<'a>,
+    under_new: Write<'a>,
+    budget: &'a Budget,
     api_version: &'a str,
     kind: &'a str,
     root_claims: Vec<Claim<'a>>,
@@ -45,10 +49,19 @@ pub struct Prover<'a> {
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(old: &'a Schema, new: &'a Schema, api_version: &'a str, kind: &'a str, allowance: Allowance) -> Self {
+    pub fn new(
+        old: &'a Schema,
+        new: &'a Schema,
+        api_version: &'a str,
+        kind: &'a str,
+        allowance: Allowance,
+        budget: &'a Budget,
+    ) -> Self {
         Self {
             old,
-            new,
+            under_old: Write::new(old, budget),
+            under_new: Write::new(new, budget),
+            budget,
             api_version,
             kind,
             root_claims: root_claims(api_version, kind),
@@ -68,7 +81,9 @@ impl<'a> Prover<'a> {
             Change::UnknownPruned => {
                 (&route[..], !Claim::from(Fact::OtherFields(vec![old, new], Claim::constant(false))))
             }
-            Change::Required if is_absence_harmless(parents, name, new) => return Err(Miss::Impossible),
+            Change::Required if is_absence_harmless(parents, name, Write::new(new, self.budget)) => {
+                return Err(Miss::Impossible);
+            }
             Change::Required => (parents, Claim::all([Claim::is(Kind::Object), !Claim::has(name)])),
             Change::NullRefused => (&route[..], Claim::is(Kind::Null)),
             Change::NullKept => return self.settle_kept_null(difference),
@@ -117,7 +132,7 @@ impl<'a> Prover<'a> {
         };
         let without = Claim::all([Claim::is(Kind::Object), !Claim::has(name)]);
         let mut object = self.object_with(parents, without.clone()).or(Err(Miss::Impossible))?;
-        let is_refused = |object: &Value| !self.new.admit(object.clone(), None).violations.is_empty();
+        let is_refused = |object: &Value| !self.under_new.run(object.clone()).violations.is_empty();
         let parent =
             locate(&object, parents, &without, Trail::Root).filter(|_| !is_refused(&object)).ok_or(Miss::Impossible)?;
         if let Some(Value::Object(fields)) = parent.find_mut(&mut object) {
@@ -177,20 +192,18 @@ impl<'a> Prover<'a> {
         let fields = |stop: &Stop<'_>| stop.old.properties.len() + stop.new.properties.len() + stop.new.required.len();
         self.solver.charge(STEPS_FOR_EACH_FIELD * difference.route.iter().map(fields).sum::<usize>());
         let accepted = |object: &Value, previous: Option<&Value>| {
-            let admission = self.old.admit(object.clone(), previous);
-            (admission.pruned.is_empty() && admission.violations.is_empty())
-                .then_some(admission.stored)
-                .ok_or(UNCONFIRMED)
+            let written = self.under_old.replacing(previous).run(object.clone());
+            (written.pruned.is_empty() && written.violations.is_empty()).then_some(written.stored).ok_or(UNCONFIRMED)
         };
         let stored = accepted(&object, None)?;
         let harms = match &update {
             Some(update) => {
                 accepted(update, Some(&stored))?;
-                vec![Harm::of(update, Some(&self.new.admit(object.clone(), None).stored), self.new)]
+                vec![Harm::of(update, self.under_new.replacing(Some(&self.under_new.run(object.clone()).stored)))]
             }
             None => vec![
-                Harm::of(&stored, None, self.new),
-                Harm { losses: Vec::new(), ..Harm::of(&object, None, self.new) },
+                Harm::of(&stored, self.under_new),
+                Harm { losses: Vec::new(), ..Harm::of(&object, self.under_new) },
             ],
         };
         let field = difference.field();
@@ -225,9 +238,9 @@ fn is_cause(change: &Change, reason: Reason) -> bool {
 }
 
 /// Whether the new schema fills the field in with a default that it accepts.
-fn is_absence_harmless(parents: &[Stop<'_>], name: &str, field: &Schema) -> bool {
+fn is_absence_harmless(parents: &[Stop<'_>], name: &str, field: Write<'_>) -> bool {
     let default = parents.last().and_then(|parent| default_of(parent.new, name));
-    default.is_some_and(|default| field.admit(default.clone(), None).violations.is_empty())
+    default.is_some_and(|default| field.run(default.clone()).violations.is_empty())
 }
 
 fn not_embeddable(new: &Schema) -> Claim<'_> {

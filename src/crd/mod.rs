@@ -21,7 +21,7 @@ pub use priority::Priority;
 pub use version::{SHAREABLE, Version, is_given};
 
 pub const GROUP: &str = "apiextensions.k8s.io";
-pub const KIND: &str = "CustomResourceDefinition";
+pub const KIND: &str = crate::finding::CRD_KIND;
 
 #[derive(Debug)]
 pub struct Crd<'a> {
@@ -165,9 +165,4 @@ impl<'a> Names<'a> {
 
 fn preserves_unknown_fields(spec: &Value, is_legacy: bool) -> bool {
     spec["preserveUnknownFields"].as_bool().unwrap_or(is_legacy)
-}
-
-/// The name in a finding's `Kind/name`, if that is a CRD's.
-pub fn name_in(label: &str) -> Option<&str> {
-    label.strip_prefix(KIND)?.strip_prefix('/')
 }

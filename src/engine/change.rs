@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Judgement;
 use crate::bounded::MOST_IN_ALL;
+use crate::budget::Budget;
 use crate::catalog::Catalog;
 use crate::crd::Crd;
 use crate::kube_version::KubeVersion;
@@ -18,8 +19,7 @@ pub struct Change<'a> {
     /// What is installed now. A submitted CRD that has the name of one here updates it.
     pub installed: &'a [Document],
     pub target: KubeVersion,
-    /// Asked between objects, so that work stops once no one waits for it.
-    pub is_overdue: &'a dyn Fn() -> bool,
+    pub budget: &'a Budget,
 }
 
 /// The installed CRDs that it takes to judge `submitted`: those that it updates, and those of its objects.
@@ -36,20 +36,20 @@ pub fn crds_at_hand(submitted: &Manifests, catalog: &Catalog) -> BTreeSet<String
 impl Change<'_> {
     /// Runs only the `definition/` rules: what the API server itself would refuse.
     pub fn precheck(&self) -> Judgement {
-        let context = Context::new(self.submitted, self.installed, self.target);
+        let context = Context::new(self.submitted, self.installed, self.target, self.budget);
         let mut judgement = Judgement::default();
         for crd in &context.crds {
             if self.stops(&mut judgement) {
                 break;
             }
-            judgement.findings.extend(rules::definition::check(&context, crd));
+            judgement.findings.extend(rules::definition::check(&context, crd).findings);
         }
         judgement
     }
 
     /// Runs every rule that the policy may want. What a cluster serves takes the place of the target's defaults.
     pub fn judge(&self, cluster: Option<&Catalog>, policy: &Policy) -> Judgement {
-        let mut context = Context::new(self.submitted, self.installed, self.target);
+        let mut context = Context::new(self.submitted, self.installed, self.target, self.budget);
         if let Some(cluster) = cluster {
             context.catalog = cluster.with(&context.catalog.crds);
         }
@@ -60,8 +60,8 @@ impl Change<'_> {
             if self.stops(&mut judgement) {
                 return judgement;
             }
-            let faults = rules::definition::check(&context, crd);
-            let unsound_versions = rules::definition::unsound_versions(&faults);
+            let rules::definition::Validity { findings: faults, invalid_schemas: unsound_versions } =
+                rules::definition::check(&context, crd);
             judgement.findings.extend(faults);
             judgement.judge_versions(&context, crd, &unsound_versions);
             judgement.questions.extend(context.previous(crd).and_then(|old| converter::question(old, crd, &services)));
@@ -69,9 +69,9 @@ impl Change<'_> {
         }
         judgement.findings.extend(rules::bundle::check(&context));
         judgement.findings.extend(rules::names::check(&context));
-        let judges_objects = |crd: &Crd<'_>| !unsound.contains(crd.name) && !(self.is_overdue)();
+        let judges_objects = |crd: &Crd<'_>| !unsound.contains(crd.name) && !self.budget.is_exhausted();
         judgement.findings.extend(rules::object::check(&context, judges_objects));
-        if (self.is_overdue)() {
+        if self.budget.is_exhausted() {
             judgement.findings.push(input::out_of_time());
             return judgement;
         }
@@ -94,7 +94,8 @@ impl Change<'_> {
     /// Where it cannot go on to the next CRD, says why in a last finding.
     fn stops(&self, judgement: &mut Judgement) -> bool {
         let is_full = judgement.findings.len() + judgement.scanned_findings > MOST_IN_ALL;
-        let reason = is_full.then(input::too_many_findings).or_else(|| (self.is_overdue)().then(input::out_of_time));
+        let reason =
+            is_full.then(input::too_many_findings).or_else(|| self.budget.is_exhausted().then(input::out_of_time));
         reason.map(|reason| judgement.findings.push(reason)).is_some()
     }
 }

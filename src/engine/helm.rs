@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::change::lacks_crd;
 use super::{Change, Judgement, Leniency};
+use crate::budget::Budget;
 use crate::catalog::Catalog;
 use crate::catalog::observed::{ReleaseName, is_kept};
 use crate::crd::Crd;
@@ -45,7 +46,7 @@ impl HelmRelease {
         catalog: Option<&Catalog>,
         target: KubeVersion,
         policy: &Policy,
-        is_overdue: &dyn Fn() -> bool,
+        budget: &Budget,
     ) -> Judgement {
         let installed_crds: HashMap<&str, Crd<'_>> =
             Crd::all(installed).into_iter().map(|crd| (crd.name, crd)).collect();
@@ -54,21 +55,21 @@ impl HelmRelease {
             if Crd::of(document).is_some() {
                 let live = installed_crds.get(document.name()).map(|crd| &crd.document.value);
                 if live.is_none_or(|live| is_set_by_helm(live, "/f:spec/f:versions")) {
-                    deniable.extend(document.label());
+                    deniable.extend(document.reference());
                 }
                 live.into_iter().for_each(|live| keep_what_others_set(document, live));
             } else if document.kind() == "Service" && document.namespace().is_empty() {
                 put(&mut document.value, "metadata.namespace", self.name.namespace.as_str().into());
             }
         }
-        let mut judgement = Change { submitted: &self.manifests, installed, target, is_overdue }.judge(catalog, policy);
+        let mut judgement = Change { submitted: &self.manifests, installed, target, budget }.judge(catalog, policy);
         judgement.findings = judgement.findings.into_iter().filter_map(release::reworded).collect();
         judgement.findings.extend(release::not_kept(&Crd::all(&self.manifests.documents)));
         let dropped = catalog.map(|catalog| self.dropped_crds(catalog)).unwrap_or_default();
         for crd in dropped.iter().filter_map(|name| installed_crds.get(name.as_str())) {
             if !is_kept(&crd.document.value) {
                 judgement.delete(crd);
-                deniable.extend(crd.document.label());
+                deniable.extend(crd.document.reference());
             }
         }
         judgement.relent(Leniency::AllBut(deniable));

@@ -81,7 +81,7 @@ impl Judgement {
         let mut decision = policy.decide(findings, &overridable, occasion);
         leniency::soften(&mut decision.findings, &leniencies);
         let errors = decision.findings.iter().filter(|finding| finding.is_error());
-        let denied: HashSet<&String> = errors.filter_map(|error| error.object.as_ref()).collect();
+        let denied: HashSet<&crate::finding::ObjectRef> = errors.filter_map(|error| error.object.as_ref()).collect();
         decision.offers.retain(|offer| denied.contains(&offer.object));
         decision
     }

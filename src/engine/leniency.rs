@@ -8,11 +8,11 @@ use crate::rules::live::{converter, undo};
 
 pub enum Leniency {
     /// The update of this CRD, named as findings name it, is denied only for harm to objects that were seen.
-    UnlessHarmed(Option<String>),
+    UnlessHarmed(Option<crate::finding::ObjectRef>),
     /// Helm applies Services after CRDs, and the release was judged as a whole before.
     ServicesFollow,
     /// A release is denied only for what is sure to be denied of these CRDs once it is applied.
-    AllBut(HashSet<String>),
+    AllBut(HashSet<crate::finding::ObjectRef>),
     All,
 }
 
@@ -20,11 +20,11 @@ impl Leniency {
     pub(super) fn spares(&self, finding: &Finding) -> bool {
         match self {
             Self::UnlessHarmed(object) => finding.object == *object && undo::is_excusable(finding),
-            Self::ServicesFollow => finding.rule == &converter::SERVICE_ABSENT,
+            Self::ServicesFollow => finding.is(&converter::SERVICE_ABSENT),
             Self::AllBut(crds) => {
                 // No review of a CRD shows these, and an unknown field is dropped before any webhook is called.
                 matches!(finding.rule.family(), "input" | "bundle")
-                    || finding.rule == &UNKNOWN_FIELD
+                    || finding.is(&UNKNOWN_FIELD)
                     || !finding.object.as_ref().is_some_and(|object| crds.contains(object))
             }
             Self::All => true,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Change, HelmRelease};
+use super::HelmRelease;
 use crate::catalog::observed::ReleaseName;
 use crate::finding::Affected;
 use crate::kube_version::KubeVersion;
@@ -49,14 +49,15 @@ fn managed_by(crd: Value, manager: &str) -> Value {
 }
 
 /// The ids of the errors, where every scan ends in `gap`, no Service exists and one object is stored.
-fn errors(installed: Value, rendered: &[Value], gap: Option<Obstacle>, policy: &str) -> Vec<&'static str> {
+fn errors(installed: Value, rendered: &[Value], gap: Option<Obstacle>, policy: &str) -> Vec<String> {
     let policy = Policy::read("policy", format!("{{version: 1, {policy}}}").as_bytes()).unwrap();
     let release = HelmRelease {
         name: ReleaseName { namespace: "operators".into(), name: "widgets".into() },
         is_upgrade: true,
         manifests: Manifests::from_value(json!({"apiVersion": "v1", "kind": "List", "items": rendered})),
     };
-    let mut judgement = release.judge(&[Document::new(installed)], None, KubeVersion::CHECKED, &policy, &|| false);
+    let mut judgement =
+        release.judge(&[Document::new(installed)], None, KubeVersion::CHECKED, &policy, &Default::default());
     for scan in &mut judgement.scans {
         scan.end(Coverage::CutShort(Gap { cause: gap, ..Gap::new("no", "none") }));
     }
@@ -65,7 +66,7 @@ fn errors(installed: Value, rendered: &[Value], gap: Option<Obstacle>, policy: &
         question.facts.count = Some(Ok(Affected { count: 1, of: 1, names: Vec::new() }));
     }
     let decision = judgement.decide(&policy, &Occasion { now: jiff::Timestamp::UNIX_EPOCH, user: None });
-    decision.findings.iter().filter(|finding| finding.is_error()).map(|finding| finding.rule.id).collect()
+    decision.findings.iter().filter(|finding| finding.is_error()).map(|finding| finding.rule.id.to_string()).collect()
 }
 
 fn is_denied(installed: Value, rendered: &[Value]) -> bool {
@@ -114,22 +115,4 @@ fn takes_a_service_with_no_namespace_to_be_in_the_releases() {
     let calling = |namespace| converted(json!({"service": {"namespace": namespace, "name": "converter"}}));
     assert!(!is_denied(crd(), &[calling("operators"), service.clone()]));
     assert_eq!(errors(crd(), &[calling("elsewhere"), service], None, ""), ["versions/conversion-service-absent"]);
-}
-
-#[test]
-fn stops_between_objects_once_it_is_overdue_and_never_allows_what_it_skipped() {
-    let widget = json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}, "size": "big"});
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": [with(crd(), SIZE, json!({"type": "integer", "a": 1})), widget]});
-    let (submitted, installed) = (Manifests::from_value(list.clone()), [Document::new(crd())]);
-    let found = |submitted: &Manifests, steps: usize| -> Vec<&str> {
-        let asked = std::cell::Cell::new(0);
-        let is_overdue = &|| asked.replace(asked.get() + 1) >= steps;
-        let change = Change { submitted, installed: &installed, target: KubeVersion::CHECKED, is_overdue };
-        change.judge(None, &Policy::default()).findings.iter().map(|finding| finding.rule.id).collect()
-    };
-    assert_eq!(found(&submitted, 0), ["input/past-limit"]);
-    assert_eq!(found(&submitted, 1), ["definition/unknown-field", "input/past-limit"]);
-    let alone = Manifests::from_value(list["items"][1].clone());
-    assert_eq!(found(&alone, 0), ["input/past-limit"]);
-    assert_eq!(found(&alone, 9), ["object/invalid-value"]);
 }

@@ -24,7 +24,7 @@ impl Judgement {
         concerns.extend(lossy.into_iter().map(Concern::settled));
         for new in crd.served_versions().filter(|version| !unsound.contains(version.name)) {
             if let Some(old) = previous.version(new.name).filter(|old| old.served) {
-                concerns.extend(rules::upgrade::check(Upgrade { crd, old, new, target }));
+                concerns.extend(rules::upgrade::check(Upgrade { crd, old, new, target, budget: context.budget }));
             }
         }
         if !concerns.is_empty() {

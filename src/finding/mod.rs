@@ -1,6 +1,9 @@
 //! What a rule reports: id, severity, place and message.
 
+mod object_ref;
 mod rule;
+
+use std::borrow::Cow;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -8,17 +11,17 @@ use serde_json::Value;
 use crate::bounded::Bounded;
 use crate::location::{Anchor, Location};
 use crate::path::Path;
+pub use object_ref::{CRD_KIND, ObjectRef};
 pub use rule::{Rule, Severity};
 
 /// One cause, as `--output json` prints it.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Finding {
-    pub rule: &'static Rule,
+    pub rule: Cow<'static, Rule>,
     pub severity: Severity,
-    /// `Kind/name`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub object: Option<String>,
+    pub object: Option<ObjectRef>,
     #[serde(flatten)]
     pub location: Option<Location>,
     /// Where in the submitted document.
@@ -60,7 +63,7 @@ impl Finding {
     /// A finding at `path` in an object. `Document::place` adds the object's name and the line.
     pub fn new(rule: &'static Rule, path: impl Into<Path>, message: impl Into<String>) -> Self {
         Self {
-            rule,
+            rule: Cow::Borrowed(rule),
             severity: rule.severity,
             object: None,
             location: None,
@@ -98,7 +101,16 @@ impl Finding {
 
     /// Another finding at the same place.
     pub fn raised_as(self, rule: &'static Rule, message: impl Into<String>) -> Self {
-        Self { rule, severity: rule.severity, message: message.into(), ..self }
+        Self { rule: Cow::Borrowed(rule), severity: rule.severity, message: message.into(), ..self }
+    }
+
+    pub fn is(&self, rule: &Rule) -> bool {
+        *self.rule == *rule
+    }
+
+    /// The name of the CRD that it is about, if it is about one.
+    pub fn crd_name(&self) -> Option<&str> {
+        self.object.as_ref()?.crd_name()
     }
 
     pub fn is_error(&self) -> bool {

@@ -1,5 +1,6 @@
 //! A rule's identity and its explanation.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize, Serializer};
@@ -23,11 +24,11 @@ impl fmt::Display for Severity {
     }
 }
 
-/// Declared as a `static` beside its check, and listed in its family's `RULES`.
-#[derive(Debug)]
+/// One of crdgate's own is a `static` beside its check, and is listed in its family's `RULES`.
+#[derive(Clone, Debug)]
 pub struct Rule {
     /// `family/name`.
-    pub id: &'static str,
+    pub id: Cow<'static, str>,
     pub severity: Severity,
     /// One line, for the list of rules.
     pub summary: &'static str,
@@ -37,19 +38,19 @@ pub struct Rule {
 
 impl Rule {
     pub const fn error(id: &'static str, summary: &'static str, explanation: &'static str) -> Self {
-        Self { id, severity: Severity::Error, summary, explanation }
+        Self { id: Cow::Borrowed(id), severity: Severity::Error, summary, explanation }
     }
 
     pub const fn warning(id: &'static str, summary: &'static str, explanation: &'static str) -> Self {
-        Self { id, severity: Severity::Warning, summary, explanation }
+        Self { id: Cow::Borrowed(id), severity: Severity::Warning, summary, explanation }
     }
 
     pub const fn info(id: &'static str, summary: &'static str, explanation: &'static str) -> Self {
-        Self { id, severity: Severity::Info, summary, explanation }
+        Self { id: Cow::Borrowed(id), severity: Severity::Info, summary, explanation }
     }
 
-    pub fn family(&self) -> &'static str {
-        self.id.split_once('/').map_or(self.id, |(family, _)| family)
+    pub fn family(&self) -> &str {
+        self.id.split_once('/').map_or(&self.id, |(family, _)| family)
     }
 }
 
@@ -61,6 +62,6 @@ impl PartialEq for Rule {
 
 impl Serialize for Rule {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.id)
+        serializer.serialize_str(&self.id)
     }
 }

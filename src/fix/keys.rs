@@ -21,7 +21,7 @@ pub fn quote(outline: &mut Outline, outcome: &mut Fixed) {
     }
     text += outline.slice(copied..outline.text.len());
 
-    let place = Document::new(outline.value.clone()).label().unwrap_or_default();
+    let place = Document::new(outline.value.clone()).reference().map(|object| object.to_string()).unwrap_or_default();
     let written: Vec<String> = keys.into_iter().map(|key| quoted(outline.slice(key))).collect();
     let note = |text: String| Note { place: place.clone(), text };
     let old_traps: HashSet<&Cause> = outline.traps.iter().map(|(cause, _)| cause).collect();

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::layout::Passage;
+use super::layout::{Passage, Syntax};
 use super::{Cause, ReadError};
-use crate::finding::Finding;
+use crate::finding::{Finding, ObjectRef};
 use crate::json::text;
 use crate::location::{Anchor, Location};
 use crate::path::Path;
@@ -19,13 +19,15 @@ pub struct Document {
     pub path: Path,
     /// It is known to take no more than this as JSON.
     pub most_bytes: usize,
+    /// An API server has decoded it, so every field in it is one that the server knows.
+    pub is_decoded: bool,
     passage: Option<Arc<Passage>>,
 }
 
 impl Document {
     /// An object that came from no file.
     pub fn new(value: Value) -> Self {
-        Self { value, path: Path::default(), most_bytes: usize::MAX, passage: None }
+        Self { value, path: Path::default(), most_bytes: usize::MAX, is_decoded: false, passage: None }
     }
 
     pub fn within(self, most_bytes: usize) -> Self {
@@ -58,20 +60,15 @@ impl Document {
         text(&self.value["metadata"]["namespace"])
     }
 
-    /// `Kind/name`, or as much of it as there is.
-    pub fn label(&self) -> Option<String> {
-        let (kind, name) = (words::shortened(self.kind(), 63), words::shortened(self.name(), 253));
-        match (kind.is_empty(), name.is_empty()) {
-            (true, true) => None,
-            (false, false) => Some(format!("{kind}/{name}")),
-            _ => Some(format!("{kind}{name}")),
-        }
+    /// `None` where it has neither a kind nor a name.
+    pub fn reference(&self) -> Option<ObjectRef> {
+        (!self.kind().is_empty() || !self.name().is_empty()).then(|| ObjectRef::new(self.kind(), self.name()))
     }
 
     /// Ties a finding about this object to its name, its place in a List and its line.
     pub fn place(&self, finding: Finding) -> Finding {
         Finding {
-            object: self.label(),
+            object: self.reference(),
             location: self.locate(&finding.path, &finding.anchor),
             path: self.path.join(&finding.path),
             ..finding
@@ -81,6 +78,16 @@ impl Document {
     /// Where `path` in this object was written or, if it is absent, the nearest parent.
     pub fn locate(&self, path: &Path, anchor: &Anchor) -> Option<Location> {
         Some(self.passage.as_ref()?.locate(&self.path.join(path), anchor, path.find(&self.value)))
+    }
+
+    /// The value with its numbers as a JSON file spells them. kubectl sends `1.0` as `1`; other clients do not.
+    pub fn verbatim(&self) -> Option<Value> {
+        let passage = self.passage.as_ref().filter(|passage| passage.syntax == Syntax::Json)?;
+        Some(self.path.find_mut(&mut serde_json::from_str(passage.whole.text()).ok()?)?.take())
+    }
+
+    pub fn decoded(self, is_decoded: bool) -> Self {
+        Self { is_decoded, ..self }
     }
 
     /// What the reader changed or dropped in the document, or in the whole List that it is an item of.

@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 
 use super::{Occasion, is_refused_anyway};
-use crate::crd;
 use crate::finding::Finding;
 use crate::pattern::Pattern;
 
@@ -34,12 +33,12 @@ impl Wildcard {
 
 impl Exception {
     pub fn covers(&self, finding: &Finding, occasion: &Occasion<'_>) -> bool {
-        let crd = finding.object.as_deref().and_then(crd::name_in);
+        let crd = finding.crd_name();
         let groups = occasion.user.iter().flat_map(|user| user.groups).map(String::as_str);
         // Letting through what the server refuses is never what a broad exception means.
         let covers_rule = match self.rules.is_empty() {
             true => !is_refused_anyway(finding),
-            false => self.rules.iter().any(|rule| rule == finding.rule.id || rule == finding.rule.family()),
+            false => self.rules.iter().any(|rule| *rule == finding.rule.id || rule == finding.rule.family()),
         };
         covers_rule
             && self.expires.is_none_or(|expires| occasion.now < expires)

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, ObjectRef, Severity};
 use crate::rules::lint;
 use exception::Exception;
 pub use overrides::{Offer, Overridable};
@@ -60,7 +60,7 @@ pub struct Decision {
 #[serde(tag = "by", rename_all = "camelCase")]
 pub enum Waiver {
     Exception { reason: String },
-    Override { object: String, annotation: String, expires: String },
+    Override { object: ObjectRef, annotation: String, expires: String },
     WarnOnly,
 }
 
@@ -83,13 +83,13 @@ impl Policy {
 
     /// Whether any convention can be reported, which takes a walk of its own.
     pub fn checks_conventions(&self) -> bool {
-        self.wants_conventions || lint::conventions().iter().any(|rule| self.severities.contains_key(rule.id))
+        self.wants_conventions || lint::conventions().iter().any(|rule| self.severities.contains_key(&*rule.id))
     }
 
     /// A rule's own setting comes before its family's.
     fn graded(&self, finding: Finding) -> Option<Finding> {
-        let own = self.severities.get(finding.rule.id);
-        if own.is_none() && !self.wants_conventions && lint::conventions().contains(&finding.rule) {
+        let own = self.severities.get(&*finding.rule.id);
+        if own.is_none() && !self.wants_conventions && lint::conventions().contains(&&*finding.rule) {
             return None;
         }
         match own.or_else(|| self.severities.get(finding.rule.family())) {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{Decision, Occasion, Policy, Waiver, expiry, is_refused_anyway};
 use crate::crd::Crd;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, ObjectRef, Severity};
 use crate::format::names::dns_subdomain;
 use crate::json::text;
 use crate::path::Path;
@@ -40,7 +40,7 @@ const LIMITS: [&str; 11] = [
 pub struct Overridable {
     name: String,
     /// As findings name it.
-    object: Option<String>,
+    object: Option<ObjectRef>,
     /// One line for each thing that the two CRDs alone show, and so the same in every cluster.
     changes: BTreeSet<String>,
     /// The override annotations on either CRD, with their values.
@@ -49,7 +49,7 @@ pub struct Overridable {
 
 #[derive(Debug, Serialize)]
 pub struct Offer {
-    pub object: String,
+    pub object: ObjectRef,
     pub annotation: String,
     pub expires: String,
     pub command: String,
@@ -63,7 +63,7 @@ impl Overridable {
         let grants = annotations.flatten().filter(|(key, _)| key.starts_with(KEY_PREFIX));
         Self {
             name: old.name.to_owned(),
-            object: old.document.label(),
+            object: old.document.reference(),
             changes: match new {
                 Some(new) => {
                     findings.into_iter().map(|finding| describe(finding, &setting(&finding.path, new))).collect()
@@ -92,7 +92,7 @@ impl Overridable {
         // Under another field manager, Flux would take the annotation away again.
         let command =
             format!("kubectl annotate crd {} --overwrite --field-manager=crdgate {annotation}={expires}", self.name);
-        Offer { object: self.object.clone().unwrap_or_default(), annotation, expires, command }
+        Offer { object: ObjectRef::crd(&self.name), annotation, expires, command }
     }
 }
 
@@ -141,7 +141,7 @@ impl Policy {
         if self.forbids_overrides || !is_entitled {
             return;
         }
-        let mut errors: HashMap<Option<String>, Vec<&mut Finding>> = HashMap::new();
+        let mut errors: HashMap<Option<ObjectRef>, Vec<&mut Finding>> = HashMap::new();
         for finding in decision.findings.iter_mut().filter(|finding| finding.is_error()) {
             errors.entry(finding.object.clone()).or_default().push(finding);
         }
@@ -163,7 +163,7 @@ impl Policy {
                 error.severity = Severity::Warning;
                 error.message = format!("{} (overridden by {key})", error.message);
             }
-            let object = crd.object.clone().unwrap_or_default();
+            let object = ObjectRef::crd(&crd.name);
             decision.waivers.push(Waiver::Override { object, annotation: key, expires: expires.clone() });
         }
     }

@@ -148,7 +148,7 @@ fn choice(
 }
 
 fn rule_names() -> impl Iterator<Item = &'static str> {
-    rules::all().flat_map(|rule| [rule.id, rule.family()])
+    rules::all().flat_map(|rule| [&*rule.id, rule.family()])
 }
 
 fn severity(name: &str, setting: &Part<'_>) -> Result<(String, Option<Severity>), Mistake> {

@@ -1,23 +1,18 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::budget::Budget;
 use crate::engine::Change;
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
+use crate::test_crd::TestCrd;
 
 const SCHEMA: &str = include_str!("../../docs/policy.schema.json");
 const FULL: &str = include_str!("../../tests/policies/version-1.yaml");
 
 fn crd(version: &str, spec: Value, annotations: Value) -> Value {
-    let schema = json!({"type": "object", "properties": {"spec": {"type": "object", "properties": spec}}});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-        "metadata": {"name": "widgets.example.com", "annotations": annotations},
-        "spec": {
-            "group": "example.com", "scope": "Namespaced", "names": {"plural": "widgets", "kind": "Widget"},
-            "versions": [{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
-        },
-    })
+    let crd = TestCrd::new("Widget", spec).set("/metadata/annotations", annotations);
+    crd.set("/spec/versions/0/name", json!(version)).build()
 }
 
 /// Someone in the group `team` limits `.spec.name`, on 2030-01-01.
@@ -44,7 +39,7 @@ impl Case {
             submitted: &submitted,
             installed: &installed,
             target: KubeVersion::CHECKED,
-            is_overdue: &|| false,
+            budget: &Budget::default(),
         }
         .judge(None, &policy);
         if let Some(objects) = &self.objects {

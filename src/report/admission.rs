@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{Item, Verdict, WAY_PAST, decision};
-use crate::crd;
-use crate::finding::Severity;
+use crate::finding::{ObjectRef, Severity};
 use crate::policy::{Offer, Waiver};
 use crate::words::{counted, printable};
 
@@ -72,18 +71,18 @@ impl Response {
 }
 
 /// The message of an Event about `object`. Others than the requester read it, so it names no stored object.
-pub fn event(attempt: &str, object: &str, verdict: &Verdict) -> String {
+pub fn event(attempt: &str, object: &ObjectRef, verdict: &Verdict) -> String {
     let items = verdict.items();
-    let errors = items.iter().filter(|item| item.finding.is_error() && item.finding.object.as_deref() == Some(object));
+    let errors = items.iter().filter(|item| item.finding.is_error() && item.finding.object.as_ref() == Some(object));
     let errors = errors.map(|item| line(&format!("[{}] {}.", item.finding.rule.id, item.message()), LONGEST_WARNING));
     let errors = fitting(errors.collect::<Vec<_>>().into_iter(), LONGEST_LINE, "error").join(" ");
-    let offer = verdict.offers.iter().find(|offer| offer.object == object);
+    let offer = verdict.offers.iter().find(|offer| offer.object == *object);
     let way_past = offer.map(|offer| format!(" To let it through anyway: {}", offer.command)).unwrap_or_default();
     format!("{} was denied: {errors}{way_past}", line(attempt, LONGEST_WARNING))
 }
 
 fn rule_ids(items: &[&Item<'_>]) -> String {
-    Vec::from_iter(items.iter().map(|item| item.finding.rule.id).collect::<BTreeSet<_>>()).join(",")
+    Vec::from_iter(items.iter().map(|item| &*item.finding.rule.id).collect::<BTreeSet<_>>()).join(",")
 }
 
 /// What let errors through, as a JSON list.
@@ -93,8 +92,8 @@ fn waivers(waivers: &[Waiver]) -> String {
 }
 
 fn denial(errors: &[&Item<'_>], offers: &[Offer]) -> String {
-    let first_object = errors.first().and_then(|item| item.finding.object.as_deref());
-    let only_object = first_object.filter(|_| errors.iter().all(|item| item.finding.object.as_deref() == first_object));
+    let first_object = errors.first().and_then(|item| item.finding.object.as_ref());
+    let only_object = first_object.filter(|_| errors.iter().all(|item| item.finding.object.as_ref() == first_object));
     let count = counted(errors.len(), "error");
     let heading =
         line(&only_object.map_or_else(|| count.clone(), |object| format!("{count} in {object}")), LONGEST_HEADING)
@@ -152,7 +151,8 @@ fn unsaid_scope(item: &Item<'_>) -> Option<String> {
 /// Names the object, since kubectl prints the warnings of many objects together.
 fn warning(item: &Item<'_>) -> String {
     let finding = item.finding;
-    let object = finding.object.as_deref().map(|object| crd::name_in(object).unwrap_or(object));
+    let object =
+        finding.object.as_ref().map(|object| object.crd_name().map_or_else(|| object.to_string(), str::to_owned));
     let object = object.map(|object| format!(" {object}:")).unwrap_or_default();
     let scope = unsaid_scope(item).map(|scope| format!(" ({scope})")).unwrap_or_default();
     let help = finding.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
@@ -197,7 +197,7 @@ mod tests {
     static RULE: Rule = Rule::error("test/rule", "", "");
 
     fn finding(object: &str, message: &str) -> Finding {
-        Finding { object: Some(object.to_owned()), ..Finding::new(&RULE, "spec.names", message) }
+        Finding { object: Some(ObjectRef::new("Kind", object)), ..Finding::new(&RULE, "spec.names", message) }
     }
 
     fn respond(findings: impl IntoIterator<Item = Finding>) -> Response {
@@ -209,7 +209,7 @@ mod tests {
 
     #[test]
     fn denies_in_three_lines_a_finding() {
-        let broken = Finding { witness: Some(json!({"a": 1})), ..finding("Kind/a", "it is gone").help("keep it") };
+        let broken = Finding { witness: Some(json!({"a": 1})), ..finding("a", "it is gone").help("keep it") };
         let status = respond([broken.version("v1").field(".a")]).status.unwrap();
         assert_eq!(status.code, 403);
         assert_eq!(
@@ -220,20 +220,20 @@ mod tests {
 
     #[test]
     fn names_each_object_where_there_are_several() {
-        let message = respond([finding("Kind/a", "one"), finding("Kind/b", "two")]).status.unwrap().message;
+        let message = respond([finding("a", "one"), finding("b", "two")]).status.unwrap().message;
         assert!(message.starts_with("2 errors\n") && message.ends_with("  in Kind/b, at spec.names"), "{message}");
     }
 
     #[test]
     fn names_the_objects_that_would_be_harmed() {
         let affected = Some(Affected { count: 3, of: 9, names: vec!["prod/a".to_owned()] });
-        let message = respond([Finding { affected, ..finding("Kind/a", "gone") }]).status.unwrap().message;
+        let message = respond([Finding { affected, ..finding("a", "gone") }]).status.unwrap().message;
         assert!(message.ends_with("at spec.names, harming prod/a and 2 more"), "{message}");
     }
 
     #[test]
     fn leaves_out_a_long_witness() {
-        let long = Finding { witness: Some(json!("x".repeat(400))), ..finding("Kind/a", "gone") };
+        let long = Finding { witness: Some(json!("x".repeat(400))), ..finding("a", "gone") };
         assert!(!respond([long]).status.unwrap().message.contains("witness"));
     }
 
@@ -251,7 +251,7 @@ mod tests {
     fn keeps_room_for_the_way_past_a_denial() {
         let (long, command) = ("x".repeat(2000), "k".repeat(370));
         let offer = |_| Offer {
-            object: String::new(),
+            object: ObjectRef::crd(""),
             annotation: String::new(),
             expires: String::new(),
             command: command.clone(),
@@ -265,7 +265,7 @@ mod tests {
 
     #[test]
     fn keeps_warnings_to_what_the_api_server_passes_on() {
-        let response = respond((0..50).map(|_| finding("Kind/a", &"é\n".repeat(500)).severity(Severity::Warning)));
+        let response = respond((0..50).map(|_| finding("a", &"é\n".repeat(500)).severity(Severity::Warning)));
         assert!(response.allowed && response.status.is_none());
         assert!(response.warnings.iter().all(|warning| warning.len() <= 256 && !warning.contains('\n')));
         assert!(response.warnings.concat().len() <= 4096);
@@ -274,7 +274,7 @@ mod tests {
 
     #[test]
     fn says_nothing_of_notes() {
-        let response = respond([finding("Kind/a", "a note").severity(Severity::Info)]);
+        let response = respond([finding("a", "a note").severity(Severity::Info)]);
         let expected = json!({"uid": "uid", "allowed": true, "auditAnnotations": {"decision": "allowed"}});
         assert_eq!(serde_json::to_value(response).unwrap(), expected);
     }

@@ -10,7 +10,7 @@ impl Item<'_> {
     pub fn details(&self) -> Vec<(&'static str, String)> {
         let object = self.finding.object.as_ref().map(|object| match self.scope() {
             Some(scope) => ("object", format!("{object}, {scope}")),
-            None => ("object", object.clone()),
+            None => ("object", object.to_string()),
         });
         let harms = self.affected_names().map(|names| ("harms", names));
         let help = self.finding.help.clone().map(|help| ("help", help));

@@ -17,7 +17,7 @@ pub fn group(findings: &[Finding]) -> Vec<Item<'_>> {
     let mut seen = HashMap::new();
     for finding in findings {
         if let Some(version) = finding.version.as_deref() {
-            let key = (finding.rule.id, finding.severity, &finding.object, &finding.field, after_version(finding));
+            let key = (&finding.rule.id, finding.severity, &finding.object, &finding.field, after_version(finding));
             let first = *seen.entry(key).or_insert(items.len());
             if let Some(item) = items.get_mut(first).filter(|item| item.versions().all(|known| known != version)) {
                 item.other_versions.push(version);

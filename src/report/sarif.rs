@@ -13,7 +13,8 @@ use crate::words::printable;
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
 pub fn log(verdict: &Verdict) -> Value {
-    let rules: BTreeMap<&str, &Rule> = verdict.findings.iter().map(|finding| (finding.rule.id, finding.rule)).collect();
+    let rules: BTreeMap<&str, &Rule> =
+        verdict.findings.iter().map(|finding| (&*finding.rule.id, &*finding.rule)).collect();
     json!({
         "$schema": SCHEMA,
         "version": "2.1.0",

@@ -33,7 +33,7 @@ fn render_item(item: &Item<'_>) -> String {
         Severity::Info => Level::INFO,
     };
     let clean = |text: &str| printable(text).into_owned();
-    let mut group = Group::with_title(level.primary_title(clean(&item.message())).id(finding.rule.id));
+    let mut group = Group::with_title(level.primary_title(clean(&item.message())).id(&*finding.rule.id));
     let label = item.scope().or_else(|| finding.object.as_ref().map(|object| format!("in {object}")));
     let mut correction = None;
     if let Some(location) = &finding.location {

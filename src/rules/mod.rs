@@ -14,6 +14,7 @@ pub mod versions;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use crate::budget::Budget;
 use crate::catalog::Catalog;
 use crate::crd::{Crd, Version};
 use crate::finding::Rule;
@@ -28,7 +29,8 @@ const FAMILIES: [&str; 9] =
 /// Every rule, by family and then by name.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     let lists = [
-        &[input::RULES, object::RULES, stored::RULES],
+        &[input::RULES, stored::RULES],
+        object::RULES,
         bundle::RULES,
         names::RULES,
         upgrade::RULES,
@@ -37,7 +39,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
     ];
     let mut rules: Vec<&Rule> =
         lists.concat().concat().into_iter().chain(definition::rules()).chain(lint::rules()).collect();
-    rules.sort_by_cached_key(|rule| (FAMILIES.iter().position(|family| *family == rule.family()), rule.id));
+    rules.sort_by_cached_key(|rule| (FAMILIES.iter().position(|family| *family == rule.family()), rule.id.clone()));
     rules.into_iter()
 }
 
@@ -63,11 +65,17 @@ pub struct Context<'a> {
     /// What is served now.
     pub catalog: Catalog,
     pub target: KubeVersion,
+    pub budget: &'a Budget,
     installed_by_name: HashMap<&'a str, usize>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(submitted: &'a Manifests, installed_documents: &'a [Document], target: KubeVersion) -> Self {
+    pub fn new(
+        submitted: &'a Manifests,
+        installed_documents: &'a [Document],
+        target: KubeVersion,
+        budget: &'a Budget,
+    ) -> Self {
         let installed = Crd::all(installed_documents);
         let context = Self {
             submitted,
@@ -77,6 +85,7 @@ impl<'a> Context<'a> {
             installed,
             installed_documents,
             target,
+            budget,
         };
         for (old, new) in context.crds.iter().filter_map(|new| Some((context.previous(new)?, new))) {
             for version in &new.versions {

@@ -28,13 +28,7 @@ pub struct Validators {
 }
 
 impl Schema {
-    pub(super) fn check_combined(
-        &self,
-        value: &Value,
-        purpose: Purpose,
-        trail: Trail<'_>,
-        found: &mut Bounded<Violation>,
-    ) {
+    pub fn check_combined(&self, value: &Value, purpose: Purpose, trail: Trail<'_>, found: &mut Bounded<Violation>) {
         let unbounded = [self.length, self.item_count, self.property_count] == [Size::default(); 3];
         if value.is_null() || (unbounded && self.required.is_empty() && self.branches().next().is_none()) {
             return;

@@ -1,17 +1,15 @@
-//! A structural schema, and what the API server does with it to a value: prune, default, validate.
+//! A structural schema, and what each of its keywords means for one value. `write` walks whole objects.
 
 pub mod cel;
 mod combined;
 mod defaults;
 pub mod extension;
+mod list_type;
 pub mod metadata;
 pub mod number;
 mod prune;
 mod read;
 mod scalar;
-#[cfg(test)]
-mod tests;
-mod validate;
 mod violation;
 pub mod walk;
 
@@ -23,7 +21,7 @@ use serde_json::Value;
 use crate::format::Format;
 use crate::path::{Path, Step};
 use crate::pattern::Pattern;
-pub use validate::Purpose;
+pub use list_type::ListType;
 pub use violation::{Reason, Violation};
 
 /// One node. It holds what bears on values, and no descriptions. The default accepts anything.
@@ -116,15 +114,6 @@ pub struct Size {
     pub max: Option<u64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum ListType {
-    #[default]
-    Atomic,
-    Set,
-    /// Holds the names of the keys.
-    Map(Vec<String>),
-}
-
 /// `additionalProperties`.
 #[derive(Clone, Debug, Default)]
 pub enum Additional {
@@ -137,44 +126,20 @@ pub enum Additional {
     Values(Arc<Schema>),
 }
 
-/// What the API server makes of an object that is written.
-#[derive(Debug)]
-pub struct Admission {
-    pub stored: Value,
-    /// The unknown fields that were dropped.
-    pub pruned: Vec<Path>,
-    pub violations: Vec<Violation>,
+/// The server validates a CRD's defaults a little differently from objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Object,
+    /// Int-or-string and list types go unchecked, and even an unknown format counts as one.
+    Default,
 }
 
-type RuleRunner = fn(&Schema, &Value, Option<&Value>) -> Vec<Violation>;
-
 impl Schema {
-    /// Prunes, defaults and validates. `previous` is the stored object that this write replaces.
-    pub fn admit(&self, mut object: Value, previous: Option<&Value>) -> Admission {
-        let pruned = self.normalize(&mut object);
-        let violations = self.violations(&object, previous);
-        Admission { stored: object, pruned, violations }
-    }
-
     /// Prunes and defaults, as every read and write does. Returns the paths of the unknown fields.
     pub fn normalize(&self, value: &mut Value) -> Vec<Path> {
         let pruned = self.prune(value);
         self.apply_defaults(value);
         pruned
-    }
-
-    /// What the server would refuse in an object that is already pruned and defaulted.
-    pub fn violations(&self, object: &Value, previous: Option<&Value>) -> Vec<Violation> {
-        self.violations_by(cel::validate, object, previous)
-    }
-
-    /// Likewise, with another way to run the CEL rules.
-    pub fn violations_by(&self, run_rules: RuleRunner, object: &Value, previous: Option<&Value>) -> Vec<Violation> {
-        let mut violations = self.validate(object, Purpose::Object);
-        if !violations.iter().any(Violation::keeps_rules_from_running) {
-            violations.extend(run_rules(self, object, previous));
-        }
-        violations
     }
 
     /// The schema of a map's values.

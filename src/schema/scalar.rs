@@ -10,7 +10,7 @@ const LONGEST_PATTERN_SHOWN: usize = 120;
 
 impl Schema {
     /// The first of these keywords that `value` breaks, and what it demands.
-    pub(super) fn scalar_violation(&self, value: &Value, purpose: Purpose) -> Option<(Reason, String)> {
+    pub fn scalar_violation(&self, value: &Value, purpose: Purpose) -> Option<(Reason, String)> {
         if !self.has_type_of(value, purpose) {
             let expected = self.described_type().filter(|_| purpose == Purpose::Object || self.r#type.is_some());
             let detail = match self.r#type.filter(|_| purpose == Purpose::Default).map(Type::described).or(expected) {

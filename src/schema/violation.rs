@@ -35,12 +35,6 @@ impl Violation {
         Self { path: path.into(), reason, detail: detail.into() }
     }
 
-    /// The value that has to stay unchanged for a server that ratchets validation to overlook this.
-    pub fn scope(&self) -> Path {
-        let is_about_parent = matches!(self.reason, Reason::Required | Reason::ForbiddenKey | Reason::Duplicate);
-        if is_about_parent { self.path.parent() } else { self.path.clone() }
-    }
-
     /// CEL's types and costs rest on these, so the server runs no rule until they are mended.
     pub fn keeps_rules_from_running(&self) -> bool {
         matches!(self.reason, Reason::Type | Reason::Required | Reason::Enum | Reason::Format | Reason::TooLarge)

@@ -1,5 +1,6 @@
 //! What the webhook tells Prometheus. Every label has a small, fixed set of values.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use prometheus_client::encoding::text;
@@ -19,7 +20,7 @@ type Labels<const N: usize> = [(&'static str, &'static str); N];
 pub struct Metrics {
     registry: Registry,
     reviews: Family<Labels<3>, Counter>,
-    findings: Family<Labels<3>, Counter>,
+    findings: Family<[(&'static str, Cow<'static, str>); 3], Counter>,
     durations: Family<Labels<1>, Histogram>,
     refusals: Family<Labels<1>, Counter>,
     reloads: Family<Labels<2>, Counter>,
@@ -68,13 +69,15 @@ impl Metrics {
         self.durations.get_or_create(&[("hook", hook)]).observe(elapsed.as_secs_f64());
     }
 
-    pub fn count_finding(&self, hook: &'static str, rule: &'static str, severity: Severity) {
+    pub fn count_finding(&self, hook: &'static str, rule: &str, severity: Severity) {
         let severity = match severity {
             Severity::Error => "error",
             Severity::Warning => "warning",
             Severity::Info => "info",
         };
-        self.findings.get_or_create(&[("hook", hook), ("rule", rule), ("severity", severity)]).inc();
+        self.findings
+            .get_or_create(&[("hook", hook.into()), ("rule", rule.to_owned().into()), ("severity", severity.into())])
+            .inc();
     }
 
     pub fn count_refusal(&self, reason: &'static str) {

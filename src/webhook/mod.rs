@@ -3,17 +3,14 @@
 //! A request passes through `listener`, `routes` and `intake` to `gate`, where a review becomes a verdict.
 
 mod gate;
-mod hearing;
 mod intake;
 mod limits;
 mod listener;
 mod metrics;
 mod refusal;
-mod releases;
 mod review;
 mod routes;
 mod sample;
-mod subject;
 mod tls;
 mod watched;
 mod workers;
@@ -35,7 +32,6 @@ use gate::Gate;
 pub use limits::{Limits, parse_duration};
 use listener::Listener;
 use metrics::Metrics;
-use releases::Releases;
 use routes::Routes;
 use sample::SampleRequest;
 use tls::Identity;
@@ -102,12 +98,11 @@ async fn run(settings: Settings) -> Result<(), Error> {
         Some(access) => Some(Cluster::new(access).await?),
         None => None,
     };
-    let releases = Releases::new(settings.helm_warns_only);
     let gate = Gate::new(
         settings.target,
         policy,
         cluster,
-        releases,
+        settings.helm_warns_only,
         Workers::new(settings.limits.parsed_bytes())?,
         Arc::clone(&metrics),
     );

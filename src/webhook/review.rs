@@ -102,12 +102,13 @@ impl Request {
     pub fn answer(&self, response: &Response) -> Result<Vec<u8>, Refusal> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
-        struct Answer<'a> {
+        struct Envelope<'a> {
             api_version: &'a str,
             kind: &'a str,
             response: &'a Response,
         }
-        serde_json::to_vec(&Answer { api_version: self.api_version, kind: KIND, response }).map_err(|_| Refusal::Failed)
+        serde_json::to_vec(&Envelope { api_version: self.api_version, kind: KIND, response })
+            .map_err(|_| Refusal::Failed)
     }
 }
 

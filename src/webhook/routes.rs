@@ -12,8 +12,7 @@ use tokio::sync::watch;
 use tracing::info;
 
 use super::Stage;
-use super::gate::Gate;
-use super::hearing::{Decision, Hook};
+use super::gate::{Answer, Caller, Gate, Hook};
 use super::intake::Intake;
 use super::limits::{LONGEST_REVIEW, Limits, parse_duration};
 use super::metrics::Metrics;
@@ -102,7 +101,9 @@ impl Routes {
             return Err(Refusal::Unauthenticated);
         }
         let (start, timeout) = (Instant::now(), timeout(request.uri()));
-        let decide = async { self.gate.decide(hook, self.intake.read(request).await?, (start + timeout).into()).await };
+        let decide = async {
+            self.gate.decide(hook, Caller::Trusted, self.intake.read(request).await?, (start + timeout).into()).await
+        };
         let decision = tokio::time::timeout(timeout, decide).await.unwrap_or(Err(Refusal::PastDeadline(timeout)))?;
         let answer = decision.request.answer(&decision.response)?;
         self.metrics.count_review(hook.name(), decision.request.operation, decision.response.allowed, start.elapsed());
@@ -120,7 +121,7 @@ fn timeout(uri: &Uri) -> Duration {
     stated.and_then(|text| parse_duration(text).ok()).map_or(LONGEST_REVIEW, |stated| stated.min(LONGEST_REVIEW))
 }
 
-fn log(hook: Hook, Decision { request, response, .. }: &Decision, elapsed: Duration) {
+fn log(hook: Hook, Answer { request, response, .. }: &Answer, elapsed: Duration) {
     let clean = |text: &str| printable(&shortened(text, LONGEST_LOGGED)).into_owned();
     info!(
         decision = report::decision(response.allowed),

@@ -2,45 +2,22 @@
 
 use serde_json::{Value, json};
 
-/// `<kind>s.example.com`, with these properties in its spec.
+pub use super::test_crd::{TestCrd, object};
+
 pub fn crd(kind: &str, properties: Value) -> Value {
-    let plural = format!("{}s", kind.to_lowercase());
-    let schema = json!({"type": "object", "properties": {"spec": {"type": "object", "properties": properties}}});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.example.com")},
-        "spec": {
-            "group": "example.com",
-            "scope": "Namespaced",
-            "names": {"plural": plural, "kind": kind},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
-        },
-    })
+    TestCrd::new(kind, properties).build()
 }
 
-pub fn in_group(mut crd: Value, group: &str) -> Value {
-    crd["metadata"]["name"] = json!(format!("{}.{group}", crd["spec"]["names"]["plural"].as_str().unwrap()));
-    crd["spec"]["group"] = json!(group);
-    crd
+pub fn in_group(crd: Value, group: &str) -> Value {
+    TestCrd::from(crd).group(group).build()
 }
 
-/// Also serves a version that is like its first.
-pub fn with_version(mut crd: Value, name: &str) -> Value {
-    let mut version = crd["spec"]["versions"][0].clone();
-    (version["name"], version["storage"]) = (json!(name), json!(false));
-    crd["spec"]["versions"].as_array_mut().unwrap().push(version);
-    crd
+pub fn with_version(crd: Value, name: &str) -> Value {
+    TestCrd::from(crd).version(name).build()
 }
 
-pub fn with_converter(mut crd: Value, client: Value) -> Value {
-    let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": client});
-    crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
-    crd
-}
-
-pub fn object(kind: &str, name: &str, spec: Value) -> Value {
-    json!({"apiVersion": "example.com/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+pub fn with_converter(crd: Value, client: Value) -> Value {
+    TestCrd::from(crd).converter(client).build()
 }
 
 pub fn list(items: Vec<Value>) -> Value {

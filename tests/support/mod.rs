@@ -4,6 +4,7 @@ pub mod client;
 pub mod crds;
 pub mod pki;
 pub mod process;
+pub mod test_crd;
 pub mod traffic;
 pub mod volume;
 

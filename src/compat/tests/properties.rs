@@ -4,6 +4,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::write::Write;
 
 /// Calls `check` on schemas that a CRD could hold: an old one, and a changed one.
 fn for_each_pair(mut check: impl FnMut(&mut TestRng, &Value, &Value)) {
@@ -28,7 +29,7 @@ fn is_installable(written: &Value) -> bool {
             || (0..schema.rules.written().len())
                 .all(|index| crate::schema::cel::passes(schema, index, &json!(0), None).is_some());
         is_valid &= schema.default.iter().all(|default| {
-            schema.violations(default, None).is_empty()
+            Write::new(schema, &Budget::default()).validate(default).violations.is_empty()
                 && (schema.is_root || schema.prune(&mut default.clone()).is_empty())
         });
     });
@@ -37,9 +38,11 @@ fn is_installable(written: &Value) -> bool {
 
 /// `None` if the old schema does not take the object as it is; else whether the new one harms it.
 fn is_harmed(object: &Value, old: &Schema, new: &Schema) -> Option<bool> {
-    let admitted = Some(old.admit(object.clone(), None))
+    let budget = Budget::default();
+    let (old, new) = (Write::new(old, &budget), Write::new(new, &budget));
+    let admitted = Some(old.run(object.clone()))
         .filter(|admitted| admitted.pruned.is_empty() && admitted.violations.is_empty())?;
-    Some(!Harm::of(&admitted.stored, None, new).is_none() || !new.admit(object.clone(), None).violations.is_empty())
+    Some(!Harm::of(&admitted.stored, new).is_none() || !new.run(object.clone()).violations.is_empty())
 }
 
 #[test]

@@ -54,7 +54,9 @@ impl Input<'_> {
 /// `field` is where in `object`, or empty for all of it.
 fn repair(object: &Document, field: &str, plan: Plan) -> Repair {
     let (text, edits) = plan.unwrap_or_else(|reason| (reason, Vec::new()));
-    let place = format!("{} {field}", object.label().unwrap_or_default()).trim().to_owned();
+    let place = format!("{} {field}", object.reference().map(|object| object.to_string()).unwrap_or_default())
+        .trim()
+        .to_owned();
     Repair { note: Note { place, text }, edits: edits.into_iter().map(|edit| edit.below(&object.path)).collect() }
 }
 

@@ -46,7 +46,7 @@ pub struct Definition<'a> {
 pub struct CustomKinds<'a>(HashMap<&'a str, BTreeMap<&'a str, Definition<'a>>>);
 
 pub fn is_about_the_crd(finding: &Finding) -> bool {
-    [&NO_CRD, &OBJECT_WITH_ITS_CRD].contains(&finding.rule)
+    [&NO_CRD, &OBJECT_WITH_ITS_CRD].contains(&&*finding.rule)
 }
 
 impl<'a> CustomKinds<'a> {

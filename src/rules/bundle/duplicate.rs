@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 use serde_json::Value;
 
 use super::{Kinds, Type};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, ObjectRef, Rule};
 use crate::location::Anchor;
 use crate::manifest::Document;
 use crate::path::{Path, Step};
@@ -69,7 +69,7 @@ impl Repeat<'_> {
     }
 
     fn describe(&self) -> Finding {
-        let label = self.later.label().unwrap_or_default();
+        let label = ObjectRef::new(self.later.kind(), self.later.name());
         let earlier = match self.earlier.locate(&"metadata.name".into(), &Anchor::Value) {
             Some(location) => format!("{}:{}", location.source.name, location.line()),
             None if self.earlier.path.is_empty() => "an earlier document".to_owned(),

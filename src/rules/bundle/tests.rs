@@ -1,21 +1,21 @@
 use std::sync::Arc;
 
 use super::*;
+use crate::budget::Budget;
 use crate::catalog::Builtins;
 use crate::kube_version::KubeVersion;
 use crate::manifest::Manifests;
-
-const CRD: &str = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: ws.a.io},
-  spec: {group: a.io, scope: Cluster, names: {kind: W, plural: ws}, versions: [{name: v1, served: true}, {name: v2}]}}";
+use crate::test_crd::TestCrd;
 
 fn object(api_version: &str, kind: &str, name: &str) -> String {
     format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: {name}}}}}")
 }
 
 fn judged(submitted: &[&str], installed: &[&str], builtins: Arc<Builtins>) -> Vec<String> {
-    let read = |texts: &[&str]| Manifests::read("in.yaml", texts.join("\n---\n").as_bytes());
+    let read = |texts: &[&str]| Manifests::read("in.yaml", format!("---\n{}", texts.join("\n---\n")));
     let (submitted, installed) = (read(submitted), read(installed).documents);
-    let mut context = Context::new(&submitted, &installed, builtins.kube_version());
+    let budget = Budget::default();
+    let mut context = Context::new(&submitted, &installed, builtins.kube_version(), &budget);
     context.catalog.builtins = builtins;
     let findings = check(&context);
     findings.iter().map(|finding| format!("{} {} {}", finding.severity, finding.rule.id, finding.path)).collect()
@@ -55,10 +55,11 @@ fn accepts_old_faults_unless_the_request_would_fail() {
 
 #[test]
 fn accepts_an_object_with_its_crd_once_that_is_installed() {
+    let crd = &TestCrd::new("W", serde_json::json!({})).group("a.io").version("v2").unserved().build().to_string();
     let (first, second) = (object("a.io/v1", "W", "a"), object("a.io/v1", "W", "b"));
-    assert_eq!(judged(&[&first, CRD, &second], &[], on(34)), ["warning bundle/object-with-its-crd kind"]);
-    assert_eq!(judged(&[&first, CRD, &second], &[CRD], on(34)), [""; 0]);
-    assert_eq!(judged(&[&object("a.io/v2", "W", "a")], &[CRD], on(34)), ["error bundle/api-not-served apiVersion"]);
+    assert_eq!(judged(&[&first, crd, &second], &[], on(34)), ["warning bundle/object-with-its-crd kind"]);
+    assert_eq!(judged(&[&first, crd, &second], &[crd], on(34)), [""; 0]);
+    assert_eq!(judged(&[&object("a.io/v2", "W", "a")], &[crd], on(34)), ["error bundle/api-not-served apiVersion"]);
 }
 
 #[test]

@@ -31,11 +31,21 @@ static MISTYPED_FIELD: Rule = Rule::error(
     "The API server cannot decode the CRD. In YAML, quotes decide whether `1`, `true` or `no` is a string.",
 );
 
-/// The findings, and the places that they explain: what else looks wrong there follows from them.
-pub(super) fn check(submission: Submission<'_>) -> (Findings, HashSet<Path>) {
-    let mut findings = Findings::default();
-    let mut explained = HashSet::new();
+#[derive(Default)]
+pub(super) struct Decoding {
+    pub findings: Findings,
+    /// What else looks wrong at these places follows from the findings.
+    pub explained: HashSet<Path>,
+    /// The versions whose schemas cannot be decoded.
+    pub invalid_schemas: HashSet<String>,
+}
+
+pub(super) fn check(submission: Submission<'_>) -> Decoding {
+    let Decoding { mut findings, mut explained, mut invalid_schemas } = Decoding::default();
     for mismatch in mismatches(submission.crd, unchanged(submission), submission.target) {
+        if !matches!(mismatch.kind, MismatchKind::Mistyped(_)) && is_from_server(submission, &mismatch.path) {
+            continue;
+        }
         let name = mismatch.path.last_key().unwrap_or_default();
         let unknown = |message: String, help: String, is_dropped: bool| {
             let message =
@@ -59,10 +69,23 @@ pub(super) fn check(submission: Submission<'_>) -> (Findings, HashSet<Path>) {
                 unknown(format!("a CRD has no field {} here", quoted(name)), help, *is_dropped_silently)
             }
         };
-        findings.push(with_scope(finding, submission.crd));
+        let (version, schema) = holder(&mismatch.path, submission.crd).unzip();
+        let schema = schema.flatten();
+        invalid_schemas.extend(version.filter(|_| schema.is_some() && finding.is_error()).map(str::to_owned));
+        let field = schema.map(|schema| field_at(&mismatch.path, schema));
+        findings.push(Finding { field, version: version.map(str::to_owned), ..finding });
         explained.insert(mismatch.path);
     }
-    (findings, explained)
+    Decoding { findings, explained, invalid_schemas }
+}
+
+/// Whether an API server wrote or decoded the field, and so knows it, though the target release may not.
+fn is_from_server(submission: Submission<'_>, path: &Path) -> bool {
+    let is_held = |crd: &Crd<'_>| crd.document.value["metadata"]["uid"].is_string();
+    let is_installed = |previous: &Crd<'_>| is_held(previous) && path.find(&previous.document.value).is_some();
+    submission.crd.document.is_decoded
+        || (is_held(submission.crd) && path.starts_with(&"status".into()))
+        || submission.previous.is_some_and(is_installed)
 }
 
 /// Where a CRD needs a string and has something else.
@@ -88,31 +111,28 @@ fn unchanged(submission: Submission<'_>) -> HashSet<*const Value> {
     shared
 }
 
-/// Adds the version, and the field of the custom object, that a finding's path lies in.
-fn with_scope(finding: Finding, crd: &Crd<'_>) -> Finding {
-    let is_in = |part: &&Part<'_>| finding.path.starts_with(&part.path);
-    let holds = |version: &&Version<'_>| {
-        finding.path.starts_with(&version.path) || version.schema.iter().any(|part| is_in(&part))
-    };
-    let Some(version) = crd.versions.iter().find(holds).filter(|version| !version.name.is_empty()) else {
-        return finding;
-    };
-    let field = version.schema.iter().find(is_in).map(|schema| {
-        let mut field = String::new();
-        let mut steps = finding.path.steps().get(schema.path.steps().len()..).unwrap_or_default();
-        while let [Step::Key(keyword), next, rest @ ..] = steps {
-            let role = match (keyword.as_str(), next) {
-                ("properties", Step::Key(name)) => Role::Property(name),
-                ("items", _) => Role::Items,
-                ("additionalProperties", _) => Role::Values,
-                _ => break,
-            };
-            field += &role.field_step();
-            steps = if keyword == "properties" { rest } else { steps.get(1..).unwrap_or_default() };
-        }
-        field_or_root(field)
-    });
-    Finding { field, ..finding.version(version.name) }
+/// The version that a path in a CRD lies in, and its schema if the path lies in that too.
+fn holder<'a>(path: &Path, crd: &'a Crd<'_>) -> Option<(&'a str, Option<&'a Part<'a>>)> {
+    let schema = |version: &'a Version<'_>| version.schema.as_ref().filter(|schema| path.starts_with(&schema.path));
+    let version = crd.versions.iter().find(|version| path.starts_with(&version.path) || schema(version).is_some())?;
+    (!version.name.is_empty()).then(|| (version.name, schema(version)))
+}
+
+/// The field of the custom object that a path in a schema describes.
+fn field_at(path: &Path, schema: &Part<'_>) -> String {
+    let mut field = String::new();
+    let mut steps = path.steps().get(schema.path.steps().len()..).unwrap_or_default();
+    while let [Step::Key(keyword), next, rest @ ..] = steps {
+        let role = match (keyword.as_str(), next) {
+            ("properties", Step::Key(name)) => Role::Property(name),
+            ("items", _) => Role::Items,
+            ("additionalProperties", _) => Role::Values,
+            _ => break,
+        };
+        field += &role.field_step();
+        steps = if keyword == "properties" { rest } else { steps.get(1..).unwrap_or_default() };
+    }
+    field_or_root(field)
 }
 
 fn mistyped(mismatch: &Mismatch<'_>, expected: &str) -> Finding {

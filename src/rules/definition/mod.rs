@@ -19,13 +19,15 @@ mod versions;
 use std::collections::HashSet;
 
 use super::{Context, input, rules_of};
+use crate::budget::Budget;
 use crate::crd::{Crd, Version};
 use crate::finding::{Finding, Findings, Rule};
 use crate::format::names::NameError;
 use crate::kube_version::KubeVersion;
-use crate::path::{Path, Step};
+use crate::path::Path;
 use crate::schema::Schema;
 use crate::words;
+use decoding::Decoding;
 
 type Check = super::Check<fn(Submission<'_>, &mut Findings)>;
 
@@ -46,14 +48,15 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
     rules_of(CHECKS).chain(schema::rules()).chain(others)
 }
 
-/// A CRD under judgement.
+/// A CRD as it is submitted.
 #[derive(Clone, Copy)]
 struct Submission<'a> {
     crd: &'a Crd<'a>,
     /// The installed CRD, on an update.
     previous: Option<&'a Crd<'a>>,
     target: KubeVersion,
-    /// Held to the demands of `v1`, which `v1beta1` does not make.
+    budget: &'a Budget,
+    /// Held to the requirements of `v1`, which `v1beta1` does not make.
     is_strict: bool,
 }
 
@@ -66,43 +69,46 @@ impl<'a> Submission<'a> {
     }
 }
 
-/// The findings for one CRD, placed.
-pub fn check(context: &Context<'_>, crd: &Crd<'_>) -> Vec<Finding> {
-    let submission =
-        Submission { crd, previous: context.previous(crd), target: context.target, is_strict: !crd.is_legacy };
-    let (mut findings, explained) = decoding::check(submission);
-    let faults = faults(submission);
-    let (is_cut_short, mut faults) = (faults.is_full(), faults.into_vec());
-    if let Some(previous) = submission.previous {
-        update::forgive_old_faults(submission, previous, &mut faults);
-        faults.extend(update::check(submission, previous));
+/// What the API server would make of one CRD.
+pub struct Validity {
+    /// Placed.
+    pub findings: Vec<Finding>,
+    /// The versions whose schemas it would refuse, which therefore mean nothing.
+    pub invalid_schemas: HashSet<String>,
+}
+
+pub fn check(context: &Context<'_>, crd: &Crd<'_>) -> Validity {
+    let (previous, target, budget) = (context.previous(crd), context.target, context.budget);
+    let submission = Submission { crd, previous, target, budget, is_strict: !crd.is_legacy };
+    let Decoding { mut findings, explained, mut invalid_schemas } = decoding::check(submission);
+    let [outside, in_schemas] = faults(submission);
+    let is_cut_short = outside.is_full() || in_schemas.is_full();
+    let [mut outside, mut in_schemas] = [outside, in_schemas].map(Findings::into_vec);
+    let mut on_update = Vec::new();
+    if let Some(previous) = previous {
+        update::drop_ratcheted(submission, previous, [&mut outside, &mut in_schemas]);
+        on_update = update::check(submission, previous);
     }
     // A value that cannot be decoded also reads as missing, and one place needs one message.
     let mut seen = HashSet::new();
-    faults.retain(|fault| !is_at_or_below(&fault.path, &explained) && seen.insert((fault.path.clone(), fault.rule.id)));
-    findings.extend(faults);
-    input::closed(findings, is_cut_short).map(|finding| crd.document.place(finding)).collect()
+    for faults in [&mut outside, &mut in_schemas, &mut on_update] {
+        faults.retain(|fault| {
+            !is_at_or_below(&fault.path, &explained) && seen.insert((fault.path.clone(), fault.rule.id.clone()))
+        });
+    }
+    let invalid = in_schemas.iter().chain(outside.iter().filter(|fault| fault.is(&versions::MISSING_SCHEMA)));
+    invalid_schemas.extend(invalid.filter(|fault| fault.is_error()).filter_map(|fault| fault.version.clone()));
+    findings.extend(outside.into_iter().chain(in_schemas).chain(on_update));
+    let findings = input::closed(findings, is_cut_short).map(|finding| crd.document.place(finding)).collect();
+    Validity { findings, invalid_schemas }
 }
 
-/// The versions whose schemas these findings show to be invalid.
-pub fn unsound_versions(findings: &[Finding]) -> HashSet<String> {
-    let is_in_schema = |finding: &&Finding| {
-        finding.rule == &versions::MISSING_SCHEMA
-            || finding.path.steps().contains(&Step::Key("openAPIV3Schema".to_owned()))
-    };
-    findings
-        .iter()
-        .filter(|finding| finding.is_error())
-        .filter(is_in_schema)
-        .filter_map(|finding| finding.version.clone())
-        .collect()
-}
-
-fn faults(submission: Submission<'_>) -> Findings {
-    let mut found = Findings::default();
-    CHECKS.iter().for_each(|check| (check.run)(submission, &mut found));
-    schema::check(submission, &mut found);
-    found
+/// Those outside the schemas, and those inside.
+fn faults(submission: Submission<'_>) -> [Findings; 2] {
+    let [mut outside, mut in_schemas] = Default::default();
+    CHECKS.iter().for_each(|check| (check.run)(submission, &mut outside));
+    schema::check(submission, &mut in_schemas);
+    [outside, in_schemas]
 }
 
 fn is_at_or_below(path: &Path, places: &HashSet<Path>) -> bool {

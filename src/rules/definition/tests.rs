@@ -2,22 +2,18 @@
 
 use serde_json::{Value, json};
 
+use crate::budget::Budget;
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
 use crate::rules::Context;
+use crate::test_crd::TestCrd;
 
 fn yaml(text: &str) -> Value {
     Manifests::read("", format!("{{{}}}", text.replace('$', "x-kubernetes-")).as_bytes()).documents.remove(0).value
 }
 
 fn crd(root: Value) -> Value {
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "widgets.example.com"},
-        "spec": {
-            "group": "example.com", "scope": "Namespaced", "names": {"plural": "widgets", "kind": "Widget"},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": root}}],
-        },
-    })
+    TestCrd::new("Widget", json!({})).schema(root).build()
 }
 
 fn with_field(schema: &str) -> Value {
@@ -35,9 +31,10 @@ fn legacy(schema: &str) -> Value {
 fn denials(old: Option<Value>, new: Value) -> String {
     let target = if new["apiVersion"] == "apiextensions.k8s.io/v1" { KubeVersion::CHECKED } else { KubeVersion(21) };
     let (submitted, installed) = (Manifests::from_value(new), Vec::from_iter(old.map(Document::new)));
-    let context = Context::new(&submitted, &installed, target);
-    let errors = super::check(&context, &context.crds[0]).into_iter().filter(|finding| finding.is_error());
-    errors.map(|finding| &finding.rule.id["definition/".len()..]).collect::<Vec<_>>().join(" ")
+    let budget = Budget::default();
+    let context = Context::new(&submitted, &installed, target, &budget);
+    let errors = super::check(&context, &context.crds[0]).findings.into_iter().filter(|finding| finding.is_error());
+    errors.map(|finding| finding.rule.id["definition/".len()..].to_owned()).collect::<Vec<_>>().join(" ")
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What the API server refuses only on an update, and what it forgives only then.
+//! What the API server refuses only on an update, and what it ratchets.
 
 use super::schema::{defaults, lists, must_be_structural, structural_rules, types};
 use super::{Submission, conversion, legacy, versions};
@@ -68,9 +68,9 @@ fn is_established(crd: &Crd<'_>) -> bool {
             .any(|condition| condition["type"] == "Established" && condition["status"] == "True")
 }
 
-/// Some demands are younger than some CRDs. The server drops each of them for a CRD that already fails it.
-pub(super) fn forgive_old_faults(submission: Submission<'_>, previous: &Crd<'_>, faults: &mut Vec<Finding>) {
-    if faults.is_empty() {
+/// Some requirements are younger than some CRDs. The server drops each of them for a CRD that already fails it.
+pub(super) fn drop_ratcheted(submission: Submission<'_>, previous: &Crd<'_>, mut faults: [&mut Vec<Finding>; 2]) {
+    if faults.iter().all(|faults| faults.is_empty()) {
         return;
     }
     let crd = submission.crd;
@@ -90,7 +90,10 @@ pub(super) fn forgive_old_faults(submission: Submission<'_>, previous: &Crd<'_>,
     if !must_be_structural(Submission { is_strict: false, ..submission }) {
         requirements.push(structural_rules().collect());
     }
-    for rules in requirements.iter().filter(|rules| old_faults.iter().any(|old| rules.contains(&old.rule))) {
-        faults.retain(|fault| !rules.contains(&fault.rule));
+    for rules in requirements
+        .iter()
+        .filter(|rules| old_faults.iter().flat_map(|faults| faults.iter()).any(|old| rules.contains(&&*old.rule)))
+    {
+        faults.iter_mut().for_each(|faults| faults.retain(|fault| !rules.contains(&&*fault.rule)));
     }
 }

@@ -97,7 +97,7 @@ fn findings<'a>(faults: impl Iterator<Item = &'a ReadError>) -> Vec<Finding> {
     let mut templates = HashSet::new();
     let is_news = |finding: &Finding| {
         let file = finding.location.as_ref().map(|location| Arc::as_ptr(&location.source));
-        finding.rule != &UNRENDERED_TEMPLATE || templates.insert(file)
+        !finding.is(&UNRENDERED_TEMPLATE) || templates.insert(file)
     };
     faults.map(|fault| Finding { location: fault.location.clone(), ..describe(fault) }).filter(is_news).collect()
 }
@@ -169,7 +169,13 @@ mod tests {
             let head = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition";
             Manifests::read("in.yaml", format!("{head}\nmetadata: {{name: {name}}}\nspec: {spec}").as_bytes())
         };
-        check_change(&Context::new(&crd("a", new), &crd(old.0, old.1).documents, KubeVersion::CHECKED)).len()
+        check_change(&Context::new(
+            &crd("a", new),
+            &crd(old.0, old.1).documents,
+            KubeVersion::CHECKED,
+            &Default::default(),
+        ))
+        .len()
     }
 
     #[test]

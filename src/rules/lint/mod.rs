@@ -62,8 +62,8 @@ fn brought_in(context: &Context<'_>, checks: &[&Check]) -> Vec<Finding> {
     };
     // The message about size holds a figure that every edit changes.
     let fault = |finding: &Finding| {
-        let message = (finding.rule != &delivery::TOO_LARGE_TO_APPLY).then(|| finding.message.clone());
-        (finding.rule.id, finding.version.clone(), finding.field.clone(), message)
+        let message = (!finding.is(&delivery::TOO_LARGE_TO_APPLY)).then(|| finding.message.clone());
+        (finding.rule.id.clone(), finding.version.clone(), finding.field.clone(), message)
     };
     let mut findings = Vec::new();
     for crd in &context.crds {

@@ -1,16 +1,13 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::budget::Budget;
 use crate::manifest::Manifests;
+use crate::test_crd::TestCrd;
 
 fn crd(spec: Value) -> Value {
     let schema = json!({"type": "object", "properties": {"metadata": {"type": "object"}, "spec": spec}});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": "widgets.example.com"},
-        "spec": {"versions": [{"name": "v1", "served": true, "schema": {"openAPIV3Schema": schema}}]},
-    })
+    TestCrd::new("Widget", json!({})).schema(schema).build()
 }
 
 fn with_field(field: Value) -> Value {
@@ -20,7 +17,7 @@ fn with_field(field: Value) -> Value {
 /// The names of the lints that an update from `old`, which may be null, raises.
 fn lints(old: Value, new: Value) -> String {
     let (old, new) = (Manifests::from_value(old), Manifests::from_value(new));
-    let findings = check(&Context::new(&new, &old.documents, KubeVersion::CHECKED));
+    let findings = check(&Context::new(&new, &old.documents, KubeVersion::CHECKED, &Budget::default()));
     findings.iter().map(|finding| finding.rule.id.trim_start_matches("lint/")).collect::<Vec<_>>().join(" ")
 }
 
@@ -169,7 +166,7 @@ fn holds_fields_to_the_conventions() {
         crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"] =
             json!({"type": "object", "description": "d", "properties": field});
         let manifests = Manifests::from_value(crd);
-        let findings = check_conventions(&Context::new(&manifests, &[], KubeVersion::CHECKED));
+        let findings = check_conventions(&Context::new(&manifests, &[], KubeVersion::CHECKED, &Budget::default()));
         let names = findings.iter().map(|finding| finding.rule.id.trim_start_matches("lint/convention-"));
         names.collect::<Vec<_>>().join(" ")
     };

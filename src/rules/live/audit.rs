@@ -97,7 +97,7 @@ impl Inspection {
     /// What is said of a CRD that cannot be inspected at all.
     pub fn unreadable(name: &str) -> Finding {
         let finding = Finding::new(&NOT_CHECKED, "", "the CRD nests too deep to be read, so it was not audited");
-        Finding { object: Some(format!("{}/{name}", crate::crd::KIND)), ..finding.help("flatten its schema") }
+        Finding { object: Some(crate::finding::ObjectRef::crd(name)), ..finding.help("flatten its schema") }
     }
 
     pub fn feed(&mut self, mut object: Value) {
@@ -115,7 +115,9 @@ impl Inspection {
         }
         let Some(schema) = &self.schema else { return };
         let mut fields = BTreeMap::new();
-        for violation in schema.violations(&object, Some(&object)) {
+        for violation in
+            crate::write::Write::new(schema, &Default::default()).replacing(Some(&object)).validate(&object).violations
+        {
             let field = Field::of(&violation.path, schema);
             let has_room = self.invalid.len() < MOST_FIELDS || self.invalid.contains_key(&field);
             fields.entry(if has_room { field } else { Field::default() }).or_insert(violation.detail);

@@ -44,7 +44,7 @@ pub fn not_judged(reason: &str) -> Finding {
 pub fn reworded(finding: Finding) -> Option<Finding> {
     match finding.rule.family() {
         // Helm makes no copy in an annotation.
-        _ if finding.rule == &TOO_LARGE_TO_APPLY => None,
+        _ if finding.is(&TOO_LARGE_TO_APPLY) => None,
         // These quote values, and a release may hold secrets.
         "input" | "object" => Some(
             Finding { message: finding.rule.summary.to_owned(), path: Path::default(), location: None, ..finding }

@@ -49,7 +49,7 @@ pub fn repair_question(old: &Crd<'_>, new: &Crd<'_>) -> Option<Question> {
 
 /// Whether a finding says that its CRD's update is a rollback or a repair.
 pub fn is_excuse(finding: &Finding) -> bool {
-    [&ROLLBACK, &REPAIR].contains(&finding.rule)
+    [&ROLLBACK, &REPAIR].contains(&&*finding.rule)
 }
 
 /// Whether such an update is let off this finding.

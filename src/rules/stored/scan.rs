@@ -116,7 +116,8 @@ impl Scan {
             );
             for refusal in refusals {
                 let injury = Injury::Invalid { version: version(), field: self.field_of(&refusal.path) };
-                let is_at_root = refusal.scope().is_empty();
+                let is_at_root =
+                    refusal.path.steps().len() <= usize::from(refusal.reason == crate::schema::Reason::Required);
                 injuries.entry(injury).or_insert(Some((refusal.detail, is_at_root)));
             }
         }
@@ -126,7 +127,7 @@ impl Scan {
     }
 
     /// The CRD, as findings name it, if the scan ran out of time.
-    pub fn overdue_crd(&self) -> Option<&String> {
+    pub fn overdue_crd(&self) -> Option<&crate::finding::ObjectRef> {
         let is_overdue =
             matches!(&self.coverage, Some(Coverage::CutShort(gap)) if gap.cause == Some(Obstacle::Deadline));
         self.place.object.as_ref().filter(|_| is_overdue)
@@ -152,9 +153,18 @@ impl Scan {
         let mut harm = Harm { losses: losses(object, &written), refusals: Vec::new() };
         harm.losses.retain(|path| !self.is_only_default(object, path));
         if destination.validates {
-            harm.refusals = destination.schema.violations(&written, Some(&written));
+            harm.refusals = crate::write::Write::new(&destination.schema, &Default::default())
+                .replacing(Some(&written))
+                .validate(&written)
+                .violations;
         }
-        if !harm.refusals.is_empty() && !self.old.violations(object, Some(object)).is_empty() {
+        if !harm.refusals.is_empty()
+            && !crate::write::Write::new(&self.old, &Default::default())
+                .replacing(Some(object))
+                .validate(object)
+                .violations
+                .is_empty()
+        {
             harm.refusals.clear();
         }
         harm

@@ -5,6 +5,7 @@ mod place;
 mod schema;
 
 use super::stored::{Concern, Stake};
+use crate::budget::Budget;
 use crate::crd::{Crd, Version};
 use crate::finding::{Finding, Rule};
 use crate::kube_version::KubeVersion;
@@ -25,6 +26,7 @@ pub struct Upgrade<'a> {
     pub old: &'a Version<'a>,
     pub new: &'a Version<'a>,
     pub target: KubeVersion,
+    pub budget: &'a Budget,
 }
 
 pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {

@@ -113,7 +113,7 @@ const LONGEST_VALUE_SHOWN: usize = 40;
 const LONGEST_RULE_SHOWN: usize = 160;
 
 pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {
-    let Upgrade { crd, old, new, target } = upgrade;
+    let Upgrade { crd, old, new, target, budget } = upgrade;
     if old.has_same_schema_as(new) {
         return Vec::new();
     }
@@ -124,7 +124,7 @@ pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {
     // Where a v1beta1 CRD starts to prune, that is one cause for every object in its schema.
     let mut is_pruning_told = false;
     for (difference, verdict) in
-        comparison.verdicts(&api_version, crd.names.kind, Allowance::for_one_of(crd.versions.len()))
+        comparison.verdicts(&api_version, crd.names.kind, Allowance::for_one_of(crd.versions.len()), budget)
     {
         if difference.change == Change::UnknownPruned
             && old.keeps_all_unknown

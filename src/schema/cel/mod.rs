@@ -1,17 +1,13 @@
-//! A schema's CEL rules: their types, and running them on values.
+//! A schema's CEL rules: their types, and compiling them.
 
 pub mod field_path;
-mod run;
-#[cfg(test)]
-mod tests;
 pub mod types;
 
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-pub use run::{explain, passes, validate, validate_default};
-
+use super::Schema;
 use crate::cel::ast::Expr;
 use crate::cel::{CompileError, Declared, Environment, Problem, Program, parse};
 use crate::json::text;
@@ -117,6 +113,22 @@ impl Rules {
         };
         self.compiled.get_or_init(|| self.written.iter().map(compile).collect())
     }
+}
+
+impl CompiledRule {
+    /// A transition rule runs only where there is an old value, unless it sets `optionalOldSelf`.
+    pub fn applies(&self, written: &Validation, old: Option<&Value>) -> bool {
+        old.is_some() || !self.is_transition || written.has_optional_old_self
+    }
+}
+
+/// Runs one of a node's own rules, by its place in `written`. One that fails to run is not passed, and one
+/// that does not apply is. `None` if it does not compile.
+pub fn passes(schema: &Schema, index: usize, value: &Value, old: Option<&Value>) -> Option<bool> {
+    let compiled = schema.rules.compiled(types::declared(schema)?).get(index)?;
+    let (program, old) = (compiled.rule.program.as_ref()?, old.filter(|old| !old.is_null()));
+    let applies = !value.is_null() && compiled.applies(schema.rules.written.get(index)?, old);
+    Some(!applies || program.test(value, old).result == Ok(true))
 }
 
 impl Expression {

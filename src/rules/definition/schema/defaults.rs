@@ -3,13 +3,15 @@
 use serde_json::{Value, json};
 
 use super::Check;
+use crate::budget::Budget;
 use crate::finding::{Finding, Rule};
 use crate::location::Anchor;
 use crate::path::{Path, Step, Trail};
 use crate::schema::extension::EMBEDDED;
 use crate::schema::walk::{Node, Role};
-use crate::schema::{Purpose, Reason, Violation, cel, metadata};
+use crate::schema::{Reason, Violation, metadata};
 use crate::words::shown;
+use crate::write::{RunRules, Write};
 
 pub(super) static CHECK: Check = Check {
     rules: &[&INVALID_DEFAULT, &UNKNOWN_FIELD_IN_DEFAULT, &DEFAULT_IN_V1BETA1, &IN_STANDARD_FIELD],
@@ -60,7 +62,7 @@ fn misplaced(node: &Node<'_>, is_strict: bool) -> Option<Finding> {
 }
 
 /// The default of a node in a schema that is otherwise sound.
-pub fn invalid(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
+pub fn invalid(node: &Node<'_>, runs_rules: bool, budget: &Budget) -> Vec<Finding> {
     // The server does not look at the defaults below a map.
     let Some(default) = node.schema.default.as_ref().filter(|_| node.lineage().all(|above| above.role != Role::Values))
     else {
@@ -70,7 +72,8 @@ pub fn invalid(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
         Finding::new(rule, node.path().key("default").join(inner), message).field(node.field())
     };
     let mut found = Vec::new();
-    let mut violations = node.schema.validate(default, Purpose::Default);
+    let rules = if runs_rules { RunRules::UnlessBlocked } else { RunRules::Never };
+    let mut violations = Write::new(node.schema, budget).running(rules).quoting_values().validate_default(default);
     if let Some(as_resource) = as_resource(node, default) {
         let outside = |violation: Violation| Violation {
             path: Path::default(),
@@ -94,9 +97,6 @@ pub fn invalid(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
     }
     if node.schema.is_root && default.is_object() {
         violations.extend(metadata::validate_embedded(default, Trail::Root));
-    }
-    if violations.is_empty() && runs_rules {
-        violations = cel::validate_default(node.schema, default);
     }
     found.extend(violations.iter().map(|violation| {
         let message = match violation.path.is_empty() {

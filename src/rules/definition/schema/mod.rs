@@ -29,7 +29,7 @@ static CHECKS: &[&Check] =
 #[derive(Clone, Copy)]
 struct Terms {
     target: KubeVersion,
-    /// The demands of `v1`.
+    /// The requirements of `v1`.
     is_strict: bool,
     is_structural: bool,
 }
@@ -61,7 +61,7 @@ fn check_version(submission: Submission<'_>, version: &Version<'_>, root: &Node<
     });
     // The server looks at defaults and rules only in a schema that is otherwise sound.
     if terms.is_structural
-        && !found.iter().any(|fault| structural_rules().chain([&types::UNKNOWN_TYPE]).any(|rule| rule == fault.rule))
+        && !found.iter().any(|fault| structural_rules().chain([&types::UNKNOWN_TYPE]).any(|rule| fault.is(rule)))
     {
         let previous = submission.previous.and_then(|previous| previous.version(version.name)?.root(submission.target));
         let installed =
@@ -71,7 +71,7 @@ fn check_version(submission: Submission<'_>, version: &Version<'_>, root: &Node<
         let runs_rules = !rule_faults.iter().any(Finding::is_error);
         root.beside(passed).walk(&mut |node| {
             if !found.is_full() {
-                found.extend(defaults::invalid(node, runs_rules));
+                found.extend(defaults::invalid(node, runs_rules, submission.budget));
             }
         });
         found.extend(rule_faults);

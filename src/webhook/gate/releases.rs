@@ -6,9 +6,6 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::hearing::Hearing;
-use super::intake::parsed_yaml_size;
-use super::refusal::Refusal;
-use super::workers::{Memory, Workers};
 use crate::catalog::Catalog;
 use crate::cluster::helm::{LARGEST_RELEASE, Stored};
 use crate::cluster::{self, Cluster, Deadline};
@@ -16,6 +13,9 @@ use crate::crd;
 use crate::engine::{self, HelmRelease, Judgement, Leniency};
 use crate::manifest::Document;
 use crate::rules::live::release::not_judged;
+use crate::webhook::intake::parsed_yaml_size;
+use crate::webhook::refusal::Refusal;
+use crate::webhook::workers::{Memory, Workers};
 
 pub struct Releases {
     warns_only: bool,
@@ -69,7 +69,7 @@ impl Releases {
         let judge = move |hearing: &Hearing| {
             let installed = installed.unwrap_or_default();
             let mut judgement =
-                release.judge(&installed, hearing.catalog(), hearing.target, &hearing.policy, &hearing.is_overdue);
+                release.judge(&installed, hearing.catalog(), hearing.target, &hearing.policy, &hearing.budget);
             hearing.note_staleness(&mut judgement);
             if !may_deny {
                 judgement.relent(Leniency::All);

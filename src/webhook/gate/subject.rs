@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::review::{Request, Review};
 use crate::catalog::observed::ReleaseName;
 use crate::cluster::helm;
 use crate::crd::{self, Crd};
 use crate::engine;
 use crate::manifest::{Cause, Document, Limit, Manifests, ReadError};
 use crate::path::Path;
+use crate::webhook::review::{Request, Review};
 
 const API_SERVER: &str = "system:apiserver";
 
@@ -37,6 +37,7 @@ impl Subject {
         let Review { request, object, old_object, most_bytes, is_too_deep } = review;
         let is_crd = request.kind == crd::KIND;
         let is_list = request.kind.ends_with("List") && object.get("items").is_some();
+        let is_decoded = is_crd && is_encoded_by_server(&object);
         let subject = match request.operation {
             "DELETE" if is_crd => Self::Deletion(Document::new(old_object)),
             "UPDATE" if is_crd && object["spec"] == old_object["spec"] => match request.user.as_str() {
@@ -47,7 +48,7 @@ impl Subject {
             "CREATE" | "UPDATE" if is_crd || is_list => Self::Write(Write {
                 is_list,
                 is_by_helm: engine::is_helm(&request.field_manager) && ReleaseName::of(&object).is_some(),
-                submitted: Manifests::of(Document::new(object).within(most_bytes)),
+                submitted: Manifests::of(Document::new(object).within(most_bytes).decoded(is_decoded)),
                 installed: Manifests::from_value(old_object).documents,
             }),
             "CREATE" if request.kind == "Secret" && helm::is_pending(&object) => Self::Release(object),
@@ -55,6 +56,12 @@ impl Subject {
         };
         (request, subject)
     }
+}
+
+/// A review that a person wrote has none of what the API server fills in before it calls a webhook.
+fn is_encoded_by_server(crd: &Value) -> bool {
+    let has = |pointer: &str| crd.pointer(pointer).is_some();
+    has("/metadata/uid") || has("/metadata/managedFields") || (has("/status/acceptedNames") && has("/spec/conversion"))
 }
 
 impl Write {

@@ -1,9 +1,20 @@
-//! Each expectation here was observed on kube-apiserver 1.34.
+//! CEL rules.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use crate::budget::Budget;
+use crate::kube_version::KubeVersion;
+use crate::schema::cel::{field_path, passes};
 use crate::schema::{Schema, Violation};
+use crate::write::Write;
+
+fn validate(schema: &Schema, value: &Value, old: Option<&Value>) -> Vec<Violation> {
+    Write::new(schema, &Budget::default()).replacing(old).validate(value).violations
+}
+
+fn explain(schema: &Schema, value: &Value, old: Option<&Value>) -> Vec<Violation> {
+    Write::new(schema, &Budget::default()).replacing(old).quoting_values().validate(value).violations
+}
 
 fn with_rule(mut schema: Value, rule: &str) -> Value {
     schema["x-kubernetes-validations"] = json!([{"rule": rule}]);
@@ -49,7 +60,7 @@ fn runs_a_rule_with_optional_old_self_on_new_values_and_defaults() {
     let schema = json!({"type": "integer", "x-kubernetes-validations": rules});
     assert_eq!(failures(&schema, json!(1), None), ["value"]);
     assert!(failures(&schema, json!(1), Some(json!(1))).is_empty());
-    assert_eq!(validate_default(&read(schema).properties["value"], &json!(1)).len(), 1);
+    assert_eq!(Write::new(&read(schema).properties["value"], &Budget::default()).validate_default(&json!(1)).len(), 1);
 }
 
 #[test]

@@ -1,5 +1,9 @@
 //! The one place where a review becomes a verdict: CPU work and questions to the cluster, in turn.
 
+mod hearing;
+mod releases;
+mod subject;
+
 use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -9,13 +13,10 @@ use futures_util::FutureExt;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::hearing::{Decision, Hearing, Hook};
 use super::intake::Body;
 use super::metrics::Metrics;
 use super::refusal::Refusal;
-use super::releases::Releases;
 use super::review::{Request, Review};
-use super::subject::{Subject, Write};
 use super::watched::Watched;
 use super::workers::{Memory, Workers, discard_later};
 use crate::cluster::{Cluster, Deadline, Informer};
@@ -23,6 +24,10 @@ use crate::engine::{self, Judgement};
 use crate::kube_version::KubeVersion;
 use crate::policy::Policy;
 use crate::rules::live;
+use hearing::Hearing;
+pub use hearing::{Answer, Hook};
+use releases::Releases;
+use subject::{Subject, Write};
 
 /// How long a review waits for a watch that is starting anew.
 const LONGEST_WAIT_FOR_WATCH: Duration = Duration::from_secs(2);
@@ -37,9 +42,18 @@ pub struct Gate {
     metrics: Arc<Metrics>,
 }
 
+/// Who posted a review.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Caller {
+    /// The API server, or anyone where no proof is asked for. Its `userInfo` is believed.
+    Trusted,
+    /// It learns nothing of the cluster, and leaves no Event.
+    Anonymous,
+}
+
 /// How far a review gets before it needs the cluster. Most get to their end, in one turn on a worker.
 enum Progress {
-    Decided(Decision),
+    Decided(Answer),
     Waiting(Request, Need),
 }
 
@@ -54,12 +68,12 @@ impl Gate {
         target: Option<KubeVersion>,
         policy: Watched<Policy>,
         cluster: Option<Cluster>,
-        releases: Releases,
+        helm_warns_only: bool,
         workers: Workers,
         metrics: Arc<Metrics>,
     ) -> Self {
         let informer = cluster.map(|cluster| Informer::start(cluster, target));
-        Self { target, policy, informer, releases, workers, metrics }
+        Self { target, policy, informer, releases: Releases::new(helm_warns_only), workers, metrics }
     }
 
     /// Brings the metrics about the cluster up to date.
@@ -68,8 +82,8 @@ impl Gate {
     }
 
     /// The answer is due at `end`. A panic fails only this review.
-    pub async fn decide(&self, hook: Hook, body: Body, end: Instant) -> Result<Decision, Refusal> {
-        let outcome = AssertUnwindSafe(self.hear(hook, body, end)).catch_unwind().await;
+    pub async fn decide(&self, hook: Hook, caller: Caller, body: Body, end: Instant) -> Result<Answer, Refusal> {
+        let outcome = AssertUnwindSafe(self.hear(hook, caller, body, end)).catch_unwind().await;
         let mut decision = outcome.unwrap_or(Err(Refusal::Failed))?;
         if let Some(cluster) = self.cluster() {
             decision.denials.drain(..).for_each(|denial| cluster.record(denial));
@@ -77,11 +91,11 @@ impl Gate {
         Ok(decision)
     }
 
-    async fn hear(&self, hook: Hook, body: Body, end: Instant) -> Result<Decision, Refusal> {
+    async fn hear(&self, hook: Hook, caller: Caller, body: Body, end: Instant) -> Result<Answer, Refusal> {
         // The last fifth of the time is kept for answering.
         let fifth = end.saturating_duration_since(Instant::now()) / 5;
         let deadline = Deadline(Some(end - fifth));
-        let hearing = Arc::new(self.open(hook, end, fifth.min(LONGEST_WAIT_FOR_WATCH)).await);
+        let hearing = Arc::new(self.open(hook, caller, fifth.min(LONGEST_WAIT_FOR_WATCH)).await);
         let mut memory = self.workers.reserve(body.parsed_bytes()).await?;
         let progress = self.workers.run(&memory, &hearing, move |hearing| begin(hearing, body)).await??;
         let (request, need) = match progress {
@@ -100,11 +114,13 @@ impl Gate {
                 judgement
             }
         };
-        let listable = self.inquire(&mut judgement, &request.user_info, deadline).await;
+        let listable = self
+            .inquire(self.cluster().filter(|_| caller == Caller::Trusted), &mut judgement, &request.user_info, deadline)
+            .await;
         self.workers.run(&memory, &hearing, move |hearing| hearing.decide(request, judgement, &listable)).await
     }
 
-    async fn open(&self, hook: Hook, end: Instant, patience: Duration) -> Hearing {
+    async fn open(&self, hook: Hook, caller: Caller, patience: Duration) -> Hearing {
         let view = match &self.informer {
             Some(informer) => Some(informer.view(patience).await),
             None => None,
@@ -114,8 +130,8 @@ impl Gate {
             hook,
             policy: self.policy.get(),
             target: target.unwrap_or(KubeVersion::CHECKED),
-            view,
-            is_overdue: Box::new(move || Instant::now() >= end),
+            view: view.filter(|_| caller == Caller::Trusted),
+            budget: Default::default(),
         }
     }
 
@@ -140,8 +156,14 @@ impl Gate {
     }
 
     /// Fetches the facts, and returns the CRDs whose objects the requester may list.
-    async fn inquire(&self, judgement: &mut Judgement, user: &Value, deadline: Deadline) -> HashSet<String> {
-        let Some(cluster) = self.cluster() else { return HashSet::new() };
+    async fn inquire(
+        &self,
+        cluster: Option<&Cluster>,
+        judgement: &mut Judgement,
+        user: &Value,
+        deadline: Deadline,
+    ) -> HashSet<String> {
+        let Some(cluster) = cluster else { return HashSet::new() };
         let collections = judgement.collections();
         let (outcomes, listable) =
             tokio::join!(cluster.inquire(judgement, deadline), cluster.listable(user, collections, deadline));

@@ -1,13 +1,16 @@
-//! Each expectation here was observed on kube-apiserver 1.34.
+//! Keywords, pruning and defaults.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use crate::budget::Budget;
 use crate::kube_version::KubeVersion;
+use crate::path::Path;
+use crate::schema::Schema;
+use crate::write::{Write, Written};
 
-fn admit(schema: Value, value: Value) -> Admission {
+fn admit(schema: Value, value: Value) -> Written {
     let root = json!({"type": "object", "properties": {"value": schema}});
-    Schema::read(&root, KubeVersion::CHECKED, false).admit(json!({"value": value}), None)
+    Write::new(&Schema::read(&root, KubeVersion::CHECKED, false), &Budget::default()).run(json!({"value": value}))
 }
 
 #[track_caller]

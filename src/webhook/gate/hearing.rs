@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::review::Request;
 use super::subject::{Subject, Write};
 use crate::catalog::Catalog;
 use crate::cluster::{Denial, View};
@@ -17,6 +16,7 @@ use crate::policy::{Occasion, Policy, User};
 use crate::report::Verdict;
 use crate::report::admission::{self, Response};
 use crate::rules::live;
+use crate::webhook::review::Request;
 
 /// For one denial of a release.
 const MOST_EVENTS: usize = 32;
@@ -45,15 +45,14 @@ pub struct Hearing {
     pub target: KubeVersion,
     /// `None` without a cluster.
     pub view: Option<View>,
-    /// Whether the time for an answer has passed.
-    pub is_overdue: Box<dyn Fn() -> bool + Send + Sync>,
+    pub budget: crate::budget::Budget,
 }
 
-pub struct Decision {
+pub struct Answer {
     pub request: Request,
     pub response: Response,
     /// The ids of the rules that found something.
-    pub rules: BTreeSet<(&'static str, Severity)>,
+    pub rules: BTreeSet<(String, Severity)>,
     /// The Events to leave.
     pub denials: Vec<Denial>,
 }
@@ -92,26 +91,21 @@ impl Hearing {
     }
 
     fn change<'a>(&'a self, write: &'a Write) -> Change<'a> {
-        Change {
-            submitted: &write.submitted,
-            installed: &write.installed,
-            target: self.target,
-            is_overdue: &self.is_overdue,
-        }
+        Change { submitted: &write.submitted, installed: &write.installed, target: self.target, budget: &self.budget }
     }
 
     /// Stored objects are named only for the CRDs in `listable`.
-    pub fn decide(&self, request: Request, judgement: Judgement, listable: &HashSet<String>) -> Decision {
+    pub fn decide(&self, request: Request, judgement: Judgement, listable: &HashSet<String>) -> Answer {
         let user = Some(User { name: &request.user, groups: &request.groups });
         let mut verdict = Verdict::from(judgement.decide(&self.policy, &Occasion { now: Timestamp::now(), user }));
         for finding in &mut verdict.findings {
-            if !finding.object.as_deref().and_then(crd::name_in).is_some_and(|name| listable.contains(name)) {
+            if !finding.crd_name().is_some_and(|name| listable.contains(name)) {
                 finding.affected.iter_mut().for_each(|affected| affected.names.clear());
             }
         }
-        Decision {
+        Answer {
             response: Response::new(request.uid.clone(), &verdict),
-            rules: verdict.findings.iter().map(|finding| (finding.rule.id, finding.severity)).collect(),
+            rules: verdict.findings.iter().map(|finding| (finding.rule.id.to_string(), finding.severity)).collect(),
             denials: self.denials(&request, &verdict),
             request,
         }
@@ -126,9 +120,10 @@ impl Hearing {
             _ => return Vec::new(),
         };
         let errors = verdict.findings.iter().filter(|finding| finding.is_error());
-        let objects: BTreeSet<&str> = errors.filter_map(|finding| finding.object.as_deref()).collect();
-        let denial = |object: &str| {
-            let name = crd::name_in(object)?;
+        let objects: BTreeSet<&crate::finding::ObjectRef> =
+            errors.filter_map(|finding| finding.object.as_ref()).collect();
+        let denial = |object: &crate::finding::ObjectRef| {
+            let name = object.crd_name()?;
             Some(Denial {
                 crd: name.to_owned(),
                 uid: catalog.crd(name).and_then(|crd| Some(crd.observed.as_ref()?.uid.clone())),

@@ -1,0 +1,1 @@
+//! What the API server does with a create or an update of a built-in kind.

@@ -1,0 +1,44 @@
+//! The object that a finding is about.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use crate::words::shortened;
+
+pub const CRD_KIND: &str = "CustomResourceDefinition";
+
+/// Prints as `Kind/name`, or as much of that as there is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectRef {
+    kind: String,
+    name: String,
+}
+
+impl ObjectRef {
+    /// Cuts what is longer than the API server allows.
+    pub fn new(kind: &str, name: &str) -> Self {
+        Self { kind: shortened(kind, 63).into_owned(), name: shortened(name, 253).into_owned() }
+    }
+
+    pub fn crd(name: &str) -> Self {
+        Self::new(CRD_KIND, name)
+    }
+
+    pub fn crd_name(&self) -> Option<&str> {
+        (self.kind == CRD_KIND && !self.name.is_empty()).then_some(&self.name)
+    }
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.kind.is_empty() || self.name.is_empty() { "" } else { "/" };
+        write!(formatter, "{}{slash}{}", self.kind, self.name)
+    }
+}
+
+impl Serialize for ObjectRef {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

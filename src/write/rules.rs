@@ -1,0 +1,88 @@
+//! Running the CEL rules of one node after another, within the API server's cost limit for an object.
+
+use serde_json::Value;
+
+use super::Write;
+use super::walk::Node;
+use crate::cel::RuntimeError;
+use crate::schema::cel::{CompiledRule, Validation, field_path, types};
+use crate::schema::{Reason, Violation};
+use crate::words::shortened;
+
+/// The most that all rules together may cost on one object.
+const OBJECT_COST_LIMIT: u64 = 10_000_000;
+const LONGEST_WORDING: usize = 200;
+
+pub struct RuleRunner<'a> {
+    write: Write<'a>,
+    /// `None` once a rule or the object has passed its limit, after which the server runs no more.
+    cost_left: Option<u64>,
+}
+
+pub struct FailedRule {
+    pub violation: Violation,
+    /// Neither a transition rule nor a rule that fails to run is ever ratcheted.
+    pub may_ratchet: bool,
+}
+
+impl<'a> RuleRunner<'a> {
+    pub fn new(write: Write<'a>) -> Self {
+        Self { write, cost_left: Some(OBJECT_COST_LIMIT) }
+    }
+
+    /// A rule that does not compile is passed over.
+    pub fn run(&mut self, node: Node<'_>) -> Vec<FailedRule> {
+        let rules = &node.schema.rules;
+        let declared = (!rules.written().is_empty()).then(|| types::declared(node.schema)).flatten();
+        let compiled = declared.map(|declared| rules.compiled(declared)).unwrap_or_default();
+        rules
+            .written()
+            .iter()
+            .zip(compiled)
+            .filter_map(|(written, compiled)| self.run_one(written, compiled, node))
+            .collect()
+    }
+
+    fn run_one(&mut self, written: &Validation, compiled: &CompiledRule, node: Node<'_>) -> Option<FailedRule> {
+        let (cost_left, old) = (self.cost_left?, node.old.filter(|old| !old.is_null()));
+        let program = compiled.rule.program.as_ref().filter(|_| compiled.applies(written, old))?;
+        self.write.budget.spend(1).ok()?;
+        let run = program.test(node.value, old);
+        self.cost_left = cost_left.checked_sub(run.cost);
+        let detail = match run.result {
+            _ if self.cost_left.is_none() => {
+                "must be smaller: the rules cost more to run on this object than the API server allows".to_owned()
+            }
+            Ok(true) => return None,
+            Ok(false) => {
+                let below = field_path::resolve(&written.field_path, node.schema).unwrap_or_default();
+                let detail = wording(written, self.computed_message(compiled, node.value, old).as_deref());
+                let violation = Violation::new(node.trail.path().join(&below), Reason::Rule, detail);
+                return Some(FailedRule { violation, may_ratchet: !compiled.is_transition });
+            }
+            Err(error) => {
+                self.cost_left.take_if(|_| error == RuntimeError::OverBudget);
+                format!("must pass the rule `{}`, which fails to run: {error}", one_line(&written.rule))
+            }
+        };
+        Some(FailedRule { violation: Violation::new(node.trail, Reason::Rule, detail), may_ratchet: false })
+    }
+
+    /// What the `messageExpression` gives, unless it fails or gives anything but one line of text.
+    fn computed_message(&mut self, compiled: &CompiledRule, value: &Value, old: Option<&Value>) -> Option<String> {
+        let run = compiled.message.as_ref().filter(|_| self.write.may_quote_values)?.program.as_ref()?.text(value, old);
+        self.cost_left = self.cost_left.map(|left| left.saturating_sub(run.cost));
+        run.result.ok().filter(|message| message.trim().lines().count() == 1)
+    }
+}
+
+fn wording(written: &Validation, computed: Option<&str>) -> String {
+    match computed.unwrap_or(&written.message).trim() {
+        "" => format!("must pass the rule `{}`", one_line(&written.rule)),
+        message => format!("must pass the rule \"{}\"", one_line(message)),
+    }
+}
+
+fn one_line(text: &str) -> String {
+    shortened(text.trim(), LONGEST_WORDING).split_whitespace().collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,5 @@
+//! Each expectation here was observed on kube-apiserver 1.34.
+
+mod keywords;
+mod rules;
+mod updates;
