@@ -10,6 +10,7 @@ mod cel;
 mod cli;
 mod cluster;
 mod compat;
+mod coverage;
 mod crd;
 mod engine;
 mod finding;

@@ -58,7 +58,9 @@ fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, scope: Scope) 
         false => Some(input::read_dump(&options.objects, "kubectl get KIND -A -o yaml")?),
     };
     let Input { manifests: submitted, skipped_files } = submitted;
+    let mut coverage = crate::coverage::Coverage::default();
+    coverage.skip_files("no manifest", skipped_files);
     let bytes =
         submitted.documents.iter().chain(&installed).map(|document| crate::json::weight(&document.value) * 8).sum();
-    evaluate::run(Inputs { submitted, installed, objects, scope, skipped_files, bytes }, &options.evaluation)
+    evaluate::run(Inputs { submitted, installed, objects, scope, coverage, bytes }, &options.evaluation)
 }

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use super::connection::Connection;
 use super::{Error, cluster, output, policy, target};
 use crate::budget::Budget;
+use crate::coverage::Coverage;
 use crate::engine::Change;
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
@@ -29,7 +30,8 @@ pub struct Inputs {
     /// What `--objects` holds, read whole.
     pub objects: Option<Manifests>,
     pub scope: Scope,
-    pub skipped_files: usize,
+    /// What was skipped in reading them.
+    pub coverage: Coverage,
     /// The size of what is submitted and installed, with which the budget grows.
     pub bytes: usize,
 }
@@ -43,7 +45,7 @@ pub enum Scope {
 }
 
 pub fn run(inputs: Inputs, arguments: &Arguments) -> Result<ExitCode, Error> {
-    let Inputs { submitted, mut installed, objects, scope, skipped_files, bytes } = inputs;
+    let Inputs { submitted, mut installed, objects, scope, coverage, bytes } = inputs;
     let policy = arguments.policy.read()?;
     let connection = arguments.cluster.connect(arguments.target.kube_version)?;
     if let Some(connection) = connection.as_ref().filter(|_| scope == Scope::Applied) {
@@ -62,6 +64,7 @@ pub fn run(inputs: Inputs, arguments: &Arguments) -> Result<ExitCode, Error> {
     if let Some(connection) = &connection {
         connection.inquire(&mut judgement);
     }
+    let skipped_files = coverage.skipped_files.iter().map(|skipped| skipped.count).sum();
     let summary = Summary { objects: submitted.documents.len(), skipped_files, target };
     // The process is about to end, which frees these at no cost.
     std::mem::forget((submitted, installed, std::mem::take(&mut judgement.spent)));

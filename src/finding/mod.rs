@@ -1,5 +1,6 @@
 //! What a rule reports: id, severity, place and message.
 
+mod evidence;
 mod object_ref;
 mod rule;
 
@@ -11,6 +12,7 @@ use serde_json::Value;
 use crate::bounded::Bounded;
 use crate::location::{Anchor, Location};
 use crate::path::Path;
+pub use evidence::{Evidence, Recovery, StoredObjects};
 pub use object_ref::{CRD_KIND, ObjectRef};
 pub use rule::{Rule, Severity};
 
@@ -45,6 +47,8 @@ pub struct Finding {
     pub witness_update: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub affected: Option<Affected>,
+    #[serde(skip)]
+    pub evidence: Evidence,
 }
 
 /// The first findings in one object.
@@ -76,6 +80,7 @@ impl Finding {
             witness: None,
             witness_update: None,
             affected: None,
+            evidence: Evidence::default(),
         }
     }
 
@@ -97,6 +102,11 @@ impl Finding {
 
     pub fn anchor(self, anchor: Anchor) -> Self {
         Self { anchor, ..self }
+    }
+
+    /// Marks a finding that says that something was not checked.
+    pub fn unchecked(self) -> Self {
+        Self { evidence: Evidence { is_unchecked: true, ..self.evidence }, ..self }
     }
 
     /// Another finding at the same place.

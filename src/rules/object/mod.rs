@@ -13,7 +13,7 @@ use crate::manifest::Document;
 use crate::write::CustomResource;
 
 pub static RULES: &[&[&Rule]] =
-    &[&[&UNKNOWN_FIELD, &MISSING_FIELD, &INVALID_VALUE, &FAILED_RULE, &METADATA], builtin::RULES];
+    &[&[&UNKNOWN_FIELD, &MISSING_FIELD, &INVALID_VALUE, &FAILED_RULE, &METADATA, &REFUSED_BY_APPLY], builtin::RULES];
 
 static UNKNOWN_FIELD: Rule = Rule::error(
     "object/unknown-field",
@@ -42,6 +42,13 @@ static METADATA: Rule = Rule::error(
     "A custom object's metadata is not valid",
     "Its name is a lower-case DNS name of at most 253 characters. Labels, annotations, finalizers and owners follow \
      the same rules as on any object, in embedded resources too.",
+);
+pub static REFUSED_BY_APPLY: Rule = Rule::warning(
+    "object/refused-by-apply",
+    "Server-side apply refuses an object that other writes accept",
+    "Server-side apply refuses a null in a field that is not nullable, and two items of a list that have the same key. \
+     `kubectl create` and client-side apply accept both. Helm 4 and Flux apply server-side, so the Helm gate denies a \
+     release that will be applied that way.",
 );
 
 /// Judges the objects of the CRDs that are `wanted`. A schema that the API server would refuse judges nothing.

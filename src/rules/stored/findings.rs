@@ -1,7 +1,7 @@
 //! What a scan has to say once it has ended.
 
 use super::scan::{Coverage, Injury, Scan};
-use super::{Concern, Stake, Tally};
+use super::{AtRisk, Risk, Tally};
 use crate::compat::Field;
 use crate::finding::{Finding, Rule, Severity};
 use crate::kube_version::KubeVersion;
@@ -42,48 +42,48 @@ pub static NOT_CHECKED: Rule = Rule::warning(
 impl Scan {
     /// With `clears_harmless`, a break that harms no stored object becomes a warning.
     pub fn finish(mut self, clears_harmless: bool) -> Vec<Finding> {
-        let concerns = std::mem::take(&mut self.concerns);
+        let risks = std::mem::take(&mut self.risks);
         let Some(coverage) = &self.coverage else {
-            return concerns.into_iter().map(|concern| concern.finding).collect();
+            return risks.into_iter().map(|risk| risk.finding).collect();
         };
         let mut found: Vec<Finding> =
-            self.tallies.iter().map(|(injury, tally)| self.injured(injury, tally, &concerns)).collect();
+            self.tallies.iter().map(|(injury, tally)| self.injured(injury, tally, &risks)).collect();
         let lacks_managers = *coverage == Coverage::Dump && self.seen.count > 0 && !self.has_seen_managers;
         if let Coverage::CutShort(gap) = coverage {
             let message = format!("{} objects were not all checked: {}", self.objects.version, gap.reason);
             found.push(self.finding(&NOT_CHECKED, message).version(&self.objects.version).help(&gap.help));
             found.extend(self.repair.clone().filter(|_| gap.is_conversion_down()));
-        } else if lacks_managers && concerns.iter().any(|concern| matches!(concern.stake, Stake::RemovedVersion(_))) {
+        } else if lacks_managers && risks.iter().any(|risk| matches!(risk.at_risk, AtRisk::RemovedVersion(_))) {
             let message = "the dump has no managedFields, so it cannot show that no object names a removed version";
             found.push(
                 self.finding(&NO_MANAGED_FIELDS, message).help("dump the objects again with `--show-managed-fields`"),
             );
         }
         let is_complete = !matches!(coverage, Coverage::CutShort(_));
-        let weigh = |concern: Concern| {
-            let is_known = is_complete && !(lacks_managers && matches!(concern.stake, Stake::RemovedVersion(_)));
-            self.weighed(concern, is_known, clears_harmless)
+        let weigh = |risk: Risk| {
+            let is_known = is_complete && !(lacks_managers && matches!(risk.at_risk, AtRisk::RemovedVersion(_)));
+            self.weighed(risk, is_known, clears_harmless)
         };
-        concerns.into_iter().map(weigh).chain(found).collect()
+        risks.into_iter().map(weigh).chain(found).collect()
     }
 
-    /// Adds to a concern's finding how many objects it harms.
-    fn weighed(&self, concern: Concern, is_known: bool, clears_harmless: bool) -> Finding {
-        let Concern { mut finding, stake } = concern;
-        let bears = |injury: &Injury| match (&stake, injury) {
+    /// Adds to a risk's finding how many objects it harms.
+    fn weighed(&self, risk: Risk, is_known: bool, clears_harmless: bool) -> Finding {
+        let Risk { mut finding, at_risk } = risk;
+        let bears = |injury: &Injury| match (&at_risk, injury) {
             (
-                Stake::Field(field),
+                AtRisk::Field(field),
                 Injury::Stripped { field: hurt, version } | Injury::Invalid { field: hurt, version },
             ) => *version == self.objects.version && is_explained_by(hurt, field),
-            (Stake::RemovedVersion(removed), Injury::Managed(version)) => removed == version,
+            (AtRisk::RemovedVersion(removed), Injury::Managed(version)) => removed == version,
             (
-                Stake::RemovedVersion(_) | Stake::UnservedVersion,
+                AtRisk::RemovedVersion(_) | AtRisk::UnservedVersion,
                 Injury::Stripped { version, .. } | Injury::Invalid { version, .. },
             ) => finding.version.as_ref() == Some(&self.objects.version) && *version != self.objects.version,
             _ => false,
         };
-        let harmed = match stake {
-            Stake::Everything => Some(&self.seen).filter(|seen| seen.count > 0),
+        let harmed = match at_risk {
+            AtRisk::EveryObject => Some(&self.seen).filter(|seen| seen.count > 0),
             _ => self
                 .tallies
                 .iter()
@@ -109,7 +109,7 @@ impl Scan {
         finding
     }
 
-    fn injured(&self, injury: &Injury, tally: &Tally, concerns: &[Concern]) -> Finding {
+    fn injured(&self, injury: &Injury, tally: &Tally, risks: &[Risk]) -> Finding {
         let objects = tally.among(self.seen.count);
         let them = if tally.count == 1 { "it" } else { "them" };
         let finding = match injury {
@@ -141,8 +141,8 @@ impl Scan {
         };
         let finding = Finding { affected: Some(tally.affected(self.seen.count)), ..finding };
         let (Injury::Stripped { version, field } | Injury::Invalid { version, field }) = injury else { return finding };
-        let cause = concerns.iter().find(|concern| matches!(&concern.stake, Stake::Field(named) if named == field));
-        let place = cause.filter(|_| *version == self.objects.version).map_or(&self.place, |concern| &concern.finding);
+        let cause = risks.iter().find(|risk| matches!(&risk.at_risk, AtRisk::Field(named) if named == field));
+        let place = cause.filter(|_| *version == self.objects.version).map_or(&self.place, |risk| &risk.finding);
         Finding {
             path: place.path.clone(),
             location: place.location.clone(),

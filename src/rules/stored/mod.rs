@@ -1,6 +1,6 @@
 //! `stored/`: what a change does to the objects that exist.
 //!
-//! Other families raise concerns. A [`Scan`] holds those of one version, is fed that version's
+//! Other families raise risks. A [`Scan`] holds those of one version, is fed that version's
 //! objects one at a time, and in the end names the ones that are harmed and clears what harms none.
 
 mod dump;
@@ -21,14 +21,14 @@ pub use tally::{MOST_NAMES, Tally};
 pub static RULES: &[&Rule] = findings::RULES;
 
 /// A finding, and what stored objects can add to it.
-pub struct Concern {
+pub struct Risk {
     pub finding: Finding,
-    pub stake: Stake,
+    pub at_risk: AtRisk,
 }
 
-pub enum Stake {
+pub enum AtRisk {
     /// It stands, whatever is stored.
-    Nothing,
+    Clients,
     /// Objects that lose this field, or become invalid at it, in the finding's version.
     Field(Field),
     /// Objects that are harmed by the move to the versions that are left.
@@ -36,11 +36,11 @@ pub enum Stake {
     /// Those too, and objects whose managedFields name this version.
     RemovedVersion(String),
     /// Every object.
-    Everything,
+    EveryObject,
 }
 
-impl Concern {
-    pub fn settled(finding: Finding) -> Self {
-        Self { finding, stake: Stake::Nothing }
+impl Risk {
+    pub fn to_clients(finding: Finding) -> Self {
+        Self { finding, at_risk: AtRisk::Clients }
     }
 }

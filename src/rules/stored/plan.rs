@@ -4,20 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::scan::{Destination, Scan};
-use super::{Concern, NOT_CHECKED, Stake};
+use super::{AtRisk, NOT_CHECKED, Risk};
 use crate::crd::{Crd, Version};
 use crate::finding::Finding;
 use crate::kube_version::KubeVersion;
 
-/// Hands each concern that objects bear on to a scan, and returns the other findings with the scans.
-/// `new` is `None` where the CRD is removed. An update that raises no such concern and leaves the
+/// Hands each risk that objects bear on to a scan, and returns the other findings with the scans.
+/// `new` is `None` where the CRD is removed. An update that raises no such risk and leaves the
 /// versions and their conversion alone needs no scan.
-pub fn plan(
-    old: &Crd<'_>,
-    new: Option<&Crd<'_>>,
-    concerns: Vec<Concern>,
-    target: KubeVersion,
-) -> (Vec<Finding>, Vec<Scan>) {
+pub fn plan(old: &Crd<'_>, new: Option<&Crd<'_>>, risks: Vec<Risk>, target: KubeVersion) -> (Vec<Finding>, Vec<Scan>) {
     // What is said of the CRD as a whole is looked for once.
     let main = old.main_version();
     let mut scans: Vec<Scan> = Vec::new();
@@ -25,21 +20,21 @@ pub fn plan(
         scans.push(scan(old, new, main, true, target));
     }
     let mut settled = Vec::new();
-    for concern in concerns {
-        let version = match concern.stake {
-            Stake::Nothing => None,
-            Stake::Field(_) => concern.finding.version.as_deref().and_then(|name| old.version(name)),
+    for risk in risks {
+        let version = match risk.at_risk {
+            AtRisk::Clients => None,
+            AtRisk::Field(_) => risk.finding.version.as_deref().and_then(|name| old.version(name)),
             _ => main,
         };
         let Some(version) = version else {
-            settled.push(concern.finding);
+            settled.push(risk.finding);
             continue;
         };
         if scans.iter().all(|scan| scan.objects.version != version.name) {
             scans.push(scan(old, new, version, false, target));
         }
         if let Some(scan) = scans.iter_mut().find(|scan| scan.objects.version == version.name) {
-            scan.concerns.push(concern);
+            scan.risks.push(risk);
         }
     }
     (settled, scans)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Collection, Concern, Gap, Obstacle, Stake, Tally};
+use super::{AtRisk, Collection, Gap, Obstacle, Risk, Tally};
 use crate::compat::{Field, Harm, losses};
 use crate::crd::{Crd, Version};
 use crate::finding::Finding;
@@ -14,7 +14,7 @@ use crate::kube_version::KubeVersion;
 use crate::path::Path;
 use crate::schema::Schema;
 
-/// Fields that no concern names come from the objects, so their number needs a bound. The rest count as the root.
+/// Fields that no risk names come from the objects, so their number needs a bound. The rest count as the root.
 const MOST_TALLIES: usize = 200;
 
 pub struct Scan {
@@ -28,7 +28,7 @@ pub struct Scan {
     pub(super) place: Finding,
     old: Arc<Schema>,
     destinations: Vec<Destination>,
-    pub(super) concerns: Vec<Concern>,
+    pub(super) risks: Vec<Risk>,
     pub(super) tallies: BTreeMap<Injury, Tally>,
     /// Every object, harmed or not.
     pub(super) seen: Tally,
@@ -84,7 +84,7 @@ impl Scan {
             place,
             old: Arc::clone(version.model(target)),
             destinations,
-            concerns: Vec::new(),
+            risks: Vec::new(),
             tallies: BTreeMap::new(),
             seen: Tally::default(),
             has_seen_managers: false,
@@ -99,8 +99,8 @@ impl Scan {
         self.has_seen_managers |= !items(&managers).is_empty();
         self.old.normalize(&mut object);
         let mut injuries: BTreeMap<Injury, Option<(String, bool)>> = BTreeMap::new();
-        for concern in &self.concerns {
-            if let Stake::RemovedVersion(version) = &concern.stake
+        for risk in &self.risks {
+            if let AtRisk::RemovedVersion(version) = &risk.at_risk
                 && items(&managers)
                     .iter()
                     .any(|manager| text(&manager["apiVersion"]).rsplit('/').next() == Some(version))
@@ -179,10 +179,10 @@ impl Scan {
         })
     }
 
-    /// The field of the concern that is nearest above `path`, or else the path's own field.
+    /// The field of the risk that is nearest above `path`, or else the path's own field.
     fn field_of(&self, path: &Path) -> Field {
-        let fields = self.concerns.iter().filter_map(|concern| match &concern.stake {
-            Stake::Field(field) if field.contains(path) => Some(field),
+        let fields = self.risks.iter().filter_map(|risk| match &risk.at_risk {
+            AtRisk::Field(field) if field.contains(path) => Some(field),
             _ => None,
         });
         match fields.max_by_key(|field| field.0.len()) {

@@ -4,7 +4,7 @@ mod clients;
 mod place;
 mod schema;
 
-use super::stored::{Concern, Stake};
+use super::stored::{AtRisk, Risk};
 use crate::budget::Budget;
 use crate::crd::{Crd, Version};
 use crate::finding::{Finding, Rule};
@@ -29,19 +29,16 @@ pub struct Upgrade<'a> {
     pub budget: &'a Budget,
 }
 
-pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {
-    let mut concerns = schema::check(upgrade);
-    concerns.extend(clients::check(upgrade).into_iter().map(Concern::settled));
-    concerns
-        .into_iter()
-        .map(|concern| Concern { finding: concern.finding.version(upgrade.new.name), ..concern })
-        .collect()
+pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
+    let mut risks = schema::check(upgrade);
+    risks.extend(clients::check(upgrade).into_iter().map(Risk::to_clients));
+    risks.into_iter().map(|risk| Risk { finding: risk.finding.version(upgrade.new.name), ..risk }).collect()
 }
 
-pub fn removed(crd: &Crd<'_>) -> Concern {
+pub fn removed(crd: &Crd<'_>) -> Risk {
     let message =
         format!("{} is gone from the new manifests, and deleting it deletes every {}", crd.name, crd.names.kind);
     let finding = Finding::new(&CRD_REMOVED, "metadata.name", message)
         .help("keep the CRD until no cluster has objects of it; under Helm, first annotate it `helm.sh/resource-policy: keep`");
-    Concern { finding, stake: Stake::Everything }
+    Risk { finding, at_risk: AtRisk::EveryObject }
 }

@@ -7,7 +7,7 @@ use super::{Upgrade, clients};
 use crate::compat::{Allowance, Change, Comparison, Compatibility, Difference, Keyword, Witness};
 use crate::finding::{Finding, Rule};
 use crate::path::Path;
-use crate::rules::stored::{Concern, Stake};
+use crate::rules::stored::{AtRisk, Risk};
 use crate::schema::Schema;
 use crate::words::{shortened, shown};
 
@@ -112,7 +112,7 @@ static DEFAULT_CHANGED: Rule = Rule::warning(
 const LONGEST_VALUE_SHOWN: usize = 40;
 const LONGEST_RULE_SHOWN: usize = 160;
 
-pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {
+pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
     let Upgrade { crd, old, new, target, budget } = upgrade;
     if old.has_same_schema_as(new) {
         return Vec::new();
@@ -120,7 +120,7 @@ pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {
     let comparison = Comparison::new(old.model(target), new.model(target));
     let api_version = format!("{}/{}", crd.group, new.name);
     let root = new.schema.as_ref().map_or_else(|| new.path.clone(), |schema| schema.path.clone());
-    let mut concerns = Vec::new();
+    let mut risks = Vec::new();
     // Where a v1beta1 CRD starts to prune, that is one cause for every object in its schema.
     let mut is_pruning_told = false;
     for (difference, verdict) in
@@ -134,25 +134,25 @@ pub fn check(upgrade: Upgrade<'_>) -> Vec<Concern> {
             continue;
         }
         let (field, path) = (difference.field(), root.join(&changed_keyword(&difference)));
-        let (finding, stake) = match verdict {
+        let (finding, at_risk) = match verdict {
             Compatibility::Breaking(witness) => {
-                (breaking(new.name, &difference, path, witness), Stake::Field(field.clone()))
+                (breaking(new.name, &difference, path, witness), AtRisk::Field(field.clone()))
             }
             Compatibility::Unproven(reason) => {
-                (unproven(new.name, &difference, path, reason), Stake::Field(field.clone()))
+                (unproven(new.name, &difference, path, reason), AtRisk::Field(field.clone()))
             }
             Compatibility::Safe if difference.change == Change::Default => {
-                (default_changed(new.name, &difference, path), Stake::Nothing)
+                (default_changed(new.name, &difference, path), AtRisk::Clients)
             }
             Compatibility::Safe if difference.change == Change::MergeStrategy => {
-                concerns.push(Concern::settled(clients::merge_changed(new.name, &difference, path)));
+                risks.push(Risk::to_clients(clients::merge_changed(new.name, &difference, path)));
                 continue;
             }
             Compatibility::Safe => continue,
         };
-        concerns.push(Concern { finding: finding.field(field.to_string()), stake });
+        risks.push(Risk { finding: finding.field(field.to_string()), at_risk });
     }
-    concerns
+    risks
 }
 
 fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Witness) -> Finding {

@@ -2,7 +2,7 @@
 
 pub mod conversion;
 
-use super::stored::{Concern, Stake};
+use super::stored::{AtRisk, Risk};
 use crate::crd::{Crd, Version};
 use crate::finding::{Finding, Rule, Severity};
 
@@ -34,7 +34,7 @@ static PREFERRED_CHANGED: Rule = Rule::warning(
      get` and `kubectl edit` switch to that version at once.",
 );
 
-pub fn check(old: &Crd<'_>, new: &Crd<'_>) -> Vec<Concern> {
+pub fn check(old: &Crd<'_>, new: &Crd<'_>) -> Vec<Risk> {
     // The API server itself refuses to remove a stored version, and `definition/` says so.
     let stored = old.stored_versions();
     let withdrawn = old.versions.iter().filter_map(|version| match new.version(version.name) {
@@ -43,7 +43,7 @@ pub fn check(old: &Crd<'_>, new: &Crd<'_>) -> Vec<Concern> {
         _ => None,
     });
     withdrawn
-        .chain(storage_changed(old, new).into_iter().chain(preferred_changed(old, new)).map(Concern::settled))
+        .chain(storage_changed(old, new).into_iter().chain(preferred_changed(old, new)).map(Risk::to_clients))
         .collect()
 }
 
@@ -55,7 +55,7 @@ fn notice(version: &Version<'_>) -> &'static str {
     }
 }
 
-fn removed(version: &Version<'_>) -> Concern {
+fn removed(version: &Version<'_>) -> Risk {
     let name = version.name;
     let finding = if version.served {
         Finding::new(
@@ -71,15 +71,15 @@ fn removed(version: &Version<'_>) -> Concern {
             .severity(Severity::Warning)
             .help("keep it until no object names it; `--cluster` shows that, as does `--objects` with managedFields")
     };
-    Concern { finding: finding.version(name), stake: Stake::RemovedVersion(name.to_owned()) }
+    Risk { finding: finding.version(name), at_risk: AtRisk::RemovedVersion(name.to_owned()) }
 }
 
-fn unserved(old: &Version<'_>, new: &Version<'_>) -> Concern {
+fn unserved(old: &Version<'_>, new: &Version<'_>) -> Risk {
     let message = format!("{} is no longer served, so clients that use it fail; {}", old.name, notice(old));
     let finding = Finding::new(&UNSERVED, new.path.key("served"), message).version(old.name);
-    Concern {
+    Risk {
         finding: finding.help("keep it served, with `deprecated: true`, until its clients have moved"),
-        stake: Stake::UnservedVersion,
+        at_risk: AtRisk::UnservedVersion,
     }
 }
 

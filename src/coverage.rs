@@ -1,0 +1,71 @@
+//! The record of what was checked, and of why the rest was not.
+
+use serde::Serialize;
+
+use crate::words::{counted, listed};
+
+/// As `--output json` prints it. Each object is either checked or skipped.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Coverage {
+    pub objects: usize,
+    pub checked: usize,
+    pub skipped: Vec<Skipped>,
+    /// Files that were not read as manifests, so that their objects are not counted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped_files: Vec<Skipped>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Skipped {
+    /// It reads after a colon or in brackets: "no CRD in sight".
+    pub reason: &'static str,
+    pub count: usize,
+}
+
+impl Coverage {
+    pub fn add_checked(&mut self) {
+        self.objects += 1;
+        self.checked += 1;
+    }
+
+    pub fn skip_objects(&mut self, reason: &'static str, count: usize) {
+        self.objects += count;
+        add(&mut self.skipped, reason, count);
+    }
+
+    pub fn skip_files(&mut self, reason: &'static str, count: usize) {
+        add(&mut self.skipped_files, reason, count);
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.objects += other.checked;
+        self.checked += other.checked;
+        other.skipped.iter().for_each(|skipped| self.skip_objects(skipped.reason, skipped.count));
+        other.skipped_files.iter().for_each(|skipped| self.skip_files(skipped.reason, skipped.count));
+    }
+
+    /// "checked 10 of 12 objects, and skipped 2 (no CRD in sight)".
+    pub fn describe_objects(&self) -> String {
+        let all = counted(self.objects, "object");
+        let skipped = self.skipped.iter().map(|Skipped { reason, count }| format!("{count} ({reason})"));
+        match listed(skipped, "and").as_str() {
+            "" => format!("checked {all}"),
+            skipped => format!("checked {} of {all}, and skipped {skipped}", self.checked),
+        }
+    }
+
+    /// "skipped 2 files (no manifest)".
+    pub fn describe_files(&self) -> Option<String> {
+        let skipped = |Skipped { reason, count }: &Skipped| format!("{} ({reason})", counted(count, "file"));
+        (!self.skipped_files.is_empty())
+            .then(|| format!("skipped {}", listed(self.skipped_files.iter().map(skipped), "and")))
+    }
+}
+
+fn add(skipped: &mut Vec<Skipped>, reason: &'static str, count: usize) {
+    match skipped.iter_mut().find(|known| known.reason == reason) {
+        Some(known) => known.count += count,
+        None => skipped.extend((count > 0).then_some(Skipped { reason, count })),
+    }
+}

@@ -1,0 +1,42 @@
+//! What is known about a finding beyond its rule. `Policy::severity` alone turns it into a severity.
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Evidence {
+    pub stored_objects: StoredObjects,
+    /// The finding says that something was not checked, which `--strict` denies.
+    pub is_unchecked: bool,
+    pub recovery: Option<Recovery>,
+    /// A feature gate could make the object valid, so the Helm gate only warns. No rule sets this for what a mutating
+    /// webhook could add, such as a volume: the Helm gate reads the cluster's registrations to see whether one applies.
+    pub may_become_valid: bool,
+    /// The API server would refuse the object in the way that it is known to be applied.
+    pub is_refused_as_applied: bool,
+    /// This review must not deny for it, whatever the policy says: it is not sure to happen, or is judged again later.
+    pub is_advisory: bool,
+    /// An exception in the policy covers it.
+    pub is_excepted: bool,
+    /// An annotation on the CRD admits the change.
+    pub is_overridden: bool,
+}
+
+/// What a finding means for the objects that exist.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum StoredObjects {
+    /// It holds whatever is stored.
+    #[default]
+    NotAtRisk,
+    /// They were not all looked at.
+    Unknown,
+    Unharmed,
+    /// Some are harmed, or hold values that cannot be read and may be.
+    Harmed,
+}
+
+/// An update that gets a cluster out of trouble.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Recovery {
+    /// It returns to the spec before. Where that spec was replaced long ago, objects have had time to use the new one.
+    Rollback { is_recent: bool },
+    /// It changes a conversion that is failing, and no version.
+    ConversionRepair,
+}
