@@ -121,9 +121,14 @@ impl Document {
         Ok(items.into_iter().enumerate().map(item).collect())
     }
 
+    /// `None` for a plain `List`.
+    pub(super) fn item_kind(&self) -> Option<&str> {
+        self.kind().strip_suffix("List").filter(|kind| !kind.is_empty())
+    }
+
     /// The API server leaves the type off the items of a typed list, and kubectl puts it back.
     fn typed(&self, mut item: Value) -> Value {
-        if let Some(kind) = self.kind().strip_suffix("List").filter(|kind| !kind.is_empty())
+        if let Some(kind) = self.item_kind()
             && let Some(fields) = item.as_object_mut()
             && !fields.contains_key("kind")
             && !fields.contains_key("apiVersion")

@@ -68,6 +68,12 @@ impl Manifests {
         self.documents.is_empty() && self.lists.is_empty() && self.errors.is_empty()
     }
 
+    /// The group and kind of the items of each list that names them, as `WidgetList` does. Unlike a plain `List`,
+    /// an empty one shows that there is no such object.
+    pub fn typed_lists(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.lists.iter().filter_map(|list| Some((list.group_version().0, list.item_kind()?)))
+    }
+
     fn add(&mut self, mut document: Document) {
         if !document.value.is_object() {
             self.errors.push(document.error("", Cause::NotAnObject(crate::words::kind_of(&document.value))));

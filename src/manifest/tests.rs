@@ -84,6 +84,7 @@ fn flattens_lists_and_types_the_items_of_typed_ones() {
     let got = read("{apiVersion: v1, kind: List, items: [{kind: A}, {apiVersion: g/v1, kind: BList, items: [{}]}]}");
     assert_eq!(values(&got), [json!({"kind": "A"}), json!({"apiVersion": "g/v1", "kind": "B"})]);
     assert_eq!(got.documents[1].path.to_string(), "items[1].items[0]");
+    assert_eq!(got.typed_lists().collect::<Vec<_>>(), [("g", "B")]);
     assert_eq!(cause("{kind: List, items: [3]}"), Cause::NotAnObject("an integer"));
     assert_eq!(cause("{kind: List, items: {}}"), Cause::ItemsNotAList("an object"));
 }
