@@ -1,22 +1,34 @@
-//! The bound on the work of one review. It counts steps, not time, so the same input always gets the same verdict.
+//! The bound on the work and memory of one review. It counts steps, not time, so the same input always gets the same
+//! verdict.
+//!
+//! [`Budget::run`] makes a budget the thread's own while some work runs, and each loop under it calls [`spend`]. It is
+//! not an argument, because `jsonschema` calls back into patterns with no way to pass one.
 
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 /// A step is about as much work as looking at one small JSON value.
 const BASE_STEPS: u64 = 20_000_000;
 const STEPS_FOR_EACH_INPUT_BYTE: u64 = 4;
+/// Memory is never given back to a budget, so this bounds what is held at once too.
+const BYTES_FOR_A_STEP: usize = 8;
 
-/// Copies draw on the same steps.
+/// Copies draw on the same steps, one run after another.
 #[derive(Clone, Debug)]
 pub struct Budget {
     steps_left: Arc<AtomicU64>,
     is_cancelled: Arc<AtomicBool>,
 }
 
-/// No step is left, or the caller has gone.
+/// No step is left, or the caller has gone. What is worked out from then on means nothing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Exhausted;
+
+thread_local! {
+    static STEPS_LEFT: Cell<u64> = const { Cell::new(u64::MAX) };
+    static RUNNING: RefCell<Option<Budget>> = const { RefCell::new(None) };
+}
 
 impl Default for Budget {
     fn default() -> Self {
@@ -34,27 +46,94 @@ impl Budget {
         Self::of(BASE_STEPS.saturating_add(STEPS_FOR_EACH_INPUT_BYTE.saturating_mul(bytes as u64)))
     }
 
-    /// The requester does not choose how much is stored, so each stored object has steps of its own.
-    pub fn for_stored_object(&self) -> Self {
-        Self { is_cancelled: Arc::clone(&self.is_cancelled), ..Self::default() }
+    pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _outer = Outer {
+            steps_left: STEPS_LEFT.replace(self.steps_left.load(Ordering::Relaxed)),
+            budget: RUNNING.replace(Some(self.clone())),
+        };
+        work()
     }
 
-    pub fn spend(&self, steps: usize) -> Result<(), Exhausted> {
-        let less = |left: u64| Some(left.saturating_sub(steps as u64));
-        let _ = self.steps_left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, less);
-        if self.is_exhausted() { Err(Exhausted) } else { Ok(()) }
-    }
-
+    /// Whether some run has used it up.
     pub fn is_exhausted(&self) -> bool {
-        self.steps_left.load(Ordering::Relaxed) == 0 || self.is_cancelled()
+        self.steps_left.load(Ordering::Relaxed) == 0
     }
 
     /// Stops the work, once no one waits for it.
     pub fn cancel(&self) {
         self.is_cancelled.store(true, Ordering::Relaxed);
     }
+}
 
-    pub fn is_cancelled(&self) -> bool {
-        self.is_cancelled.load(Ordering::Relaxed)
+/// What was running before, which comes back even after a panic.
+struct Outer {
+    steps_left: u64,
+    budget: Option<Budget>,
+}
+
+impl Drop for Outer {
+    fn drop(&mut self) {
+        let left = STEPS_LEFT.replace(self.steps_left);
+        RUNNING.replace(self.budget.take()).inspect(|inner| inner.steps_left.store(left, Ordering::Relaxed));
+    }
+}
+
+/// Outside [`Budget::run`] there is no bound.
+pub fn spend(steps: usize) -> Result<(), Exhausted> {
+    const STEPS_BETWEEN_LOOKS: u64 = 1 << 12;
+    let before = STEPS_LEFT.get();
+    let mut left = before.saturating_sub(steps as u64);
+    let is_cancelled =
+        |running: &Option<Budget>| running.iter().any(|budget| budget.is_cancelled.load(Ordering::Relaxed));
+    if before / STEPS_BETWEEN_LOOKS != left / STEPS_BETWEEN_LOOKS && RUNNING.with_borrow(is_cancelled) {
+        left = 0;
+    }
+    STEPS_LEFT.set(left);
+    if left == 0 { Err(Exhausted) } else { Ok(()) }
+}
+
+/// For work that only improves a message: it may take a sixteenth of what is left, and gives `None` past that.
+pub fn run_on_a_part<T>(work: impl FnOnce() -> T) -> Option<T> {
+    let granted = STEPS_LEFT.get().min(BASE_STEPS) / 16;
+    let part = Budget { steps_left: Arc::new(granted.into()), ..RUNNING.with_borrow(Clone::clone).unwrap_or_default() };
+    let outcome = (granted > 0).then(|| part.run(work));
+    spend((granted - part.steps_left.load(Ordering::Relaxed)) as usize).ok()?;
+    outcome.filter(|_| !part.is_exhausted())
+}
+
+/// Pays for memory.
+pub fn allocate(bytes: usize) -> Result<(), Exhausted> {
+    spend(bytes / BYTES_FOR_A_STEP)
+}
+
+pub fn is_exhausted() -> bool {
+    STEPS_LEFT.get() == 0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn draws_on_the_same_steps_from_run_to_run() {
+        let budget = Budget::of(10);
+        assert_eq!((budget.run(|| spend(6)), budget.is_exhausted()), (Ok(()), false));
+        assert_eq!((budget.clone().run(|| spend(6)), budget.is_exhausted()), (Err(Exhausted), true));
+        assert_eq!(spend(100), Ok(()));
+    }
+
+    #[test]
+    fn keeps_an_inner_budget_apart() {
+        Budget::of(10).run(|| {
+            assert_eq!(Budget::of(3).run(|| spend(100)), Err(Exhausted));
+            assert_eq!((spend(9), spend(1)), (Ok(()), Err(Exhausted)));
+        });
+    }
+
+    #[test]
+    fn stops_soon_after_it_is_cancelled() {
+        let budget = Budget::default();
+        budget.cancel();
+        assert!(budget.run(|| (0..).take_while(|_| spend(1).is_ok()).count()) < 5000);
     }
 }

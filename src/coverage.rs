@@ -45,21 +45,15 @@ impl Coverage {
         other.skipped_files.iter().for_each(|skipped| self.skip_files(skipped.reason, skipped.count));
     }
 
-    /// "checked 10 of 12 objects, and skipped 2 (no CRD in sight)".
-    pub fn describe_objects(&self) -> String {
-        let all = counted(self.objects, "object");
-        let skipped = self.skipped.iter().map(|Skipped { reason, count }| format!("{count} ({reason})"));
-        match listed(skipped, "and").as_str() {
-            "" => format!("checked {all}"),
-            skipped => format!("checked {} of {all}, and skipped {skipped}", self.checked),
-        }
-    }
-
-    /// "skipped 2 files (no manifest)".
-    pub fn describe_files(&self) -> Option<String> {
-        let skipped = |Skipped { reason, count }: &Skipped| format!("{} ({reason})", counted(count, "file"));
-        (!self.skipped_files.is_empty())
-            .then(|| format!("skipped {}", listed(self.skipped_files.iter().map(skipped), "and")))
+    /// "checked 10 of them, and skipped 2 objects (no CRD in sight) and 1 file (no manifest)".
+    pub fn describe_skipped(&self) -> Option<String> {
+        let objects = self.skipped.iter().map(|skipped| (skipped, "object"));
+        let all = objects.chain(self.skipped_files.iter().map(|skipped| (skipped, "file")));
+        let skipped =
+            listed(all.map(|(Skipped { reason, count }, noun)| format!("{} ({reason})", counted(count, noun))), "and");
+        let checked =
+            if self.skipped.is_empty() { String::new() } else { format!("checked {} of them, and ", self.checked) };
+        (!skipped.is_empty()).then(|| format!("{checked}skipped {skipped}"))
     }
 }
 

@@ -16,6 +16,7 @@ mod engine;
 mod finding;
 mod fix;
 mod format;
+mod helm;
 mod json;
 mod kube_version;
 mod location;

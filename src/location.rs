@@ -12,11 +12,25 @@ pub struct Source {
     pub name: String,
     pub text: String,
     line_starts: OnceLock<Vec<usize>>,
+    secrets: OnceLock<Vec<Range<usize>>>,
 }
 
 impl Source {
     pub fn new(name: String, text: String) -> Arc<Self> {
-        Arc::new(Self { name, text, line_starts: OnceLock::new() })
+        Arc::new(Self { name, text, line_starts: OnceLock::new(), secrets: OnceLock::new() })
+    }
+
+    /// The documents that hold a Secret. The text alone decides, as a document that cannot be read may be one too.
+    pub fn secrets(&self) -> &[Range<usize>] {
+        self.secrets.get_or_init(|| {
+            let starts: Vec<usize> =
+                memchr::memmem::find_iter(self.text.as_bytes(), "\n---").map(|offset| offset + 1).collect();
+            let documents = [0].iter().chain(&starts).zip(starts.iter().copied().chain([self.text.len()]));
+            documents
+                .map(|(start, end)| *start..end)
+                .filter(|span| self.text.get(span.clone()).is_some_and(has_secret))
+                .collect()
+        })
     }
 
     fn line_starts(&self) -> &[usize] {
@@ -26,6 +40,18 @@ impl Source {
                 .collect()
         })
     }
+}
+
+/// Whether the text has `kind: Secret` or `kind: SecretList`, however that is quoted and spaced.
+fn has_secret(text: &str) -> bool {
+    let is_filler = |character: char| character.is_whitespace() || matches!(character, '"' | '\'');
+    memchr::memmem::find_iter(text.as_bytes(), "Secret").filter_map(|offset| text.split_at_checked(offset)).any(
+        |(before, from)| {
+            let after = from.trim_start_matches("Secret").trim_start_matches("List");
+            let key = before.trim_end_matches(is_filler).strip_suffix(':').map(|key| key.trim_end_matches(is_filler));
+            key.is_some_and(|key| key.ends_with("kind")) && !after.starts_with(char::is_alphanumeric)
+        },
+    )
 }
 
 /// Which part of the entry at a path is underlined.
@@ -51,6 +77,13 @@ impl Location {
         let start = source.text.floor_char_boundary(span.start);
         let end = source.text.ceil_char_boundary(span.end).max(start);
         Self { source: Arc::clone(source), span: start..end }
+    }
+
+    /// Whether quoting the line could show a Secret's values.
+    pub fn may_show_a_secret(&self) -> bool {
+        let secrets = self.source.secrets();
+        let next = secrets.get(secrets.partition_point(|secret| secret.end < self.span.start));
+        next.is_some_and(|secret| secret.start <= self.span.start)
     }
 
     /// Counted from 1.

@@ -66,8 +66,12 @@ pub fn counted(count: impl Display, noun: &str) -> String {
 
 /// "a, b and c" or "a, b or c"; a long list ends in a count.
 pub fn listed(items: impl IntoIterator<Item = impl Display>, conjunction: &str) -> String {
+    listed_up_to(LONGEST_LIST, items, conjunction)
+}
+
+pub fn listed_up_to(most: usize, items: impl IntoIterator<Item = impl Display>, conjunction: &str) -> String {
     let mut items = items.into_iter();
-    let mut words: Vec<String> = items.by_ref().take(LONGEST_LIST).map(|item| item.to_string()).collect();
+    let mut words: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
     match items.count() {
         0 => {}
         more => words.push(format!("{more} more")),

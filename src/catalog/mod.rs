@@ -2,6 +2,7 @@
 
 mod builtins;
 pub mod discovery;
+pub mod history;
 pub mod naming;
 pub mod observed;
 mod record;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 use crate::crd::Crd;
 use crate::kube_version::KubeVersion;
+use crate::manifest::Document;
 pub use builtins::{Builtins, Resource, Standing};
 pub use record::{CrdRecord, Names, Slot};
 
@@ -44,6 +46,22 @@ impl Catalog {
             Arc::new(CrdRecord { observed, ..CrdRecord::clone(crd) })
         });
         Self { builtins: Arc::clone(&self.builtins), crds: others.into_iter().cloned().chain(updated).collect() }
+    }
+
+    /// Where the API server would serve `document`. A custom object may be of a version that is yet to come.
+    pub fn locate(&self, document: &Document) -> Option<Resource> {
+        let ((group, version), kind) = (document.group_version(), document.kind());
+        self.builtins.find(group, version, kind).cloned().or_else(|| {
+            let crd = self.crds.iter().find(|crd| crd.established && crd.names.kind == kind && crd.group == group)?;
+            Some(Resource {
+                group: crd.group.clone(),
+                version: crd.version(version).or(crd.served.first())?.name.clone(),
+                kind: crd.names.kind.clone(),
+                plural: crd.names.plural.clone(),
+                short_names: Vec::new(),
+                namespaced: crd.namespaced,
+            })
+        })
     }
 
     pub fn crd(&self, name: &str) -> Option<&CrdRecord> {

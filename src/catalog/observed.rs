@@ -1,29 +1,33 @@
 //! What only a cluster knows of a CRD: whose it is, and what it was just before.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::discriminant;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::json::text;
+use super::history::StorageHistory;
+use crate::finding::Recovery;
+use crate::json::{entries, text};
 use crate::path::Path;
 
-pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
+/// For this long after a change, few objects have had time to use what it brought.
+const RECENT: Duration = Duration::from_secs(3600);
+/// Longer annotations hold copies of the CRD.
+const LONGEST_ANNOTATION: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Observed {
-    /// The Helm release that deletes the CRD once its manifest lacks it.
-    pub pruned_by: Option<ReleaseName>,
     pub uid: String,
+    /// The short ones, which say whose it is.
+    pub annotations: BTreeMap<String, String>,
     generation: u64,
+    resource_version: u64,
+    storage: StorageHistory,
     spec: Fingerprint,
-    earlier_spec: Option<Fingerprint>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct ReleaseName {
-    pub namespace: String,
-    pub name: String,
+    /// With the time when it was seen to be replaced.
+    earlier_spec: Option<(Fingerprint, Instant)>,
 }
 
 /// It never leaves the process.
@@ -33,53 +37,54 @@ struct Fingerprint(u64);
 impl Observed {
     /// `crd` is as the API server holds it.
     pub fn of(crd: &Value) -> Self {
+        let short =
+            entries(&crd["metadata"]["annotations"]).filter(|(_, value)| text(value).len() <= LONGEST_ANNOTATION);
         Self {
-            pruned_by: ReleaseName::of(crd).filter(|_| !is_kept(crd)),
             uid: text(&crd["metadata"]["uid"]).to_owned(),
+            annotations: short.map(|(key, value)| (key.clone(), text(value).to_owned())).collect(),
             generation: generation(crd),
+            resource_version: text(&crd["metadata"]["resourceVersion"]).parse().unwrap_or_default(),
+            storage: StorageHistory::of(crd),
             spec: Fingerprint::of(crd),
             earlier_spec: None,
         }
     }
 
-    /// Takes over what the last sighting of the same CRD knew, unless a change was missed in between.
-    pub fn follow(&mut self, last: &Self) {
-        self.earlier_spec = if self.uid != last.uid {
-            None
-        } else if self.spec == last.spec {
-            last.earlier_spec
-        } else {
-            (self.generation.checked_sub(last.generation) == Some(1)).then_some(last.spec)
+    /// Takes over what was known when the same CRD was last seen, unless a change was missed in between. A watch
+    /// gives each write as it happens, and a list does not.
+    pub fn follow(&mut self, last: &Self, is_watched: bool) {
+        if self.uid != last.uid {
+            return;
+        }
+        self.storage.follow(&last.storage, last.resource_version, is_watched || self.generation == last.generation);
+        self.earlier_spec = match self.spec == last.spec {
+            true => last.earlier_spec,
+            false => (self.generation.checked_sub(last.generation) == Some(1)).then(|| (last.spec, Instant::now())),
         };
     }
 
-    /// Whether an update from `old` to `new` returns to the spec that the CRD had just before.
-    pub fn is_rollback(&self, old: &Value, new: &Value) -> bool {
+    /// The history up to `crd`, which a review may show before the watch does.
+    pub fn storage_history(&self, crd: &Value) -> StorageHistory {
+        let mut history = StorageHistory::of(crd);
+        if crd["metadata"]["uid"] == *self.uid {
+            history.follow(&self.storage, self.resource_version, generation(crd) == self.generation);
+        }
+        history
+    }
+
+    /// `None` unless an update from `old` to `new` returns to the spec that the CRD had just before.
+    pub fn rollback(&self, old: &Value, new: &Value) -> Option<Recovery> {
         // A watch may be one change behind the review.
         let is_behind = generation(old).checked_sub(self.generation) == Some(1);
         if old["metadata"]["uid"] != *self.uid || !(is_behind || self.earlier_spec.is_some()) {
-            return false;
+            return None;
         }
-        let earlier =
-            if Fingerprint::of(old) == self.spec { self.earlier_spec } else { is_behind.then_some(self.spec) };
-        earlier == Some(Fingerprint::of(new))
+        let (earlier, replaced) = match Fingerprint::of(old) == self.spec {
+            true => self.earlier_spec?,
+            false => is_behind.then(|| (self.spec, Instant::now()))?,
+        };
+        (earlier == Fingerprint::of(new)).then(|| Recovery::Rollback { is_recent: replaced.elapsed() < RECENT })
     }
-}
-
-impl ReleaseName {
-    /// The release that Helm has marked an object as part of.
-    pub fn of(object: &Value) -> Option<Self> {
-        let annotation = |key: &str| object["metadata"]["annotations"][key].as_str().map(str::to_owned);
-        Some(Self {
-            namespace: annotation("meta.helm.sh/release-namespace")?,
-            name: annotation("meta.helm.sh/release-name")?,
-        })
-    }
-}
-
-/// Whether Helm leaves the object behind when its release no longer has it.
-pub fn is_kept(object: &Value) -> bool {
-    object["metadata"]["annotations"][RESOURCE_POLICY] == "keep"
 }
 
 fn generation(crd: &Value) -> u64 {
@@ -149,7 +154,7 @@ mod tests {
 
     fn seen(crds: &[&Value]) -> Observed {
         let follow = |last: Observed, mut next: Observed| {
-            next.follow(&last);
+            next.follow(&last, true);
             next
         };
         crds.iter().map(|crd| Observed::of(crd)).reduce(follow).unwrap()
@@ -158,23 +163,23 @@ mod tests {
     #[test]
     fn accepts_only_the_spec_just_before() {
         let (a, b, c) = (crd(1, "a", ""), crd(2, "b", ""), crd(3, "c", ""));
-        assert!(seen(&[&a, &b, &c]).is_rollback(&c, &b));
-        assert!(!seen(&[&a, &b, &c]).is_rollback(&c, &a));
-        assert!(!seen(&[&c]).is_rollback(&c, &b));
+        assert!(seen(&[&a, &b, &c]).rollback(&c, &b).is_some());
+        assert!(seen(&[&a, &b, &c]).rollback(&c, &a).is_none());
+        assert!(seen(&[&c]).rollback(&c, &b).is_none());
     }
 
     #[test]
     fn accepts_a_rollback_while_the_watch_is_one_change_behind() {
         let (a, b, c) = (crd(1, "a", ""), crd(2, "b", ""), crd(3, "c", ""));
-        assert!(seen(&[&a, &b]).is_rollback(&c, &b));
-        assert!(!seen(&[&a, &b]).is_rollback(&c, &a));
-        assert!(!seen(&[&a]).is_rollback(&c, &a));
+        assert!(seen(&[&a, &b]).rollback(&c, &b).is_some());
+        assert!(seen(&[&a, &b]).rollback(&c, &a).is_none());
+        assert!(seen(&[&a]).rollback(&c, &a).is_none());
     }
 
     #[test]
     fn accepts_a_rollback_after_a_ca_bundle_was_injected() {
         let (a, b, injected) = (crd(1, "a", ""), crd(2, "b", ""), crd(3, "b", "Q0E="));
-        assert!(seen(&[&a, &b, &injected]).is_rollback(&injected, &a));
+        assert!(seen(&[&a, &b, &injected]).rollback(&injected, &a).is_some());
     }
 
     #[test]
@@ -190,9 +195,9 @@ mod tests {
     #[test]
     fn rejects_a_spec_from_before_a_gap_or_of_a_deleted_crd() {
         let (a, c) = (crd(1, "a", ""), crd(3, "c", ""));
-        assert!(!seen(&[&a, &c]).is_rollback(&c, &a));
+        assert!(seen(&[&a, &c]).rollback(&c, &a).is_none());
         let mut recreated = crd(2, "b", "");
         recreated["metadata"]["uid"] = "2".into();
-        assert!(!seen(&[&a, &recreated]).is_rollback(&recreated, &a));
+        assert!(seen(&[&a, &recreated]).rollback(&recreated, &a).is_none());
     }
 }

@@ -132,7 +132,7 @@ fn lists_in_discovery_what_is_served_in_the_servers_order() {
     let resource = json!({
         "resource": "bs",
         "responseKind": kind,
-        "scope": "Cluster",
+        "scope": "Namespaced",
         "singularResource": "b",
         "verbs": ["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"],
         "shortNames": ["x"],

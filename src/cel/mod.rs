@@ -27,10 +27,16 @@ pub use names::unescape;
 pub use syntax::{ast, parse};
 pub use types::Type;
 
+use crate::budget;
 use crate::kube_version::KubeVersion;
 use ast::Expr;
 use eval::{Evaluator, Value};
 use facts::Facts;
+
+const STEPS_TO_START: usize = 4;
+const STEPS_FOR_A_UNIT_OF_COST: usize = 1;
+/// A run stops at the API server's limit, whatever the call that passed it was priced at.
+const MOST_PAID_COST: u64 = 1_000_000;
 
 /// What an expression is compiled against.
 #[derive(Clone, Debug)]
@@ -98,9 +104,13 @@ impl Program {
     }
 
     fn run<T>(&self, new: &Json, old: Option<&Json>, finish: fn(Value<'_>) -> Result<T, RuntimeError>) -> Run<T> {
+        if budget::spend(STEPS_TO_START).is_err() {
+            return Run { result: Err(RuntimeError::OverBudget), cost: 0 };
+        }
         let mut evaluator = Evaluator::new(&self.facts);
         let bound = evaluator.bind_roots(&self.environment, new, old);
         let result = bound.and_then(|()| evaluator.evaluate(&self.expr)).and_then(finish);
-        Run { result, cost: evaluator.cost() }
+        let paid = budget::spend(STEPS_FOR_A_UNIT_OF_COST * evaluator.cost().min(MOST_PAID_COST) as usize);
+        Run { result: paid.map_or(Err(RuntimeError::OverBudget), |()| result), cost: evaluator.cost() }
     }
 }

@@ -10,11 +10,11 @@ use super::cluster;
 use super::connection::{Connection, cannot_read_crds};
 use super::{Error, output, policy, target};
 use crate::catalog::Catalog;
+use crate::cluster::Deadline;
 use crate::crd::Crd;
-use crate::engine::Judgement;
-use crate::finding::Finding;
-use crate::report::{Summary, Verdict};
-use crate::rules::live::audit::Inspection;
+use crate::engine::Evaluation;
+use crate::report::Summary;
+use crate::rules::stored::{self, Scan};
 
 const CRDS_AT_ONCE: usize = 4;
 
@@ -39,34 +39,46 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     if arguments.chart_values {
         return output::print(&chart_values(&connection.catalog)).map(|()| ExitCode::SUCCESS);
     }
-    let findings = connection.runtime.block_on(inspect_all(&connection))?;
-    let decision = policy::decide(Judgement::of(findings), &policy);
-    let summary = Summary { objects: connection.catalog.crds.len(), skipped_files: 0, target: connection.target() };
-    arguments.output.report(&Verdict::from(decision), &summary)
+    let evaluation = connection.runtime.block_on(audit_all(&connection))?;
+    let summary = Summary { target: connection.target(), cluster: Some(connection.cluster.name) };
+    arguments.output.report(&policy::decide(evaluation, &policy), &summary)
 }
 
 /// The bar draws itself only on a terminal.
-async fn inspect_all(connection: &Connection) -> Result<Vec<Finding>, Error> {
+async fn audit_all(connection: &Connection) -> Result<Evaluation, Error> {
     let crds = &connection.catalog.crds;
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} CRDs  {wide_msg}")?;
     let bar = ProgressBar::new(crds.len() as u64).with_style(style).with_finish(ProgressFinish::AndClear);
-    let inspect_one = async |name: &str| {
-        bar.set_message(name.to_owned());
-        let findings = inspect(connection, name).await;
+    let (mut audits, mut all) =
+        (stream::iter(crds).map(|crd| audit(connection, &crd.name)).buffered(CRDS_AT_ONCE), Evaluation::default());
+    for crd in crds {
+        bar.set_message(crd.name.clone());
+        all.extend(audits.try_next().await?.unwrap_or_default());
         bar.inc(1);
-        findings
-    };
-    stream::iter(crds).map(|crd| inspect_one(&crd.name)).buffered(CRDS_AT_ONCE).try_concat().await
+    }
+    Ok(all)
 }
 
-async fn inspect(connection: &Connection, name: &str) -> Result<Vec<Finding>, Error> {
+async fn audit(connection: &Connection, name: &str) -> Result<Evaluation, Error> {
     let document = match connection.cluster.crd(name).await {
-        Err(crate::cluster::Error::Unreadable) => return Ok(vec![Inspection::unreadable(name)]),
+        Err(crate::cluster::Error::Unreadable) => {
+            let mut evaluation = Evaluation::of(vec![stored::audit::unreadable(name)]);
+            evaluation.coverage.skip_objects("past a limit", 1);
+            return Ok(evaluation);
+        }
         outcome => outcome.map_err(cannot_read_crds)?,
     };
     // It may have been deleted since it was listed.
-    let Some(crd) = document.as_ref().and_then(Crd::of) else { return Ok(Vec::new()) };
-    Ok(connection.cluster.inspect(Inspection::new(&crd, connection.target())).await.finish())
+    let Some(crd) = document.as_ref().and_then(Crd::of) else { return Ok(Evaluation::default()) };
+    let mut evaluation = Evaluation::of_audit(&crd, connection.target());
+    connection.cluster.feed(&mut evaluation.scans, None, Deadline::default()).await;
+    match evaluation.scans.iter().all(|scan| scan.seen.is_complete()) {
+        true => evaluation.coverage.add_checked(),
+        false => evaluation.coverage.skip_objects("its objects could not be listed", 1),
+    }
+    // Each scan holds a schema, and a cluster may have thousands.
+    evaluation.findings.extend(evaluation.scans.drain(..).flat_map(Scan::findings));
+    Ok(evaluation)
 }
 
 /// A CRD in a group that the API server owns is never served, and a grant for it would cover the built-in kinds.

@@ -1,12 +1,15 @@
 //! A connection to a cluster, for commands that wait for each answer.
 
+use std::collections::HashSet;
+
 use tokio::runtime::Runtime;
 
 use super::Error;
 use crate::catalog::Catalog;
 use crate::cluster::{self, Access, Cluster, Deadline};
 use crate::crd::Crd;
-use crate::engine::{self, Judgement};
+use crate::engine::{self, Evaluation};
+use crate::finding::Finding;
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
 
@@ -29,18 +32,23 @@ impl Connection {
         self.catalog.builtins.kube_version()
     }
 
-    /// Adds the installed CRDs that bear on `submitted`, unless `installed` has one of that name.
-    pub fn add_installed(&self, submitted: &Manifests, installed: &mut Vec<Document>) -> Result<(), Error> {
+    /// Adds the live form of what is submitted, and the CRDs of its objects, where `installed` lacks them. Returns a
+    /// finding for the objects that could not be read.
+    pub fn add_installed(&self, submitted: &Manifests, installed: &mut Vec<Document>) -> Result<Vec<Finding>, Error> {
         let mut names = engine::crds_at_hand(submitted, &self.catalog);
         for crd in Crd::all(installed) {
             names.remove(crd.name);
         }
+        let given: HashSet<_> = installed.iter().map(|old| (old.kind(), old.name())).collect();
+        let wanted = submitted.documents.iter().filter(|new| !given.contains(&(new.kind(), new.name()))).collect();
+        let (objects, unread) = self.runtime.block_on(self.cluster.live_forms(wanted, &self.catalog, None));
         installed.extend(self.runtime.block_on(self.cluster.crds(names)).map_err(cannot_read_crds)?);
-        Ok(())
+        installed.extend(objects);
+        Ok(unread)
     }
 
-    pub fn inquire(&self, judgement: &mut Judgement) {
-        self.runtime.block_on(self.cluster.inquire(judgement, Deadline::default()));
+    pub fn feed(&self, evaluation: &mut Evaluation) {
+        self.runtime.block_on(self.cluster.feed(&mut evaluation.scans, None, Deadline::default()));
     }
 }
 

@@ -7,13 +7,20 @@ use super::{Error, cluster, output, policy, target};
 use crate::budget::Budget;
 use crate::coverage::Coverage;
 use crate::engine::Change;
+use crate::finding::Finding;
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
+use crate::policy::Policy;
 use crate::report::{Summary, Verdict};
+use crate::rules::stored::Dump;
+use crate::write::apply::Applier;
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
+    /// Make an error of anything that was not checked
+    #[arg(long)]
+    strict: bool,
     #[command(flatten)]
     target: target::Argument,
     #[command(flatten)]
@@ -46,37 +53,42 @@ pub enum Scope {
 
 pub fn run(inputs: Inputs, arguments: &Arguments) -> Result<ExitCode, Error> {
     let Inputs { submitted, mut installed, objects, scope, coverage, bytes } = inputs;
-    let policy = arguments.policy.read()?;
+    let mut policy = arguments.policy.read()?;
+    policy.is_strict = arguments.strict;
     let connection = arguments.cluster.connect(arguments.target.kube_version)?;
+    let mut unread = Vec::new();
     if let Some(connection) = connection.as_ref().filter(|_| scope == Scope::Applied) {
-        connection.add_installed(&submitted, &mut installed)?;
+        unread = connection.add_installed(&submitted, &mut installed)?;
     }
     let target =
         arguments.target.kube_version.or(connection.as_ref().map(Connection::target)).unwrap_or(KubeVersion::CHECKED);
-    let change = Change { submitted: &submitted, installed: &installed, target, budget: &Budget::for_input(bytes) };
-    let mut judgement = change.judge(connection.as_ref().map(|connection| &connection.catalog), &policy);
+    let budget = &Budget::for_input(bytes);
+    let change = Change { submitted: &submitted, installed: &installed, target, applier: Applier::default(), budget };
+    let mut evaluation = change.evaluate(connection.as_ref().map(|connection| &connection.catalog), &policy);
+    evaluation.findings.extend(unread);
+    evaluation.coverage.extend(coverage);
     if scope == Scope::Whole {
-        change.judge_removals(&mut judgement);
+        evaluation.extend(change.removals());
     }
-    if let Some(stored) = objects {
-        judgement.scans.iter_mut().for_each(|scan| scan.read_dump(&stored.documents));
+    if let Some(dump) = objects.as_ref().map(Dump::of) {
+        evaluation.scans.iter_mut().for_each(|scan| dump.feed(scan));
     }
-    if let Some(connection) = &connection {
-        connection.inquire(&mut judgement);
+    match &connection {
+        Some(connection) => connection.feed(&mut evaluation),
+        None if objects.is_some() => evaluation.scans.iter_mut().for_each(Dump::end_unfed),
+        None => {}
     }
-    let skipped_files = coverage.skipped_files.iter().map(|skipped| skipped.count).sum();
-    let summary = Summary { objects: submitted.documents.len(), skipped_files, target };
+    let summary = Summary { target, cluster: connection.map(|connection| connection.cluster.name) };
     // The process is about to end, which frees these at no cost.
-    std::mem::forget((submitted, installed, std::mem::take(&mut judgement.spent)));
-    let decision = policy::decide(judgement, &policy);
-    arguments.output.report(&Verdict::from(decision), &summary)
+    std::mem::forget((submitted, installed, objects, std::mem::take(&mut evaluation.schemas)));
+    arguments.output.report(&policy::decide(evaluation, &policy), &summary)
 }
 
-/// The errors in some manifests, with nothing installed.
-pub fn errors(submitted: &Manifests, policy: &crate::policy::Policy, target: KubeVersion) -> Verdict {
-    let judgement =
-        Change { submitted, installed: &[], target, budget: &Budget::for_input(1 << 30) }.judge(None, policy);
-    let mut decision = policy::decide(judgement, policy);
-    decision.findings.retain(crate::finding::Finding::is_error);
-    decision.into()
+/// The errors in some manifests of about `bytes`, with nothing installed.
+pub fn errors(submitted: &Manifests, bytes: usize, policy: &Policy, target: KubeVersion) -> Verdict {
+    let change =
+        Change { submitted, installed: &[], target, applier: Applier::default(), budget: &Budget::for_input(bytes) };
+    let mut verdict = policy::decide(change.evaluate(None, policy), policy);
+    verdict.findings.retain(Finding::is_error);
+    verdict
 }

@@ -39,13 +39,15 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         return Err(format!("no manifest in {}", input::names_of(&arguments.paths)).into());
     }
     let (mut result, mut changed_files) = (Manifests::default(), 0);
+    let bytes = files.iter().map(|file| file.kept.len()).sum();
     for file in files {
         let repaired = repair(&file, &builtins, arguments.write)?;
         changed_files += usize::from(repaired.is_some());
         result.extend(repaired.unwrap_or(file.manifests));
     }
-    let summary = Summary { objects: result.documents.len(), skipped_files, target: builtins.kube_version() };
-    let verdict = evaluate::errors(&result, &policy, summary.target);
+    let summary = Summary { target: builtins.kube_version(), cluster: None };
+    let mut verdict = evaluate::errors(&result, bytes, &policy, summary.target);
+    verdict.coverage.skip_files("no manifest", skipped_files);
     let done = match (changed_files, arguments.write) {
         (0, _) => "nothing to fix".to_owned(),
         (count, true) => format!("fixed {}", counted(count, "file")),

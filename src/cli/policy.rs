@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use super::Error;
-use crate::engine::Judgement;
-use crate::policy::{Decision, Occasion, Policy};
+use crate::engine::Evaluation;
+use crate::policy::{Policy, Requester};
+use crate::report::Verdict;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -23,6 +24,7 @@ impl Argument {
 }
 
 /// As of now, for whoever will apply the change.
-pub fn decide(judgement: Judgement, policy: &Policy) -> Decision {
-    judgement.decide(policy, &Occasion { now: jiff::Timestamp::now(), user: None })
+pub fn decide(mut evaluation: Evaluation, policy: &Policy) -> Verdict {
+    let coverage = std::mem::take(&mut evaluation.coverage);
+    Verdict::new(evaluation.decide(policy, &Requester { now: jiff::Timestamp::now(), user: None }), coverage)
 }

@@ -62,6 +62,11 @@ impl Cluster {
         })
     }
 
+    /// Where kubectl puts an object that names no namespace.
+    pub(super) fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
     pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
         decode(self.open(path).await?).await
     }

@@ -7,13 +7,14 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::client::{MOST_LISTS, step};
+use super::client::{MOST_LISTS, decode, step};
 use super::error::if_found;
 use super::threads::off_thread;
 use super::{Cluster, Deadline, Error};
 use crate::catalog::observed::Observed;
 use crate::catalog::{Catalog, CrdRecord};
 use crate::crd::{self, Crd};
+use crate::json::{items, text};
 use crate::kube_version::KubeVersion;
 use crate::manifest::Document;
 
@@ -50,7 +51,17 @@ impl Cluster {
     pub async fn crd(&self, name: &str) -> Result<Option<Document>, Error> {
         let fetch = async { Ok(self.open(&format!("{PATH}/{}", step(name)?)).await?.collect_bytes().await?) };
         let Some(json) = if_found(fetch.await)? else { return Ok(None) };
-        Ok(Some(Document::new(off_thread(move || serde_json::from_slice(&json)).await?)))
+        Ok(Some(Document::new(off_thread(move || serde_json::from_slice(&json)).await?).decoded(true)))
+    }
+
+    /// The storage version of a CRD as of a resource version. etcd forgets the past after about five minutes.
+    pub(super) async fn storage_version_at(&self, name: &str, resource_version: u64) -> Result<Option<String>, Error> {
+        let selector = format!("fieldSelector=metadata.name%3D{}&limit=1", step(name)?);
+        let path = format!("{PATH}?{selector}&resourceVersion={resource_version}&resourceVersionMatch=Exact");
+        let page: Value = decode(self.open_once(&path).await?).await?;
+        let storage = items(&page["items"][0]["spec"]["versions"]).iter().find(|version| version["storage"] == true);
+        let is_exact = text(&page["metadata"]["resourceVersion"]).parse() == Ok(resource_version);
+        Ok(storage.filter(|_| is_exact).map(|version| text(&version["name"]).to_owned()))
     }
 }
 

@@ -122,7 +122,7 @@ impl Informer {
         self.cluster.may_be_starting.store(false, Ordering::Relaxed);
         info!(cluster = self.cluster.name, %kube_version, crds = crds.len(), "watching CRDs");
         self.state.send_modify(|state| {
-            crds.values_mut().for_each(|crd| inherit(Arc::make_mut(crd), &state.crds));
+            crds.values_mut().for_each(|crd| inherit(Arc::make_mut(crd), &state.crds, false));
             (state.builtins, state.crds, state.is_watching) = (Some(Arc::new(builtins)), crds, true);
         });
         tokio::select! {
@@ -161,7 +161,7 @@ impl State {
     fn apply(&mut self, event: Event) {
         match event {
             Event::Seen(mut crd) => {
-                inherit(&mut crd, &self.crds);
+                inherit(&mut crd, &self.crds, true);
                 let crd = Arc::new(crd);
                 if let Some(builtins) = self.builtins.as_ref().and_then(|builtins| builtins.without(&crd)) {
                     self.builtins = Some(Arc::new(builtins));
@@ -174,9 +174,9 @@ impl State {
     }
 }
 
-fn inherit(crd: &mut CrdRecord, known: &Records) {
+fn inherit(crd: &mut CrdRecord, known: &Records, is_watched: bool) {
     let last = known.get(&crd.name).and_then(|known| known.observed.as_ref());
     if let Some((observed, last)) = crd.observed.as_mut().zip(last) {
-        observed.follow(last);
+        observed.follow(last, is_watched);
     }
 }

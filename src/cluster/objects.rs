@@ -8,40 +8,28 @@ use super::client::step;
 use super::error::if_found;
 use super::list::ListMetadata;
 use super::{Cluster, Deadline, Error};
-use crate::finding::Affected;
-use crate::rules::live::Service;
-use crate::rules::stored::{Collection, Gap, MOST_NAMES, Obstacle, Tally};
-
-/// Whatever takes stored objects one at a time.
-pub(super) trait Sink: Send + 'static {
-    fn feed(&mut self, object: Value);
-}
+use crate::rules::stored::{Collection, Gap, MOST_NAMES, Obstacle, Scan, Service, Tally};
 
 impl Cluster {
-    /// Feeds every object to `sink`, and gives it back however far that got.
-    pub(super) async fn list<S: Sink>(
-        &self,
-        objects: &Collection,
-        deadline: Deadline,
-        sink: S,
-    ) -> (S, Result<(), Error>) {
+    /// Feeds every object to `scan`, and gives it back however far that got.
+    pub(super) async fn list(&self, objects: &Collection, deadline: Deadline, scan: Scan) -> (Scan, Result<(), Error>) {
         let turn = async { Ok((path(objects)?, self.lists.acquire().await)) };
         let (path, _permit) = match deadline.bound(turn).await {
             Ok(turn) => turn,
-            Err(Error::PastDeadline) => return (sink, Err(Error::Crowded)),
-            Err(error) => return (sink, Err(error)),
+            Err(Error::PastDeadline) => return (scan, Err(Error::Crowded)),
+            Err(error) => return (scan, Err(error)),
         };
-        let feed = |sink: &mut S, json: &[u8]| {
-            serde_json::from_slice(json).map(|object| sink.feed(object)).map_err(Error::from)
+        let feed = |scan: &mut Scan, json: &[u8]| {
+            serde_json::from_slice(json).map(|object| scan.feed(object)).map_err(Error::from)
         };
-        match self.each(&path, deadline, sink, feed).await {
-            (sink, Err(Error::NotFound)) => (sink, deadline.bound(self.confirm_absence(objects)).await),
-            (sink, outcome) => (sink, outcome.map(drop)),
+        match self.each(&path, deadline, scan, feed).await {
+            (scan, Err(Error::NotFound)) => (scan, deadline.bound(self.confirm_absence(objects)).await),
+            (scan, outcome) => (scan, outcome.map(drop)),
         }
     }
 
     /// Takes one request, however many there are.
-    pub(super) async fn count(&self, objects: &Collection) -> Result<Affected, Error> {
+    pub(super) async fn count(&self, objects: &Collection) -> Result<Tally, Error> {
         #[derive(Deserialize)]
         struct Page {
             metadata: ListMetadata,
@@ -53,7 +41,7 @@ impl Cluster {
         }
         let first = format!("{}?limit={MOST_NAMES}", path(objects)?);
         let Some(page) = if_found(self.get::<Page>(&first).await)? else {
-            return self.confirm_absence(objects).await.map(|()| Affected::default());
+            return self.confirm_absence(objects).await.map(|()| Tally::default());
         };
         let mut tally = Tally::default();
         page.items.into_iter().for_each(|item| tally.add(&Value::from_iter([("metadata", item.metadata)])));
@@ -70,7 +58,7 @@ impl Cluster {
                 tally.count = outcome.map(|_| count)?;
             }
         }
-        Ok(tally.affected(tally.count))
+        Ok(tally)
     }
 
     pub(super) async fn has_service(&self, service: &Service) -> Result<bool, Error> {

@@ -1,16 +1,10 @@
 //! What a requester may do, and what crdgate itself may.
 
-use std::collections::HashSet;
-use std::future::ready;
-
-use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::client::MOST_LISTS;
-use super::{Cluster, Deadline, Error};
+use super::{Cluster, Error};
 use crate::catalog::CrdRecord;
-use crate::rules::stored::Collection;
 
 const REVIEWS: &str = "/apis/authorization.k8s.io/v1";
 
@@ -43,26 +37,24 @@ impl Permissions {
 }
 
 impl Cluster {
-    /// Whether the `userInfo` of a review may do something to a resource, in every namespace.
-    pub async fn allows(&self, user: &Value, verb: &str, group: &str, resource: &str) -> Result<bool, Error> {
+    /// Whether the `userInfo` of a review may do something to a resource, in one namespace or else in all.
+    pub async fn allows(
+        &self,
+        user: &Value,
+        verb: &str,
+        group: &str,
+        resource: &str,
+        namespace: Option<&str>,
+    ) -> Result<bool, Error> {
         let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": {
             "user": user["username"],
             "uid": user["uid"],
             "groups": user["groups"],
             "extra": user["extra"],
-            "resourceAttributes": {"verb": verb, "group": group, "resource": resource},
+            "resourceAttributes": {"verb": verb, "group": group, "resource": resource, "namespace": namespace},
         }});
         let answer: Value = self.post(&format!("{REVIEWS}/subjectaccessreviews"), &review).await?;
         Ok(answer["status"]["allowed"] == true)
-    }
-
-    /// The names of the CRDs whose objects `user` is known to be allowed to list.
-    pub async fn listable(&self, user: &Value, collections: Vec<Collection>, deadline: Deadline) -> HashSet<String> {
-        let ask = |objects: Collection| async move {
-            let allowed = deadline.bound(self.allows(user, "list", &objects.group, &objects.plural)).await;
-            (allowed == Ok(true)).then(|| objects.crd_name())
-        };
-        stream::iter(collections).map(ask).buffered(MOST_LISTS).filter_map(ready).collect().await
     }
 
     /// Every authenticated user may ask this. A namespace is required; one with no roles leaves the cluster's.

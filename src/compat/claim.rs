@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::keywords::{self, Keyword};
 use super::kind::Kind;
+use crate::budget;
 use crate::cel::ast::Expr;
 use crate::format::Format;
 use crate::pattern::Pattern;
@@ -141,6 +142,7 @@ impl<'a> Claim<'a> {
 
     /// `None` where it depends on something opaque.
     pub fn holds(&self, value: &Value, tests: Tests) -> Option<bool> {
+        budget::spend(1).ok()?;
         let truth = match (&*self.fact, value) {
             (Fact::All(claims), _) => conjunction(claims.iter().map(|claim| claim.holds(value, tests)))?,
             (Fact::ExactlyOne(claims), _) => {

@@ -22,8 +22,16 @@ pub enum Change {
     Rule(usize),
     Default,
     MergeStrategy,
-    /// There are more differences than are looked at.
-    TooMany,
+}
+
+impl Change {
+    /// Whether an object that shows it follows from the two schemas at a glance, so that it is settled first.
+    pub fn is_plain(&self) -> bool {
+        matches!(
+            self,
+            Self::Removed | Self::UnknownPruned | Self::Required | Self::Keyword(Keyword::Type | Keyword::Enum)
+        )
+    }
 }
 
 /// One step from the root, and both schemas' nodes there.
@@ -48,6 +56,15 @@ pub struct Difference<'a> {
 impl Difference<'_> {
     pub fn field(&self) -> Field {
         Field(self.route.iter().filter_map(|stop| stop.hop.clone()).collect())
+    }
+
+    /// What the new schema prunes, if that is the difference.
+    pub fn lost_field(&self) -> Option<Field> {
+        match self.change {
+            Change::Removed => Some(self.field()),
+            Change::UnknownPruned => Some(self.field().child(Hop::Values)),
+            _ => None,
+        }
     }
 
     /// The field's node in the new schema, from its root, and true; or the nearest node that it has, and false.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::standard::{field_schema, item_schema, other_field_schema};
 use crate::path::{Path, Step};
 use crate::schema::Schema;
 
@@ -35,6 +36,24 @@ impl Field {
 
     pub fn child(&self, hop: Hop) -> Self {
         Self(self.0.iter().cloned().chain([hop]).collect())
+    }
+
+    /// Harm at a field may come from a change there, above it, or below it where a rule or a union sees that.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|pair| match pair {
+            (Hop::Values, Hop::Property(_)) | (Hop::Property(_), Hop::Values) => true,
+            (own, other) => own == other,
+        })
+    }
+
+    /// Whether a value in this field is kept when it is read through `schema`.
+    pub fn is_kept_by(&self, schema: &Schema) -> bool {
+        let below = |node, hop: &Hop| match hop {
+            Hop::Property(name) => field_schema(node, name),
+            Hop::Values => other_field_schema(node),
+            Hop::Items => Some(item_schema(node)),
+        };
+        self.0.iter().try_fold(schema, below).is_some()
     }
 
     /// Whether `path` leads to this field or into it.

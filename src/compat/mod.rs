@@ -19,18 +19,19 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::bounded::MOST_FOR_ONE_OBJECT;
-use crate::budget::Budget;
+use crate::budget;
 use crate::schema::Schema;
-pub use difference::{Change, Difference};
+pub use difference::{Change, Difference, Stop};
 pub use field::{Field, Hop};
-pub use harm::{Harm, losses};
+pub use harm::losses;
 pub use keywords::Keyword;
 pub use prove::Witness;
-pub use solver::Allowance;
-use solver::Miss;
+use solver::{Miss, OUT_OF_STEPS};
 
 /// An old and a new schema for the same objects.
 pub struct Comparison {
@@ -45,6 +46,8 @@ pub enum Compatibility {
     Breaking(Witness),
     /// Holds the reason.
     Unproven(&'static str),
+    /// It was not settled, because of this limit.
+    PastLimit(&'static str),
 }
 
 impl Comparison {
@@ -57,42 +60,53 @@ impl Comparison {
         survey::survey(&self.old, &self.new)
     }
 
-    /// Settles each difference. Below a field whose type breaks, nothing more is said.
-    pub fn verdicts<'a>(
-        &'a self,
-        api_version: &'a str,
-        kind: &'a str,
-        allowance: Allowance,
-        budget: &'a Budget,
-    ) -> Vec<(Difference<'a>, Compatibility)> {
-        let mut prover = None;
-        let mut retyped: Option<Field> = None;
+    /// Settles each difference, the plain ones first, and gives them in their order. Below a field whose type breaks,
+    /// nothing more is said. Where the budget ends, those that were settled by then are given.
+    pub fn verdicts<'a>(&'a self, api_version: &'a str, kind: &'a str) -> Vec<(Difference<'a>, Compatibility)> {
+        let mut differences: Vec<_> = self.differences().into_iter().enumerate().collect();
+        differences.sort_by_key(|(_, difference)| !difference.change.is_plain());
+        let mut prover = LazyCell::new(|| prove::Prover::new(&self.old, &self.new, api_version, kind));
+        let mut retyped: BTreeSet<Field> = BTreeSet::new();
         let mut verdicts = Vec::new();
         let mut unsafe_count = 0;
-        for mut difference in self.differences() {
-            if unsafe_count > MOST_FOR_ONE_OBJECT {
-                break;
-            } else if unsafe_count == MOST_FOR_ONE_OBJECT {
-                difference.change = Change::TooMany;
-                difference.route.truncate(1);
-            }
+        for (position, difference) in differences {
             let field = difference.field();
-            if retyped.as_ref().is_some_and(|retyped| field.0.starts_with(&retyped.0)) {
+            if retyped.range(..=&field).next_back().is_some_and(|retyped| field.0.starts_with(&retyped.0)) {
                 continue;
             }
-            let prover = prover
-                .get_or_insert_with(|| prove::Prover::new(&self.old, &self.new, api_version, kind, allowance, budget));
             let verdict = match prover.settle(&difference) {
-                Ok(witness) => Compatibility::Breaking(witness),
                 Err(Miss::Impossible) => Compatibility::Safe,
+                _ if unsafe_count == MOST_FOR_ONE_OBJECT => Compatibility::PastLimit("1,000 breaks in one version"),
+                Ok(witness) => Compatibility::Breaking(witness),
+                Err(OUT_OF_STEPS) if difference.change.is_plain() => {
+                    Compatibility::PastLimit("the search for one witness")
+                }
                 Err(Miss::Unsure(reason)) => Compatibility::Unproven(reason),
             };
-            if difference.change == Change::Keyword(Keyword::Type) && matches!(verdict, Compatibility::Breaking(_)) {
-                retyped = Some(field);
+            if budget::is_exhausted() || unsafe_count > MOST_FOR_ONE_OBJECT {
+                break;
+            } else if difference.change == Change::Keyword(Keyword::Type)
+                && matches!(verdict, Compatibility::Breaking(_))
+            {
+                retyped.insert(field);
             }
             unsafe_count += usize::from(!matches!(verdict, Compatibility::Safe));
-            verdicts.push((difference, verdict));
+            verdicts.push((position, difference, verdict));
         }
-        verdicts
+        for (_, difference, verdict) in &mut verdicts {
+            if let Compatibility::Breaking(witness) = verdict
+                && witness.also_refused_at.is_some()
+                && let Some(isolated) = budget::run_on_a_part(|| prover.isolate(difference)).flatten()
+            {
+                *witness = isolated;
+            }
+        }
+        verdicts.sort_by_key(|(position, ..)| *position);
+        verdicts.into_iter().map(|(_, difference, verdict)| (difference, verdict)).collect()
     }
+}
+
+/// The fields of `from` that `to` prunes.
+pub fn lost_fields(from: &Arc<Schema>, to: &Arc<Schema>) -> BTreeSet<Field> {
+    Comparison::new(from, to).differences().iter().filter_map(Difference::lost_field).collect()
 }

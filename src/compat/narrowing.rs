@@ -6,14 +6,20 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::keywords::Keyword;
-use crate::schema::{ListType, Schema};
+use crate::schema::{ListType, Schema, Size};
 
 /// Whether the keyword could refuse something that the old node accepts. `has_altered` is whether defaults or types below differ.
 pub fn may_narrow(keyword: Keyword, old: &Schema, new: &Schema, has_altered: bool) -> bool {
-    let bounds = |schema: &Schema| (schema.numbers, schema.length, schema.item_count, schema.property_count);
+    let sizes = |schema: &Schema| [schema.length, schema.item_count, schema.property_count];
+    let is_tighter =
+        |(old, new): (Size, Size)| new.min > old.min || new.max.unwrap_or(u64::MAX) < old.max.unwrap_or(u64::MAX);
     match keyword {
         Keyword::Enum => !new.r#enum.is_empty() && (has_altered || !is_extended(&old.r#enum, &new.r#enum)),
-        Keyword::Bounds => bounds(old) != bounds(new) || (has_altered && new.property_count != Default::default()),
+        Keyword::Bounds => {
+            old.numbers != new.numbers
+                || sizes(old).into_iter().zip(sizes(new)).any(is_tighter)
+                || (has_altered && new.property_count != Default::default())
+        }
         Keyword::Pattern => new.pattern.is_some() && old.pattern != new.pattern,
         Keyword::Format => new.format.is_some() && old.format != new.format,
         Keyword::Uniqueness => new.list_type != ListType::Atomic && (old.list_type != new.list_type || has_altered),

@@ -6,25 +6,23 @@ use serde_json::Value;
 
 use super::claim::{Claim, Fact, Tests, default_of};
 use super::difference::{Change, Difference, Stop};
-use super::field::Hop;
+use super::field::{Field, Hop};
 use super::harm::Harm;
-use super::keywords::Keyword;
+use super::keywords::{self, Keyword};
 use super::kind::{Kind, kinds};
 use super::rules::{self, AFTER, BEFORE, Rule};
-use super::solver::{Allowance, Miss, Solver};
+use super::solver::{Miss, Solver};
 use super::standard::root_claims;
-use crate::budget::Budget;
+use crate::budget;
+use crate::json::size::bytes_in_memory;
 use crate::path::{Path, Trail};
 use crate::schema::{Reason, Schema, Type};
 use crate::write::Write;
 
-/// A candidate is defaulted and validated a few times, each of which looks at all the fields on its way.
-const STEPS_FOR_EACH_FIELD: usize = 2;
 const UNCONFIRMED: Miss = Miss::Unsure("the object that was found for it did not hold up when checked");
 const LEFT_TO_FORMAT: Miss = Miss::Unsure(
     "the API server lets the old type through beside a format, though clients and rules will not expect it",
 );
-const TOO_MANY: Miss = Miss::Unsure("there are too many differences to look at them all");
 
 #[derive(Debug)]
 pub struct Witness {
@@ -35,38 +33,42 @@ pub struct Witness {
     pub detail: Option<String>,
     /// The value that it refuses.
     pub refused: Option<Value>,
+    /// Another field at which the new schema refuses the object, for another change.
+    pub also_refused_at: Option<Field>,
 }
 
 pub struct Prover<'a> {
     old: &'a Schema,
     under_old: Write<'a>,
     under_new: Write<'a>,
-    budget: &'a Budget,
     api_version: &'a str,
     kind: &'a str,
     root_claims: Vec<Claim<'a>>,
     solver: Solver<'a>,
+    /// Whether a witness must pass the new schema everywhere but at the field in question.
+    isolates: bool,
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(
-        old: &'a Schema,
-        new: &'a Schema,
-        api_version: &'a str,
-        kind: &'a str,
-        allowance: Allowance,
-        budget: &'a Budget,
-    ) -> Self {
+    pub fn new(old: &'a Schema, new: &'a Schema, api_version: &'a str, kind: &'a str) -> Self {
         Self {
             old,
-            under_old: Write::new(old, budget),
-            under_new: Write::new(new, budget),
-            budget,
+            under_old: Write::new(old),
+            under_new: Write::new(new),
             api_version,
             kind,
             root_claims: root_claims(api_version, kind),
-            solver: Solver::new(allowance),
+            solver: Solver::new(),
+            isolates: false,
         }
+    }
+
+    /// A witness that is harmed at its own field alone, if there is one.
+    pub fn isolate(&mut self, difference: &Difference<'a>) -> Option<Witness> {
+        self.isolates = true;
+        let witness = self.settle(difference).ok();
+        self.isolates = false;
+        witness.filter(|witness| witness.also_refused_at.is_none())
     }
 
     pub fn settle(&mut self, difference: &Difference<'a>) -> Result<Witness, Miss> {
@@ -81,7 +83,7 @@ impl<'a> Prover<'a> {
             Change::UnknownPruned => {
                 (&route[..], !Claim::from(Fact::OtherFields(vec![old, new], Claim::constant(false))))
             }
-            Change::Required if is_absence_harmless(parents, name, Write::new(new, self.budget)) => {
+            Change::Required if is_absence_harmless(parents, name, Write::new(new)) => {
                 return Err(Miss::Impossible);
             }
             Change::Required => (parents, Claim::all([Claim::is(Kind::Object), !Claim::has(name)])),
@@ -94,23 +96,26 @@ impl<'a> Prover<'a> {
             Change::Keyword(Keyword::Embedding) => (&route[..], not_embeddable(new)),
             Change::Keyword(keyword) => (&route[..], Claim::all([not_null, !Claim::valid(new, new, Some(*keyword))])),
             Change::Rule(index) => return self.settle_rule(difference, *index),
-            Change::TooMany => return Err(TOO_MANY),
             Change::Default | Change::MergeStrategy => return Err(Miss::Impossible),
         };
+        let missing = Some(name).filter(|_| difference.change == Change::Required);
+        let goal = Claim::all(
+            [goal].into_iter().chain(
+                route
+                    .last()
+                    .zip(missing)
+                    .filter(|_| self.isolates)
+                    .map(|(parent, name)| passes_beside(parent.new, Some(name))),
+            ),
+        );
         let object = self.object_with(route, goal)?;
         self.confirm(difference, object, None)
     }
 
     /// A whole object that the old schema accepts, with a value at the end of `route` for which `goal` holds.
     fn object_with(&mut self, route: &[Stop<'a>], goal: Claim<'a>) -> Result<Value, Miss> {
-        let mut attempt = |is_isolated: bool| {
-            let claims = [along(route, goal.clone(), is_isolated)].into_iter().chain(self.root_claims.iter().cloned());
-            self.solver.answer(self.old, claims.collect())
-        };
-        let object = attempt(false)?;
-        // The server looks no further into an object with too many or too few fields.
-        let is_hidden = route.iter().rev().skip(1).any(|stop| stop.new.property_count != stop.old.property_count);
-        Ok(if is_hidden { attempt(true).unwrap_or(object) } else { object })
+        let claims = [along(route, goal, self.isolates)].into_iter().chain(self.root_claims.iter().cloned());
+        self.solver.answer(self.old, claims.collect())
     }
 
     fn settle_type(&mut self, difference: &Difference<'a>) -> Result<Witness, Miss> {
@@ -178,7 +183,7 @@ impl<'a> Prover<'a> {
         }
         let transitions = rules::of(difference.old).filter(|old| old.compares_with_old());
         claims.extend(transitions.flat_map(|old| old.update_claims(&[])));
-        let sides = self.solver.answer_apart(&pair, claims)?;
+        let sides = Solver::new().answer(&pair, claims)?;
         let before = Claim::among([sides[BEFORE].clone()]);
         let object = self.object_with(&difference.route, before.clone()).or(Err(UNCONFIRMED))?;
         let mut update = object.clone();
@@ -190,7 +195,8 @@ impl<'a> Prover<'a> {
     /// Runs a candidate through both schemas as the server would.
     fn confirm(&mut self, difference: &Difference<'a>, object: Value, update: Option<Value>) -> Result<Witness, Miss> {
         let fields = |stop: &Stop<'_>| stop.old.properties.len() + stop.new.properties.len() + stop.new.required.len();
-        self.solver.charge(STEPS_FOR_EACH_FIELD * difference.route.iter().map(fields).sum::<usize>());
+        budget::spend(difference.route.iter().map(fields).sum()).or(Err(UNCONFIRMED))?;
+        budget::allocate(bytes_in_memory(&object)).or(Err(UNCONFIRMED))?;
         let accepted = |object: &Value, previous: Option<&Value>| {
             let written = self.under_old.replacing(previous).run(object.clone());
             (written.pruned.is_empty() && written.violations.is_empty()).then_some(written.stored).ok_or(UNCONFIRMED)
@@ -219,7 +225,11 @@ impl<'a> Prover<'a> {
             return Err(UNCONFIRMED);
         }
         let refused = refusal.and_then(|refusal| refusal.path.find(&stored)).cloned();
-        Ok(Witness { object, update, detail: refusal.map(|refusal| refusal.detail.clone()), refused })
+        let mut refusals = harms.iter().flat_map(|harm| &harm.refusals);
+        let also_refused_at =
+            refusals.find(|refusal| !field.contains(&refusal.path) && difference.change != Change::NullKept);
+        let also_refused_at = also_refused_at.map(|refusal| Field::of(&refusal.path, self.old));
+        Ok(Witness { object, update, detail: refusal.map(|refusal| refusal.detail.clone()), refused, also_refused_at })
     }
 }
 
@@ -264,9 +274,23 @@ fn along<'a>(route: &[Stop<'a>], goal: Claim<'a>, is_isolated: bool) -> Claim<'a
             Some(Hop::Items) => Claim::some_item(goal),
             _ => !Claim::from(Fact::OtherFields(vec![parent.old, parent.new], !goal)),
         };
-        let is_sized = is_isolated.then(|| Claim::valid(parent.new, parent.new, Some(Keyword::Bounds)));
-        Claim::all([reached].into_iter().chain(is_sized))
+        let beside = is_isolated.then(|| match &stop.hop {
+            Some(Hop::Property(name)) => passes_beside(parent.new, Some(name)),
+            _ => passes_beside(parent.new, None),
+        });
+        Claim::all([reached].into_iter().chain(beside))
     })
+}
+
+/// A node of the new schema accepts a value, but for its field `name`, or else its items and the values of its map.
+fn passes_beside<'a>(node: &'a Schema, name: Option<&str>) -> Claim<'a> {
+    let own = Keyword::ALL.into_iter().filter(|keyword| *keyword != Keyword::Children);
+    let own = own.map(|keyword| Claim::valid(node, node, Some(keyword)));
+    let is_beside = |claim: &Claim<'a>| match &*claim.fact {
+        Fact::Has(field) | Fact::Field(field, _) => Some(field.as_str()) != name,
+        _ => false,
+    };
+    Claim::all(own.chain(keywords::claims(node, node, Keyword::Children, Kind::Object).into_iter().filter(is_beside)))
 }
 
 /// The first place along `route` at which `goal` holds.

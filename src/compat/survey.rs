@@ -11,19 +11,17 @@ use super::keywords::Keyword;
 use super::narrowing::may_narrow;
 use super::rules::{self, Rule};
 use super::standard::{ANYTHING, EMPTIED, item_schema, other_field_schema};
+use crate::budget;
 use crate::schema::cel::Validation;
 use crate::schema::walk::Role;
 use crate::schema::{Purpose, Schema, Type};
 
-const MOST_DIFFERENCES: usize = 20_000;
+const STEPS_FOR_A_NODE: usize = 4;
 
+/// It stops where the budget ends.
 pub fn survey<'a>(old: &'a Schema, new: &'a Schema) -> Vec<Difference<'a>> {
     let mut surveyor = Surveyor { route: Vec::new(), found: Vec::new() };
     surveyor.visit(None, old, new);
-    if surveyor.found.len() >= MOST_DIFFERENCES {
-        let route = vec![Stop { hop: None, old, new }];
-        surveyor.found.push(Difference { change: Change::TooMany, route, old, new, altered: Vec::new() });
-    }
     surveyor.found
 }
 
@@ -43,7 +41,12 @@ impl<'a> Surveyor<'a> {
             });
             Stop { hop, old, new }
         };
-        if let Some(&(_, old, new)) = self.route.last().filter(|_| self.found.len() < MOST_DIFFERENCES) {
+        let names =
+            self.route.iter().map(|(role, ..)| if let Some(Role::Property(name)) = role { name.len() } else { 0 });
+        let bytes =
+            names.chain(altered.iter().map(String::len)).map(|length| length + size_of::<Stop<'_>>()).sum::<usize>();
+        // Its field and its path are copies of the names.
+        if let Some(&(_, old, new)) = self.route.last().filter(|_| budget::allocate(3 * bytes).is_ok()) {
             self.found.push(Difference {
                 change,
                 route: self.route.iter().map(stop).collect(),
@@ -62,7 +65,7 @@ impl<'a> Surveyor<'a> {
 
     /// Returns the fields at or below this one that are seen otherwise than before.
     fn visit(&mut self, role: Option<Role<'a>>, old: &'a Schema, new: &'a Schema) -> Vec<String> {
-        if std::ptr::eq(old, new) || std::ptr::eq(new, &*ANYTHING) {
+        if std::ptr::eq(old, new) || std::ptr::eq(new, &*ANYTHING) || budget::spend(STEPS_FOR_A_NODE).is_err() {
             return Vec::new();
         }
         self.route.push((role, old, new));
@@ -115,6 +118,9 @@ impl<'a> Surveyor<'a> {
         let old_essences = LazyCell::new(|| rules::of(old).map(Rule::essence).collect::<HashSet<_>>());
         let is_kept = |rule: Rule<'_>| !rules::is_altered(rule.expr, altered) && old_essences.contains(&rule.essence());
         for (index, written) in new.rules.written().iter().enumerate() {
+            if budget::spend(altered.len()).is_err() {
+                return;
+            }
             let is_verbatim = altered.is_empty() && old_texts.contains(&text(written));
             if !is_verbatim && !Rule::at(new, index).is_some_and(is_kept) {
                 self.note(Change::Rule(index), altered);

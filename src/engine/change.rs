@@ -2,25 +2,34 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Judgement;
+use super::Evaluation;
 use crate::bounded::MOST_IN_ALL;
-use crate::budget::Budget;
+use crate::budget::{self, Budget};
 use crate::catalog::Catalog;
+use crate::catalog::history::StorageHistory;
 use crate::crd::Crd;
+use crate::finding::Finding;
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
 use crate::policy::Policy;
-use crate::rules::live::converter;
+use crate::rules::definition::{self, Validity};
+use crate::rules::stored::Update;
+use crate::rules::versions::webhook;
 use crate::rules::{self, Context, input};
+use crate::write::apply::Applier;
 
 /// Something about to be applied, and what it would be applied to.
 pub struct Change<'a> {
     pub submitted: &'a Manifests,
-    /// What is installed now. A submitted CRD that has the name of one here updates it.
+    /// What is installed now. A submitted object that has the name of one here updates it.
     pub installed: &'a [Document],
     pub target: KubeVersion,
+    pub applier: Applier,
     pub budget: &'a Budget,
 }
+
+/// The limit that keeps the rest from being judged.
+type PastLimit = Box<Finding>;
 
 /// The installed CRDs that it takes to judge `submitted`: those that it updates, and those of its objects.
 pub fn crds_at_hand(submitted: &Manifests, catalog: &Catalog) -> BTreeSet<String> {
@@ -35,74 +44,103 @@ pub fn crds_at_hand(submitted: &Manifests, catalog: &Catalog) -> BTreeSet<String
 
 impl Change<'_> {
     /// Runs only the `definition/` rules: what the API server itself would refuse.
-    pub fn precheck(&self) -> Judgement {
-        let context = Context::new(self.submitted, self.installed, self.target, self.budget);
-        let mut judgement = Judgement::default();
-        for crd in &context.crds {
-            if self.stops(&mut judgement) {
-                break;
-            }
-            judgement.findings.extend(rules::definition::check(&context, crd).findings);
-        }
-        judgement
+    pub fn precheck(&self) -> Evaluation {
+        self.within_limits(None, |context, evaluation| {
+            let check = |crd| evaluation.add_findings(definition::check(context, crd).findings, Some(crd));
+            context.crds.iter().try_for_each(check)
+        })
     }
 
     /// Runs every rule that the policy may want. What a cluster serves takes the place of the target's defaults.
-    pub fn judge(&self, cluster: Option<&Catalog>, policy: &Policy) -> Judgement {
-        let mut context = Context::new(self.submitted, self.installed, self.target, self.budget);
-        if let Some(cluster) = cluster {
-            context.catalog = cluster.with(&context.catalog.crds);
-        }
-        let mut judgement = Judgement::of(input::check_change(&context));
-        let mut unsound = HashSet::new();
-        let services = converter::services(&self.submitted.documents);
-        for crd in &context.crds {
-            if self.stops(&mut judgement) {
-                return judgement;
+    pub fn evaluate(&self, cluster: Option<&Catalog>, policy: &Policy) -> Evaluation {
+        self.within_limits(cluster, |context, evaluation| {
+            evaluation.add_findings(input::check_change(context), None)?;
+            let invalid = evaluation.add_crds(context)?;
+            evaluation.add_findings(rules::bundle::check(context), None)?;
+            evaluation.add_findings(rules::names::check(context), None)?;
+            let objects = rules::object::check(context, |crd| !invalid.contains(crd.name), &mut evaluation.coverage);
+            evaluation.findings.extend(objects);
+            evaluation.add_findings(rules::lint::check(context), None)?;
+            if policy.checks_conventions() {
+                evaluation.add_findings(rules::lint::check_conventions(context), None)?;
             }
-            let rules::definition::Validity { findings: faults, invalid_schemas: unsound_versions } =
-                rules::definition::check(&context, crd);
-            judgement.findings.extend(faults);
-            judgement.judge_versions(&context, crd, &unsound_versions);
-            judgement.questions.extend(context.previous(crd).and_then(|old| converter::question(old, crd, &services)));
-            unsound.extend((!unsound_versions.is_empty()).then_some(crd.name));
-        }
-        judgement.findings.extend(rules::bundle::check(&context));
-        judgement.findings.extend(rules::names::check(&context));
-        let judges_objects = |crd: &Crd<'_>| !unsound.contains(crd.name) && !self.budget.is_exhausted();
-        judgement.findings.extend(rules::object::check(&context, judges_objects));
-        if self.budget.is_exhausted() {
-            judgement.findings.push(input::out_of_time());
-            return judgement;
-        }
-        judgement.findings.extend(rules::lint::check(&context));
-        if policy.checks_conventions() {
-            judgement.findings.extend(rules::lint::check_conventions(&context));
-        }
-        judgement.spent = context.schemas();
-        judgement
+            Ok(())
+        })
     }
 
-    /// Adds the removal of each installed CRD that is not submitted.
-    pub fn judge_removals(&self, judgement: &mut Judgement) {
-        let is_gone = lacks_crd(self.submitted);
-        for crd in Crd::all(self.installed).iter().filter(|crd| is_gone(crd.name)) {
-            judgement.weigh(crd, None, vec![rules::upgrade::removed(crd)], self.target);
+    /// The removal of each installed CRD that is not submitted.
+    pub fn removals(&self) -> Evaluation {
+        let (is_gone, mut evaluation) = (lacks_crd(self.submitted), Evaluation::default());
+        for old in Crd::all(self.installed).iter().filter(|crd| is_gone(crd.name)) {
+            let update =
+                Update { old, new: None, rollback: None, history: StorageHistory::default(), target: self.target };
+            evaluation.extend(Evaluation::of_risks(&update, vec![rules::upgrade::removed(old)]));
         }
+        evaluation
     }
 
-    /// Where it cannot go on to the next CRD, says why in a last finding.
-    fn stops(&self, judgement: &mut Judgement) -> bool {
-        let is_full = judgement.findings.len() + judgement.scanned_findings > MOST_IN_ALL;
-        let reason =
-            is_full.then(input::too_many_findings).or_else(|| self.budget.is_exhausted().then(input::out_of_time));
-        reason.map(|reason| judgement.findings.push(reason)).is_some()
+    fn within_limits(
+        &self,
+        cluster: Option<&Catalog>,
+        run_rules: impl FnOnce(&Context<'_>, &mut Evaluation) -> Result<(), PastLimit>,
+    ) -> Evaluation {
+        self.budget.run(|| {
+            let mut context = Context::new(self.submitted, self.installed, self.target);
+            context.applier = self.applier;
+            if let Some(cluster) = cluster {
+                context.catalog = cluster.with(&context.catalog.crds);
+            }
+            let mut evaluation = Evaluation::default();
+            if let Err(limit) = run_rules(&context, &mut evaluation) {
+                evaluation.findings.truncate(MOST_IN_ALL);
+                evaluation.findings.push(*limit);
+                let left = self.submitted.documents.len().saturating_sub(evaluation.coverage.objects);
+                evaluation.coverage.skip_objects("past a limit", left);
+            }
+            Evaluation { schemas: context.schemas(), ..evaluation }
+        })
+    }
+}
+
+impl Evaluation {
+    /// Returns the names of the CRDs with a schema that the API server would refuse.
+    fn add_crds<'a>(&mut self, context: &Context<'a>) -> Result<HashSet<&'a str>, PastLimit> {
+        let (services, mut invalid) = (webhook::services(&context.submitted.documents), HashSet::new());
+        for crd in &context.crds {
+            let Validity { findings, invalid_schemas } = definition::check(context, crd);
+            self.add_findings(findings, Some(crd))?;
+            self.add(Self::of_versions(context, crd, &invalid_schemas), Some(crd))?;
+            if let Some(mut scan) = context.previous(crd).and_then(|old| webhook::scan(old, crd, &services)) {
+                // Helm applies a CRD on its own before the chart's Services. A whole release shows them.
+                scan.is_advisory = context.applier.is_helm && context.applier.method.is_none();
+                self.scans.push(scan);
+            }
+            invalid.extend((!invalid_schemas.is_empty()).then_some(crd.name));
+            self.coverage.add_checked();
+        }
+        Ok(invalid)
+    }
+
+    fn add_findings(&mut self, findings: Vec<Finding>, crd: Option<&Crd<'_>>) -> Result<(), PastLimit> {
+        self.add(Self::of(findings), crd)
+    }
+
+    /// A step during which the budget ran out has seen only part of its input, so what it found is left out.
+    fn add(&mut self, step: Self, crd: Option<&Crd<'_>>) -> Result<(), PastLimit> {
+        if budget::is_exhausted() {
+            return Err(crd.map_or_else(input::past_budget, |crd| crd.document.place(input::past_budget())).into());
+        }
+        self.extend(step);
+        match self.findings.len() + self.scanned_findings > MOST_IN_ALL {
+            true => Err(input::too_many_findings().into()),
+            false => Ok(()),
+        }
     }
 }
 
 /// Tells by its name whether a CRD is gone from `manifests`. None is if a document cannot be read, as that may be it.
-pub(super) fn lacks_crd(manifests: &Manifests) -> impl Fn(&str) -> bool {
-    let is_whole = !manifests.errors.iter().any(|fault| fault.cause.is_fatal());
+pub fn lacks_crd(manifests: &Manifests) -> impl Fn(&str) -> bool {
+    let is_whole = !manifests.errors.iter().any(|error| error.cause.is_fatal());
     let kept: HashSet<&str> = Crd::all(&manifests.documents).iter().map(|crd| crd.name).collect();
     move |name| is_whole && !kept.contains(name)
 }

@@ -2,46 +2,62 @@
 
 use std::collections::HashSet;
 
-use super::Judgement;
-use crate::crd::Crd;
-use crate::kube_version::KubeVersion;
+use super::Evaluation;
+use crate::catalog::Catalog;
+use crate::catalog::history::StorageHistory;
+use crate::catalog::observed::Observed;
+use crate::crd::{Crd, Version};
 use crate::policy::Overridable;
-use crate::rules::live::undo;
-use crate::rules::stored::{self, AtRisk, Risk};
-use crate::rules::upgrade::Upgrade;
-use crate::rules::{self, Context};
+use crate::rules::stored::{self, AtRisk, Risk, Update};
+use crate::rules::upgrade::{self, Upgrade};
+use crate::rules::{Context, versions};
 
-impl Judgement {
-    /// `unsound` names the versions whose schemas the API server would refuse, which have no meaning to compare.
-    pub(super) fn judge_versions(&mut self, context: &Context<'_>, crd: &Crd<'_>, unsound: &HashSet<String>) {
+impl Evaluation {
+    /// `invalid` names the versions whose schemas the API server would refuse, which have no meaning to compare.
+    pub(super) fn of_versions(context: &Context<'_>, crd: &Crd<'_>, invalid: &HashSet<String>) -> Self {
         let (previous, target) = (context.previous(crd), context.target);
-        let lossy =
-            if unsound.is_empty() { rules::versions::conversion::check(crd, previous, target) } else { Vec::new() };
+        let conversion =
+            if invalid.is_empty() { versions::conversion::check(crd, previous, target) } else { Vec::new() };
         let Some(previous) = previous else {
-            return self.findings.extend(lossy.into_iter().map(|finding| crd.document.place(finding)));
+            return Self::of(conversion.into_iter().map(|risk| crd.document.place(risk.finding)).collect());
         };
-        let mut risks = rules::versions::check(previous, crd);
-        risks.extend(lossy.into_iter().map(Risk::to_clients));
-        for new in crd.served_versions().filter(|version| !unsound.contains(version.name)) {
+        let is_valid = |version: &Version<'_>| !invalid.contains(version.name);
+        let mut risks = versions::check(previous, crd);
+        risks.extend(conversion);
+        risks.extend(versions::stored_versions::removed_fields(previous, crd, is_valid, target));
+        risks.extend(upgrade::names::check(previous, crd));
+        for new in crd.served_versions().filter(|version| is_valid(version)) {
             if let Some(old) = previous.version(new.name).filter(|old| old.served) {
-                risks.extend(rules::upgrade::check(Upgrade { crd, old, new, target, budget: context.budget }));
+                risks.extend(upgrade::check(Upgrade { crd, old, new, target }));
             }
         }
-        if !risks.is_empty() {
-            self.findings.extend(undo::rollback(previous, crd, &context.catalog));
-            self.questions.extend(undo::repair_question(previous, crd));
-        }
-        self.weigh(previous, Some(crd), risks, target);
+        let observed = observed(previous, &context.catalog);
+        let update = Update {
+            old: previous,
+            new: Some(crd),
+            rollback: observed.and_then(|observed| observed.rollback(&previous.document.value, &crd.document.value)),
+            history: storage_history(previous, Some(&context.catalog)),
+            target,
+        };
+        Self::of_risks(&update, risks)
     }
 
-    /// Hands the risks to the scans that can settle them. `new` is `None` for a CRD that is removed.
-    pub(super) fn weigh(&mut self, old: &Crd<'_>, new: Option<&Crd<'_>>, risks: Vec<Risk>, target: KubeVersion) {
-        self.scanned_findings += risks.iter().filter(|risk| !matches!(risk.at_risk, AtRisk::Clients)).count();
-        self.overridable.push(Overridable::new(old, new, risks.iter().map(|risk| &risk.finding)));
-        let place = |risk: Risk| Risk { finding: new.unwrap_or(old).document.place(risk.finding), ..risk };
-        let (settled, mut scans) = stored::plan(old, new, risks.into_iter().map(place).collect(), target);
-        scans.iter_mut().for_each(|scan| scan.repair = new.and_then(|new| undo::repair(old, new)));
-        self.findings.extend(settled);
-        self.scans.extend(scans);
+    /// Hands the risks to the scans that can settle them.
+    pub(super) fn of_risks(update: &Update<'_>, risks: Vec<Risk>) -> Self {
+        let scanned_findings = risks.iter().filter(|risk| !matches!(risk.at_risk, AtRisk::Clients)).count();
+        let changes = risks.iter().filter(|risk| risk.identifies_change).map(|risk| &risk.finding);
+        let overridable = vec![Overridable::new(update.old, update.new, changes)];
+        let (findings, scans) = stored::plan(update, risks);
+        Self { findings, scans, overridable, scanned_findings, ..Self::default() }
     }
+}
+
+fn observed<'a>(crd: &Crd<'_>, catalog: &'a Catalog) -> Option<&'a Observed> {
+    catalog.builtins.is_live().then(|| catalog.crd(crd.name)?.observed.as_ref())?
+}
+
+pub(super) fn storage_history(crd: &Crd<'_>, catalog: Option<&Catalog>) -> StorageHistory {
+    let value = &crd.document.value;
+    let observed = catalog.and_then(|catalog| observed(crd, catalog));
+    observed.map_or_else(|| StorageHistory::of(value), |observed| observed.storage_history(value))
 }

@@ -47,6 +47,22 @@ const fn added_by_escape(byte: u8) -> u8 {
     }
 }
 
+/// About what a copy of the value takes.
+pub fn bytes_in_memory(value: &Value) -> usize {
+    /// A map is a tree of nodes with room for eleven fields each. One that is empty is soon filled.
+    const NODE_BYTES: usize = 640;
+    size_of::<Value>()
+        + match value {
+            Value::Array(items) => items.iter().map(bytes_in_memory).sum(),
+            Value::Object(fields) => {
+                let held: usize = fields.iter().map(|(key, field)| key.len() + bytes_in_memory(field)).sum();
+                held + NODE_BYTES * (1 + fields.len() / 11)
+            }
+            Value::String(text) => text.len(),
+            _ => 0,
+        }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

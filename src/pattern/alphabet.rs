@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::budget::{OverBudget, SearchLimit};
 use super::charset::{self, CharSet};
+use super::limit::{OverBudget, SearchLimit};
 use super::tree::{Assertion, Node, Tree};
 
 /// Printable ASCII, in the order in which it should appear in an example.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::budget::{OverBudget, SearchLimit};
+use super::limit::{OverBudget, SearchLimit};
 use super::program::{Program, Side, StepId, Walker};
 use super::tree::{Assertion, Node, Tree};
 

@@ -8,49 +8,67 @@ use regex_syntax::hir::{Class, Hir, Look, Repetition};
 
 use super::program::Program;
 use super::tree::{Assertion, Node, Repeat, Tree};
+use crate::budget::{self, Exhausted};
 
 /// regex-automata compiles by recursion.
 const DEEPEST_FAST_TREE: usize = 40;
-const LARGEST_FAST_AUTOMATON_BYTES: usize = 1 << 20;
-const MOST_KEPT_STEPS: usize = 100_000;
+/// Its work cannot be counted as it goes, so it gets only patterns for which the worst case is near the usual one.
+const LARGEST_FAST_SIZE: usize = 256;
+const MOST_FAST_RANGES: usize = 32;
+/// In the worst case, each byte of a text meets each step of the pattern.
+const MEETINGS_FOR_A_STEP: usize = 16;
+const BYTES_TO_COMPILE_A_STEP: usize = 32;
 
 pub(super) enum Matcher {
-    Fast(Regex),
-    /// For what the server accepts and regex-automata cannot hold, such as `\pL{1000}`.
+    /// With the size of its tree.
+    Fast(Regex, usize),
     Stepwise(Program),
-    /// A few kilobytes of pattern can compile to tens of megabytes.
-    TooLargeToKeep,
 }
 
 impl Matcher {
+    /// Pays for a matcher before it is built, as a few kilobytes of pattern can compile to tens of megabytes.
+    pub fn pay_for(tree: &Tree) -> Result<(), Exhausted> {
+        budget::allocate(tree.size().saturating_mul(BYTES_TO_COMPILE_A_STEP))
+    }
+
     pub fn new(tree: &Tree) -> Self {
         // Most patterns meet a few short strings, so the engines that are slow to build stay off.
-        let config = Regex::config()
-            .nfa_size_limit(Some(LARGEST_FAST_AUTOMATON_BYTES))
-            .auto_prefilter(false)
-            .onepass(false)
-            .dfa(false);
-        let regex = to_hir(tree).and_then(|hir| Regex::builder().configure(config).build_from_hir(&hir).ok());
-        regex.map(Self::Fast).unwrap_or_else(|| match Program::compile(tree) {
-            program if program.len() <= MOST_KEPT_STEPS => Self::Stepwise(program),
-            _ => Self::TooLargeToKeep,
-        })
+        let config = Regex::config().auto_prefilter(false).onepass(false).dfa(false);
+        let size = tree.size();
+        let is_small = size <= LARGEST_FAST_SIZE && tree.sets.iter().all(|set| set.ranges().len() <= MOST_FAST_RANGES);
+        let hir = is_small.then(|| to_hir(tree)).flatten();
+        match hir.and_then(|hir| Regex::builder().configure(config).build_from_hir(&hir).ok()) {
+            Some(regex) => {
+                // The next match finds out whether that was too much.
+                let _ = budget::allocate(4 * regex.memory_usage());
+                Self::Fast(regex, size)
+            }
+            None => Self::Stepwise(Program::compile(tree)),
+        }
     }
 
     pub fn is_match(&self, tree: &Tree, text: &str) -> bool {
         match self {
-            Self::Fast(regex) => regex.is_match(text),
-            _ => self.find(tree, text, 0).is_some(),
+            Self::Fast(regex, size) => pay_for_match(*size, text.len()).is_ok() && regex.is_match(text),
+            Self::Stepwise(_) => self.find(tree, text, 0).is_some(),
         }
     }
 
     pub fn find(&self, tree: &Tree, text: &str, from: usize) -> Option<Range<usize>> {
         match self {
-            Self::Fast(regex) => regex.find(Input::new(text).range(from..)).map(|found| found.range()),
+            Self::Fast(regex, size) => {
+                let found = regex.find(Input::new(text).range(from..)).map(|found| found.range());
+                pay_for_match(*size, found.as_ref().map_or(text.len(), |found| found.end).saturating_sub(from))
+                    .ok()
+                    .and(found)
+            }
             Self::Stepwise(program) => program.find(&tree.sets, text, from),
-            Self::TooLargeToKeep => Program::compile(tree).find(&tree.sets, text, from),
         }
     }
+}
+
+fn pay_for_match(size: usize, bytes: usize) -> Result<(), Exhausted> {
+    budget::spend(1 + size * bytes / MEETINGS_FOR_A_STEP)
 }
 
 fn to_hir(tree: &Tree) -> Option<Hir> {

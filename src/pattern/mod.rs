@@ -5,11 +5,11 @@
 
 mod alphabet;
 mod atom;
-mod budget;
 mod charset;
 mod cursor;
 mod dfa;
 mod error;
+mod limit;
 mod matcher;
 mod parse;
 mod product;
@@ -23,8 +23,9 @@ mod unicode;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-pub use budget::SearchLimit;
+use crate::budget;
 pub use error::PatternError;
+pub use limit::SearchLimit;
 use matcher::Matcher;
 pub use search::{Search, Solved};
 use tree::Tree;
@@ -42,7 +43,9 @@ struct Parsed {
 impl Pattern {
     pub fn parse(source: &str) -> Result<Self, PatternError> {
         // Most patterns are never used, so the tree is read again on demand and not kept.
-        parse::parse(source)?;
+        let tree = parse::parse(source)?;
+        // Whoever reads the next one finds out whether that was too much.
+        let _ = budget::spend(source.len() + tree.sets.iter().map(|set| set.ranges().len()).sum::<usize>());
         Ok(Self(Arc::new(Parsed { source: source.into(), tree: OnceLock::new(), matcher: OnceLock::new() })))
     }
 
@@ -57,7 +60,7 @@ impl Pattern {
 
     /// Whether the pattern matches anywhere in `text`.
     pub fn is_match(&self, text: &str) -> bool {
-        self.matcher().is_match(self.tree(), text)
+        self.matcher().is_some_and(|matcher| matcher.is_match(self.tree(), text))
     }
 
     /// Successive matches. An empty match that touches the match before it is left out.
@@ -66,7 +69,7 @@ impl Pattern {
         let mut previous_end = None;
         std::iter::from_fn(move || {
             loop {
-                let found = self.matcher().find(self.tree(), text, from?)?;
+                let found = self.matcher()?.find(self.tree(), text, from?)?;
                 let touches_previous = previous_end.replace(found.end) == Some(found.end);
                 from = if found.is_empty() {
                     text.get(found.end..)?.chars().next().map(|next| found.end + next.len_utf8())
@@ -80,8 +83,12 @@ impl Pattern {
         })
     }
 
-    fn matcher(&self) -> &Matcher {
-        self.0.matcher.get_or_init(|| Matcher::new(self.tree()))
+    /// `None` past the budget.
+    fn matcher(&self) -> Option<&Matcher> {
+        self.0.matcher.get().or_else(|| {
+            Matcher::pay_for(self.tree()).ok()?;
+            Some(self.0.matcher.get_or_init(|| Matcher::new(self.tree())))
+        })
     }
 
     fn tree(&self) -> &Tree {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::alphabet;
-use super::budget::{OverBudget, SearchLimit};
 use super::dfa::{self, Dfa, Exits, StateId};
+use super::limit::{OverBudget, SearchLimit};
 use super::tree::Tree;
 
 /// One state of each pattern.

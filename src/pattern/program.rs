@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use super::charset::{self, CharSet};
 use super::tree::{Assertion, Node, NodeId, Repeat, Tree};
+use crate::budget;
+
+const VISITS_FOR_A_STEP: usize = 4;
 
 /// An index into a program's steps.
 pub(super) type StepId = u32;
@@ -86,6 +89,7 @@ impl Program {
     /// The leftmost match at or after `from`, with alternatives and repeats in order of preference.
     pub fn find(&self, sets: &[CharSet], text: &str, from: usize) -> Option<Range<usize>> {
         let (passed, ahead) = text.split_at_checked(from)?;
+        budget::spend(self.len() / 64).ok()?;
         let mut before = Side::of(passed.chars().next_back());
         let mut walker = Walker::new(self);
         let mut threads: Vec<(StepId, usize)> = Vec::new();
@@ -99,6 +103,7 @@ impl Program {
             } else if threads.is_empty() {
                 break;
             }
+            budget::spend(1 + std::mem::take(&mut walker.visits) / VISITS_FOR_A_STEP).ok()?;
             walker.forget();
             for (step, start) in threads.drain(..) {
                 walker.walk(self, step, |test| test.holds(before, after), |step| reached.push((step, start)));

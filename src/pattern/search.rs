@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::Pattern;
 use super::alphabet::Legibility;
-use super::budget::{OverBudget, SearchLimit};
+use super::limit::{OverBudget, SearchLimit};
 use super::product::{Place, Product};
 use super::tree::Tree;
 

@@ -183,6 +183,6 @@ proptest! {
     #[test]
     fn finds_the_same_match_with_either_engine(pattern in valid_pattern(), text in short_text()) {
         let tree = pattern.tree();
-        prop_assert_eq!(pattern.matcher().find(tree, &text, 0), Program::compile(tree).find(&tree.sets, &text, 0));
+        prop_assert_eq!(pattern.matcher().unwrap().find(tree, &text, 0), Program::compile(tree).find(&tree.sets, &text, 0));
     }
 }

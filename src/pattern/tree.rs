@@ -80,6 +80,23 @@ impl Piece {
 }
 
 impl Tree {
+    /// About how many steps it compiles to.
+    pub fn size(&self) -> usize {
+        let mut sizes: Vec<usize> = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            let parts = node
+                .children()
+                .iter()
+                .filter_map(|child| sizes.get(*child))
+                .fold(1, |sum: usize, size| sum.saturating_add(*size));
+            sizes.push(match node {
+                Node::Repeat(_, Repeat { min, max, .. }) => parts.saturating_mul(max.unwrap_or(*min).max(1) as usize),
+                _ => parts,
+            });
+        }
+        sizes.pop().unwrap_or_default()
+    }
+
     /// Matches these whole strings and no others.
     pub fn one_of(texts: &[&str]) -> Self {
         let mut tree = Self::default();

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Occasion, is_refused_anyway};
+use super::{Requester, is_refused_anyway};
 use crate::finding::Finding;
 use crate::pattern::Pattern;
 
@@ -32,19 +32,19 @@ impl Wildcard {
 }
 
 impl Exception {
-    pub fn covers(&self, finding: &Finding, occasion: &Occasion<'_>) -> bool {
+    pub fn covers(&self, finding: &Finding, requester: &Requester<'_>) -> bool {
         let crd = finding.crd_name();
-        let groups = occasion.user.iter().flat_map(|user| user.groups).map(String::as_str);
+        let groups = requester.user.iter().flat_map(|user| user.groups).map(String::as_str);
         // Letting through what the server refuses is never what a broad exception means.
         let covers_rule = match self.rules.is_empty() {
             true => !is_refused_anyway(finding),
             false => self.rules.iter().any(|rule| *rule == finding.rule.id || rule == finding.rule.family()),
         };
         covers_rule
-            && self.expires.is_none_or(|expires| occasion.now < expires)
+            && self.expires.is_none_or(|expires| requester.now < expires)
             && any_matches(&self.crds, crd)
             && any_matches(&self.versions, finding.version.as_deref())
-            && any_matches(&self.users, occasion.user.map(|user| user.name))
+            && any_matches(&self.users, requester.user.map(|user| user.name))
             && any_matches(&self.groups, groups)
             && (self.fields.is_empty()
                 || self

@@ -4,16 +4,17 @@ mod exception;
 mod expiry;
 mod overrides;
 mod read;
+mod severity;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::finding::{Finding, ObjectRef, Severity};
-use crate::rules::lint;
+use crate::rules::{lint, versions};
 use exception::Exception;
 pub use overrides::{Offer, Overridable};
 pub use read::InvalidPolicy;
@@ -26,6 +27,8 @@ pub struct Policy {
     /// A proven break is denied even where no stored object is harmed.
     pub denies_every_break: bool,
     pub wants_conventions: bool,
+    /// What was not checked is an error. A flag sets this, not the file.
+    pub is_strict: bool,
     /// By rule id or family; `None` turns it off.
     severities: HashMap<String, Option<Severity>>,
     exceptions: Vec<Exception>,
@@ -34,8 +37,8 @@ pub struct Policy {
     override_groups: Vec<String>,
 }
 
-/// When a change is made, and by whom.
-pub struct Occasion<'a> {
+/// Who makes a change, and when.
+pub struct Requester<'a> {
     pub now: Timestamp,
     /// The command line does not know who will apply the change.
     pub user: Option<User<'a>>,
@@ -66,18 +69,18 @@ pub enum Waiver {
 
 impl Policy {
     /// `crds` are the updates and deletions that the findings may be about.
-    pub fn decide(&self, findings: Vec<Finding>, crds: &[Overridable], occasion: &Occasion<'_>) -> Decision {
-        let mut decision = Decision {
-            findings: findings.into_iter().filter_map(|finding| self.graded(finding)).collect(),
-            ..Decision::default()
-        };
-        self.apply_exceptions(&mut decision, occasion);
-        self.apply_overrides(&mut decision, crds, occasion);
-        if self.warns_only && decision.findings.iter().any(Finding::is_error) {
-            decision.findings.iter_mut().for_each(|finding| finding.severity = finding.severity.max(Severity::Warning));
+    pub fn decide(&self, findings: Vec<Finding>, crds: &[Overridable], requester: &Requester<'_>) -> Decision {
+        let mut decision = Decision { findings, ..Decision::default() };
+        self.add_recovery_notices(&mut decision.findings);
+        self.apply_exceptions(&mut decision, requester);
+        self.apply_overrides(&mut decision, crds, requester);
+        if self.warns_only && decision.findings.iter().any(|finding| self.denies(finding)) {
             decision.offers.clear();
             decision.waivers.push(Waiver::WarnOnly);
         }
+        decision.findings.retain_mut(|finding| {
+            self.reported_severity(finding).map(|severity| finding.severity = severity).is_some()
+        });
         decision
     }
 
@@ -86,28 +89,27 @@ impl Policy {
         self.wants_conventions || lint::conventions().iter().any(|rule| self.severities.contains_key(&*rule.id))
     }
 
-    /// A rule's own setting comes before its family's.
-    fn graded(&self, finding: Finding) -> Option<Finding> {
-        let own = self.severities.get(&*finding.rule.id);
-        if own.is_none() && !self.wants_conventions && lint::conventions().contains(&&*finding.rule) {
-            return None;
-        }
-        match own.or_else(|| self.severities.get(finding.rule.family())) {
-            Some(severity) => Some(finding.severity((*severity)?)),
-            None => Some(finding),
-        }
+    /// Says once for each CRD why its breaks only warn.
+    fn add_recovery_notices(&self, findings: &mut Vec<Finding>) {
+        let mut told = HashSet::new();
+        let notices = findings.iter().filter_map(|finding| {
+            let recovery = self.deciding_recovery(finding).filter(|_| told.insert(&finding.object))?;
+            Some(versions::recovery::notice(recovery, finding))
+        });
+        let notices: Vec<Finding> = notices.collect();
+        findings.splice(..0, notices);
     }
 
-    fn apply_exceptions(&self, decision: &mut Decision, occasion: &Occasion<'_>) {
-        for finding in decision.findings.iter_mut().filter(|finding| finding.severity != Severity::Info) {
-            let Some(exception) = self.exceptions.iter().find(|exception| exception.covers(finding, occasion)) else {
-                continue;
-            };
+    fn apply_exceptions(&self, decision: &mut Decision, requester: &Requester<'_>) {
+        for finding in &mut decision.findings {
+            let is_shown = || self.severity(finding, finding.evidence).is_some_and(|shown| shown != Severity::Info);
+            let exception = self.exceptions.iter().find(|exception| exception.covers(finding, requester));
+            let Some(exception) = exception.filter(|_| is_shown()) else { continue };
             let waiver = Waiver::Exception { reason: exception.reason.clone() };
-            if finding.is_error() && !decision.waivers.contains(&waiver) {
+            if self.denies(finding) && !decision.waivers.contains(&waiver) {
                 decision.waivers.push(waiver);
             }
-            finding.severity = Severity::Info;
+            finding.evidence.is_excepted = true;
             finding.message += &format!(" (excepted by policy: {})", exception.reason);
         }
     }

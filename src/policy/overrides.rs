@@ -10,9 +10,9 @@ use ring::digest::{SHA256, digest};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Decision, Occasion, Policy, Waiver, expiry, is_refused_anyway};
+use super::{Decision, Policy, Requester, Waiver, expiry, is_refused_anyway};
 use crate::crd::Crd;
-use crate::finding::{Finding, ObjectRef, Severity};
+use crate::finding::{Finding, ObjectRef};
 use crate::format::names::dns_subdomain;
 use crate::json::text;
 use crate::path::Path;
@@ -134,15 +134,15 @@ fn without_empty(value: Value) -> Value {
 }
 
 impl Policy {
-    pub(super) fn apply_overrides(&self, decision: &mut Decision, crds: &[Overridable], occasion: &Occasion<'_>) {
+    pub(super) fn apply_overrides(&self, decision: &mut Decision, crds: &[Overridable], requester: &Requester<'_>) {
         // The command line cannot know who will apply the change, and leaves that to the webhook.
         let is_entitled = self.override_groups.is_empty()
-            || occasion.user.is_none_or(|user| user.groups.iter().any(|group| self.override_groups.contains(group)));
+            || requester.user.is_none_or(|user| user.groups.iter().any(|group| self.override_groups.contains(group)));
         if self.forbids_overrides || !is_entitled {
             return;
         }
         let mut errors: HashMap<Option<ObjectRef>, Vec<&mut Finding>> = HashMap::new();
-        for finding in decision.findings.iter_mut().filter(|finding| finding.is_error()) {
+        for finding in decision.findings.iter_mut().filter(|finding| self.denies(finding)) {
             errors.entry(finding.object.clone()).or_default().push(finding);
         }
         // The name goes into a shell command, so it has to be a real one.
@@ -153,14 +153,14 @@ impl Policy {
                 continue;
             };
             let key = crd.key(&errors);
-            let is_live = |value: &str| expiry::parse(value).is_some_and(|expires| occasion.now < expires);
+            let is_live = |value: &str| expiry::parse(value).is_some_and(|expires| requester.now < expires);
             let Some((_, expires)) = crd.grants.iter().find(|(granted, value)| *granted == key && is_live(value))
             else {
-                decision.offers.push(crd.offer(key, occasion.now));
+                decision.offers.push(crd.offer(key, requester.now));
                 continue;
             };
             for error in errors {
-                error.severity = Severity::Warning;
+                error.evidence.is_overridden = true;
                 error.message = format!("{} (overridden by {key})", error.message);
             }
             let object = ObjectRef::crd(&crd.name);

@@ -95,6 +95,7 @@ fn policy(document: &Document) -> Result<Policy, Mistake> {
         warns_only: is("mode", ["enforce", "warn"])?,
         denies_every_break: is("deny", ["harmful", "breaking"])?,
         wants_conventions: root.value["conventions"] == true,
+        is_strict: false,
         severities: severities.collect::<Result<_, _>>()?,
         exceptions: root
             .get("exceptions")

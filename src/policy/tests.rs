@@ -5,6 +5,7 @@ use crate::budget::Budget;
 use crate::engine::Change;
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
+use crate::rules::stored::Dump;
 use crate::test_crd::TestCrd;
 
 const SCHEMA: &str = include_str!("../../docs/policy.schema.json");
@@ -22,7 +23,7 @@ struct Case {
     name: Value,
     on_old: Value,
     on_new: Value,
-    objects: Option<Vec<Document>>,
+    objects: Option<Manifests>,
 }
 
 fn case(policy: &'static str) -> Case {
@@ -35,18 +36,19 @@ impl Case {
         let policy = Policy::read("policy.yaml", format!("{{version: 1, {}}}", self.policy).as_bytes()).unwrap();
         let installed = [Document::new(crd(self.version, json!({"name": {"type": "string"}}), self.on_old.clone()))];
         let submitted = Manifests::from_value(crd(self.version, json!({"name": self.name}), self.on_new.clone()));
-        let mut judgement = Change {
+        let mut evaluation = Change {
             submitted: &submitted,
             installed: &installed,
             target: KubeVersion::CHECKED,
+            applier: Default::default(),
             budget: &Budget::default(),
         }
-        .judge(None, &policy);
+        .evaluate(None, &policy);
         if let Some(objects) = &self.objects {
-            judgement.scans.iter_mut().for_each(|scan| scan.read_dump(objects));
+            evaluation.scans.iter_mut().for_each(|scan| Dump::of(objects).feed(scan));
         }
         let user = Some(User { name: "system:serviceaccount:ci:deployer", groups: &["team".to_owned()] });
-        judgement.decide(&policy, &Occasion { now: "2030-01-01T12:00:00Z".parse().unwrap(), user })
+        evaluation.decide(&policy, &Requester { now: "2030-01-01T12:00:00Z".parse().unwrap(), user })
     }
 
     fn severities(&self) -> Vec<Severity> {
@@ -54,10 +56,10 @@ impl Case {
     }
 }
 
-fn widget(name: &str) -> Vec<Document> {
-    vec![Document::new(
+fn widget(name: &str) -> Manifests {
+    Manifests::from_value(
         json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}, "spec": {"name": name}}),
-    )]
+    )
 }
 
 fn mistake(text: &str) -> String {

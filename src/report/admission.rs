@@ -203,7 +203,10 @@ mod tests {
     fn respond(findings: impl IntoIterator<Item = Finding>) -> Response {
         Response::new(
             "uid".to_owned(),
-            &Decision { findings: findings.into_iter().collect(), ..Decision::default() }.into(),
+            &Verdict::new(
+                Decision { findings: findings.into_iter().collect(), ..Decision::default() },
+                Default::default(),
+            ),
         )
     }
 
@@ -258,7 +261,7 @@ mod tests {
         };
         let findings = (0..50).map(|_| finding(&long, &long).help(&long)).collect();
         let decision = Decision { findings, offers: (0..9).map(offer).collect(), waivers: Vec::new() };
-        let message = Response::new(String::new(), &decision.into()).status.unwrap().message;
+        let message = Response::new(String::new(), &Verdict::new(decision, Default::default())).status.unwrap().message;
         assert!(message.len() < 4096 && message.contains("error["), "{message}");
         assert!(message.contains(&format!("\n  {command}\nand 8 more commands")), "{message}");
     }

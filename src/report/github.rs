@@ -9,12 +9,7 @@ pub fn render(verdict: &Verdict, summary: &Summary) -> String {
     let items = verdict.items();
     let offer =
         |offer: &Offer| format!("::notice title=To let this change through anyway::{}\n", escaped(&offer.command));
-    items
-        .iter()
-        .map(command)
-        .chain(verdict.offers.iter().map(offer))
-        .chain([summary.line(verdict.allowed, &items)])
-        .collect()
+    items.iter().map(command).chain(verdict.offers.iter().map(offer)).chain([summary.line(verdict, &items)]).collect()
 }
 
 fn command(item: &Item<'_>) -> String {

@@ -10,7 +10,7 @@ const LONGEST_LINE: usize = 1000;
 
 pub fn render(verdict: &Verdict, summary: &Summary) -> String {
     let items = verdict.items();
-    let mut page = format!("### crdgate {}", summary.line(verdict.allowed, &items));
+    let mut page = format!("### crdgate {}", summary.line(verdict, &items));
     let offer = |offer: &Offer| format!("\nTo let this change through anyway: {}\n", code(&line(&offer.command)));
     for (shown, block) in items.iter().map(entry).chain(verdict.offers.iter().map(offer)).enumerate() {
         if page.len() + block.len() > MOST_BYTES {

@@ -11,6 +11,7 @@ pub mod text;
 
 use serde::Serialize;
 
+use crate::coverage::Coverage;
 use crate::finding::Finding;
 use crate::policy::{Decision, Offer, Waiver};
 use item::Item;
@@ -28,15 +29,14 @@ pub struct Verdict {
     pub offers: Vec<Offer>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waivers: Vec<Waiver>,
-}
-
-impl From<Decision> for Verdict {
-    fn from(Decision { findings, offers, waivers }: Decision) -> Self {
-        Self { allowed: !findings.iter().any(Finding::is_error), findings, offers, waivers }
-    }
+    pub coverage: Coverage,
 }
 
 impl Verdict {
+    pub fn new(Decision { findings, offers, waivers }: Decision, coverage: Coverage) -> Self {
+        Self { allowed: !findings.iter().any(Finding::is_error), findings, offers, waivers, coverage }
+    }
+
     /// The findings as a person reads them: worst first, and once where versions share one.
     fn items(&self) -> Vec<Item<'_>> {
         let mut items = item::group(&self.findings);

@@ -1,35 +1,35 @@
 //! The one line that sums a verdict up.
 
-use super::Item;
+use super::{Item, Verdict};
 use crate::finding::Severity;
 use crate::kube_version::KubeVersion;
-use crate::words::{counted, listed};
+use crate::words::{counted, listed, printable};
 
-/// What was judged.
+/// What the objects were judged for.
 pub struct Summary {
-    pub objects: usize,
-    pub skipped_files: usize,
     pub target: KubeVersion,
+    /// The name of the cluster, if one was asked.
+    pub cluster: Option<String>,
 }
 
 impl Summary {
-    pub(super) fn line(&self, allowed: bool, items: &[Item<'_>]) -> String {
+    pub(super) fn line(&self, Verdict { allowed, coverage, .. }: &Verdict, items: &[Item<'_>]) -> String {
         let count = |(severity, noun): (Severity, &str)| {
             let count = items.iter().filter(|item| item.finding.severity == severity).count();
             (count > 0).then(|| counted(count, noun))
         };
         let nouns = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Info, "note")];
         let counts: Vec<String> = nouns.into_iter().filter_map(count).collect();
-        let skipped = match self.skipped_files {
-            0 => String::new(),
-            files => format!("; skipped {} with no manifest", counted(files, "file")),
-        };
+        let cluster = self.cluster.as_ref().map(|name| format!(" in the cluster {}", printable(name)));
+        let skipped = coverage.describe_skipped().map(|skipped| format!("; {skipped}"));
         format!(
-            "{}: {} in {}, for Kubernetes {}{skipped}\n",
-            super::decision(allowed),
+            "{}: {} in {}, for Kubernetes {}{}{}\n",
+            super::decision(*allowed),
             if counts.is_empty() { "no findings".to_owned() } else { listed(counts, "and") },
-            counted(self.objects, "object"),
+            counted(coverage.objects, "object"),
             self.target,
+            cluster.unwrap_or_default(),
+            skipped.unwrap_or_default(),
         )
     }
 }

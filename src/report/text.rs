@@ -21,7 +21,7 @@ pub fn render(verdict: &Verdict, summary: &Summary) -> String {
         text.extend(verdict.offers.iter().map(|offer| format!("  {}\n", offer.command)));
         text.push('\n');
     }
-    text.push_str(&summary.line(verdict.allowed, &items));
+    text.push_str(&summary.line(verdict, &items));
     text
 }
 
@@ -36,7 +36,10 @@ fn render_item(item: &Item<'_>) -> String {
     let mut group = Group::with_title(level.primary_title(clean(&item.message())).id(&*finding.rule.id));
     let label = item.scope().or_else(|| finding.object.as_ref().map(|object| format!("in {object}")));
     let mut correction = None;
-    if let Some(location) = &finding.location {
+    if let Some(location) = finding.location.as_ref().filter(|location| location.may_show_a_secret()) {
+        let origin = Origin::path(clean(&location.source.name)).line(location.line()).char_column(location.column());
+        group = group.element(origin).elements(label.map(|label| Level::NOTE.no_name().message(clean(&label))));
+    } else if let Some(location) = &finding.location {
         let (line, span) = excerpt(location);
         let file = clean(&location.source.name);
         // The renderer counts the column in the excerpt, which may have been cut or escaped.

@@ -4,7 +4,6 @@ pub mod bundle;
 pub mod definition;
 pub mod input;
 pub mod lint;
-pub mod live;
 pub mod names;
 pub mod object;
 pub mod stored;
@@ -14,13 +13,13 @@ pub mod versions;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::budget::Budget;
 use crate::catalog::Catalog;
 use crate::crd::{Crd, Version};
 use crate::finding::Rule;
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
 use crate::schema::Schema;
+use crate::write::apply::Applier;
 
 /// The order in which they are listed.
 const FAMILIES: [&str; 9] =
@@ -28,15 +27,8 @@ const FAMILIES: [&str; 9] =
 
 /// Every rule, by family and then by name.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    let lists = [
-        &[input::RULES, stored::RULES],
-        object::RULES,
-        bundle::RULES,
-        names::RULES,
-        upgrade::RULES,
-        versions::RULES,
-        live::RULES,
-    ];
+    let lists =
+        [&[input::RULES], object::RULES, bundle::RULES, names::RULES, upgrade::RULES, versions::RULES, stored::RULES];
     let mut rules: Vec<&Rule> =
         lists.concat().concat().into_iter().chain(definition::rules()).chain(lint::rules()).collect();
     rules.sort_by_cached_key(|rule| (FAMILIES.iter().position(|family| *family == rule.family()), rule.id.clone()));
@@ -65,17 +57,12 @@ pub struct Context<'a> {
     /// What is served now.
     pub catalog: Catalog,
     pub target: KubeVersion,
-    pub budget: &'a Budget,
+    pub applier: Applier,
     installed_by_name: HashMap<&'a str, usize>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(
-        submitted: &'a Manifests,
-        installed_documents: &'a [Document],
-        target: KubeVersion,
-        budget: &'a Budget,
-    ) -> Self {
+    pub fn new(submitted: &'a Manifests, installed_documents: &'a [Document], target: KubeVersion) -> Self {
         let installed = Crd::all(installed_documents);
         let context = Self {
             submitted,
@@ -85,7 +72,7 @@ impl<'a> Context<'a> {
             installed,
             installed_documents,
             target,
-            budget,
+            applier: Applier::default(),
         };
         for (old, new) in context.crds.iter().filter_map(|new| Some((context.previous(new)?, new))) {
             for version in &new.versions {

@@ -14,11 +14,15 @@ use serde_json::{Map, Value, json};
 
 use super::{Additional, Purpose, Reason, Schema, Size, Violation};
 use crate::bounded::Bounded;
+use crate::budget;
 use crate::path::{Path, Step, Trail};
 use crate::words::{counted, listed};
 
 /// Stands in a translated branch for its `scalar` keywords; the value indexes the branches.
 const SCALAR_KEYWORDS: &str = "kubernetes";
+
+/// About what `jsonschema` takes for a node or a branch.
+const BYTES_FOR_A_VALIDATOR: usize = 2048;
 
 /// A node's validator for each purpose.
 #[derive(Clone, Debug, Default)]
@@ -31,6 +35,9 @@ impl Schema {
     pub fn check_combined(&self, value: &Value, purpose: Purpose, trail: Trail<'_>, found: &mut Bounded<Violation>) {
         let unbounded = [self.length, self.item_count, self.property_count] == [Size::default(); 3];
         if value.is_null() || (unbounded && self.required.is_empty() && self.branches().next().is_none()) {
+            return;
+        }
+        if budget::spend(1 + self.required.len() / 2).is_err() {
             return;
         }
         let cell = match purpose {
@@ -50,6 +57,7 @@ impl Schema {
 fn compile(schema: &Schema, purpose: Purpose) -> Option<Arc<Validator>> {
     let mut branches = Vec::new();
     let draft = Value::Object(translate(schema, purpose, &mut branches));
+    budget::allocate(BYTES_FOR_A_VALIDATOR * (1 + branches.len())).ok()?;
     let options = jsonschema::draft7::options().with_keyword(SCALAR_KEYWORDS, move |_, index: &Value, _| {
         let branch = index.as_u64().and_then(|index| branches.get(usize::try_from(index).ok()?));
         let branch = branch.ok_or_else(|| ValidationError::schema("no such branch"))?;
@@ -112,7 +120,7 @@ impl<'i> Keyword<'i> for ScalarKeywords {
     }
 
     fn is_valid(&self, value: &'i Value) -> bool {
-        self.branch.scalar_violation(value, self.purpose).is_none()
+        budget::spend(1).is_ok() && self.branch.scalar_violation(value, self.purpose).is_none()
     }
 }
 

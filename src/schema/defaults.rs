@@ -3,48 +3,44 @@
 use serde_json::Value;
 
 use super::Schema;
-use crate::json::weight;
+use crate::budget;
+use crate::json::size::bytes_in_memory;
 
-/// Defaults of lists whose items have defaults multiply. No object that etcd can hold has more than this.
-const MOST_DEFAULTED_VALUES: usize = 2_000_000;
+/// The first field of an object takes room for several.
+const BYTES_FOR_A_FIELD: usize = 128;
 
 impl Schema {
     pub fn apply_defaults(&self, value: &mut Value) {
-        self.fill(value, &mut { MOST_DEFAULTED_VALUES });
-    }
-
-    fn fill(&self, value: &mut Value, allowance: &mut usize) {
         if value.is_null()
             && !self.is_nullable
-            && let Some(default) = self.paid_default(allowance)
+            && let Some(default) = self.paid_default()
         {
             *value = default;
         }
         match value {
-            Value::Object(fields) => {
+            Value::Object(fields) if budget::spend(1 + self.properties.len() / 4).is_ok() => {
                 for (name, property) in self.properties.iter().filter(|(_, property)| property.default.is_some()) {
-                    if !fields.contains_key(name) {
-                        fields.extend(property.paid_default(allowance).map(|default| (name.clone(), default)));
+                    if !fields.contains_key(name) && budget::allocate(BYTES_FOR_A_FIELD + name.len()).is_ok() {
+                        fields.extend(property.paid_default().map(|default| (name.clone(), default)));
                     }
                 }
                 fields.retain(|key, field| {
                     let Some(child) = self.child(key) else { return true };
-                    child.fill(field, allowance);
+                    child.apply_defaults(field);
                     child.is_nullable || !field.is_null()
                 });
             }
             Value::Array(items) => {
                 if let Some(schema) = &self.items {
-                    items.iter_mut().for_each(|item| schema.fill(item, allowance));
+                    items.iter_mut().for_each(|item| schema.apply_defaults(item));
                 }
             }
             _ => {}
         }
     }
 
-    fn paid_default(&self, allowance: &mut usize) -> Option<Value> {
-        let default = self.default.as_ref().filter(|_| *allowance > 0)?;
-        *allowance = allowance.saturating_sub(weight(default));
-        Some(default.clone())
+    /// Defaults of lists whose items have defaults multiply.
+    fn paid_default(&self) -> Option<Value> {
+        self.default.as_ref().filter(|default| budget::allocate(bytes_in_memory(default)).is_ok()).cloned()
     }
 }

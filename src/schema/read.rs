@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::extension::{EMBEDDED, INT_OR_STRING, KEEP_UNKNOWN, LIST_KEYS, LIST_TYPE, MAP_TYPE, VALIDATIONS};
 use super::{Additional, ListType, Schema, Size, Type, cel};
+use crate::budget;
 use crate::format::Format;
 use crate::json::{entries, items, strings, text};
 use crate::kube_version::KubeVersion;
@@ -101,7 +102,7 @@ impl<'a> Reader<'a> {
             "minProperties" | "maxProperties" => {
                 schema.property_count = size(&written["minProperties"], &written["maxProperties"]);
             }
-            "pattern" if !text.is_empty() => {
+            "pattern" if !text.is_empty() && !budget::is_exhausted() => {
                 let parse = || match twin {
                     Some((written, twin)) if written[keyword] == *value => twin.pattern.clone(),
                     _ => Pattern::parse(text).ok(),

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::number::{counts_as_integer, truncated};
 use super::{Purpose, Reason, Schema, Type};
+use crate::budget;
 use crate::words::{listed, shortened, shown};
 
 const LONGEST_PATTERN_SHOWN: usize = 120;
@@ -19,6 +20,8 @@ impl Schema {
             };
             return Some((Reason::Type, detail));
         }
+        // A walk ends at its next value if this is too much.
+        let _ = budget::spend(self.r#enum.len() / 8 + value.as_str().map_or(0, str::len) / 64);
         if !self.r#enum.is_empty() && !self.r#enum.iter().any(|choice| is_choice(value, choice)) {
             let choices = self.r#enum.iter().filter(|choice| !choice.is_null()).map(shown);
             let note = if value.is_null() { ", as null never matches an enum" } else { "" };

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{RunRules, Write, Written};
-use crate::budget::Budget;
 use crate::crd::{Crd, Version};
 use crate::format::names::{dns_label, dns_subdomain};
 use crate::json::{text, texts};
@@ -26,6 +25,8 @@ pub struct CustomResource {
     /// Null without the scale subresource.
     scale: Value,
     ratchets: bool,
+    /// Whether a failed rule is worded by its `messageExpression`.
+    pub may_quote_values: bool,
 }
 
 impl CustomResource {
@@ -37,6 +38,7 @@ impl CustomResource {
             has_status: version.subresource("status").is_some(),
             scale: version.subresource("scale").map(|scale| scale.value.clone()).unwrap_or_default(),
             ratchets: target >= KubeVersion::RATCHETING,
+            may_quote_values: true,
         }
     }
 
@@ -47,7 +49,7 @@ impl CustomResource {
     }
 
     /// A create of the user's own object, or an update of the main resource where there is an `old` one.
-    pub fn write(&self, mut object: Value, old: Option<&Value>, budget: &Budget) -> Written {
+    pub fn write(&self, mut object: Value, old: Option<&Value>) -> Written {
         let pruned = self.schema.normalize(&mut object);
         let old = old.map(|old| self.read(old.clone()));
         if let Some(fields) = object.as_object_mut().filter(|_| self.has_status) {
@@ -56,7 +58,8 @@ impl CustomResource {
                 .extend(old.as_ref().and_then(|old| old.get("status")).map(|status| ("status".into(), status.clone())));
         }
         generate_name(&mut object);
-        let mut written = self.update_of(old.as_ref(), budget).quoting_values().validate(&object);
+        let mut written =
+            Write { may_quote_values: self.may_quote_values, ..self.update_of(old.as_ref()) }.validate(&object);
         written
             .violations
             .extend(self.metadata_violations(&object["metadata"], old.as_ref().map(|old| &old["metadata"])));
@@ -65,14 +68,14 @@ impl CustomResource {
     }
 
     /// An update that changes nothing in an object that was `read`. No violation hides another, or quotes a value.
-    pub fn rewrite(&self, object: &Value, budget: &Budget) -> Written {
-        let mut written = self.update_of(Some(object), budget).running(RunRules::Always).validate(object);
+    pub fn rewrite(&self, object: &Value) -> Written {
+        let mut written = self.update_of(Some(object)).running(RunRules::Always).validate(object);
         written.violations.extend(self.scale_violations(object));
         written
     }
 
-    fn update_of<'a>(&'a self, old: Option<&'a Value>, budget: &'a Budget) -> Write<'a> {
-        Write { ratchets: self.ratchets, ..Write::new(&self.schema, budget).replacing(old) }
+    fn update_of<'a>(&'a self, old: Option<&'a Value>) -> Write<'a> {
+        Write { ratchets: self.ratchets, ..Write::new(&self.schema).replacing(old) }
     }
 
     fn metadata_violations(&self, written: &Value, old: Option<&Value>) -> Vec<Violation> {

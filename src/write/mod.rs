@@ -2,6 +2,7 @@
 //!
 //! [`Write`] takes any value under any schema. [`CustomResource`] adds what holds for a whole custom object.
 
+pub mod apply;
 mod correlation;
 mod custom_resource;
 mod rules;
@@ -11,7 +12,6 @@ mod walk;
 
 use serde_json::Value;
 
-use crate::budget::Budget;
 use crate::path::Path;
 use crate::schema::{Purpose, Schema, Violation};
 pub use custom_resource::CustomResource;
@@ -20,7 +20,6 @@ pub use custom_resource::CustomResource;
 #[derive(Clone, Copy)]
 pub struct Write<'a> {
     schema: &'a Schema,
-    budget: &'a Budget,
     old: Option<&'a Value>,
     ratchets: bool,
     purpose: Purpose,
@@ -50,10 +49,9 @@ pub struct Written {
 }
 
 impl<'a> Write<'a> {
-    pub fn new(schema: &'a Schema, budget: &'a Budget) -> Self {
+    pub fn new(schema: &'a Schema) -> Self {
         Self {
             schema,
-            budget,
             old: None,
             ratchets: false,
             purpose: Purpose::Object,

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Write;
 use super::walk::Node;
+use crate::budget;
 use crate::cel::RuntimeError;
 use crate::schema::cel::{CompiledRule, Validation, field_path, types};
 use crate::schema::{Reason, Violation};
@@ -46,7 +47,7 @@ impl<'a> RuleRunner<'a> {
     fn run_one(&mut self, written: &Validation, compiled: &CompiledRule, node: Node<'_>) -> Option<FailedRule> {
         let (cost_left, old) = (self.cost_left?, node.old.filter(|old| !old.is_null()));
         let program = compiled.rule.program.as_ref().filter(|_| compiled.applies(written, old))?;
-        self.write.budget.spend(1).ok()?;
+        budget::spend(1).ok()?;
         let run = program.test(node.value, old);
         self.cost_left = cost_left.checked_sub(run.cost);
         let detail = match run.result {

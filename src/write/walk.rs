@@ -8,6 +8,7 @@ use super::correlation::{OldItems, is_unchanged};
 use super::rules::RuleRunner;
 use super::{RunRules, Write, Written};
 use crate::bounded::Bounded;
+use crate::budget;
 use crate::json::weight;
 use crate::path::Trail;
 use crate::schema::cel::types::{self, IMPLIED_METADATA};
@@ -89,7 +90,7 @@ impl<'a> Walk<'a> {
     }
 
     fn visit(&mut self, mut node: Node<'_>, above: Option<&Paired<'_>>) {
-        if self.violations.is_full() || self.write.budget.spend(1).is_err() {
+        if self.violations.is_full() || budget::spend(1).is_err() {
             return;
         }
         let Node { schema, value, .. } = node;
@@ -180,8 +181,7 @@ impl<'a> Walk<'a> {
     /// The server sets metadata that no schema declares, so to it the root has always changed.
     fn ratchets(&self, paired: Option<&Paired<'_>>) -> bool {
         let compare = |paired: &Paired<'_>| {
-            self.write.budget.spend(weight(paired.value)).is_ok()
-                && is_unchanged(paired.schema, paired.value, paired.old)
+            budget::spend(weight(paired.value)).is_ok() && is_unchanged(paired.schema, paired.value, paired.old)
         };
         let paired = paired.filter(|paired| self.write.ratchets && !paired.schema.is_root);
         paired.is_some_and(|paired| *paired.is_unchanged.get_or_init(|| compare(paired)))

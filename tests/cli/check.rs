@@ -76,7 +76,8 @@ fn prints_the_documented_json_keys() {
         "affected": {"count": 1, "of": 1, "names": ["b/a"]},
     });
     assert_eq!(json!(finding), rest);
-    assert_eq!(project.crdgate(&["check", "old.yaml", "-o", "json"]).json(), json!({"allowed": true, "findings": []}));
+    let clean = json!({"allowed": true, "findings": [], "coverage": {"objects": 1, "checked": 1, "skipped": []}});
+    assert_eq!(project.crdgate(&["check", "old.yaml", "-o", "json"]).json(), clean);
 }
 
 #[test]

@@ -22,6 +22,7 @@ const NEED_A_CLUSTER: &[&str] = &[
     "bundle/release-not-judged",
     "names/not-checked",
     "names/not-established",
+    "object/not-checked",
     "upgrade/rollback",
     "versions/conversion-down",
     "versions/conversion-repair",
@@ -72,8 +73,8 @@ fn every_rule_has_a_fixture_and_every_fixture_a_rule() {
     let ids = listing.lines().filter_map(|line| line.split_whitespace().next());
     let rules: BTreeSet<&str> = ids.filter(|id| id.contains('/') && is_chosen(id)).collect();
     let fixtures = fixtures();
-    let excused = NEED_A_CLUSTER.iter().copied().filter(|id| is_chosen(id));
-    let covered: BTreeSet<&str> = fixtures.iter().map(|fixture| fixture.id.as_str()).chain(excused).collect();
+    let exempt = NEED_A_CLUSTER.iter().copied().filter(|id| is_chosen(id));
+    let covered: BTreeSet<&str> = fixtures.iter().map(|fixture| fixture.id.as_str()).chain(exempt).collect();
     let untested = rules.difference(&covered).map(|id| format!("{id} has no fixture"));
     assert_none(untested.chain(covered.difference(&rules).map(|id| format!("{id} is not a rule"))));
 }

@@ -132,11 +132,11 @@ fn judges_a_schema_as_deep_as_a_review_can_hold() {
 }
 
 #[test]
-fn denies_a_deeper_schema_in_words_but_lets_it_be_labelled_and_deleted() {
+fn denies_a_deeper_schema_in_words_but_leaves_a_way_to_label_and_delete_it() {
     let (server, crd) = (Server::start(&[]), deep(150, "string"));
     let denial = server.answer("/validate", &crds::update(crd.clone(), deep(150, "integer")));
     assert_mentions(denial["status"]["message"].as_str().unwrap(), &["input/past-limit", "127 levels"]);
-    for review in [crds::update(crd.clone(), crd.clone()), crds::review("DELETE", Value::Null, crd)] {
-        assert_eq!(server.answer("/validate", &review)["allowed"], true);
-    }
+    assert_eq!(server.answer("/validate", &crds::update(crd.clone(), crd.clone()))["allowed"], true);
+    let denial = server.answer("/validate", &crds::review("DELETE", Value::Null, crd));
+    assert_mentions(denial["status"]["message"].as_str().unwrap(), &["stored/not-counted", "kubectl annotate"]);
 }

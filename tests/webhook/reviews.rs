@@ -70,10 +70,13 @@ fn accepts_an_update_that_leaves_the_spec_alone() {
 }
 
 #[test]
-fn accepts_a_deletion_with_no_cluster_and_says_that_nothing_was_counted() {
+fn rejects_a_deletion_with_no_cluster_and_shows_the_way_forward() {
     let response = Server::start(&[]).answer("/validate", &review("DELETE", Value::Null, invalid_widgets()));
-    assert_eq!(response["allowed"], true);
-    assert_mentions(response["warnings"][0].as_str().unwrap(), &["[stored/not-counted]", "--cluster"]);
+    assert_eq!(response["allowed"], false);
+    assert_mentions(
+        response["status"]["message"].as_str().unwrap(),
+        &["[stored/not-counted]", "--cluster", "kubectl annotate"],
+    );
 }
 
 #[test]

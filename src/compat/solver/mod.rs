@@ -4,7 +4,6 @@
 //! least value that meets them. Only a choice that this value fails is then branched on, so the
 //! many unions and rules that have nothing to do with a question cost almost nothing.
 
-mod allowance;
 mod edits;
 mod lists;
 mod numbers;
@@ -18,13 +17,16 @@ use serde_json::Value;
 
 use super::claim::{Claim, Fact, Tests};
 use super::kind::{Kind, kinds};
+use crate::budget;
 use crate::format::{Solved, StringQuery};
 use crate::json::weight;
 use crate::pattern::SearchLimit;
 use crate::schema::Schema;
-pub use allowance::Allowance;
 use problem::Problem;
 
+/// So that one hard question leaves most of the budget to the others.
+const STEPS_FOR_ONE_QUESTION: usize = 1_500_000;
+const BUDGET_FOR_A_STEP: usize = 2;
 /// So many steps of a search among strings take as long as one here.
 const STRING_STEPS_EACH: usize = 8;
 /// Answers are remembered from one question to the next until they weigh this much.
@@ -33,7 +35,7 @@ const DEEPEST_SEARCH: usize = 200;
 /// In characters or items. A larger witness could not be stored.
 const LARGEST_VALUE: u64 = 1 << 20;
 
-const OUT_OF_STEPS: Miss = Miss::Unsure("the search for an object that it harms reached its limit");
+pub const OUT_OF_STEPS: Miss = Miss::Unsure("the search for an object that it harms reached its limit");
 const TOO_LARGE: Miss = Miss::Unsure("an object that shows it would be too large to store");
 
 pub type Solution = Result<Value, Miss>;
@@ -49,7 +51,6 @@ pub enum Miss {
 pub struct Solver<'a> {
     tests: Tests,
     steps: usize,
-    allowance: Allowance,
     depth: usize,
     known: HashMap<(*const Schema, Vec<Claim<'a>>, Tests), Solution>,
     known_weight: usize,
@@ -57,15 +58,14 @@ pub struct Solver<'a> {
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(allowance: Allowance) -> Self {
+    pub fn new() -> Self {
         let (known, validity) = Default::default();
-        Self { tests: Tests::Skip, steps: 0, allowance, known_weight: 0, depth: 0, known, validity }
+        Self { tests: Tests::Skip, steps: 0, known_weight: 0, depth: 0, known, validity }
     }
 
     /// A value that `home` accepts and keeps whole, and for which `claims` hold.
     pub fn answer(&mut self, home: &'a Schema, mut claims: Vec<Claim<'a>>) -> Solution {
-        let granted = self.allowance.for_next_question();
-        self.steps = granted;
+        self.steps = STEPS_FOR_ONE_QUESTION;
         self.spend(1)?;
         if self.known_weight > HEAVIEST_MEMORY {
             (self.known, self.known_weight) = Default::default();
@@ -78,21 +78,7 @@ impl<'a> Solver<'a> {
             self.tests = Tests::Run;
             outcome = self.solve(home, claims);
         }
-        self.allowance.deduct(granted - self.steps);
         outcome
-    }
-
-    /// Likewise for a schema that is made up for one question, on the same budget.
-    pub fn answer_apart<'b>(&mut self, home: &'b Schema, claims: Vec<Claim<'b>>) -> Solution {
-        let mut apart = Solver::new(self.allowance);
-        let outcome = apart.answer(home, claims);
-        self.allowance = apart.allowance;
-        outcome
-    }
-
-    /// Counts work that was done outside a search.
-    pub fn charge(&mut self, steps: usize) {
-        self.allowance.deduct(steps);
     }
 
     fn validity_of(&mut self, schema: &'a Schema) -> Claim<'a> {
@@ -101,7 +87,11 @@ impl<'a> Solver<'a> {
 
     fn spend(&mut self, steps: usize) -> Result<(), Miss> {
         self.steps = self.steps.saturating_sub(steps);
-        if self.steps == 0 { Err(OUT_OF_STEPS) } else { Ok(()) }
+        if budget::spend(steps.saturating_mul(BUDGET_FOR_A_STEP)).is_err() || self.steps == 0 {
+            Err(OUT_OF_STEPS)
+        } else {
+            Ok(())
+        }
     }
 
     fn solve(&mut self, home: &'a Schema, claims: Vec<Claim<'a>>) -> Solution {
@@ -187,10 +177,10 @@ impl<'a> Solver<'a> {
         (query.min_chars, query.max_chars) = problem.size_range()?;
         let automata = query.matching.len() + query.not_matching.len() + query.formats.len() + query.not_formats.len();
         self.spend(200 * automata + query.except.len() + query.min_chars as usize / 8)?;
-        let mut budget = SearchLimit::at_most(self.steps * STRING_STEPS_EACH);
-        let granted = budget.left();
-        let solved = query.solve_within(&mut budget);
-        self.spend((granted - budget.left()) / STRING_STEPS_EACH)?;
+        let mut limit = SearchLimit::at_most(self.steps * STRING_STEPS_EACH);
+        let granted = limit.left();
+        let solved = query.solve_within(&mut limit);
+        self.spend((granted - limit.left()) / STRING_STEPS_EACH)?;
         match solved {
             Solved::Found(text) => Ok(text.into()),
             Solved::Impossible => Err(Miss::Impossible),

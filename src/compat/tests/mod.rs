@@ -15,8 +15,8 @@ fn root(value: &Value) -> Arc<Schema> {
 
 /// The field and verdict of each difference that is not safe.
 fn unsafe_changes(old: &Arc<Schema>, new: &Arc<Schema>) -> Vec<(String, Compatibility)> {
-    let (comparison, budget) = (Comparison::new(old, new), Budget::default());
-    let verdicts = comparison.verdicts("example.com/v1", "Widget", Allowance::for_one_of(1), &budget).into_iter();
+    let comparison = Comparison::new(old, new);
+    let verdicts = comparison.verdicts("example.com/v1", "Widget").into_iter();
     verdicts
         .filter(|(_, verdict)| !matches!(verdict, Compatibility::Safe))
         .map(|(difference, verdict)| (difference.field().to_string(), verdict))

@@ -4,6 +4,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::compat::harm::Harm;
 use crate::write::Write;
 
 /// Calls `check` on schemas that a CRD could hold: an old one, and a changed one.
@@ -29,7 +30,7 @@ fn is_installable(written: &Value) -> bool {
             || (0..schema.rules.written().len())
                 .all(|index| crate::schema::cel::passes(schema, index, &json!(0), None).is_some());
         is_valid &= schema.default.iter().all(|default| {
-            Write::new(schema, &Budget::default()).validate(default).violations.is_empty()
+            Write::new(schema).validate(default).violations.is_empty()
                 && (schema.is_root || schema.prune(&mut default.clone()).is_empty())
         });
     });
@@ -38,8 +39,7 @@ fn is_installable(written: &Value) -> bool {
 
 /// `None` if the old schema does not take the object as it is; else whether the new one harms it.
 fn is_harmed(object: &Value, old: &Schema, new: &Schema) -> Option<bool> {
-    let budget = Budget::default();
-    let (old, new) = (Write::new(old, &budget), Write::new(new, &budget));
+    let (old, new) = (Write::new(old), Write::new(new));
     let admitted = Some(old.run(object.clone()))
         .filter(|admitted| admitted.pruned.is_empty() && admitted.violations.is_empty())?;
     Some(!Harm::of(&admitted.stored, new).is_none() || !new.run(object.clone()).violations.is_empty())

@@ -10,13 +10,19 @@ use crate::finding::{Finding, Rule, Severity};
 use crate::suggest;
 use crate::words::{listed, shortened};
 
-pub static RULES: &[&Rule] = &[&NO_CRD, &NOT_SERVED, &OBJECT_WITH_ITS_CRD];
+pub static RULES: &[&Rule] = &[&NO_CRD, &MISSPELT_KIND, &NOT_SERVED, &OBJECT_WITH_ITS_CRD];
 
 static NO_CRD: Rule = Rule::info(
     "bundle/api-no-crd",
     "No CRD in sight defines an object's kind",
     "The object can be applied only if its CRD is installed, and was not checked against a schema. Pass the CRD with \
      `--against`, or use `--cluster`. Where the cluster itself has no such CRD, this is an error.",
+);
+static MISSPELT_KIND: Rule = Rule::error(
+    "bundle/api-misspelt-kind",
+    "An object's kind is one slip away from a known kind of its group",
+    "It differs from the kind of a CRD in sight only by case, or by one letter that is added, left out, changed or \
+     swapped. No CRD in sight defines it, so kubectl fails on the object and applies the others.",
 );
 static NOT_SERVED: Rule = Rule::error(
     "bundle/api-not-served",
@@ -46,7 +52,7 @@ pub struct Definition<'a> {
 pub struct CustomKinds<'a>(HashMap<&'a str, BTreeMap<&'a str, Definition<'a>>>);
 
 pub fn is_about_the_crd(finding: &Finding) -> bool {
-    [&NO_CRD, &OBJECT_WITH_ITS_CRD].contains(&&*finding.rule)
+    finding.is(&OBJECT_WITH_ITS_CRD)
 }
 
 impl<'a> CustomKinds<'a> {
@@ -76,7 +82,16 @@ impl<'a> CustomKinds<'a> {
 
     pub fn no_crd(&self, asked: Type<'_>, builtins: &Builtins) -> Finding {
         let siblings = self.0.get(asked.group).into_iter().flat_map(BTreeMap::keys).take(MOST_CANDIDATES);
-        let misspelt_kind = suggest::nearest(asked.kind, siblings.copied()).map(|kind| format!("`kind: {kind}`"));
+        let sibling = suggest::nearest(asked.kind, siblings.copied());
+        if let Some(kind) = sibling.filter(|kind| !builtins.is_live() && suggest::is_slip(asked.kind, kind)) {
+            return Finding::new(
+                &MISSPELT_KIND,
+                "kind",
+                format!("no CRD in sight defines {asked}, but one defines {kind}"),
+            )
+            .help(format!("write `kind: {kind}`; if this is another kind, pass its CRD with `--against`"));
+        }
+        let misspelt_kind = sibling.map(|kind| format!("`kind: {kind}`"));
         let misspelt_group = (builtins.preferred(asked.group, asked.kind))
             .filter(|builtin| suggest::nearest(asked.group, [builtin.group.as_str()]).is_some())
             .map(|builtin| format!("`apiVersion: {}`", builtin.api_version()));
@@ -89,6 +104,7 @@ impl<'a> CustomKinds<'a> {
         } else {
             Finding::new(&NO_CRD, "kind", format!("no CRD for {asked} is in sight, so its objects were not checked"))
                 .help(format!("{guess}pass its CRD with `--against`, or use `--cluster`"))
+                .unchecked()
         }
     }
 }

@@ -6,10 +6,13 @@ use std::collections::hash_map::Entry;
 use serde_json::Value;
 
 use super::{Kinds, Type};
+use crate::bounded::MOST_IN_ALL;
 use crate::finding::{Finding, ObjectRef, Rule};
 use crate::location::Anchor;
 use crate::manifest::Document;
 use crate::path::{Path, Step};
+use crate::rules::Context;
+use crate::write::apply::is_hook;
 
 pub static RULES: &[&Rule] = &[&CONFLICTING_COPIES, &REPEATED_OBJECT];
 
@@ -29,16 +32,19 @@ static REPEATED_OBJECT: Rule = Rule::warning(
 /// The group, kind, namespace and name. The version is no part of it.
 type Identity<'a> = (&'a str, &'a str, &'a str, &'a str);
 
-pub fn check(documents: &[Document], installed: &[Document], kinds: &Kinds<'_>) -> Vec<Finding> {
-    let mut repeats = repeats(documents, kinds);
+pub fn check(context: &Context<'_>, kinds: &Kinds<'_>) -> Vec<Finding> {
+    let mut repeats = repeats(&context.submitted.documents, kinds);
+    repeats.retain(|repeat| {
+        !(context.applier.is_helm && (is_hook(&repeat.earlier.value) || is_hook(&repeat.later.value)))
+    });
     if !repeats.is_empty() {
         let mut differed: HashMap<Identity<'_>, bool> = HashMap::new();
-        for old in self::repeats(installed, kinds) {
+        for old in self::repeats(context.installed_documents, kinds) {
             *differed.entry(old.identity).or_default() |= old.differs();
         }
         repeats.retain(|new| differed.get(&new.identity).is_none_or(|differed| new.differs() && !differed));
     }
-    repeats.iter().map(|repeat| repeat.later.place(repeat.describe())).collect()
+    repeats.iter().take(MOST_IN_ALL + 1).map(|repeat| repeat.later.place(repeat.describe())).collect()
 }
 
 struct Repeat<'a> {

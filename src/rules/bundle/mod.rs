@@ -3,6 +3,7 @@
 mod builtin;
 mod custom;
 mod duplicate;
+pub mod release;
 mod shape;
 #[cfg(test)]
 mod tests;
@@ -11,13 +12,14 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use super::Context;
+use crate::bounded::MOST_IN_ALL;
 use crate::catalog::{Catalog, CrdRecord, Standing, api_version, table};
 use crate::finding::{Finding, Rule};
 use crate::manifest::Document;
 use crate::words::shortened;
 use custom::CustomKinds;
 
-pub static RULES: &[&[&Rule]] = &[builtin::RULES, custom::RULES, shape::RULES, duplicate::RULES];
+pub static RULES: &[&[&Rule]] = &[builtin::RULES, custom::RULES, shape::RULES, duplicate::RULES, release::RULES];
 
 pub fn check(context: &Context<'_>) -> Vec<Finding> {
     let (installed, catalog) = (context.installed_documents, &context.catalog);
@@ -30,8 +32,14 @@ pub fn check(context: &Context<'_>) -> Vec<Finding> {
     let mut findings: Vec<Finding> =
         lists.filter_map(|list| Some(list.place(kinds.judge_list(list, &types)?))).collect();
     findings.extend(kinds.judge_objects(documents, installed));
-    findings.extend(duplicate::check(documents, installed, &kinds));
+    findings.extend(duplicate::check(context, &kinds));
     findings
+}
+
+/// Whether a finding may only mean that the catalog is a moment behind, or that Helm applies the object in a step of
+/// its own. Helm has looked up the kind of each template before it stores a release.
+pub fn is_unsure_in_a_release(finding: &Finding) -> bool {
+    [custom::RULES, duplicate::RULES].concat().contains(&&*finding.rule)
 }
 
 /// An object's `apiVersion` and `kind`.
@@ -58,10 +66,14 @@ struct Kinds<'a> {
 impl Kinds<'_> {
     fn judge_objects(&self, documents: &[Document], installed: &[Document]) -> Vec<Finding> {
         let identity = |document| (Type::of(document), Document::namespace(document), Document::name(document));
-        let installed: HashSet<_> = installed.iter().map(identity).collect();
+        // A cluster serves an object at every version, so only an old manifest shows which one was in use.
+        let installed: HashSet<_> = installed.iter().filter(|old| !old.is_decoded).map(identity).collect();
         let mut verdicts: HashMap<Type<'_>, Option<Finding>> = HashMap::new();
         let mut findings = Vec::new();
         for document in documents {
+            if findings.len() > MOST_IN_ALL {
+                break;
+            }
             if let Some(finding) = shape::missing_type(document, &self.catalog.builtins) {
                 findings.push(document.place(finding));
                 continue;
@@ -70,8 +82,9 @@ impl Kinds<'_> {
             let finding = match verdict {
                 // A request for a kind that is not served fails, however long the manifest has been that way.
                 Some(finding) if finding.is_error() => Some(finding.clone()),
-                _ if installed.contains(&identity(document)) => None,
                 // What is said of a CRD is said at its first object only.
+                Some(finding) if finding.evidence.is_unchecked => verdict.take(),
+                _ if installed.contains(&identity(document)) => None,
                 Some(finding) if custom::is_about_the_crd(finding) => verdict.take(),
                 _ => verdict.clone(),
             };

@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::budget::Budget;
 use crate::catalog::Builtins;
 use crate::kube_version::KubeVersion;
 use crate::manifest::Manifests;
@@ -14,8 +13,7 @@ fn object(api_version: &str, kind: &str, name: &str) -> String {
 fn judged(submitted: &[&str], installed: &[&str], builtins: Arc<Builtins>) -> Vec<String> {
     let read = |texts: &[&str]| Manifests::read("in.yaml", format!("---\n{}", texts.join("\n---\n")));
     let (submitted, installed) = (read(submitted), read(installed).documents);
-    let budget = Budget::default();
-    let mut context = Context::new(&submitted, &installed, builtins.kube_version(), &budget);
+    let mut context = Context::new(&submitted, &installed, builtins.kube_version());
     context.catalog.builtins = builtins;
     let findings = check(&context);
     findings.iter().map(|finding| format!("{} {} {}", finding.severity, finding.rule.id, finding.path)).collect()

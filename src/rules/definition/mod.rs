@@ -19,7 +19,6 @@ mod versions;
 use std::collections::HashSet;
 
 use super::{Context, input, rules_of};
-use crate::budget::Budget;
 use crate::crd::{Crd, Version};
 use crate::finding::{Finding, Findings, Rule};
 use crate::format::names::NameError;
@@ -55,7 +54,6 @@ struct Submission<'a> {
     /// The installed CRD, on an update.
     previous: Option<&'a Crd<'a>>,
     target: KubeVersion,
-    budget: &'a Budget,
     /// Held to the requirements of `v1`, which `v1beta1` does not make.
     is_strict: bool,
 }
@@ -78,8 +76,8 @@ pub struct Validity {
 }
 
 pub fn check(context: &Context<'_>, crd: &Crd<'_>) -> Validity {
-    let (previous, target, budget) = (context.previous(crd), context.target, context.budget);
-    let submission = Submission { crd, previous, target, budget, is_strict: !crd.is_legacy };
+    let (previous, target) = (context.previous(crd), context.target);
+    let submission = Submission { crd, previous, target, is_strict: !crd.is_legacy };
     let Decoding { mut findings, explained, mut invalid_schemas } = decoding::check(submission);
     let [outside, in_schemas] = faults(submission);
     let is_cut_short = outside.is_full() || in_schemas.is_full();

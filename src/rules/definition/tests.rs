@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::budget::Budget;
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
 use crate::rules::Context;
@@ -31,8 +30,7 @@ fn legacy(schema: &str) -> Value {
 fn denials(old: Option<Value>, new: Value) -> String {
     let target = if new["apiVersion"] == "apiextensions.k8s.io/v1" { KubeVersion::CHECKED } else { KubeVersion(21) };
     let (submitted, installed) = (Manifests::from_value(new), Vec::from_iter(old.map(Document::new)));
-    let budget = Budget::default();
-    let context = Context::new(&submitted, &installed, target, &budget);
+    let context = Context::new(&submitted, &installed, target);
     let errors = super::check(&context, &context.crds[0]).findings.into_iter().filter(|finding| finding.is_error());
     errors.map(|finding| finding.rule.id["definition/".len()..].to_owned()).collect::<Vec<_>>().join(" ")
 }

@@ -25,9 +25,9 @@ static UNRENDERED_TEMPLATE: Rule = Rule::error(
     "Text between `{{` and `}}` is not YAML. Render the chart and judge the result: \
      `helm template CHART --include-crds | crdgate check -`.",
 );
-static PAST_LIMIT: Rule = Rule::error(
+pub static PAST_LIMIT: Rule = Rule::error(
     "input/past-limit",
-    "Input is past a limit on nesting, alias expansion, objects, findings or time",
+    "Input is past a limit on nesting, alias expansion, objects, findings or work",
     "crdgate bounds the work that one input can cause. The limits are far above what real manifests need, and the \
      message names the one that was passed.",
 );
@@ -68,8 +68,9 @@ pub fn too_many_findings() -> Finding {
         .help("mend those that are shown, and check again")
 }
 
-pub fn out_of_time() -> Finding {
-    Finding::new(&PAST_LIMIT, "", "time ran out, so the rest was not judged").help("split it, or use `crdgate check`")
+pub fn past_budget() -> Finding {
+    Finding::new(&PAST_LIMIT, "", "this is past the limit on work and memory for one review, so the rest was not judged")
+        .help("simplify its patterns, rules, defaults and unions, or split it; the limit of `crdgate check` grows with its input")
 }
 
 pub fn check(faults: &[ReadError]) -> Vec<Finding> {
@@ -169,13 +170,7 @@ mod tests {
             let head = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition";
             Manifests::read("in.yaml", format!("{head}\nmetadata: {{name: {name}}}\nspec: {spec}").as_bytes())
         };
-        check_change(&Context::new(
-            &crd("a", new),
-            &crd(old.0, old.1).documents,
-            KubeVersion::CHECKED,
-            &Default::default(),
-        ))
-        .len()
+        check_change(&Context::new(&crd("a", new), &crd(old.0, old.1).documents, KubeVersion::CHECKED)).len()
     }
 
     #[test]

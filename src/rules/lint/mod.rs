@@ -14,6 +14,7 @@ use std::collections::HashSet;
 
 use super::{Context, rules_of};
 use crate::bounded::MOST_IN_ALL;
+use crate::budget;
 use crate::crd::Crd;
 use crate::finding::{Finding, Findings, Rule};
 use crate::kube_version::KubeVersion;
@@ -86,7 +87,7 @@ impl Linted<'_> {
         for (version, root) in self.crd.schemas(self.target) {
             let twin = self.other.and_then(|other| other.version(version.name));
             root.beside(twin.map(|twin| &**twin.model(self.target))).walk(&mut |node| {
-                if !node.is_in_branch && !found.is_full() {
+                if !node.is_in_branch && !found.is_full() && budget::spend(1).is_ok() {
                     found.extend(lint(node).into_iter().map(|finding| finding.version(version.name)));
                 }
             });

@@ -1,7 +1,6 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::budget::Budget;
 use crate::manifest::Manifests;
 use crate::test_crd::TestCrd;
 
@@ -17,7 +16,7 @@ fn with_field(field: Value) -> Value {
 /// The names of the lints that an update from `old`, which may be null, raises.
 fn lints(old: Value, new: Value) -> String {
     let (old, new) = (Manifests::from_value(old), Manifests::from_value(new));
-    let findings = check(&Context::new(&new, &old.documents, KubeVersion::CHECKED, &Budget::default()));
+    let findings = check(&Context::new(&new, &old.documents, KubeVersion::CHECKED));
     findings.iter().map(|finding| finding.rule.id.trim_start_matches("lint/")).collect::<Vec<_>>().join(" ")
 }
 
@@ -166,7 +165,7 @@ fn holds_fields_to_the_conventions() {
         crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"] =
             json!({"type": "object", "description": "d", "properties": field});
         let manifests = Manifests::from_value(crd);
-        let findings = check_conventions(&Context::new(&manifests, &[], KubeVersion::CHECKED, &Budget::default()));
+        let findings = check_conventions(&Context::new(&manifests, &[], KubeVersion::CHECKED));
         let names = findings.iter().map(|finding| finding.rule.id.trim_start_matches("lint/convention-"));
         names.collect::<Vec<_>>().join(" ")
     };

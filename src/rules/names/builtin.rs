@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use super::{Applicant, MOST_FINDINGS};
+use super::{MOST_FINDINGS, NamedCrd};
 use crate::catalog::{Builtins, Resource, Slot};
 use crate::finding::{Finding, Rule};
 use crate::words::quoted;
@@ -70,38 +70,38 @@ impl<'a> BuiltinNames<'a> {
         meanings
     }
 
-    pub(super) fn check(&self, applicant: &Applicant<'_>) -> Vec<Finding> {
-        let crd = applicant.status.crd;
+    pub(super) fn check(&self, named: &NamedCrd<'_>) -> Vec<Finding> {
+        let crd = named.status.crd;
         if self.builtins.owns_group(&crd.group) {
             let message =
                 format!("the group {} is built in, so this CRD would be accepted but never served", crd.group);
             let finding = Finding::new(&BUILTIN_GROUP, "spec.group", message)
                 .help("use a group under a domain of your own, here and in `metadata.name`");
-            return applicant.status.previous.is_none().then_some(finding).into_iter().collect();
+            return named.status.previous.is_none().then_some(finding).into_iter().collect();
         }
         // A CRD with the kind of a built-in has its singular and plural too, which is one cause.
         let mut seen = HashSet::new();
         (crd.names.all())
-            .filter(|&(slot, name)| step(slot).is_some() && applicant.is_new(slot, name))
+            .filter(|&(slot, name)| step(slot).is_some() && named.is_new(slot, name))
             .filter_map(|(slot, name)| Some((slot, name, *self.meanings.get_or_init(|| self.index()).get(name)?)))
             .filter(|&(slot, _, (_, builtin))| seen.insert((step(slot), &builtin.kind)))
             .take(MOST_FINDINGS)
-            .map(|(slot, name, meaning)| describe(applicant, slot, name, meaning))
+            .map(|(slot, name, meaning)| describe(named, slot, name, meaning))
             .collect()
     }
 }
 
-fn describe(applicant: &Applicant<'_>, slot: Slot, name: &str, (held_as, builtin): (Slot, &Resource)) -> Finding {
+fn describe(named: &NamedCrd<'_>, slot: Slot, name: &str, (held_as, builtin): (Slot, &Resource)) -> Finding {
     let cause = format!("the {slot} {} is the {held_as} of the built-in {}", quoted(name), builtin.kind);
-    let path = applicant.path(slot, name);
+    let path = named.path(slot, name);
     if step(slot) < step(held_as) {
         let harm = format!("`kubectl get {name}` would show this CRD's objects instead of {}", builtin.plural);
-        return Finding::new(&CAPTURES_BUILTIN, path, format!("{cause}, so {harm}")).help(applicant.remedy(slot));
+        return Finding::new(&CAPTURES_BUILTIN, path, format!("{cause}, so {harm}")).help(named.remedy(slot));
     }
     let harm = format!("`kubectl get {name}` will not find this CRD's objects");
     let help = match slot {
-        Slot::ShortName => applicant.remedy(slot),
-        _ => format!("{}, or tell users to write `{}`", applicant.remedy(slot), applicant.crd.name),
+        Slot::ShortName => named.remedy(slot),
+        _ => format!("{}, or tell users to write `{}`", named.remedy(slot), named.crd.name),
     };
     Finding::new(&SHADOWED_BY_BUILTIN, path, format!("{cause}, so {harm}")).help(help)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Applicant, MOST_FINDINGS};
+use super::{MOST_FINDINGS, NamedCrd};
 use crate::catalog::naming::Clash;
 use crate::finding::{Finding, Rule};
 use crate::words::{listed, quoted, shortened};
@@ -24,31 +24,31 @@ static NOT_ACCEPTED: Rule = Rule::warning(
      name equal to the singular is fine on a fresh install and refused on an update.",
 );
 
-pub fn check(applicant: &Applicant<'_>) -> Vec<Finding> {
+pub fn check(named: &NamedCrd<'_>) -> Vec<Finding> {
     // A shared kind makes the list kind and the singular clash as well, so each holder is named once.
     let mut holders = HashSet::new();
-    (applicant.status.clashes.iter())
-        .filter(|clash| applicant.is_new(clash.slot, clash.name) && holders.insert(clash.holder))
+    (named.status.clashes.iter())
+        .filter(|clash| named.is_new(clash.slot, clash.name) && holders.insert(clash.holder))
         .take(MOST_FINDINGS)
-        .map(|clash| describe(applicant, clash))
+        .map(|clash| describe(named, clash))
         .collect()
 }
 
-fn describe(applicant: &Applicant<'_>, clash: &Clash<'_>) -> Finding {
+fn describe(named: &NamedCrd<'_>, clash: &Clash<'_>) -> Finding {
     let Clash { slot, name, holder, held_as } = *clash;
-    let holder = if holder == applicant.crd.name { "this CRD".into() } else { shortened(holder, 253) };
+    let holder = if holder == named.crd.name { "this CRD".into() } else { shortened(holder, 253) };
     let cause = format!("the {slot} {} is already the {held_as} of {holder}", quoted(name));
-    let (rule, harm) = if applicant.status.established {
+    let (rule, harm) = if named.status.established {
         (&NOT_ACCEPTED, "the name would not take effect and the CRD would turn NamesAccepted=False")
     } else {
         (&TAKEN, "this CRD would be accepted but never served")
     };
-    let others = (applicant.status.clashes.iter())
-        .filter(|other| other.holder == clash.holder && *other != clash && applicant.is_written(other.slot))
+    let others = (named.status.clashes.iter())
+        .filter(|other| other.holder == clash.holder && *other != clash && named.is_written(other.slot))
         .map(|other| format!("the {} {}", other.slot, quoted(other.name)));
     let help = match listed(others, "and").as_str() {
-        "" => applicant.remedy(slot),
-        others => format!("{}; change {others} too", applicant.remedy(slot)),
+        "" => named.remedy(slot),
+        others => format!("{}; change {others} too", named.remedy(slot)),
     };
-    Finding::new(rule, applicant.path(slot, name), format!("{cause}, so {harm}")).help(help)
+    Finding::new(rule, named.path(slot, name), format!("{cause}, so {harm}")).help(help)
 }

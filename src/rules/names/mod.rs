@@ -2,6 +2,7 @@
 
 mod builtin;
 mod clash;
+pub mod installed;
 
 use std::collections::HashSet;
 
@@ -12,7 +13,7 @@ use crate::finding::{Finding, Rule};
 use crate::json::texts;
 use crate::path::Path;
 
-pub static RULES: &[&[&Rule]] = &[clash::RULES, builtin::RULES];
+pub static RULES: &[&[&Rule]] = &[clash::RULES, builtin::RULES, installed::RULES];
 
 /// The most findings of one rule about one CRD, which may list any number of names.
 const MOST_FINDINGS: usize = 20;
@@ -25,21 +26,21 @@ pub fn check(context: &Context<'_>) -> Vec<Finding> {
     for status in naming::settle(&catalog.crds, &records) {
         let Some(crd) = status.submitted.and_then(|position| context.crds.get(position)) else { continue };
         let old_names = status.previous.iter().flat_map(|old| old.names.all()).collect();
-        let applicant = Applicant { crd, status: &status, old_names };
-        let found = clash::check(&applicant).into_iter().chain(builtin_names.check(&applicant));
+        let named = NamedCrd { crd, status: &status, old_names };
+        let found = clash::check(&named).into_iter().chain(builtin_names.check(&named));
         findings.extend(found.map(|finding| crd.document.place(finding)));
     }
     findings
 }
 
 /// A submitted CRD, and what becomes of its names.
-struct Applicant<'a> {
+struct NamedCrd<'a> {
     crd: &'a Crd<'a>,
     status: &'a naming::NameStatus<'a>,
     old_names: HashSet<(Slot, &'a str)>,
 }
 
-impl Applicant<'_> {
+impl NamedCrd<'_> {
     /// Whether this change brings the name in.
     fn is_new(&self, slot: Slot, name: &str) -> bool {
         !self.old_names.contains(&(slot, name))

@@ -2,30 +2,74 @@
 
 use serde_json::Value;
 
-use super::{FAILED_RULE, INVALID_VALUE, METADATA, MISSING_FIELD, UNKNOWN_FIELD};
-use crate::budget::Budget;
+use super::{FAILED_RULE, INVALID_VALUE, METADATA, MISSING_FIELD, REFUSED_BY_APPLY, UNKNOWN_FIELD};
+use crate::budget;
 use crate::compat::Field;
 use crate::finding::{Finding, Findings};
+use crate::json::{entries, items};
 use crate::location::Anchor;
-use crate::path::Path;
+use crate::manifest::Document;
+use crate::path::{Path, Trail};
 use crate::schema::{Reason, Schema, Violation};
 use crate::suggest;
 use crate::words::{listed, quoted, shown};
 use crate::write::{CustomResource, Written};
 
-pub fn check(object: &Value, old: Option<&Value>, resource: &CustomResource, budget: &Budget) -> Findings {
-    let Written { stored, pruned, violations, .. } = resource.write(object.clone(), old, budget);
+/// `object` is what `manifest` makes of the `old` object, if there is one.
+pub fn check(manifest: &Document, object: &Value, old: Option<&Value>, resource: &CustomResource) -> Findings {
+    let mut written = resource.write(object.clone(), old);
+    // To the server `1.0` is another value than `1`, and so is not ratcheted.
+    if !written.ratcheted.is_empty()
+        && *object == manifest.value
+        && let Some(verbatim) = manifest.verbatim().filter(|verbatim| verbatim != object)
+    {
+        written = resource.write(verbatim, old);
+    }
+    let (Written { stored, pruned, violations, ratcheted }, root) = (written, &*resource.schema);
     let mut found = Findings::default();
-    found.extend(pruned.iter().map(|path| unknown_field(path, &resource.schema, budget)));
-    found.extend(violations.iter().map(|violation| invalid(violation, &stored, &resource.schema)));
+    found.extend(pruned.iter().map(|path| unknown_field(path, root)));
+    found.extend(violations.iter().map(|violation| invalid(violation, &stored, root)));
+    if found.is_empty() {
+        let repeated = ratcheted.iter().filter(|violation| violation.reason == Reason::Duplicate);
+        found.extend(repeated.map(|Violation { path, detail, .. }| {
+            refused_by_apply(path.clone(), root, &format!("{path} {detail}")).help("remove it")
+        }));
+        find_nulls(root, &manifest.value, Trail::Root, &mut |path| {
+            found.push_with(|| {
+                let fact = format!("{path} is null, and is not nullable");
+                refused_by_apply(path, root, &fact).help("leave the field out, or give it a value")
+            });
+        });
+    }
     found
 }
 
-fn unknown_field(path: &Path, root: &Schema, budget: &Budget) -> Finding {
+fn refused_by_apply(path: Path, root: &Schema, fact: &str) -> Finding {
+    let field = Field::of(&path, root).to_string();
+    Finding::new(&REFUSED_BY_APPLY, path, format!("{fact}, which server-side apply refuses")).field(field)
+}
+
+/// Other writes drop such a null. Server-side apply fills in a default first, and validates what is left.
+fn find_nulls(schema: &Schema, value: &Value, trail: Trail<'_>, found: &mut impl FnMut(Path)) {
+    for (key, field) in entries(value).filter(|(key, _)| !schema.is_standard_field(key)) {
+        match schema.child(key) {
+            Some(child) if !field.is_null() => find_nulls(child, field, trail.key(key), found),
+            Some(child) if !child.is_nullable && child.default.is_none() && child.described_type().is_some() => {
+                found(trail.key(key).path());
+            }
+            _ => {}
+        }
+    }
+    for (schema, (index, item)) in schema.items.iter().cycle().zip(items(value).iter().enumerate()) {
+        find_nulls(schema, item, trail.index(index), found);
+    }
+}
+
+fn unknown_field(path: &Path, root: &Schema) -> Finding {
     let name = path.last_key().unwrap_or_default();
     let parent = root.at(&path.parent());
     let known = || parent.into_iter().flat_map(|parent| parent.properties.keys()).map(String::as_str);
-    let help = match budget.spend(known().count()).ok().and_then(|()| suggest::nearest(name, known())) {
+    let help = match budget::spend(known().count()).ok().and_then(|()| suggest::nearest(name, known())) {
         Some(nearest) => format!("write `{nearest}`"),
         None if known().next().is_none() => "remove it, or declare it in the CRD".to_owned(),
         None => format!("remove it, or check its indentation; the fields here are {}", listed(known(), "and")),

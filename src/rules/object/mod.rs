@@ -1,33 +1,44 @@
-//! `object/`: a custom object against its CRD, as the API server would judge it.
+//! `object/`: the create or update of any object but a CRD, as the API server would judge it.
 
 mod builtin;
 mod custom;
+mod installed;
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
 
 use super::{Context, input};
 use crate::bounded::MOST_IN_ALL;
+use crate::budget;
+use crate::catalog::Standing;
+use crate::coverage::Coverage;
 use crate::crd::Crd;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Findings, Rule, Severity};
 use crate::manifest::Document;
+use crate::words::{counted, quoted, shortened, shown};
 use crate::write::CustomResource;
+use installed::Installed;
 
-pub static RULES: &[&[&Rule]] =
-    &[&[&UNKNOWN_FIELD, &MISSING_FIELD, &INVALID_VALUE, &FAILED_RULE, &METADATA, &REFUSED_BY_APPLY], builtin::RULES];
+pub static RULES: &[&[&Rule]] = &[
+    &[&UNKNOWN_FIELD, &MISSING_FIELD, &INVALID_VALUE, &FAILED_RULE, &METADATA, &REFUSED_BY_APPLY, &NOT_CHECKED],
+    builtin::RULES,
+];
 
-static UNKNOWN_FIELD: Rule = Rule::error(
+pub static UNKNOWN_FIELD: Rule = Rule::error(
     "object/unknown-field",
-    "An object has a field that its CRD does not",
-    "kubectl's strict field validation refuses the object. Other clients succeed, and the field is dropped.",
+    "An object has a field that its kind does not",
+    "kubectl's strict field validation and server-side apply refuse the object. Other clients succeed, and the field is dropped.",
 );
 static MISSING_FIELD: Rule = Rule::error(
     "object/missing-field",
-    "An object lacks a field that its CRD requires",
+    "An object lacks a field that its kind requires",
     "Defaults are filled in first. A null counts as absent unless the field is nullable.",
 );
 static INVALID_VALUE: Rule = Rule::error(
     "object/invalid-value",
-    "A value fails its schema",
+    "A value is not valid for its field",
     "It has the wrong type, or breaks an enum, a bound, a pattern, a format, a union, or the uniqueness of a set or \
      map list. With the status subresource, `status` is dropped unvalidated, as it is by the API server.",
 );
@@ -35,13 +46,13 @@ static FAILED_RULE: Rule = Rule::error(
     "object/failed-rule",
     "An object fails a CEL rule of its CRD",
     "Rules run only once types, enums, required fields and maximum sizes are right. A rule that names `oldSelf` runs \
-     when `--against` holds the object as it is now.",
+     on an update: where `--against` holds the object as it is now, or under `--cluster`.",
 );
 static METADATA: Rule = Rule::error(
     "object/metadata",
-    "A custom object's metadata is not valid",
-    "Its name is a lower-case DNS name of at most 253 characters. Labels, annotations, finalizers and owners follow \
-     the same rules as on any object, in embedded resources too.",
+    "An object's metadata is not valid",
+    "A name is a lower-case DNS name of at most 253 characters, but some built-in kinds ask for more or less. Labels, \
+     annotations, finalizers and owners follow the same rules on every object, in embedded resources too.",
 );
 pub static REFUSED_BY_APPLY: Rule = Rule::warning(
     "object/refused-by-apply",
@@ -50,36 +61,117 @@ pub static REFUSED_BY_APPLY: Rule = Rule::warning(
      `kubectl create` and client-side apply accept both. Helm 4 and Flux apply server-side, so the Helm gate denies a \
      release that will be applied that way.",
 );
+static NOT_CHECKED: Rule = Rule::info(
+    "object/not-checked",
+    "Objects were not checked, or only as creates",
+    "crdgate does not know the fields of their kind, or could not read their live form. In the latter case it is a \
+     warning, as immutable fields and transition rules were not looked at. Under `--strict` it is an error.",
+);
 
-/// Judges the objects of the CRDs that are `wanted`. A schema that the API server would refuse judges nothing.
-pub fn check(context: &Context<'_>, wanted: impl Fn(&Crd<'_>) -> bool) -> Vec<Finding> {
+/// What is said of objects whose live form could not be read.
+pub fn judged_as_creates(count: usize, example: &Document, reason: &str) -> Finding {
+    let message = format!("{} could not be compared with the live form: {reason}", counted(count, "object"));
+    let help =
+        format!("see whether the same user may run `kubectl get {}`", shortened(example.kind(), 63).to_lowercase());
+    example.place(Finding::new(&NOT_CHECKED, "kind", message).severity(Severity::Warning).help(help).unchecked())
+}
+
+/// Judges every object but the CRDs. A CRD that is not `is_valid` judges nothing, as the API server would refuse it.
+pub fn check(context: &Context<'_>, is_valid: impl Fn(&Crd<'_>) -> bool, coverage: &mut Coverage) -> Vec<Finding> {
     let crds: HashMap<(&str, &str), &Crd<'_>> =
         context.installed.iter().chain(&context.crds).map(|crd| ((crd.group, crd.names.kind), crd)).collect();
-    let identity = |document| (Document::api_version(document), document.kind(), document.namespace(), document.name());
-    let installed: HashMap<_, &Document> =
-        context.installed_documents.iter().map(|document| (identity(document), document)).collect();
-    let mut found = Vec::new();
-    for document in &context.submitted.documents {
-        if found.len() >= MOST_IN_ALL {
-            found.push(document.place(input::too_many_findings()));
+    let installed = Installed::of(context.installed_documents);
+    let (mut found, mut unknown_kinds) = (Vec::new(), HashSet::new());
+    for document in context.submitted.documents.iter().filter(|document| Crd::of(document).is_none()) {
+        let ((group, version), kind) = (document.group_version(), document.kind());
+        let crd = crds.get(&(group, kind)).filter(|_| !context.catalog.builtins.owns_group(group));
+        let previous = installed.previous(document);
+        let outcome = match (crd, context.catalog.builtins.standing(group, version, kind)) {
+            (Some(crd), _) if !is_valid(crd) => Err("its CRD is not valid"),
+            (Some(crd), _) => check_custom(document, previous, crd, context).ok_or(NOT_SERVED),
+            (None, Standing::Unknown) if group.contains('.') => Err("no CRD in sight"),
+            (None, Standing::Unknown | Standing::Removed(..) | Standing::TooNew(_)) => Err(NOT_SERVED),
+            (None, _) => {
+                let old = previous.map(|previous| &previous.value);
+                builtin::check(&as_applied(document, previous, context), old, context).ok_or(FIELDS_UNKNOWN)
+            }
+        };
+        if budget::is_exhausted() || found.len() > MOST_IN_ALL {
             break;
         }
-        let (group, version) = document.group_version();
-        let previous = installed.get(&identity(document)).map(|previous| &previous.value);
-        if let Some(findings) = builtin::check(&document.value, previous, context) {
-            found.extend(input::closed(findings, false).map(|finding| document.place(finding)));
-        }
-        if let Some(crd) = crds.get(&(group, document.kind())).filter(|crd| wanted(crd))
-            && let Some(version) = crd.version(version).filter(|version| version.served)
-        {
-            let findings = custom::check(
-                &document.value,
-                previous,
-                &CustomResource::new(crd, version, context.target),
-                context.budget,
-            );
-            found.extend(input::closed(findings, false).map(|finding| document.place(finding.version(version.name))));
+        match outcome {
+            Ok(findings) => {
+                coverage.add_checked();
+                let findings = input::closed(findings, false).filter_map(|finding| about(document, finding, context));
+                found.extend(findings.map(|finding| document.place(finding)));
+            }
+            Err(reason) => {
+                coverage.skip_objects(reason, 1);
+                if reason == FIELDS_UNKNOWN && unknown_kinds.insert((group, version, kind)) {
+                    found.push(document.place(fields_unknown(document, context)));
+                }
+            }
         }
     }
     found
+}
+
+const NOT_SERVED: &str = "its kind is not served";
+const FIELDS_UNKNOWN: &str = "the fields of its kind are not known";
+
+fn fields_unknown(document: &Document, context: &Context<'_>) -> Finding {
+    let (api_version, kind) = (shortened(document.api_version(), 120), shortened(document.kind(), 63));
+    let message = format!(
+        "the fields of {api_version} {kind} in {} are not known, so its objects were not checked",
+        context.target
+    );
+    Finding::new(&NOT_CHECKED, "kind", message).help("use `--cluster`, or `kubectl apply --dry-run=server`").unchecked()
+}
+
+/// `None` for a version that is not served.
+fn check_custom(
+    document: &Document,
+    previous: Option<&Document>,
+    crd: &Crd<'_>,
+    context: &Context<'_>,
+) -> Option<Findings> {
+    let version = crd.version(document.group_version().1).filter(|version| version.served)?;
+    // Only its webhook can tell what an object of another version looks like in this one.
+    let previous = previous.filter(|old| old.api_version() == document.api_version() || !crd.converts_by_webhook());
+    let mut resource = CustomResource::new(crd, version, context.target);
+    resource.may_quote_values = !context.applier.is_helm;
+    let old = previous.map(|previous| &previous.value);
+    let mut found = Findings::default();
+    let findings = custom::check(document, &as_applied(document, previous, context), old, &resource);
+    found.extend(findings.into_iter().map(|finding| finding.version(version.name)));
+    Some(found)
+}
+
+/// A live object keeps what other managers have set in it.
+fn as_applied<'a>(document: &'a Document, previous: Option<&Document>, context: &Context<'_>) -> Cow<'a, Value> {
+    let live = previous.filter(|previous| previous.is_decoded);
+    let merged = live.and_then(|live| context.applier.merge(&document.value, &live.value));
+    merged.map_or(Cow::Borrowed(&document.value), Cow::Owned)
+}
+
+/// A finding as it applies to what the user wrote, if it does.
+fn about(document: &Document, mut finding: Finding, context: &Context<'_>) -> Option<Finding> {
+    let written = finding.path.find(&document.value);
+    // The server wrote it, so the server knows it.
+    if finding.is(&UNKNOWN_FIELD) && written.is_none() {
+        return None;
+    }
+    // A denial reaches audit logs, and a chart's values may be secret.
+    let is_name = finding.path.last_key().is_some_and(|key| key == "name" || key.ends_with("Name"));
+    if let Some(value) = written.filter(|_| context.applier.is_helm && !is_name && !finding.is(&UNKNOWN_FIELD)) {
+        let forms = match value {
+            Value::String(text) => vec![quoted(text), shown(value), format!("`{text}`")],
+            Value::Number(number) if finding.path.last_key() == Some("value") => vec![number.to_string()],
+            _ => Vec::new(),
+        };
+        for text in [&mut finding.message].into_iter().chain(&mut finding.help) {
+            forms.iter().for_each(|form| *text = text.replace(form, "the value given"));
+        }
+    }
+    Some(finding)
 }

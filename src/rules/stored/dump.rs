@@ -1,41 +1,65 @@
-//! Feeding a scan from files that hold every stored object.
+//! Feeding scans from files that hold every stored object of some kinds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::{Coverage, Gap, Scan};
-use crate::manifest::Document;
+use super::{Collection, Gap, Origin, Scan};
+use crate::manifest::{Document, Manifests};
 
-impl Scan {
-    /// Feeds the objects of this scan's kind, and ends it. They may be dumped at any version, or at several.
-    pub fn read_dump(&mut self, documents: &[Document]) {
-        let mut objects: BTreeMap<(&str, &str), &Document> = BTreeMap::new();
-        let is_of_kind =
-            |document: &&Document| document.kind() == self.kind && document.group_version().0 == self.objects.group;
-        for document in documents.iter().filter(is_of_kind) {
-            let chosen = objects.entry((document.namespace(), document.name())).or_insert(document);
-            if document.group_version().1 == self.objects.version {
+/// By group and kind. A kind that is not here may have any objects.
+pub struct Dump<'a>(HashMap<(&'a str, &'a str), Vec<&'a Document>>);
+
+impl<'a> Dump<'a> {
+    pub fn of(manifests: &'a Manifests) -> Self {
+        let mut kinds: HashMap<_, Vec<&Document>> = manifests.typed_lists().map(|kind| (kind, Vec::new())).collect();
+        for document in &manifests.documents {
+            kinds.entry((document.group_version().0, document.kind())).or_default().push(document);
+        }
+        Self(kinds)
+    }
+
+    /// Feeds the scan and ends it, if the dump holds its kind. Objects may be dumped at any version, or at several.
+    pub fn feed(&self, scan: &mut Scan) {
+        let Some(objects) = scan.objects.clone() else { return };
+        let Some(documents) = self.0.get(&(objects.group.as_str(), objects.kind.as_str())) else { return };
+        let mut by_name: BTreeMap<(&str, &str), &Document> = BTreeMap::new();
+        for document in documents {
+            let chosen = by_name.entry((document.namespace(), document.name())).or_insert(document);
+            if document.group_version().1 == objects.version {
                 *chosen = document;
             }
         }
-        let api_version = format!("{}/{}", self.objects.group, self.objects.version);
-        let mut coverage = Coverage::Dump;
-        for document in objects.into_values() {
-            if document.api_version() != api_version && self.objects.converts_by_webhook {
-                coverage = Coverage::CutShort(Gap::new(
-                    format!("some are dumped only at {}, and a webhook converts them", document.group_version().1),
-                    format!(
-                        "add the output of `kubectl get {}.{}.{} -A -o yaml --show-managed-fields`",
-                        self.objects.plural, self.objects.version, self.objects.group
-                    ),
-                ));
+        let mut outcome = Ok(Origin::Dump);
+        let mut readable: HashMap<&str, bool> = HashMap::from([(objects.version.as_str(), true)]);
+        for document in by_name.into_values() {
+            let version = document.group_version().1;
+            if version != objects.version && objects.converts_by_webhook {
+                outcome = Err(dumped_at(version, "and a webhook converts them", &objects));
                 continue;
+            } else if !*readable.entry(version).or_insert_with(|| scan.can_read(version)) {
+                outcome = Err(dumped_at(version, "which does not show the fields at risk", &objects));
             }
             let mut object = document.value.clone();
-            if let Some(written) = object.get_mut("apiVersion") {
-                *written = api_version.as_str().into();
+            if let Some(api_version) = object.get_mut("apiVersion") {
+                *api_version = format!("{}/{}", objects.group, objects.version).into();
             }
-            self.feed(object);
+            scan.feed(object);
         }
-        self.end(coverage);
+        scan.seen.outcome = Some(outcome);
     }
+
+    /// Ends a scan that neither the dump nor a cluster has fed.
+    pub fn end_unfed(scan: &mut Scan) {
+        let Some(Collection { group, version, plural, kind, .. }) = &scan.objects else { return };
+        let help = format!(
+            "add the output of `kubectl get --raw /apis/{group}/{version}/{plural}`, which also shows where there is none"
+        );
+        scan.seen.outcome.get_or_insert(Err(Gap::new(format!("the dump holds no {kind}, which proves nothing"), help)));
+    }
+}
+
+fn dumped_at(version: &str, consequence: &str, objects: &Collection) -> Gap {
+    Gap::new(
+        format!("some are dumped only at {version}, {consequence}"),
+        format!("add the output of `kubectl get {} -A -o yaml --show-managed-fields`", objects.resource()),
+    )
 }

@@ -1,46 +1,31 @@
-//! `stored/`: what a change does to the objects that exist.
+//! `stored/`: the objects that exist, and what a change does to them.
 //!
-//! Other families raise risks. A [`Scan`] holds those of one version, is fed that version's
-//! objects one at a time, and in the end names the ones that are harmed and clears what harms none.
+//! Whatever needs stored objects is a [`Scan`]: the caller feeds it from a dump or from a cluster, and its check then
+//! gives findings. For an update, other families raise [`Risk`]s, and the scan adds to each whether objects are harmed.
 
+pub mod audit;
+mod collection;
+pub mod deletion;
 mod dump;
-mod findings;
+mod gap;
+mod harm;
+mod managers;
 mod plan;
+mod risk;
 mod scan;
-mod source;
+mod storage;
 mod tally;
+mod update;
 
-use crate::compat::Field;
-use crate::finding::{Finding, Rule};
-pub use findings::{MANAGED_BY_REMOVED_VERSION, NOT_CHECKED};
-pub use plan::plan;
-pub use scan::{Coverage, Scan};
-pub use source::{Collection, Gap, Obstacle};
+use crate::finding::Rule;
+pub use collection::{Collection, Service};
+pub use dump::Dump;
+pub use gap::{Gap, Obstacle};
+pub use plan::{Update, plan};
+pub use risk::{AtRisk, Risk};
+pub use scan::{Need, Origin, Scan, ScanCheck, Seen};
+pub use storage::StoredIn;
 pub use tally::{MOST_NAMES, Tally};
 
-pub static RULES: &[&Rule] = findings::RULES;
-
-/// A finding, and what stored objects can add to it.
-pub struct Risk {
-    pub finding: Finding,
-    pub at_risk: AtRisk,
-}
-
-pub enum AtRisk {
-    /// It stands, whatever is stored.
-    Clients,
-    /// Objects that lose this field, or become invalid at it, in the finding's version.
-    Field(Field),
-    /// Objects that are harmed by the move to the versions that are left.
-    UnservedVersion,
-    /// Those too, and objects whose managedFields name this version.
-    RemovedVersion(String),
-    /// Every object.
-    EveryObject,
-}
-
-impl Risk {
-    pub fn to_clients(finding: Finding) -> Self {
-        Self { finding, at_risk: AtRisk::Clients }
-    }
-}
+pub static RULES: &[&[&Rule]] =
+    &[audit::RULES, deletion::RULES, gap::RULES, harm::RULES, managers::RULES, storage::RULES];

@@ -9,15 +9,19 @@ use crate::json::text;
 pub const MOST_NAMES: usize = 5;
 
 /// Some objects: how many, and the names of the first few.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tally {
     pub count: u64,
     pub names: Vec<String>,
-    /// What the first object failed, and whether that was at the root, where no write leaves things unchanged.
-    pub refusal: Option<(String, bool)>,
 }
 
 impl Tally {
+    pub fn of(object: &Value) -> Self {
+        let mut tally = Self::default();
+        tally.add(object);
+        tally
+    }
+
     pub fn add(&mut self, object: &Value) {
         self.count += 1;
         if self.names.len() < MOST_NAMES {
@@ -29,8 +33,15 @@ impl Tally {
     }
 
     /// "2 of 140 stored objects".
-    pub fn among(&self, all: u64) -> String {
-        if all == 1 { "the only stored object".to_owned() } else { format!("{} of {all} stored objects", self.count) }
+    pub fn among(&self, all: &Self) -> String {
+        match all.count {
+            1 => "the only stored object".to_owned(),
+            all => format!("{} of {all} stored objects", self.count),
+        }
+    }
+
+    pub fn pronoun(&self) -> &'static str {
+        if self.count == 1 { "it" } else { "them" }
     }
 
     pub fn affected(&self, of: u64) -> Affected {

@@ -6,16 +6,36 @@ use crate::crd::Version;
 use crate::finding::{Finding, Rule};
 use crate::json::{Part, text};
 use crate::path::Path;
+use crate::rules::stored::Risk;
 use crate::schema::{ListType, Schema, Type};
 use crate::words::listed;
 
-pub static RULES: &[&Rule] = &[&SUBRESOURCE_REMOVED, &SELECTABLE_FIELD_REMOVED, &APPLY_BROKEN, &MERGE_STRATEGY_CHANGED];
+pub static RULES: &[&Rule] = &[
+    &SUBRESOURCE_REMOVED,
+    &STATUS_ADDED,
+    &SCALE_CHANGED,
+    &SELECTABLE_FIELD_REMOVED,
+    &APPLY_BROKEN,
+    &MERGE_STRATEGY_CHANGED,
+];
 
 static SUBRESOURCE_REMOVED: Rule = Rule::error(
     "upgrade/subresource-removed",
     "A version loses its status or scale subresource",
     "Controllers that write `/status` get NotFound for objects that exist, and a replace of the object erases its \
      status. Without `/scale`, `kubectl scale` and autoscalers fail.",
+);
+static STATUS_ADDED: Rule = Rule::warning(
+    "upgrade/status-subresource-added",
+    "A version that has a status gains the status subresource",
+    "From then on, a write of the object itself leaves its status as it is, with no error. A controller that does not \
+     write through `/status` loses every status that it sets.",
+);
+static SCALE_CHANGED: Rule = Rule::error(
+    "upgrade/scale-changed",
+    "The scale subresource reads another field, or loses its selector",
+    "`kubectl scale` and autoscalers fail on objects that lack the new field for replicas, and write to a field that \
+     the old controller does not read. Without a selector, a HorizontalPodAutoscaler cannot find the pods.",
 );
 static SELECTABLE_FIELD_REMOVED: Rule = Rule::error(
     "upgrade/selectable-field-removed",
@@ -35,7 +55,7 @@ static MERGE_STRATEGY_CHANGED: Rule = Rule::warning(
      replace what others set, or leave behind items that it used to remove.",
 );
 
-pub fn check(upgrade: Upgrade<'_>) -> Vec<Finding> {
+pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
     let Upgrade { old, new, .. } = upgrade;
     let mut found = Vec::new();
     for (name, effect) in [
@@ -57,7 +77,35 @@ pub fn check(upgrade: Upgrade<'_>) -> Vec<Finding> {
         let finding = Finding::new(&SELECTABLE_FIELD_REMOVED, new.path.key("selectableFields"), message);
         found.push(finding.help("keep it under `selectableFields`, or drop it in a new version"));
     }
-    found
+    found.extend(scale_changed(old, new));
+    let added = status_added(upgrade).map(|finding| Risk::to_clients(finding).outside_override_key());
+    found.into_iter().map(Risk::to_clients).chain(added).collect()
+}
+
+fn status_added(Upgrade { old, new, target, .. }: Upgrade<'_>) -> Option<Finding> {
+    let added = new
+        .subresource("status")
+        .filter(|_| old.subresource("status").is_none() && old.model(target).keeps("status"))?;
+    let message =
+        format!("{} gains the status subresource, so a status that is written with the object is dropped", new.name);
+    Some(
+        Finding::new(&STATUS_ADDED, added.path, message)
+            .help("upgrade the controller to one that writes `/status` at the same time"),
+    )
+}
+
+fn scale_changed(old: &Version<'_>, new: &Version<'_>) -> Option<Finding> {
+    let (was, is) = old.subresource("scale").zip(new.subresource("scale"))?;
+    let is_changed = |key: &&str| !text(&was.value[key]).is_empty() && was.value[key] != is.value[key];
+    let changed: Vec<&str> =
+        ["specReplicasPath", "statusReplicasPath", "labelSelectorPath"].into_iter().filter(is_changed).collect();
+    let path = is.path.key(changed.first()?);
+    let message = format!(
+        "{} changes {} of the scale subresource, so `kubectl scale` and autoscalers fail on objects as they are",
+        new.name,
+        listed(changed, "and")
+    );
+    Some(Finding::new(&SCALE_CHANGED, path, message).help("keep the old paths, or change them in a new version"))
 }
 
 fn selectable<'a>(version: &Version<'a>) -> Vec<&'a str> {

@@ -1,16 +1,16 @@
 //! `upgrade/`: one version before and after an update.
 
 mod clients;
+pub mod names;
 mod place;
 mod schema;
 
 use super::stored::{AtRisk, Risk};
-use crate::budget::Budget;
 use crate::crd::{Crd, Version};
 use crate::finding::{Finding, Rule};
 use crate::kube_version::KubeVersion;
 
-pub static RULES: &[&[&Rule]] = &[schema::RULES, clients::RULES, &[&CRD_REMOVED]];
+pub static RULES: &[&[&Rule]] = &[schema::RULES, clients::RULES, names::RULES, &[&CRD_REMOVED]];
 
 static CRD_REMOVED: Rule = Rule::error(
     "upgrade/crd-removed",
@@ -26,12 +26,11 @@ pub struct Upgrade<'a> {
     pub old: &'a Version<'a>,
     pub new: &'a Version<'a>,
     pub target: KubeVersion,
-    pub budget: &'a Budget,
 }
 
 pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
     let mut risks = schema::check(upgrade);
-    risks.extend(clients::check(upgrade).into_iter().map(Risk::to_clients));
+    risks.extend(clients::check(upgrade));
     risks.into_iter().map(|risk| Risk { finding: risk.finding.version(upgrade.new.name), ..risk }).collect()
 }
 
@@ -40,5 +39,5 @@ pub fn removed(crd: &Crd<'_>) -> Risk {
         format!("{} is gone from the new manifests, and deleting it deletes every {}", crd.name, crd.names.kind);
     let finding = Finding::new(&CRD_REMOVED, "metadata.name", message)
         .help("keep the CRD until no cluster has objects of it; under Helm, first annotate it `helm.sh/resource-policy: keep`");
-    Risk { finding, at_risk: AtRisk::EveryObject }
+    Risk::new(finding, AtRisk::EveryObject)
 }

@@ -11,7 +11,7 @@ pub fn changed_keyword(difference: &Difference<'_>) -> Path {
     let keyword = match difference.change {
         _ if !is_declared => "properties",
         Change::Rule(index) => return node.key(VALIDATIONS).index(index).key("rule"),
-        Change::Removed | Change::UnknownPruned | Change::Required | Change::TooMany => return node,
+        Change::Removed | Change::UnknownPruned | Change::Required => return node,
         Change::NullRefused | Change::NullKept => "nullable",
         Change::Default => "default",
         Change::MergeStrategy if difference.new.items.is_none() => MAP_TYPE,

@@ -1,15 +1,18 @@
 //! Differences between two schemas, as findings.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::place::changed_keyword;
 use super::{Upgrade, clients};
-use crate::compat::{Allowance, Change, Comparison, Compatibility, Difference, Keyword, Witness};
+use crate::compat::{Change, Comparison, Compatibility, Difference, Field, Hop, Keyword, Stop, Witness};
 use crate::finding::{Finding, Rule};
 use crate::path::Path;
 use crate::rules::stored::{AtRisk, Risk};
 use crate::schema::Schema;
-use crate::words::{shortened, shown};
+use crate::words::{listed_up_to, shortened, shown};
+use crate::write::Write;
 
 pub static RULES: &[&Rule] = &[
     &FIELD_REMOVED,
@@ -25,7 +28,9 @@ pub static RULES: &[&Rule] = &[
     &DUPLICATES_REFUSED,
     &RULE_NARROWED,
     &UNPROVEN,
+    &PAST_LIMIT,
     &DEFAULT_CHANGED,
+    &DEFAULT_ADDED,
 ];
 
 static FIELD_REMOVED: Rule = Rule::error(
@@ -99,8 +104,19 @@ static RULE_NARROWED: Rule = Rule::error(
 static UNPROVEN: Rule = Rule::warning(
     "upgrade/unproven",
     "A change could be proved neither safe nor breaking",
-    "Work on each change is bounded, and not every CEL rule can be reasoned about. The finding gives the reason. \
+    "Not every CEL rule, and not every pair of patterns, can be reasoned about. The finding gives the reason. \
      Stored objects can still be checked against the change, with `--objects` or in a cluster.",
+);
+static PAST_LIMIT: Rule = Rule::error(
+    "upgrade/past-limit",
+    "A limit cut the comparison of two schemas short",
+    "A removed, retyped or newly required field, or a smaller enum, is nearly always a break, so it is not let \
+     through for want of a witness. Nor is what follows the first 1,000 breaks of a version.",
+);
+static DEFAULT_ADDED: Rule = Rule::info(
+    "upgrade/default-added",
+    "A new field has a default",
+    "Every read fills defaults in, so stored objects show the value at once, and their controllers act on it.",
 );
 static DEFAULT_CHANGED: Rule = Rule::warning(
     "upgrade/default-changed",
@@ -110,10 +126,11 @@ static DEFAULT_CHANGED: Rule = Rule::warning(
 );
 
 const LONGEST_VALUE_SHOWN: usize = 40;
+const MOST_VALUES_NAMED: usize = 100;
 const LONGEST_RULE_SHOWN: usize = 160;
 
 pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
-    let Upgrade { crd, old, new, target, budget } = upgrade;
+    let Upgrade { crd, old, new, target } = upgrade;
     if old.has_same_schema_as(new) {
         return Vec::new();
     }
@@ -123,9 +140,7 @@ pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
     let mut risks = Vec::new();
     // Where a v1beta1 CRD starts to prune, that is one cause for every object in its schema.
     let mut is_pruning_told = false;
-    for (difference, verdict) in
-        comparison.verdicts(&api_version, crd.names.kind, Allowance::for_one_of(crd.versions.len()), budget)
-    {
+    for (difference, verdict) in comparison.verdicts(&api_version, crd.names.kind) {
         if difference.change == Change::UnknownPruned
             && old.keeps_all_unknown
             && !new.keeps_all_unknown
@@ -141,6 +156,18 @@ pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
             Compatibility::Unproven(reason) => {
                 (unproven(new.name, &difference, path, reason), AtRisk::Field(field.clone()))
             }
+            Compatibility::PastLimit(limit) => {
+                let message =
+                    format!("{} changes {field}, which was not settled: the limit on {limit} was reached", new.name);
+                let finding = Finding::new(&PAST_LIMIT, path, message)
+                    .help("make the change in smaller steps, or in a new version");
+                // It stands for all that follows it, too.
+                (finding.unchecked(), AtRisk::Field(Field::default()))
+            }
+            Compatibility::Safe if let Some(finding) = default_added(new.name, &difference, &path) => {
+                risks.push(Risk::to_clients(finding.field(field.to_string())).outside_override_key());
+                continue;
+            }
             Compatibility::Safe if difference.change == Change::Default => {
                 (default_changed(new.name, &difference, path), AtRisk::Clients)
             }
@@ -150,7 +177,7 @@ pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
             }
             Compatibility::Safe => continue,
         };
-        risks.push(Risk { finding: finding.field(field.to_string()), at_risk });
+        risks.push(Risk::new(finding.field(field.to_string()), at_risk));
     }
     risks
 }
@@ -204,6 +231,11 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
                 format!("loosen the rule, apply it only to new objects with `optionalOldSelf`, {LATER}"),
             )
         }
+        Change::Keyword(Keyword::Enum) if let lost @ [_, _, ..] = &lost_values(old, new)[..] => (
+            &ENUM_NARROWED,
+            format!("no longer takes {} in {field}, which {detail}", listed_up_to(MOST_VALUES_NAMED, lost, "or")),
+            format!("keep the old values in the enum, {LATER}"),
+        ),
         Change::Keyword(Keyword::Enum) => narrowed(&ENUM_NARROWED, "keep the old values in the enum"),
         Change::Keyword(Keyword::Bounds) => narrowed(&BOUNDS_NARROWED, "keep the old limit"),
         Change::Keyword(Keyword::Pattern) => narrowed(&PATTERN_NARROWED, "widen the pattern"),
@@ -219,7 +251,7 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
             format!("makes {field} an embedded resource, so it needs a valid apiVersion, kind and metadata"),
             format!("keep it a plain object, {LATER}"),
         ),
-        Change::Keyword(_) | Change::Default | Change::MergeStrategy | Change::TooMany => {
+        Change::Keyword(_) | Change::Default | Change::MergeStrategy => {
             let [was, is] = [old, new].map(|schema| schema.described_type().unwrap_or("any value"));
             (
                 &TYPE_CHANGED,
@@ -228,11 +260,30 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
             )
         }
     };
+    let also = witness.also_refused_at.map(|other| format!("; no object was found that does not fail at {other} too"));
     Finding {
         witness: Some(witness.object),
         witness_update: witness.update,
-        ..Finding::new(rule, path, format!("{version} {message}")).help(help)
+        ..Finding::new(rule, path, format!("{version} {message}{}", also.unwrap_or_default())).help(help)
     }
+}
+
+fn lost_values(old: &Schema, new: &Schema) -> Vec<String> {
+    let kept: HashSet<&Value> = new.r#enum.iter().collect();
+    let is_valid = |value: &&Value| Write::new(old).validate(value).violations.is_empty();
+    old.r#enum.iter().filter(|value| !kept.contains(value)).filter(is_valid).map(shown).collect()
+}
+
+fn default_added(version: &str, difference: &Difference<'_>, path: &Path) -> Option<Finding> {
+    let [.., parent, Stop { hop: Some(Hop::Property(name)), .. }] = &difference.route[..] else { return None };
+    let is_new = difference.change == Change::Required && !parent.old.properties.contains_key(name);
+    let default = shown(difference.new.default.as_ref().filter(|_| is_new)?);
+    let message =
+        format!("{version} adds {} with the default {default}, which stored objects take on too", difference.field());
+    Some(
+        Finding::new(&DEFAULT_ADDED, path.key("default"), message)
+            .help("make sure that the default means what objects did before"),
+    )
 }
 
 fn unproven(version: &str, difference: &Difference<'_>, path: Path, reason: &str) -> Finding {
@@ -240,7 +291,6 @@ fn unproven(version: &str, difference: &Difference<'_>, path: Path, reason: &str
     let change = match difference.change {
         Change::Rule(index) => format!("has the rule `{}` on {field}", rule_text(difference.new, index)),
         Change::Removed => format!("no longer has {field}"),
-        Change::TooMany => "has further changes".to_owned(),
         Change::Required => format!("requires {field}"),
         _ => format!("changes `{}` of {field}", path.last_key().unwrap_or_default()),
     };

@@ -1,59 +1,145 @@
-//! Versions that lose each other's fields because nothing converts between them.
+//! Versions that disagree about a field while nothing converts between them.
 
 use std::collections::BTreeSet;
 
-use crate::compat::{Change, Comparison, Field, Hop};
+use crate::compat::{Change, Comparison, Field, Keyword};
 use crate::crd::{Crd, Version};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, Severity};
 use crate::kube_version::KubeVersion;
+use crate::rules::stored::{AtRisk, Risk};
+use crate::schema::{Schema, Type};
 use crate::words::listed;
 
-pub static RULES: &[&Rule] = &[&LOSSY_CONVERSION];
+pub static RULES: &[&Rule] = &[&LOSSY_CONVERSION, &TYPE_CONFLICT];
 
 static LOSSY_CONVERSION: Rule = Rule::warning(
     "versions/lossy-conversion",
     "Versions have different fields, and nothing converts between them",
     "With `conversion: None` the API server changes only `apiVersion`, and prunes. A field that the storage version \
      lacks is never stored. A field that a served version lacks is erased by any write through that version, even a \
-     label edit. On an update, only new differences are reported.",
+     label edit. On an update, only new differences are reported. It is an error where the update takes the place \
+     from values that can be stored today, unless every stored object is known and none has one.",
+);
+static TYPE_CONFLICT: Rule = Rule::warning(
+    "versions/type-conflict",
+    "A field has different types in two versions, and nothing converts between them",
+    "With `conversion: None` a value is returned as it was written, so clients of one version get a type that its \
+     schema rules out, and cannot decode the list. It is an error where an update brings this in for a field that can \
+     be stored today, unless every stored object is known and none has a value there.",
 );
 
-/// Each takes a walk of the storage version's whole schema.
-const MOST_VERSIONS: usize = 32;
+/// The fields of one version that another prunes, and those to which it gives another type.
+#[derive(Default)]
+struct Disagreement {
+    lost: BTreeSet<Field>,
+    retyped: BTreeSet<Field>,
+}
+
+impl Disagreement {
+    fn of(from: &Version<'_>, to: &Version<'_>, target: KubeVersion) -> Self {
+        if from.has_same_schema_as(to) {
+            return Self::default();
+        }
+        let comparison = Comparison::new(from.model(target), to.model(target));
+        let differences = comparison.differences();
+        let retyped = differences
+            .iter()
+            .filter(|found| found.change == Change::Keyword(Keyword::Type) && conflict(found.old, found.new));
+        Self {
+            lost: differences.iter().filter_map(|found| found.lost_field()).collect(),
+            retyped: retyped.map(|found| found.field()).collect(),
+        }
+    }
+}
+
+/// Whether no value has both types.
+fn conflict(one: &Schema, other: &Schema) -> bool {
+    let is_numeric = |r#type| matches!(r#type, Type::Integer | Type::Number);
+    one.r#type.zip(other.r#type).is_some_and(|(one, other)| one != other && !(is_numeric(one) && is_numeric(other)))
+}
 
 /// Every object passes through the storage version, so each other version is compared with that one alone.
-pub fn check(crd: &Crd<'_>, previous: Option<&Crd<'_>>, target: KubeVersion) -> Vec<Finding> {
+pub fn check(crd: &Crd<'_>, previous: Option<&Crd<'_>>, target: KubeVersion) -> Vec<Risk> {
     let Some(storage) = crd.storage_version().filter(|_| !crd.converts_by_webhook()) else { return Vec::new() };
-    let mut found = Vec::new();
-    for served in crd.served_versions().filter(|served| served.name != storage.name).take(MOST_VERSIONS) {
-        for (from, to) in [(served, storage), (storage, served)] {
-            let mut lost = lost_fields(from, to, target);
-            if let Some(previous) = previous.filter(|previous| !lost.is_empty() && !previous.converts_by_webhook())
+    let mut doomed = previous.map(|previous| doomed_values(previous, crd, storage, target)).unwrap_or_default();
+    let mut risks = Vec::new();
+    for served in crd.served_versions().filter(|served| served.name != storage.name) {
+        let mut has_told_types = false;
+        for (from, to) in [(storage, served), (served, storage)] {
+            let Disagreement { mut lost, mut retyped } = Disagreement::of(from, to, target);
+            if let Some(previous) = previous.filter(|previous| !previous.converts_by_webhook())
+                && !(lost.is_empty() && retyped.is_empty())
                 && let Some((old_from, old_to)) = previous.version(from.name).zip(previous.version(to.name))
                 && [old_from, old_to].iter().all(|version| version.served || version.storage)
             {
-                lost = &lost - &lost_fields(old_from, old_to, target);
+                let before = Disagreement::of(old_from, old_to, target);
+                (lost, retyped) = (&lost - &before.lost, &retyped - &before.retyped);
             }
-            found.extend(finding(from, to, &lost));
+            let sure = doomed
+                .iter()
+                .position(|(holder, fields)| to.storage && *holder == from.name && !fields.is_disjoint(&lost));
+            risks.extend(match sure.map(|position| doomed.remove(position)) {
+                Some((holder, fields)) => erased(holder, storage, fields, lost.first()),
+                None => lossy(from, to, &lost).map(Risk::to_clients),
+            });
+            if !retyped.is_empty() && !std::mem::replace(&mut has_told_types, true) {
+                risks.extend(type_conflict(from, to, retyped, previous, target));
+            }
         }
     }
-    found
+    // These follow from the move of the storage version, or from the end of the webhook.
+    let others = doomed.into_iter().filter_map(|(holder, fields)| erased(holder, storage, fields, None));
+    risks.extend(others.map(Risk::outside_override_key));
+    risks
 }
 
-fn lost_fields(from: &Version<'_>, to: &Version<'_>, target: KubeVersion) -> BTreeSet<Field> {
-    if from.has_same_schema_as(to) {
-        return BTreeSet::new();
-    }
-    let comparison = Comparison::new(from.model(target), to.model(target));
-    let lost = comparison.differences().into_iter().filter_map(|difference| match difference.change {
-        Change::Removed => Some(difference.field()),
-        Change::UnknownPruned => Some(difference.field().child(Hop::Values)),
-        _ => None,
-    });
-    lost.collect()
+/// The fields in which objects may be stored today and which the next write is sure to erase, by the version that holds
+/// them. What a version's own schema drops is told elsewhere.
+fn doomed_values<'a>(
+    old: &Crd<'a>,
+    new: &Crd<'_>,
+    storage: &Version<'_>,
+    target: KubeVersion,
+) -> Vec<(&'a str, BTreeSet<Field>)> {
+    let stored = old.stored_versions();
+    let holds_values =
+        |version: &&Version<'_>| version.storage || (old.converts_by_webhook() && stored.contains(&version.name));
+    let doomed = |holder: &Version<'a>| {
+        let mut lost = match holder.name == storage.name {
+            true => BTreeSet::new(),
+            false => Disagreement::of(holder, storage, target).lost,
+        };
+        if let Some(main) = new.main_version().filter(|main| old.converts_by_webhook() && !main.storage) {
+            lost.extend(
+                Disagreement::of(holder, main, target).lost.into_iter().filter(|field| !is_served(new, field, target)),
+            );
+        }
+        lost.retain(|field| old.converts_by_webhook() || is_served(old, field, target));
+        (holder.name, lost)
+    };
+    old.versions.iter().filter(holds_values).map(doomed).collect()
 }
 
-fn finding(from: &Version<'_>, to: &Version<'_>, lost: &BTreeSet<Field>) -> Option<Finding> {
+/// Whether some served version has the field.
+pub(super) fn is_served(crd: &Crd<'_>, field: &Field, target: KubeVersion) -> bool {
+    crd.served_versions().any(|version| field.is_kept_by(version.model(target)))
+}
+
+/// `named` is the field by which the finding goes, if not by the first.
+fn erased(holder: &str, storage: &Version<'_>, fields: BTreeSet<Field>, named: Option<&Field>) -> Option<Risk> {
+    let message = format!(
+        "{} has no place for {} of {holder}, and nothing converts between them, so stored values are erased at the next write",
+        storage.name,
+        listed(&fields, "and"),
+    );
+    let finding = Finding::new(&LOSSY_CONVERSION, storage.path.key("name"), message).severity(Severity::Error);
+    let finding = finding.version(storage.name).field(named.or(fields.first())?.to_string()).help(ADVICE);
+    Some(Risk::new(finding, AtRisk::StoredValues { version: holder.to_owned(), fields: fields.into_iter().collect() }))
+}
+
+const ADVICE: &str = "give both versions the same fields, or add a conversion webhook";
+
+fn lossy(from: &Version<'_>, to: &Version<'_>, lost: &BTreeSet<Field>) -> Option<Finding> {
     let first = lost.first()?;
     let effect = if to.storage {
         format!("what is written there through {} is never stored", from.name)
@@ -66,7 +152,37 @@ fn finding(from: &Version<'_>, to: &Version<'_>, lost: &BTreeSet<Field>) -> Opti
         listed(lost, "and"),
         from.name
     );
+    Some(
+        Finding::new(&LOSSY_CONVERSION, to.path.key("name"), message)
+            .version(to.name)
+            .field(first.to_string())
+            .help(ADVICE),
+    )
+}
+
+fn type_conflict(
+    from: &Version<'_>,
+    to: &Version<'_>,
+    fields: BTreeSet<Field>,
+    previous: Option<&Crd<'_>>,
+    target: KubeVersion,
+) -> Option<Risk> {
+    let message = format!(
+        "{} gives {} another type than {} does, and nothing converts between them, so clients get values that they cannot read",
+        to.name,
+        listed(&fields, "and"),
+        from.name
+    );
     let finding =
-        Finding::new(&LOSSY_CONVERSION, to.path.key("name"), message).version(to.name).field(first.to_string());
-    Some(finding.help("give both versions the same fields, or add a conversion webhook"))
+        Finding::new(&TYPE_CONFLICT, to.path.key("name"), message).version(to.name).field(fields.first()?.to_string());
+    let finding = finding.help("give it one type in both versions, or add a conversion webhook");
+    let can_hold = |holder: &&Version<'_>| fields.iter().any(|field| field.is_kept_by(holder.model(target)));
+    let risk = match previous.and_then(Crd::storage_version).filter(can_hold) {
+        Some(holder) => Risk::new(
+            finding.severity(Severity::Error),
+            AtRisk::StoredValues { version: holder.name.to_owned(), fields: fields.into_iter().collect() },
+        ),
+        None => Risk::to_clients(finding),
+    };
+    Some(risk.outside_override_key())
 }

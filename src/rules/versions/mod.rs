@@ -1,12 +1,21 @@
 //! `versions/`: versions that come, go or change roles, and conversion between them.
 
 pub mod conversion;
+pub mod recovery;
+pub mod stored_versions;
+pub mod webhook;
 
 use super::stored::{AtRisk, Risk};
 use crate::crd::{Crd, Version};
 use crate::finding::{Finding, Rule, Severity};
 
-pub static RULES: &[&[&Rule]] = &[&[&REMOVED, &UNSERVED, &STORAGE_CHANGED, &PREFERRED_CHANGED], conversion::RULES];
+pub static RULES: &[&[&Rule]] = &[
+    &[&REMOVED, &UNSERVED, &STORAGE_CHANGED, &PREFERRED_CHANGED],
+    conversion::RULES,
+    recovery::RULES,
+    stored_versions::RULES,
+    webhook::RULES,
+];
 
 static REMOVED: Rule = Rule::error(
     "versions/removed",
@@ -19,7 +28,7 @@ static UNSERVED: Rule = Rule::error(
     "versions/unserved",
     "A version is no longer served",
     "Clients and manifests that use it fail. Mark it `deprecated: true` a release earlier, so that they are warned. \
-     It is a warning where every stored object is known and none is harmed.",
+     It is a warning where every stored object is known, none is harmed, and no manager applies through it.",
 );
 static STORAGE_CHANGED: Rule = Rule::warning(
     "versions/storage-changed",
@@ -71,16 +80,14 @@ fn removed(version: &Version<'_>) -> Risk {
             .severity(Severity::Warning)
             .help("keep it until no object names it; `--cluster` shows that, as does `--objects` with managedFields")
     };
-    Risk { finding: finding.version(name), at_risk: AtRisk::RemovedVersion(name.to_owned()) }
+    Risk::new(finding.version(name), AtRisk::RemovedVersion(name.to_owned()))
 }
 
 fn unserved(old: &Version<'_>, new: &Version<'_>) -> Risk {
     let message = format!("{} is no longer served, so clients that use it fail; {}", old.name, notice(old));
     let finding = Finding::new(&UNSERVED, new.path.key("served"), message).version(old.name);
-    Risk {
-        finding: finding.help("keep it served, with `deprecated: true`, until its clients have moved"),
-        at_risk: AtRisk::UnservedVersion,
-    }
+    let finding = finding.help("keep it served, with `deprecated: true`, until its clients have moved");
+    Risk::new(finding, AtRisk::UnservedVersion(old.name.to_owned()))
 }
 
 fn storage_changed(old: &Crd<'_>, new: &Crd<'_>) -> Option<Finding> {

@@ -1,10 +1,9 @@
 //! The one place where a review becomes a verdict: CPU work and questions to the cluster, in turn.
 
-mod hearing;
+mod context;
+mod operation;
 mod releases;
-mod subject;
 
-use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,16 +18,18 @@ use super::refusal::Refusal;
 use super::review::{Request, Review};
 use super::watched::Watched;
 use super::workers::{Memory, Workers, discard_later};
+use crate::budget::Budget;
 use crate::cluster::{Cluster, Deadline, Informer};
-use crate::engine::{self, Judgement};
+use crate::engine::{self, Evaluation};
 use crate::kube_version::KubeVersion;
 use crate::policy::Policy;
-use crate::rules::live;
-use hearing::Hearing;
-pub use hearing::{Answer, Hook};
+use crate::rules::names;
+use context::ReviewContext;
+pub use context::{Answer, Hook};
+use operation::{Objects, Operation};
 use releases::Releases;
-use subject::{Subject, Write};
 
+const ANONYMOUS: &str = "system:anonymous";
 /// How long a review waits for a watch that is starting anew.
 const LONGEST_WAIT_FOR_WATCH: Duration = Duration::from_secs(2);
 
@@ -54,12 +55,12 @@ pub enum Caller {
 /// How far a review gets before it needs the cluster. Most get to their end, in one turn on a worker.
 enum Progress {
     Decided(Answer),
-    Waiting(Request, Need),
+    Waiting(Request, NextStep),
 }
 
-enum Need {
-    Facts(Judgement),
-    InstalledCrds(Write),
+enum NextStep {
+    Scans(Evaluation),
+    InstalledCrds(Objects),
     Release(Value),
 }
 
@@ -83,92 +84,79 @@ impl Gate {
 
     /// The answer is due at `end`. A panic fails only this review.
     pub async fn decide(&self, hook: Hook, caller: Caller, body: Body, end: Instant) -> Result<Answer, Refusal> {
-        let outcome = AssertUnwindSafe(self.hear(hook, caller, body, end)).catch_unwind().await;
-        let mut decision = outcome.unwrap_or(Err(Refusal::Failed))?;
+        let outcome = AssertUnwindSafe(self.review(hook, caller, body, end)).catch_unwind().await;
+        let mut answer = outcome.unwrap_or(Err(Refusal::Failed))?;
         if let Some(cluster) = self.cluster() {
-            decision.denials.drain(..).for_each(|denial| cluster.record(denial));
+            answer.denials.drain(..).for_each(|denial| cluster.record(denial));
         }
-        Ok(decision)
+        Ok(answer)
     }
 
-    async fn hear(&self, hook: Hook, caller: Caller, body: Body, end: Instant) -> Result<Answer, Refusal> {
+    async fn review(&self, hook: Hook, caller: Caller, body: Body, end: Instant) -> Result<Answer, Refusal> {
         // The last fifth of the time is kept for answering.
         let fifth = end.saturating_duration_since(Instant::now()) / 5;
         let deadline = Deadline(Some(end - fifth));
-        let hearing = Arc::new(self.open(hook, caller, fifth.min(LONGEST_WAIT_FOR_WATCH)).await);
+        let context = Arc::new(self.context(hook, caller, fifth.min(LONGEST_WAIT_FOR_WATCH)).await);
+        let _cancel = CancelOnDrop(context.budget.clone());
         let mut memory = self.workers.reserve(body.parsed_bytes()).await?;
-        let progress = self.workers.run(&memory, &hearing, move |hearing| begin(hearing, body)).await??;
-        let (request, need) = match progress {
-            Progress::Decided(decision) => return Ok(decision),
-            Progress::Waiting(request, need) => (request, need),
+        let (request, step) = match self.workers.run(&memory, &context, move |context| begin(context, body)).await?? {
+            Progress::Decided(answer) => return Ok(answer),
+            Progress::Waiting(request, step) => (request, step),
         };
-        let mut judgement = match need {
-            Need::Facts(judgement) => judgement,
-            Need::InstalledCrds(write) => self.judge_list(&hearing, write, &memory, deadline).await?,
-            Need::Release(secret) => {
+        let (cluster, user) = (self.cluster().filter(|_| context.view.is_some()), &request.user_info);
+        let mut evaluation = match step {
+            NextStep::Scans(evaluation) => evaluation,
+            NextStep::InstalledCrds(objects) => self.evaluate_list(&context, objects, &memory, deadline).await?,
+            NextStep::Release(secret) => {
                 drop(memory);
-                let (cluster, user) = (self.cluster(), &request.user_info);
-                let judgement;
-                (judgement, memory) =
-                    self.releases.judge(secret, user, &hearing, &self.workers, cluster, deadline).await?;
-                judgement
+                let evaluation;
+                (evaluation, memory) =
+                    self.releases.evaluate(secret, user, &context, &self.workers, cluster, deadline).await?;
+                evaluation
             }
         };
-        let listable = self
-            .inquire(self.cluster().filter(|_| caller == Caller::Trusted), &mut judgement, &request.user_info, deadline)
-            .await;
-        self.workers.run(&memory, &hearing, move |hearing| hearing.decide(request, judgement, &listable)).await
+        if let Some(cluster) = cluster {
+            let outcomes = cluster.feed(&mut evaluation.scans, Some(user), deadline).await;
+            outcomes.iter().for_each(|outcome| self.metrics.count_scan(outcome));
+        }
+        self.workers.run(&memory, &context, move |context| context.decide(request, evaluation)).await
     }
 
-    async fn open(&self, hook: Hook, caller: Caller, patience: Duration) -> Hearing {
+    async fn context(&self, hook: Hook, caller: Caller, patience: Duration) -> ReviewContext {
         let view = match &self.informer {
             Some(informer) => Some(informer.view(patience).await),
             None => None,
         };
         let target = self.target.or(view.as_ref().map(|view| view.catalog.builtins.kube_version()));
-        Hearing {
+        ReviewContext {
             hook,
+            caller,
             policy: self.policy.get(),
             target: target.unwrap_or(KubeVersion::CHECKED),
             view: view.filter(|_| caller == Caller::Trusted),
-            budget: Default::default(),
+            budget: Budget::default(),
         }
     }
 
-    async fn judge_list(
+    async fn evaluate_list(
         &self,
-        hearing: &Arc<Hearing>,
-        mut write: Write,
+        context: &Arc<ReviewContext>,
+        mut objects: Objects,
         memory: &Memory,
         deadline: Deadline,
-    ) -> Result<Judgement, Refusal> {
+    ) -> Result<Evaluation, Refusal> {
         let mut unfetched = None;
-        if let Some((cluster, catalog)) = self.cluster().zip(hearing.catalog()) {
-            match deadline.bound(cluster.crds(engine::crds_at_hand(&write.submitted, catalog))).await {
-                Ok(crds) => write.add_installed(crds),
-                Err(error) => unfetched = Some(live::catalog_stale(&error.to_string())),
+        if let Some((cluster, catalog)) = self.cluster().zip(context.catalog()) {
+            match deadline.bound(cluster.crds(engine::crds_at_hand(&objects.submitted, catalog))).await {
+                Ok(crds) => objects.add_installed(crds),
+                Err(error) => unfetched = Some(names::installed::not_checked(&error.to_string())),
             }
         }
-        let mut judgement = self.workers.run(memory, hearing, |hearing| hearing.judge(&Subject::Write(write))).await?;
-        let is_said = hearing.view.as_ref().is_some_and(|view| view.staleness.is_some());
-        judgement.findings.extend(unfetched.filter(|_| !is_said));
-        Ok(judgement)
-    }
-
-    /// Fetches the facts, and returns the CRDs whose objects the requester may list.
-    async fn inquire(
-        &self,
-        cluster: Option<&Cluster>,
-        judgement: &mut Judgement,
-        user: &Value,
-        deadline: Deadline,
-    ) -> HashSet<String> {
-        let Some(cluster) = cluster else { return HashSet::new() };
-        let collections = judgement.collections();
-        let (outcomes, listable) =
-            tokio::join!(cluster.inquire(judgement, deadline), cluster.listable(user, collections, deadline));
-        outcomes.iter().for_each(|outcome| self.metrics.count_scan(outcome));
-        listable
+        let mut evaluation =
+            self.workers.run(memory, context, |context| context.evaluate(&Operation::Write(objects))).await?;
+        let is_said = context.view.as_ref().is_some_and(|view| view.staleness.is_some());
+        evaluation.findings.extend(unfetched.filter(|_| !is_said));
+        Ok(evaluation)
     }
 
     fn cluster(&self) -> Option<&Cluster> {
@@ -176,22 +164,35 @@ impl Gate {
     }
 }
 
-fn begin(hearing: &Hearing, body: Body) -> Result<Progress, Refusal> {
-    let review = Review::parse(body.bytes())?;
+/// A review whose caller has gone, or whose time is up, is dropped. Its work on another thread then stops.
+struct CancelOnDrop(Budget);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+fn begin(context: &ReviewContext, body: Body) -> Result<Progress, Refusal> {
+    let mut review = Review::parse(body.bytes())?;
     drop(body);
-    let (request, subject) = Subject::of(review);
-    let (is_thorough, has_cluster) = (hearing.hook == Hook::Validate, hearing.view.is_some());
-    let need = match subject {
-        Subject::Release(secret) if is_thorough => Need::Release(secret),
-        Subject::Write(write) if is_thorough && has_cluster && write.is_list => Need::InstalledCrds(write),
-        subject => {
-            let mut judgement = hearing.judge(&subject);
-            discard_later((subject, std::mem::take(&mut judgement.spent)));
-            if !(has_cluster && judgement.waits_for_facts()) {
-                return Ok(Progress::Decided(hearing.decide(request, judgement, &HashSet::new())));
+    if context.caller == Caller::Anonymous {
+        let request = &mut review.request;
+        (request.user, request.groups, request.user_info) = (ANONYMOUS.to_owned(), Vec::new(), Value::Null);
+    }
+    let (request, operation) = Operation::of(review);
+    let (is_thorough, has_cluster) = (context.hook == Hook::Validate, context.view.is_some());
+    let step = match operation {
+        Operation::Release(secret) if is_thorough => NextStep::Release(secret),
+        Operation::Write(objects) if is_thorough && has_cluster && objects.is_list => NextStep::InstalledCrds(objects),
+        operation => {
+            let mut evaluation = context.evaluate(&operation);
+            discard_later((operation, std::mem::take(&mut evaluation.schemas)));
+            if !has_cluster || evaluation.scans.is_empty() {
+                return Ok(Progress::Decided(context.decide(request, evaluation)));
             }
-            Need::Facts(judgement)
+            NextStep::Scans(evaluation)
         }
     };
-    Ok(Progress::Waiting(request, need))
+    Ok(Progress::Waiting(request, step))
 }

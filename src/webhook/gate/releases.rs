@@ -1,18 +1,15 @@
-//! Helm releases. Anyone who may create a Secret can send one, so they get less room and less trust than CRDs.
+//! Helm releases. Anyone who may create a Secret can send one, so they get less room than CRDs.
 
 use std::sync::Arc;
 
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::hearing::Hearing;
+use super::context::ReviewContext;
 use crate::catalog::Catalog;
-use crate::cluster::helm::{LARGEST_RELEASE, Stored};
-use crate::cluster::{self, Cluster, Deadline};
-use crate::crd;
-use crate::engine::{self, HelmRelease, Judgement, Leniency};
-use crate::manifest::Document;
-use crate::rules::live::release::not_judged;
+use crate::cluster::{Cluster, Deadline};
+use crate::engine::Evaluation;
+use crate::helm::{LARGEST_RELEASE, Live, Stored, not_judged};
 use crate::webhook::intake::parsed_yaml_size;
 use crate::webhook::refusal::Refusal;
 use crate::webhook::workers::{Memory, Workers};
@@ -28,68 +25,58 @@ impl Releases {
         Self { warns_only, turn: Mutex::new(()) }
     }
 
-    /// Comes with the memory that the judgement takes. What goes wrong with a release only warns.
-    pub async fn judge(
+    /// Comes with the memory that the evaluation takes. A release that cannot be judged goes ahead with a warning, as
+    /// each of its CRDs still gets a review of its own.
+    pub async fn evaluate(
         &self,
         secret: Value,
         user: &Value,
-        hearing: &Arc<Hearing>,
+        context: &Arc<ReviewContext>,
         workers: &Workers,
         cluster: Option<&Cluster>,
         deadline: Deadline,
-    ) -> Result<(Judgement, Memory), Refusal> {
+    ) -> Result<(Evaluation, Memory), Refusal> {
         let _turn = self.turn.lock().await;
-        let unjudged = |reason: &str, memory| {
-            let mut judgement = Judgement::of(vec![not_judged(reason)]);
-            judgement.relent(Leniency::All);
-            Ok((judgement, memory))
-        };
         let room = workers.memory_bytes() / 2;
         let memory = workers.reserve(room.min(2 * LARGEST_RELEASE)).await?;
-        let decode =
-            move |_: &Hearing| Stored::decode(&secret).map(|stored| (parsed_yaml_size(&stored.manifest), stored));
-        let (size, stored) = match workers.run(&memory, hearing, decode).await? {
-            Ok((size, _)) if size > room => return unjudged("it has too many values for the memory limit", memory),
+        let decode = move |_: &ReviewContext| {
+            Stored::decode(&secret).map(|stored| (parsed_yaml_size(&stored.manifests), stored))
+        };
+        let (size, stored) = match workers.run(&memory, context, decode).await? {
+            Ok((size, _)) if size > room => {
+                return Ok((not_judged("it has too many values for the memory limit"), memory));
+            }
             Ok(decoded) => decoded,
-            Err(error) => return unjudged(&error.to_string(), memory),
+            Err(error) => return Ok((not_judged(&error.to_string()), memory)),
         };
         drop(memory);
-        // As much again for the installed CRDs.
+        // As much again for what is installed.
         let memory = workers.reserve(room.min(2 * size)).await?;
-        let release = workers.run(&memory, hearing, |_| stored.parse()).await?;
-        let installed = match cluster.zip(hearing.catalog()) {
-            Some((cluster, catalog)) => deadline.bound(installed_crds(&release, user, cluster, catalog)).await,
-            None => Ok((!release.is_upgrade).then(Vec::new)),
+        let parse = |context: &ReviewContext| {
+            let mut release = stored.parse();
+            release.fill_in_namespaces(context.catalog().unwrap_or(&Catalog::of_version(context.target, &[])));
+            release
         };
-        let installed = match installed {
-            Ok(installed) => installed,
-            Err(error) => return unjudged(&error.to_string(), memory),
+        let release = workers.run(&memory, context, parse).await?;
+        let live = match cluster.zip(context.catalog()) {
+            Some((cluster, catalog)) => deadline.bound(Live::read(&release, user, cluster, catalog)).await,
+            None => Ok(Live::default()),
         };
-        let may_deny = installed.is_some() && !self.warns_only;
-        let judge = move |hearing: &Hearing| {
-            let installed = installed.unwrap_or_default();
-            let mut judgement =
-                release.judge(&installed, hearing.catalog(), hearing.target, &hearing.policy, &hearing.budget);
-            hearing.note_staleness(&mut judgement);
-            if !may_deny {
-                judgement.relent(Leniency::All);
+        let live = match live {
+            Ok(live) => live,
+            Err(error) => return Ok((not_judged(&error.to_string()), memory)),
+        };
+        // Until the cluster has answered once, even its Kubernetes version is a guess.
+        let warns_only = self.warns_only || context.catalog().is_some_and(|catalog| !catalog.builtins.is_live());
+        let evaluate = move |context: &ReviewContext| {
+            let evaluation =
+                release.evaluate(live, context.catalog(), context.target, &context.policy, &context.budget);
+            let mut evaluation = context.noting_staleness(evaluation);
+            if warns_only {
+                evaluation.make_advisory();
             }
-            judgement
+            evaluation
         };
-        Ok((workers.run(&memory, hearing, judge).await?, memory))
+        Ok((workers.run(&memory, context, evaluate).await?, memory))
     }
-}
-
-/// `None` for a requester who may not change CRDs: a made-up release would tell them what is stored.
-async fn installed_crds(
-    release: &HelmRelease,
-    user: &Value,
-    cluster: &Cluster,
-    catalog: &Catalog,
-) -> Result<Option<Vec<Document>>, cluster::Error> {
-    if !cluster.allows(user, "patch", crd::GROUP, "customresourcedefinitions").await? {
-        return Ok(None);
-    }
-    let names = &engine::crds_at_hand(&release.manifests, catalog) | &release.dropped_crds(catalog);
-    cluster.crds(names).await.map(Some)
 }

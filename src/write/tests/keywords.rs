@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::budget::Budget;
 use crate::kube_version::KubeVersion;
 use crate::path::Path;
 use crate::schema::Schema;
@@ -10,7 +9,7 @@ use crate::write::{Write, Written};
 
 fn admit(schema: Value, value: Value) -> Written {
     let root = json!({"type": "object", "properties": {"value": schema}});
-    Write::new(&Schema::read(&root, KubeVersion::CHECKED, false), &Budget::default()).run(json!({"value": value}))
+    Write::new(&Schema::read(&root, KubeVersion::CHECKED, false)).run(json!({"value": value}))
 }
 
 #[track_caller]

@@ -2,18 +2,17 @@
 
 use serde_json::{Value, json};
 
-use crate::budget::Budget;
 use crate::kube_version::KubeVersion;
 use crate::schema::cel::{field_path, passes};
 use crate::schema::{Schema, Violation};
 use crate::write::Write;
 
 fn validate(schema: &Schema, value: &Value, old: Option<&Value>) -> Vec<Violation> {
-    Write::new(schema, &Budget::default()).replacing(old).validate(value).violations
+    Write::new(schema).replacing(old).validate(value).violations
 }
 
 fn explain(schema: &Schema, value: &Value, old: Option<&Value>) -> Vec<Violation> {
-    Write::new(schema, &Budget::default()).replacing(old).quoting_values().validate(value).violations
+    Write::new(schema).replacing(old).quoting_values().validate(value).violations
 }
 
 fn with_rule(mut schema: Value, rule: &str) -> Value {
@@ -60,7 +59,7 @@ fn runs_a_rule_with_optional_old_self_on_new_values_and_defaults() {
     let schema = json!({"type": "integer", "x-kubernetes-validations": rules});
     assert_eq!(failures(&schema, json!(1), None), ["value"]);
     assert!(failures(&schema, json!(1), Some(json!(1))).is_empty());
-    assert_eq!(Write::new(&read(schema).properties["value"], &Budget::default()).validate_default(&json!(1)).len(), 1);
+    assert_eq!(Write::new(&read(schema).properties["value"]).validate_default(&json!(1)).len(), 1);
 }
 
 #[test]

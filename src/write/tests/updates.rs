@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::budget::Budget;
 use crate::crd::Crd;
 use crate::kube_version::KubeVersion;
 use crate::manifest::Document;
@@ -16,7 +15,7 @@ fn resource(crd: TestCrd, target: KubeVersion) -> CustomResource {
 }
 
 fn refusals(resource: &CustomResource, old: &Value, new: Value) -> Vec<String> {
-    let written = resource.write(new, Some(old), &Budget::default());
+    let written = resource.write(new, Some(old));
     written.violations.iter().map(|violation| violation.path.to_string()).collect()
 }
 
@@ -127,7 +126,7 @@ fn keeps_the_stored_status_and_shows_it_to_root_rules() {
         TestCrd::new("Widget", json!({})).schema(schema).set("/spec/versions/0/subresources", json!({"status": {}}));
     let resource = resource(crd, KubeVersion::CHECKED);
     let widget = |spec: u8, status: u8| json!({"metadata": {"name": "a"}, "spec": spec, "status": status});
-    assert_eq!(resource.write(widget(5, 0), Some(&widget(1, 5)), &Budget::default()).stored, widget(5, 5));
+    assert_eq!(resource.write(widget(5, 0), Some(&widget(1, 5))).stored, widget(5, 5));
     assert_eq!(refusals(&resource, &widget(1, 5), widget(5, 0)), [""; 0]);
     assert_eq!(refusals(&resource, &widget(1, 5), widget(6, 9)), [""]);
 }

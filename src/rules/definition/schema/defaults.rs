@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::Check;
-use crate::budget::Budget;
 use crate::finding::{Finding, Rule};
 use crate::location::Anchor;
 use crate::path::{Path, Step, Trail};
@@ -62,7 +61,7 @@ fn misplaced(node: &Node<'_>, is_strict: bool) -> Option<Finding> {
 }
 
 /// The default of a node in a schema that is otherwise sound.
-pub fn invalid(node: &Node<'_>, runs_rules: bool, budget: &Budget) -> Vec<Finding> {
+pub fn invalid(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
     // The server does not look at the defaults below a map.
     let Some(default) = node.schema.default.as_ref().filter(|_| node.lineage().all(|above| above.role != Role::Values))
     else {
@@ -73,7 +72,7 @@ pub fn invalid(node: &Node<'_>, runs_rules: bool, budget: &Budget) -> Vec<Findin
     };
     let mut found = Vec::new();
     let rules = if runs_rules { RunRules::UnlessBlocked } else { RunRules::Never };
-    let mut violations = Write::new(node.schema, budget).running(rules).quoting_values().validate_default(default);
+    let mut violations = Write::new(node.schema).running(rules).quoting_values().validate_default(default);
     if let Some(as_resource) = as_resource(node, default) {
         let outside = |violation: Violation| Violation {
             path: Path::default(),

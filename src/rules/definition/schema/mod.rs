@@ -11,6 +11,7 @@ pub mod types;
 use serde_json::Value;
 
 use super::{Submission, cel};
+use crate::budget;
 use crate::crd::Version;
 use crate::finding::{Finding, Findings, Rule};
 use crate::json::{entries, items};
@@ -55,7 +56,7 @@ fn check_version(submission: Submission<'_>, version: &Version<'_>, root: &Node<
     }
     let passed = submission.passed(version);
     root.beside(passed).walk(&mut |node| {
-        if !found.is_full() {
+        if !found.is_full() && budget::spend(1).is_ok() {
             CHECKS.iter().for_each(|check| (check.run)(node, terms, &mut found));
         }
     });
@@ -70,8 +71,8 @@ fn check_version(submission: Submission<'_>, version: &Version<'_>, root: &Node<
         let rule_faults = cel::check(root, previous.as_ref(), &all_previous, submission.target);
         let runs_rules = !rule_faults.iter().any(Finding::is_error);
         root.beside(passed).walk(&mut |node| {
-            if !found.is_full() {
-                found.extend(defaults::invalid(node, runs_rules, submission.budget));
+            if !found.is_full() && budget::spend(1).is_ok() {
+                found.extend(defaults::invalid(node, runs_rules));
             }
         });
         found.extend(rule_faults);

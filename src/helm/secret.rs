@@ -1,0 +1,100 @@
+//! The Secret in which Helm stores a release before it applies it.
+
+use std::io::Read;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::read::GzDecoder;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::release::{Action, Release};
+use crate::json::text;
+use crate::manifest::Manifests;
+use crate::write::apply::Method;
+
+/// A Secret holds 1 MiB, and releases shrink about tenfold.
+pub const LARGEST_RELEASE: usize = 32 << 20;
+
+/// Neither says anything of what the Secret holds.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Undecodable {
+    #[error("it is not stored as Helm 3 and 4 store one")]
+    Malformed,
+    #[error("it is past the limit of {} MiB once decompressed", LARGEST_RELEASE >> 20)]
+    TooLarge,
+}
+
+/// A release with its manifests as text.
+pub struct Stored {
+    record: Record,
+    action: Action,
+    /// The templates, and the hooks that this action runs.
+    pub manifests: String,
+}
+
+/// The chart and the values are never kept.
+#[derive(Deserialize)]
+struct Record {
+    name: String,
+    namespace: String,
+    #[serde(default)]
+    version: u64,
+    #[serde(default)]
+    manifest: String,
+    hooks: Option<Vec<Hook>>,
+    /// Helm 3 has none, and applies client-side.
+    apply_method: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Hook {
+    #[serde(default)]
+    manifest: String,
+    events: Option<Vec<String>>,
+}
+
+/// Whether a Secret announces an install, an upgrade or a rollback.
+pub fn is_pending(secret: &Value) -> bool {
+    secret["type"] == "helm.sh/release.v1"
+        && secret["metadata"]["labels"]["owner"] == "helm"
+        && action(secret).is_some()
+}
+
+fn action(secret: &Value) -> Option<Action> {
+    let pending = text(&secret["metadata"]["labels"]["status"]).strip_prefix("pending-")?;
+    [Action::Install, Action::Upgrade, Action::Rollback].into_iter().find(|action| action.name() == pending)
+}
+
+impl Stored {
+    pub fn decode(secret: &Value) -> Result<Self, Undecodable> {
+        // Helm encodes it once, and the Secret once more.
+        let encoded = BASE64_STANDARD.decode(text(&secret["data"]["release"]));
+        let zipped = encoded.and_then(|encoded| BASE64_STANDARD.decode(encoded)).map_err(|_| Undecodable::Malformed)?;
+        let mut json = Vec::new();
+        let size = GzDecoder::new(zipped.as_slice()).take(LARGEST_RELEASE as u64 + 1).read_to_end(&mut json);
+        if size.map_err(|_| Undecodable::Malformed)? > LARGEST_RELEASE {
+            return Err(Undecodable::TooLarge);
+        }
+        let mut record: Record = serde_json::from_slice(&json).map_err(|_| Undecodable::Malformed)?;
+        let action = action(secret).ok_or(Undecodable::Malformed)?;
+        let mut manifests = std::mem::take(&mut record.manifest);
+        for Hook { manifest, events } in record.hooks.take().into_iter().flatten() {
+            if events.iter().flatten().any(|event| event.ends_with(action.name())) {
+                manifests.extend(["\n---\n", &manifest]);
+            }
+        }
+        Ok(Self { record, action, manifests })
+    }
+
+    pub fn parse(self) -> Release {
+        let Record { name, namespace, version, apply_method, .. } = self.record;
+        Release {
+            name,
+            namespace,
+            revision: version,
+            action: self.action,
+            method: if apply_method.as_deref() == Some("ssa") { Method::ServerSide } else { Method::ClientSide },
+            manifests: Manifests::read("release", self.manifests),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The one function from a finding and its evidence to a severity.
+
+use super::Policy;
+use crate::finding::{Evidence, Finding, Recovery, Severity, StoredObjects};
+use crate::rules::lint;
+
+impl Policy {
+    /// `None` for a finding that is turned off. Each step goes before the next: `deny`, `--strict`, `rules`, what only
+    /// warns in this review, exceptions. `mode: warn` comes last, in [`Policy::reported_severity`].
+    pub(super) fn severity(&self, finding: &Finding, evidence: Evidence) -> Option<Severity> {
+        let mut severity = finding.severity;
+        if evidence.stored_objects == StoredObjects::Unharmed && !self.denies_every_break {
+            severity = severity.max(Severity::Warning);
+        }
+        if evidence.is_refused_as_applied || (evidence.is_unchecked && self.is_strict) {
+            severity = Severity::Error;
+        }
+        let own = self.severities.get(&*finding.rule.id);
+        if own.is_none() && !self.wants_conventions && lint::conventions().contains(&&*finding.rule) {
+            return None;
+        }
+        if let Some(setting) = own.or_else(|| self.severities.get(finding.rule.family())) {
+            severity = (*setting)?;
+        }
+        if evidence.is_advisory || evidence.is_overridden || allows_recovery(evidence) {
+            severity = severity.max(Severity::Warning);
+        }
+        Some(if evidence.is_excepted { Severity::Info } else { severity })
+    }
+
+    pub(super) fn reported_severity(&self, finding: &Finding) -> Option<Severity> {
+        let severity = self.severity(finding, finding.evidence)?;
+        Some(if self.warns_only { severity.max(Severity::Warning) } else { severity })
+    }
+
+    /// Whether the finding denies, unless `mode: warn` is set.
+    pub(super) fn denies(&self, finding: &Finding) -> bool {
+        self.severity(finding, finding.evidence) == Some(Severity::Error)
+    }
+
+    /// The rollback or repair that alone keeps the finding from denying.
+    pub(super) fn deciding_recovery(&self, finding: &Finding) -> Option<Recovery> {
+        let without = Evidence { recovery: None, ..finding.evidence };
+        let is_deciding = !self.denies(finding) && self.severity(finding, without) == Some(Severity::Error);
+        finding.evidence.recovery.filter(|_| is_deciding)
+    }
+}
+
+fn allows_recovery(evidence: Evidence) -> bool {
+    match (evidence.recovery, evidence.stored_objects) {
+        (None, _) | (_, StoredObjects::Harmed) => false,
+        (Some(Recovery::Rollback { is_recent }), StoredObjects::Unknown) => is_recent,
+        _ => true,
+    }
+}

@@ -1,0 +1,31 @@
+//! The installed form of a submitted object, which makes its write an update.
+
+use std::collections::HashMap;
+
+use crate::manifest::Document;
+use crate::write::apply::is_hook;
+
+/// By group, kind and name, and then by namespace. An object is the same at every version.
+pub struct Installed<'a>(HashMap<(&'a str, &'a str, &'a str), HashMap<&'a str, &'a Document>>);
+
+impl<'a> Installed<'a> {
+    pub fn of(documents: &'a [Document]) -> Self {
+        let mut objects: HashMap<_, HashMap<_, _>> = HashMap::new();
+        for document in documents.iter().filter(|document| !document.name().is_empty()) {
+            objects.entry(key(document)).or_default().insert(document.namespace(), document);
+        }
+        Self(objects)
+    }
+
+    /// A manifest often leaves the namespace to the command that applies it.
+    pub fn previous(&self, document: &'a Document) -> Option<&'a Document> {
+        let namesakes = self.0.get(&key(document)).filter(|_| !is_hook(&document.value))?;
+        let only = || namesakes.values().next().filter(|_| namesakes.len() == 1);
+        let unplaced = || only().filter(|old| old.namespace().is_empty() || document.namespace().is_empty());
+        namesakes.get(document.namespace()).or_else(unplaced).copied()
+    }
+}
+
+fn key(document: &Document) -> (&str, &str, &str) {
+    (document.group_version().0, document.kind(), document.name())
+}

@@ -1,0 +1,63 @@
+//! Why stored objects could not be looked at.
+
+use crate::finding::{Finding, Rule};
+
+pub static RULES: &[&Rule] = &[&NOT_CHECKED];
+
+pub static NOT_CHECKED: Rule = Rule::warning(
+    "stored/not-checked",
+    "Not every stored object could be looked at",
+    "What could not be looked at is never taken as unharmed, so the verdict of the schemas stands. The finding gives \
+     the reason. It is an error in `crdgate audit`, and under `--strict`.",
+);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Gap {
+    pub reason: String,
+    pub help: String,
+    pub cause: Option<Obstacle>,
+}
+
+/// The causes of a gap that rules tell apart.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Obstacle {
+    ConversionDown,
+    /// Some object is stored in a version that its CRD lacks.
+    VersionMissing,
+    Deadline,
+}
+
+impl Gap {
+    pub fn new(reason: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { reason: reason.into(), help: help.into(), cause: None }
+    }
+
+    pub fn because(self, cause: Obstacle) -> Self {
+        Self { cause: Some(cause), ..self }
+    }
+
+    pub fn is_conversion_down(&self) -> bool {
+        self.cause == Some(Obstacle::ConversionDown)
+    }
+
+    pub fn no_cluster() -> Self {
+        Self::new("crdgate does not see the cluster", "run it with `--cluster`, which the chart's cluster.enabled sets")
+    }
+
+    pub fn no_served_version() -> Self {
+        Self::new("the CRD serves no version", "serve one again to see what is stored")
+    }
+
+    pub(super) fn costly_object() -> Self {
+        Self::new(
+            "one takes more work than crdgate spends on an object",
+            "simplify the schema's rules, patterns and defaults",
+        )
+    }
+
+    /// A finding at `place`, about `objects` such as "v1 objects".
+    pub(super) fn finding(&self, place: &Finding, objects: &str) -> Finding {
+        let message = format!("{objects} were not all checked: {}", self.reason);
+        place.clone().raised_as(&NOT_CHECKED, message).help(&self.help).unchecked()
+    }
+}

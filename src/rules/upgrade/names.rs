@@ -1,0 +1,37 @@
+//! Names that clients use for a kind, and that an update takes away.
+
+use std::collections::HashSet;
+
+use crate::crd::Crd;
+use crate::finding::{Finding, Rule};
+use crate::path::Path;
+use crate::rules::stored::Risk;
+use crate::words::{listed, quoted};
+
+pub static RULES: &[&Rule] = &[&NAME_REMOVED];
+
+static NAME_REMOVED: Rule = Rule::warning(
+    "upgrade/name-removed",
+    "A CRD loses a short name, a category, its singular or its list kind",
+    "Scripts that pass the name to `kubectl get` fail, and clients that expect the old list kind cannot decode a list.",
+);
+
+pub fn check(old: &Crd<'_>, new: &Crd<'_>) -> Vec<Risk> {
+    let (was, is) = (&old.names, &new.names);
+    // The API server refuses another kind, from which the last two are derived.
+    let derived = |name| if was.kind == is.kind { vec![name] } else { Vec::new() };
+    let names = [
+        ("shortNames", was.short_names.clone(), is.short_names.clone(), "`kubectl get` no longer takes"),
+        ("categories", was.categories.clone(), is.categories.clone(), "`kubectl get` no longer lists this kind under"),
+        ("singular", derived(was.singular.as_str()), vec![is.singular.as_str()], "`kubectl get` no longer takes"),
+        ("listKind", derived(was.list_kind.as_str()), vec![is.list_kind.as_str()], "lists no longer have the kind"),
+    ];
+    let removed = |(key, was, is, effect): (&str, Vec<&str>, Vec<&str>, &str)| {
+        let is: HashSet<&str> = is.into_iter().collect();
+        let gone = listed(was.into_iter().filter(|name| !is.contains(name)).map(quoted), "and");
+        let finding = Finding::new(&NAME_REMOVED, Path::from("spec.names").key(key), format!("{effect} {gone}"));
+        let finding = finding.help(format!("keep it in `spec.names.{key}` until no client uses it"));
+        (!gone.is_empty()).then(|| Risk::to_clients(finding).outside_override_key())
+    };
+    names.into_iter().filter_map(removed).collect()
+}

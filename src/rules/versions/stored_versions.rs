@@ -1,0 +1,117 @@
+//! `status.storedVersions`: the versions in which etcd may hold objects, served or not.
+
+use serde_json::Value;
+
+use super::conversion::is_served;
+use crate::catalog::history::StorageHistory;
+use crate::compat::{Field, lost_fields};
+use crate::crd::{Crd, Version};
+use crate::finding::{Finding, Rule, Severity};
+use crate::kube_version::KubeVersion;
+use crate::rules::stored::{AtRisk, Collection, Need, Risk, Scan, ScanCheck, Seen, StoredIn};
+use crate::words::listed;
+
+pub static RULES: &[&Rule] = &[&FIELD_REMOVED, &TRIMMED, &STALE];
+
+static FIELD_REMOVED: Rule = Rule::error(
+    "versions/stored-field-removed",
+    "A version that is not served loses a field, and objects may be stored in it",
+    "An object is read through the schema of the version that it is stored in, served or not. The field vanishes from \
+     reads at once, and from etcd at each object's next write. Every version in status.storedVersions counts.",
+);
+static TRIMMED: Rule = Rule::warning(
+    "versions/stored-version-trimmed",
+    "A version is taken out of status.storedVersions",
+    "That list is all that stops the version's removal. If etcd still holds one object in it, every list of the kind \
+     fails once it is removed. The API does not show which version an object is stored in, but an object that has not \
+     been written since that version was the storage version still is. This is an error where resource versions prove \
+     that, silent where they prove the opposite, and a warning where crdgate cannot tell.",
+);
+static STALE: Rule = Rule::warning(
+    "versions/stale-stored-version",
+    "status.storedVersions lists a version that is no longer the storage version",
+    "etcd may still hold objects in it, and the API server refuses any release of the CRD that drops it. Rewrite \
+     every object, and then take it out of the list. `crdgate audit` reports this.",
+);
+
+/// The fields that a stored version loses, where `upgrade/` does not compare it.
+pub fn removed_fields(
+    old: &Crd<'_>,
+    new: &Crd<'_>,
+    is_valid: impl Fn(&Version<'_>) -> bool,
+    target: KubeVersion,
+) -> Vec<Risk> {
+    let pairs = old.stored_versions().into_iter().filter_map(|name| old.version(name).zip(new.version(name)));
+    let pairs = pairs.filter(|(was, is)| !(was.served && is.served) && is_valid(is) && !was.has_same_schema_as(is));
+    // With no conversion, a field that the storage version or every served one lacks was lost already.
+    let holds_values = |field: &Field| {
+        let is_stored = old.storage_version().is_some_and(|storage| field.is_kept_by(storage.model(target)));
+        old.converts_by_webhook() || (is_stored && is_served(old, field, target))
+    };
+    let mut risks = Vec::new();
+    for (was, is) in pairs {
+        let path = is.schema.as_ref().map_or(&is.path, |schema| &schema.path);
+        let help = match is.storage {
+            true => "keep the field".to_owned(),
+            false => {
+                format!("keep the field until every object is rewritten and {} has left status.storedVersions", is.name)
+            }
+        };
+        risks.extend(lost_fields(was.model(target), is.model(target)).into_iter().filter(holds_values).map(|field| {
+            let message =
+                format!("{} no longer has {field}, so objects that are stored in it lose that, served or not", is.name);
+            let finding = Finding::new(&FIELD_REMOVED, path.clone(), message).version(is.name).field(field.to_string());
+            Risk::new(finding.help(&help), AtRisk::StoredValues { version: is.name.to_owned(), fields: vec![field] })
+        }));
+    }
+    risks
+}
+
+/// The finding, not yet placed, where a user takes versions out of the list.
+pub fn trimmed(old: &Crd<'_>, new: &Crd<'_>, history: StorageHistory) -> Option<(Finding, Scan)> {
+    let kept = new.stored_versions();
+    let trimmed: Vec<String> =
+        old.stored_versions().into_iter().filter(|name| !kept.contains(name)).map(str::to_owned).collect();
+    let finding =
+        Finding::new(&TRIMMED, "status.storedVersions", format!("{} leaves storedVersions", listed(&trimmed, "and")));
+    let finding =
+        finding.version(trimmed.first()?).help(format!("first run `{}`", StoredIn::rewrite_command(old.name)));
+    let check = Trim { finding: new.document.place(finding.clone()), stored_in: StoredIn::new(trimmed, history) };
+    Some((finding, Scan::new(old, Collection::of(old), Need::ObjectsAndHistory, check)))
+}
+
+struct Trim {
+    finding: Finding,
+    stored_in: StoredIn,
+}
+
+impl ScanCheck for Trim {
+    fn feed(&mut self, object: Value) {
+        self.stored_in.feed(&object);
+    }
+
+    fn findings(self: Box<Self>, seen: &Seen) -> Vec<Finding> {
+        let Self { mut finding, stored_in } = *self;
+        if let Some(stored) = stored_in.proven(seen) {
+            finding.message += &format!(", but is still the form in etcd of {}", stored.among(&seen.objects));
+            return vec![seen.harming(finding.severity(Severity::Error), stored)];
+        }
+        finding.message += ", and objects may still be stored in it";
+        // A migration that has done its work must pass.
+        finding.evidence.is_advisory = true;
+        Vec::from_iter((!stored_in.is_none_proven(seen)).then_some(finding))
+    }
+}
+
+pub fn stale(crd: &Crd<'_>) -> Option<Finding> {
+    let storage = crd.storage_version()?.name;
+    let stale: Vec<&str> = crd.stored_versions().into_iter().filter(|stored| *stored != storage).collect();
+    let message =
+        format!("objects may still be stored in {}, which cannot be removed until none is", listed(&stale, "and"));
+    let help = format!(
+        "run `{}`, then `kubectl patch crd {} --subresource status --type merge -p '{{\"status\":{{\"storedVersions\":[\"{storage}\"]}}}}'`",
+        StoredIn::rewrite_command(crd.name),
+        crd.name
+    );
+    Some(Finding::new(&STALE, "status.storedVersions", message).version(*stale.first()?).help(help))
+}

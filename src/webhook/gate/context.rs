@@ -1,0 +1,127 @@
+//! The steps of one review that take CPU and no I/O.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::Caller;
+use super::operation::{Objects, Operation};
+use crate::budget::Budget;
+use crate::catalog::Catalog;
+use crate::cluster::{Denial, View};
+use crate::crd::{self, Crd};
+use crate::engine::{Change, Evaluation};
+use crate::finding::{ObjectRef, Severity};
+use crate::kube_version::KubeVersion;
+use crate::policy::{Policy, Requester, User};
+use crate::report::Verdict;
+use crate::report::admission::{self, Response};
+use crate::rules::names;
+use crate::webhook::review::Request;
+
+/// For one denial of a release.
+const MOST_EVENTS: usize = 32;
+
+/// Which rules a review is judged by.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hook {
+    Validate,
+    /// Only what the API server itself would refuse, before it does.
+    Precheck,
+}
+
+impl Hook {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Validate => "validate",
+            Self::Precheck => "precheck",
+        }
+    }
+}
+
+/// What a review is judged with, as it was when the review arrived.
+pub struct ReviewContext {
+    pub hook: Hook,
+    pub caller: Caller,
+    pub policy: Arc<Policy>,
+    pub target: KubeVersion,
+    /// `None` without a cluster, and for an anonymous caller.
+    pub view: Option<View>,
+    pub budget: Budget,
+}
+
+pub struct Answer {
+    pub request: Request,
+    pub response: Response,
+    /// The ids of the rules that found something.
+    pub rules: BTreeSet<(String, Severity)>,
+    /// The Events to leave.
+    pub denials: Vec<Denial>,
+}
+
+impl ReviewContext {
+    pub fn catalog(&self) -> Option<&Catalog> {
+        self.view.as_ref().map(|view| &view.catalog)
+    }
+
+    /// A release takes steps of its own.
+    pub fn evaluate(&self, operation: &Operation) -> Evaluation {
+        let evaluation = match (self.hook, operation) {
+            (Hook::Validate, Operation::Write(objects)) => {
+                Some(self.noting_staleness(self.change(objects).evaluate(self.catalog(), &self.policy)))
+            }
+            (Hook::Precheck, Operation::Write(objects)) => Some(self.change(objects).precheck()),
+            (Hook::Validate, Operation::Status(old, new)) => {
+                Crd::of(old).zip(Crd::of(new)).map(|(old, new)| Evaluation::of_status(&old, &new, self.catalog()))
+            }
+            (Hook::Validate, Operation::Deletion(old)) => Crd::of(old).map(|old| Evaluation::of_deletion(&old, "")),
+            _ => None,
+        };
+        evaluation.unwrap_or_default()
+    }
+
+    pub fn noting_staleness(&self, mut evaluation: Evaluation) -> Evaluation {
+        let staleness = self.view.as_ref().and_then(|view| view.staleness.as_ref());
+        evaluation.findings.extend(staleness.map(|error| names::installed::not_checked(&error.to_string())));
+        evaluation
+    }
+
+    fn change<'a>(&'a self, Objects { submitted, installed, applier, .. }: &'a Objects) -> Change<'a> {
+        Change { submitted, installed, target: self.target, applier: *applier, budget: &self.budget }
+    }
+
+    pub fn decide(&self, request: Request, mut evaluation: Evaluation) -> Answer {
+        let requester =
+            Requester { now: Timestamp::now(), user: Some(User { name: &request.user, groups: &request.groups }) };
+        let coverage = std::mem::take(&mut evaluation.coverage);
+        let verdict = Verdict::new(evaluation.decide(&self.policy, &requester), coverage);
+        Answer {
+            response: Response::new(request.uid.clone(), &verdict),
+            rules: verdict.findings.iter().map(|finding| (finding.rule.id.to_string(), finding.severity)).collect(),
+            denials: self.denials(&request, &verdict),
+            request,
+        }
+    }
+
+    /// A List never comes from the API server, so nothing was about to happen to the CRDs in it.
+    fn denials(&self, request: &Request, verdict: &Verdict) -> Vec<Denial> {
+        let (Some(catalog), false) = (self.catalog(), request.dry_run) else { return Vec::new() };
+        let attempt = match request.kind.as_str() {
+            crd::KIND => format!("{} by {}", request.operation, request.user),
+            "Secret" => format!("Helm release by {}", request.user),
+            _ => return Vec::new(),
+        };
+        let errors = verdict.findings.iter().filter(|finding| finding.is_error());
+        let objects: BTreeSet<&ObjectRef> = errors.filter_map(|finding| finding.object.as_ref()).collect();
+        let denial = |object: &ObjectRef| {
+            let name = object.crd_name()?;
+            Some(Denial {
+                crd: name.to_owned(),
+                uid: catalog.crd(name).and_then(|crd| Some(crd.observed.as_ref()?.uid.clone())),
+                message: admission::event(&attempt, object, verdict),
+            })
+        };
+        objects.into_iter().filter_map(denial).take(MOST_EVENTS).collect()
+    }
+}
