@@ -14,9 +14,10 @@ use super::rules::{self, AFTER, BEFORE, Rule};
 use super::solver::{Miss, Solver};
 use super::standard::root_claims;
 use crate::budget;
+use crate::cel::ast::{Expr, Kind as Syntax};
 use crate::json::size::bytes_in_memory;
 use crate::path::{Path, Trail};
-use crate::schema::{Reason, Schema, Type};
+use crate::schema::{ListType, Reason, Schema, Type};
 use crate::write::Write;
 
 const UNCONFIRMED: Miss = Miss::Unsure("the object that was found for it did not hold up when checked");
@@ -160,13 +161,31 @@ impl<'a> Prover<'a> {
             outcome =
                 self.object_with(&difference.route, goal).and_then(|object| self.confirm(difference, object, None));
         }
-        if outcome.is_ok() || !rule.compares_with_old() || is_frozen(&difference.route, rule) {
+        if outcome.is_ok() || !rule.compares_with_old() || self.is_implied_by_immutability(difference, rule) {
             return outcome;
         }
         match self.settle_transition(difference, rule) {
             Err(Miss::Impossible) => outcome,
             settled => settled,
         }
+    }
+
+    /// Whether the old schema, here or further up, forbade any change, and the rule passes where there is none.
+    fn is_implied_by_immutability(&mut self, difference: &Difference<'a>, rule: Rule<'a>) -> bool {
+        if !difference.route.iter().any(|stop| rules::of(stop.old).any(|old| old.forbids_any_change())) {
+            return false;
+        }
+        // A set or a map list may be reordered and still be equal, which a rule that looks into it could tell.
+        let looks_into =
+            |part: &Expr| matches!(part.kind, Syntax::Index { .. } | Syntax::Call { .. } | Syntax::Macro(_));
+        if rule.written.has_optional_old_self
+            || (has_unordered_list(difference.old) && rule.expr.descendants().any(looks_into))
+        {
+            return false;
+        }
+        let fails = rule.no_change_claims(&difference.altered).map(|passes| !passes);
+        let goal = Claim::all([!Claim::is(Kind::Null)].into_iter().chain(fails));
+        rule.forbids_any_change() || matches!(self.object_with(&difference.route, goal), Err(Miss::Impossible))
     }
 
     /// Solves for both sides of an update as one object, then sets the first in a whole object.
@@ -261,9 +280,8 @@ fn not_embeddable(new: &Schema) -> Claim<'_> {
     Claim::all([Claim::is(Kind::Object), Claim::any(lacks.chain(is_empty).chain([otherwise]))])
 }
 
-/// Whether the rule only forbids a change that the old schema, further up, forbade already.
-fn is_frozen(route: &[Stop<'_>], rule: Rule<'_>) -> bool {
-    rule.forbids_any_change() && route.iter().any(|stop| rules::of(stop.old).any(|old| old.forbids_any_change()))
+fn has_unordered_list(node: &Schema) -> bool {
+    node.list_type != ListType::Atomic || node.children().any(|child| has_unordered_list(child))
 }
 
 /// A claim about the root: somewhere at the end of `route`, `goal` holds.

@@ -40,8 +40,10 @@ impl Release {
         let applier = Applier { is_helm: true, method: Some(self.method) };
         let installed: HashMap<&str, Crd<'_>> =
             Crd::all(&live.installed).into_iter().map(|crd| (crd.name, crd)).collect();
+        let mut without_conversion = HashSet::new();
         for document in self.manifests.documents.iter_mut().filter(|document| Crd::of(document).is_some()) {
             if let Some(crd) = installed.get(document.name()) {
+                without_conversion.extend(document.value["spec"]["conversion"].is_null().then(|| crd.name.to_owned()));
                 budget.run(|| merge_conversion(document, &crd.document.value, applier));
             }
         }
@@ -62,7 +64,7 @@ impl Release {
             scan.is_repeated_later = true;
         }
         unsure.extend(self.may_be_valid_when_applied(&evaluation.findings, &live, &catalog));
-        evaluation.findings.retain_mut(|finding| self.add_evidence(finding, &unsure));
+        evaluation.findings.retain_mut(|finding| self.add_evidence(finding, &unsure, &without_conversion));
         evaluation.findings.extend(not_kept(&crds).into_iter().chain(live.findings.iter().cloned()).map(
             |mut finding| {
                 finding.evidence.is_advisory =
@@ -98,7 +100,12 @@ impl Release {
     }
 
     /// Returns false for a finding that does not apply to Helm. Nothing about an `unsure` object may deny.
-    fn add_evidence(&self, finding: &mut Finding, unsure: &HashSet<ObjectRef>) -> bool {
+    fn add_evidence(
+        &self,
+        finding: &mut Finding,
+        unsure: &HashSet<ObjectRef>,
+        without_conversion: &HashSet<String>,
+    ) -> bool {
         let is_server_side = self.method == Method::ServerSide;
         // Helm makes no copy in an annotation.
         if finding.is(&TOO_LARGE_TO_APPLY) || (finding.is(&object::REFUSED_BY_APPLY) && !is_server_side) {
@@ -108,6 +115,13 @@ impl Release {
         if finding.rule.family() == "input" && !finding.is(&input::PAST_LIMIT) {
             (finding.message, finding.path) = (finding.rule.summary.to_owned(), Default::default());
             finding.help = Some(format!("{CHECK_BY_HAND}, which shows where"));
+        }
+        let is_in_conversion =
+            finding.rule.family() == "definition" && finding.path.to_string().contains("spec.conversion");
+        if is_in_conversion && finding.crd_name().is_some_and(|name| without_conversion.contains(name)) {
+            finding.message += ", as the chart drops `conversion` and another manager owns a part of it, which stays";
+            finding.help =
+                Some("upgrade once with `--server-side=false`, or keep `conversion` in the chart".to_owned());
         }
         let is_unknown_field = finding.is(&object::UNKNOWN_FIELD) || finding.is(&definition::decoding::UNKNOWN_FIELD);
         let is_about_crd = finding.crd_name().is_some();

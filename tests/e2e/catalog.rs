@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, Install, SEES_EXAMPLE, Tools};
+use crate::harness::{Cluster, Install, SEES_EXAMPLE, Tools, annotate_line};
 use crate::support::crds::*;
 use crate::support::{assert_mentions, wait_until};
 
@@ -48,7 +48,9 @@ fn follows_crds_as_they_come_and_go_and_across_a_restart() {
     assert_mentions(&answer.text, &[r#""allowed":true"#, "names/not-checked"]);
     cluster.api_server_flags.push("--api-audiences=others");
     cluster.start_api_server();
-    cluster.kubectl("delete crd gadgets.example.com").warns_with(&["stored/not-counted"]);
+    let denial = cluster.kubectl("delete crd gadgets.example.com").fails_with(&["stored/not-counted"]);
+    cluster.kubectl(annotate_line(&denial)).succeeds();
+    cluster.kubectl("delete crd gadgets.example.com").succeeds();
     cluster.install(&crd("Gizmo", json!({})));
     assert_eq!(install.metric("crdgate_watching"), 0.0);
 
@@ -182,10 +184,11 @@ fn audits_a_cluster_in_trouble(cluster: &Cluster) {
 fn judges_for_the_release_of_an_old_server() {
     let cluster = Cluster::start_with(Tools::KUBERNETES_1_21);
     let install = Install::new(&cluster, SEES_EXAMPLE);
-    let cron_job = list(vec![json!({"apiVersion": "batch/v1beta1", "kind": "CronJob", "metadata": {"name": "a"}})]);
-    let answer = install.endpoint(&cluster).client().post("/validate", &create(cron_job.clone())).unwrap();
+    let budget =
+        list(vec![json!({"apiVersion": "policy/v1beta1", "kind": "PodDisruptionBudget", "metadata": {"name": "a"}})]);
+    let answer = install.endpoint(&cluster).client().post("/validate", &create(budget.clone())).unwrap();
     assert_mentions(&answer.text, &[r#""allowed":true"#, "bundle/api-deprecated"]);
-    let check = format!("check {} --kubeconfig kubeconfig", cluster.write("list.json", &cron_job.to_string()));
+    let check = format!("check {} --kubeconfig kubeconfig", cluster.write("list.json", &budget.to_string()));
     assert_mentions(&cluster.crdgate(&check).succeeds(), &["for Kubernetes 1.21"]);
     cluster
         .crdgate(&format!("{check} --kube-version 1.30"))

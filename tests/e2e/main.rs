@@ -7,12 +7,15 @@ pub mod harness;
 pub mod support;
 
 mod admission;
+mod advice;
 mod availability;
 mod catalog;
 mod certificates;
 mod chart;
+mod histories;
 mod manual;
 mod policy;
 mod releases;
 mod reports;
+mod rollouts;
 mod stored;

@@ -1,40 +1,12 @@
 //! Other people's Helm releases.
 
-use std::io::Write;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::Compression;
-use flate2::write::GzEncoder;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::harness::{Cluster, Install, NAME, SEES_EXAMPLE, Tools, annotate_line, chart};
+use crate::harness::{Cluster, Install, NAME, Operator, PASSWORD, SEES_EXAMPLE, Tools, annotate_line, chart};
 use crate::support::crds::*;
-use crate::support::process::Output;
+use crate::support::helm::release_secret;
 use crate::support::{assert_mentions, wait_until};
-
-const PASSWORD: &str = "a-rendered-password";
-
-/// An operator's chart, whose ConfigMap shows which revision was applied.
-struct Operator<'a> {
-    cluster: &'a Cluster,
-    name: &'a str,
-}
-
-impl Operator<'_> {
-    fn deploy(&self, revision: &str, flags: &str, templates: &[Value]) -> Output {
-        let name = self.name;
-        let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"revision": revision}});
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": {"password": BASE64_STANDARD.encode(PASSWORD)}});
-        let rendered: Vec<String> = [settings, secret].iter().chain(templates).map(Value::to_string).collect();
-        self.cluster.write(&format!("{name}/templates/all.yaml"), &rendered.join("\n---\n"));
-        self.cluster.write(&format!("{name}/Chart.yaml"), &format!("apiVersion: v2\nname: {name}\nversion: 1.0.0\n"));
-        self.cluster.helm(&format!("upgrade --install {name} ./{name} {flags}"))
-    }
-
-    fn revision(&self) -> Value {
-        self.cluster.get(&format!("configmap {}", self.name))["data"]["revision"].take()
-    }
-}
 
 #[test]
 #[ignore = "needs a control plane"]
@@ -48,9 +20,12 @@ fn gates_releases_of_helm_3_and_4() {
         denies_an_upgrade_before_any_template_is_applied(&cluster, kind);
         lets_a_failed_upgrade_roll_back(&cluster, kind, rolls_back);
         admits_a_conversion_webhook_whose_service_comes_with_it(&cluster, kind);
+        leaves_the_crd_of_a_failed_revision(&cluster, kind);
     }
+    admits_a_reinstall_whose_crds_folder_adds_a_conversion_webhook(&cluster);
+    stops_a_rollback_that_would_erase_a_value(&cluster);
     guards_a_templated_crd_on_uninstall(&cluster);
-    only_warns_of_what_the_crd_hook_would_not_deny(&cluster, &install);
+    denies_only_what_is_sure_to_be_refused(&cluster, &install);
     fails_open(&cluster, &mut install);
 }
 
@@ -84,10 +59,9 @@ fn denies_an_upgrade_before_any_template_is_applied(cluster: &Cluster, kind: &st
 fn lets_a_failed_upgrade_roll_back(cluster: &Cluster, kind: &str, flag: &str) {
     let operator = Operator { cluster, name: &format!("blind-{}", kind.to_lowercase()) };
     let blind = |properties| in_group(crd(kind, properties), "unlisted.org");
-    let refused = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "refused"}, "spec": {"ports": [{"port": 0}]}});
     operator.deploy("1", "", &[blind(json!({}))]).succeeds();
     operator
-        .deploy("2", flag, &[blind(json!({"added": {"type": "string"}})), refused])
+        .deploy("2", flag, &[blind(json!({"added": {"type": "string"}})), refused_late()])
         .fails_with(&["has been rolled back", "upgrade/rollback"]);
     let stored = cluster.get(&format!("crd {}s.unlisted.org", kind.to_lowercase()));
     assert_eq!((&stored["metadata"]["generation"], operator.revision()), (&json!(3), json!("1")));
@@ -118,6 +92,45 @@ fn admits_a_conversion_webhook_whose_service_comes_with_it(cluster: &Cluster, ki
     operator.deploy("2", "", &[converted, service]).succeeds();
 }
 
+/// Only the API server knows that its namespace does not exist.
+fn refused_late() -> serde_json::Value {
+    json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "a", "namespace": "absent"}, "spec": {"ports": [{"port": 1}]}})
+}
+
+fn leaves_the_crd_of_a_failed_revision(cluster: &Cluster, kind: &str) {
+    let (name, kind) = (format!("orphan-{}", kind.to_lowercase()), format!("{kind}Orphan"));
+    let (operator, orphan) = (Operator { cluster, name: &name }, crd(&kind, json!({})));
+    operator.deploy("1", "", &[]).succeeds();
+    operator.deploy("2", "", &[orphan.clone(), refused_late()]).fails_with(&["absent"]);
+    cluster.wait_established(orphan["metadata"]["name"].as_str().unwrap());
+    cluster.create_all([object(&kind, "a", json!({}))]);
+    operator.deploy("3", "", &[]).succeeds();
+    assert_eq!(cluster.get(&format!("{kind} a"))["kind"], *kind);
+}
+
+fn admits_a_reinstall_whose_crds_folder_adds_a_conversion_webhook(cluster: &Cluster) {
+    let (operator, plain) = (Operator { cluster, name: "again" }, crd("Again", json!({})));
+    cluster.write("again/crds/crd.yaml", &plain.to_string());
+    operator.deploy("1", "", &[]).succeeds();
+    cluster.create_all([object("Again", "a", json!({}))]);
+    cluster.helm("uninstall again").succeeds();
+    let converted =
+        with_converter(with_version(plain, "v1beta1"), json!({"service": {"namespace": "default", "name": "again"}}));
+    cluster.write("again/crds/crd.yaml", &converted.to_string());
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "again"}, "spec": {"ports": [{"port": 443}]}});
+    operator.deploy("2", "", &[service]).succeeds();
+    assert_eq!(cluster.get("crd agains.example.com")["spec"]["conversion"]["strategy"], "Webhook");
+}
+
+fn stops_a_rollback_that_would_erase_a_value(cluster: &Cluster) {
+    let operator = Operator { cluster, name: "grown" };
+    operator.deploy("1", "", &[crd("Grown", json!({}))]).succeeds();
+    operator.deploy("2", "", &[crd("Grown", json!({"size": {"type": "integer"}}))]).succeeds();
+    wait_until("the new field", || cluster.apply(&object("Grown", "a", json!({"size": 1}))).is_success());
+    cluster.helm("rollback grown 1").fails_with(&["helm.crdgate", ".spec.size"]);
+    assert_eq!(operator.revision(), "2");
+}
+
 fn guards_a_templated_crd_on_uninstall(cluster: &Cluster) {
     let operator = Operator { cluster, name: "doomed" };
     operator.deploy("1", "", &[widgets()]).succeeds();
@@ -137,21 +150,7 @@ fn guards_a_templated_crd_on_uninstall(cluster: &Cluster) {
     assert_eq!(cluster.get("widget a")["spec"]["size"], 1);
 }
 
-fn release_secret(name: &str, status: &str, manifest: &str) -> Value {
-    let mut zipped = GzEncoder::new(Vec::new(), Compression::fast());
-    zipped
-        .write_all(json!({"name": name, "namespace": "default", "manifest": manifest}).to_string().as_bytes())
-        .unwrap();
-    json!({
-        "apiVersion": "v1",
-        "kind": "Secret",
-        "type": "helm.sh/release.v1",
-        "metadata": {"name": "release", "labels": {"owner": "helm", "name": name, "status": status}},
-        "data": {"release": BASE64_STANDARD.encode(BASE64_STANDARD.encode(zipped.finish().unwrap()))},
-    })
-}
-
-fn only_warns_of_what_the_crd_hook_would_not_deny(cluster: &Cluster, install: &Install) {
+fn denies_only_what_is_sure_to_be_refused(cluster: &Cluster, install: &Install) {
     let submit_as = |user: &str, name: &str, status: &str, manifest: &str| {
         let secret = release_secret(name, status, manifest).to_string();
         cluster.kubectl_with(&format!("create --dry-run=server {user} -f -"), &secret)
@@ -159,16 +158,16 @@ fn only_warns_of_what_the_crd_hook_would_not_deny(cluster: &Cluster, install: &I
     let submit = |name: &str, status: &str, manifest: &str| submit_as("", name, status, manifest);
     let breaking = widgets_without_size().to_string();
     submit("other", "pending-upgrade", &breaking).fails_with(&["upgrade/field-removed"]);
-    submit("other", "pending-rollback", &breaking).succeeds();
+    submit("other", "pending-rollback", &breaking).fails_with(&["upgrade/field-removed"]);
     submit(NAME, "pending-upgrade", &breaking).succeeds();
 
     cluster.grant("tenant", "create", "secrets");
     let outcome = submit_as("--as tenant", "other", "pending-upgrade", &breaking);
     assert!(outcome.is_success() && !outcome.stderr.contains("stored object"), "{outcome:?}");
 
-    submit("other", "pending-install", &outdated_list().to_string()).warns_with(&["[bundle/api-removed]"]);
+    submit("other", "pending-install", &outdated_list().to_string()).fails_with(&["[bundle/api-removed]"]);
     let mistyped = submit("other", "pending-install", &object("Widget", "b", json!({"size": PASSWORD})).to_string());
-    assert!(!mistyped.warns_with(&["[object/invalid-value] Widget/b"]).contains(PASSWORD));
+    assert!(!mistyped.fails_with(&["[object/invalid-value]", "Widget/b", "spec.size"]).contains(PASSWORD));
     submit("other", "pending-install", &"#".repeat(33 << 20)).warns_with(&["release-not-judged", "32 MiB"]);
 
     for log in install.pods.iter().map(|pod| pod.process.output()) {

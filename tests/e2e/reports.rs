@@ -44,7 +44,7 @@ fn guards_conversion_stored_versions_and_deletion() {
     let install = Install::new(&cluster, &format!("--set cluster.extraListGroups={{example.com,{groups}}}"));
     denies_a_conversion_webhook_with_no_service(&cluster, &install);
     admits_a_repair_of_conversion(&cluster);
-    warns_when_stored_versions_are_trimmed(&cluster, &install);
+    denies_trimming_stored_versions_before_a_migration(&cluster, &install);
     denies_deleting_a_crd_with_objects(&cluster);
     judges_each_crd_of_a_collection_delete(&cluster);
     lets_a_finalizer_go(&cluster);
@@ -67,7 +67,7 @@ fn denies_a_conversion_webhook_with_no_service(cluster: &Cluster, install: &Inst
     CONVERTER.apply(cluster, "new").succeeds();
 }
 
-/// The Service has no pod behind it. The repair also stops serving a version, which alone would be denied.
+/// The Service has no pod behind it.
 fn admits_a_repair_of_conversion(cluster: &Cluster) {
     let crd = CONVERTER.crd();
     wait_until("lists to fail", || !cluster.kubectl(&format!("get {crd}")).is_success());
@@ -75,19 +75,22 @@ fn admits_a_repair_of_conversion(cluster: &Cluster) {
     let repair = json!({"op": "replace", "path": "/spec/conversion", "value": {"strategy": "None"}});
     let patch = |operations| cluster.kubectl(&format!("patch crd {crd} --type json -p {operations}"));
     patch(json!([unserve])).fails_with(&["error[versions/unserved]", "the conversion webhook fails"]);
-    patch(json!([unserve, repair])).warns_with(&["[versions/conversion-repair]"]);
+    patch(json!([unserve, repair])).fails_with(&["error[versions/unserved]"]);
+    patch(json!([repair])).succeeds();
     wait_until("lists to work", || cluster.kubectl(&format!("get {crd}")).is_success());
 }
 
-fn warns_when_stored_versions_are_trimmed(cluster: &Cluster, install: &Install) {
+fn denies_trimming_stored_versions_before_a_migration(cluster: &Cluster, install: &Install) {
     TRIMMED.install(cluster, "first");
     TRIMMED.apply(cluster, "old").succeeds();
     let trim = format!(
         r#"patch crd {} --subresource status --type merge -p {{"status":{{"storedVersions":["v1"]}}}}"#,
         TRIMMED.crd()
     );
-    cluster.kubectl(&trim).warns_with(&["[versions/stored-version-trimmed]", "v1alpha1"]);
-    TRIMMED.apply(cluster, "new").fails_with(&["v1alpha1", "managedFields"]);
+    let denial = cluster.kubectl(&trim).fails_with(&["[versions/stored-version-trimmed]", "v1alpha1"]);
+    cluster.kubectl(annotate_line(&denial)).succeeds();
+    cluster.kubectl(&trim).warns_with(&["overridden"]);
+    TRIMMED.apply(cluster, "new").fails_with(&["stored/in-removed-version", "managedFields"]);
 
     let reviews = install.pods.iter().flat_map(|pod| pod.process.logged("reviewed"));
     assert_eq!(reviews.filter(|review| review["user"] == "system:apiserver").count(), 0);
@@ -98,7 +101,7 @@ fn denies_deleting_a_crd_with_objects(cluster: &Cluster) {
     let crd = CASCADE.crd();
     cluster.kubectl(&format!("delete crd {crd} --dry-run=server")).fails_with(&["stored/deleted"]);
     let denial =
-        cluster.kubectl(&format!("delete crd {crd}")).fails_with(&["2 stored objects", "default/one", "--all -A"]);
+        cluster.kubectl(&format!("delete crd {crd}")).fails_with(&["2 stored objects", "default/one", "keep the CRD"]);
     assert_eq!(cluster.wait_for_events(&crd, 1).len(), 1, "a dry run leaves no Event");
     assert_mentions(&cluster.kubectl(&format!("describe crd {crd}")).succeeds(), &["DELETE by admin was denied"]);
 
@@ -110,7 +113,10 @@ fn denies_deleting_a_crd_with_objects(cluster: &Cluster) {
     cluster.kubectl(&format!("delete crd {crd}")).warns_with(&["overridden"]);
 
     cluster.install(&in_group(widgets(), "unlisted.org"));
-    cluster.kubectl("delete crd widgets.unlisted.org").warns_with(&["[stored/not-counted]", "add unlisted.org"]);
+    let denial =
+        cluster.kubectl("delete crd widgets.unlisted.org").fails_with(&["[stored/not-counted]", "add unlisted.org"]);
+    cluster.kubectl(annotate_line(&denial)).succeeds();
+    cluster.kubectl("delete crd widgets.unlisted.org").succeeds();
 }
 
 fn judges_each_crd_of_a_collection_delete(cluster: &Cluster) {

@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod crds;
+pub mod helm;
 pub mod pki;
 pub mod process;
 pub mod test_crd;

@@ -10,7 +10,7 @@ mod truth;
 use serde_json::Value;
 
 use super::claim::{Claim, Fact};
-use crate::cel::ast::{Expr, Kind, Operator};
+use crate::cel::ast::Expr;
 use crate::schema::{Schema, cel};
 use place::Scope;
 pub use translate::is_altered;
@@ -58,8 +58,7 @@ impl<'a> Rule<'a> {
 
     /// Whether it is `self == oldSelf`.
     pub fn forbids_any_change(&self) -> bool {
-        let is_variable = |side: &Expr| matches!(&side.kind, Kind::Ident(name) if name == AFTER || name == BEFORE);
-        matches!(&self.expr.kind, Kind::Binary(Operator::Equal, left, right) if left != right && is_variable(left) && is_variable(right))
+        self.written.forbids_any_change()
     }
 
     /// The same for rules that differ only in layout, messages and the names of variables.
@@ -78,6 +77,11 @@ impl<'a> Rule<'a> {
     pub fn update_claims(self, altered: &[String]) -> [Claim<'a>; 2] {
         let scope = Scope::of_update(self.node, self.written.has_optional_old_self, altered);
         self.claims(&scope, move |pair| self.passes(&pair[AFTER], Some(&pair[BEFORE])))
+    }
+
+    /// Likewise, of a value that an update leaves as it is.
+    pub fn no_change_claims(self, altered: &[String]) -> [Claim<'a>; 2] {
+        self.claims(&Scope::of_no_change(self.node, altered), move |value| self.passes(value, Some(value)))
     }
 
     fn claims(self, scope: &Scope<'a, '_>, test: impl Fn(&Value) -> bool + 'a) -> [Claim<'a>; 2] {

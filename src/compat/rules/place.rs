@@ -41,6 +41,12 @@ impl<'a, 's> Scope<'a, 's> {
         Self { variables, outer: Vec::new(), optional_old_self: is_optional.then_some(true), altered }
     }
 
+    /// Of an update that leaves the value as it is.
+    pub fn of_no_change(node: &'a Schema, altered: &'s [String]) -> Self {
+        let variables = vec![(AFTER, Place::whole(node)), (BEFORE, Place::whole(node))];
+        Self { variables, outer: Vec::new(), optional_old_self: None, altered }
+    }
+
     /// The scope of a macro's body, in which claims are about one item of `list`.
     pub fn for_item(&self, variable: &'a str, list: &Place<'a>) -> Self {
         let from_item = |name: String| format!("(from an item of {}, {name})", list.name());
@@ -103,7 +109,7 @@ impl<'a> Place<'a> {
         self.optional_from.is_some()
     }
 
-    fn name(&self) -> String {
+    pub fn name(&self) -> String {
         self.steps.iter().fold("$".to_owned(), |name, (_, field)| format!("{name}.{field:?}"))
     }
 

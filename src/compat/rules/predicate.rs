@@ -33,6 +33,10 @@ pub fn truth<'a>(expr: &'a Expr, scope: &Scope<'a, '_>) -> Option<Truth<'a>> {
         Syntax::Binary(Operator::In, member, whole) => membership(member, whole, scope),
         Syntax::Binary(operator, left, right) => {
             let [less, equal, greater] = orderings(*operator)?;
+            let places = scope.place(left).zip(scope.place(right));
+            if let Some((place, _)) = places.filter(|(left, right)| less == greater && left.name() == right.name()) {
+                return Some(Truth::from_fn(|truth| place.holds(Claim::constant(truth == equal))));
+            }
             comparison(left, [less, equal, greater], right, scope)
                 .or_else(|| comparison(right, [greater, equal, less], left, scope))
         }

@@ -124,6 +124,13 @@ fn gives_both_sides_of_a_refused_update() {
 }
 
 #[test]
+fn proves_a_rule_that_relaxes_immutability() {
+    let rule = |rule: &str| format!("{A_AND_B}, rules: [{{rule: \"{rule}\"}}]");
+    is_safe(&rule("self == oldSelf"), &rule("has(self.a) == has(oldSelf.a) && (!has(self.a) || self.a == oldSelf.a)"));
+    assert!(!changes(&rule("self == oldSelf"), &rule("self.a == oldSelf.a")).is_empty(), "it fails without the field");
+}
+
+#[test]
 fn says_why_a_change_is_unproven() {
     let found = changes("type: string", "type: string, maxLength: 5000000");
     assert!(matches!(found[..], [(_, Compatibility::Unproven(reason))] if reason.contains("too large")), "{found:?}");

@@ -10,7 +10,9 @@ use crate::finding::{Finding, Findings, Rule};
 use crate::format::names::dns_1035_label;
 use crate::json::{items, text};
 use crate::path::Path;
+use crate::schema::Schema;
 use crate::words::quoted;
+use crate::write::apply::LAST_APPLIED;
 
 pub(super) static CHECK: Check =
     Check { rules: &[&PRESERVE_UNKNOWN_FIELDS, &SHARED_AND_PER_VERSION, &IDENTICAL_PER_VERSION], run: check };
@@ -19,7 +21,8 @@ pub static PRESERVE_UNKNOWN_FIELDS: Rule = Rule::error(
     "definition/preserve-unknown-fields",
     "spec.preserveUnknownFields is true in a v1 CRD",
     "Only a CRD that was first created through v1beta1 may keep it. In v1, a schema keeps unknown fields with \
-     `x-kubernetes-preserve-unknown-fields: true`.",
+     `x-kubernetes-preserve-unknown-fields: true`. Such a CRD keeps the setting through an apply that does not name it, \
+     and is then refused if it has defaults or a conversion webhook.",
 );
 static SHARED_AND_PER_VERSION: Rule = Rule::error(
     "definition/shared-and-per-version",
@@ -49,6 +52,33 @@ fn check(submission: Submission<'_>, found: &mut Findings) {
         found.extend(SHAREABLE.into_iter().filter_map(|(own, shared)| placement(crd, own, shared)));
         found.extend(first_version(crd));
     }
+}
+
+/// v1beta1 fills in `preserveUnknownFields: true`. No manifest has written that, so no apply takes it away.
+pub(super) fn left_preserving(Submission { crd, target, .. }: Submission<'_>, previous: &Crd<'_>) -> Option<Finding> {
+    const KEY: &str = "preserveUnknownFields";
+    let installed = &previous.document.value["metadata"];
+    let was_written = match installed["uid"].is_string() {
+        true => text(&installed["annotations"][LAST_APPLIED]).contains(KEY),
+        false => !previous.spec[KEY].is_null(),
+    };
+    if crd.is_legacy
+        || crd.document.is_decoded
+        || !crd.spec[KEY].is_null()
+        || !previous.preserves_unknown_fields()
+        || was_written
+    {
+        return None;
+    }
+    let has_default = crd.versions.iter().any(|version| has_default(version.model(target)));
+    let need = has_default.then_some("defaults").or(crd.converts_by_webhook().then_some("a conversion webhook"))?;
+    let message =
+        format!("the installed CRD keeps `{KEY}: true` from v1beta1 through an apply, and cannot have {need} with it");
+    Some(Finding::new(&PRESERVE_UNKNOWN_FIELDS, "spec", message).help(format!("write `{KEY}: false` in the spec")))
+}
+
+fn has_default(node: &Schema) -> bool {
+    node.default.is_some() || node.children().any(|child| has_default(child))
 }
 
 fn placement(crd: &Crd<'_>, own: &str, shared: &str) -> Option<Finding> {

@@ -33,6 +33,7 @@ pub(super) fn check(submission: Submission<'_>, previous: &Crd<'_>) -> Vec<Findi
             "keep it with `served: false` until every object is rewritten and it is taken out of status.storedVersions",
         ));
     }
+    found.extend(legacy::left_preserving(submission, previous));
     if !is_established(previous) {
         return found;
     }

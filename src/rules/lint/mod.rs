@@ -2,9 +2,11 @@
 
 mod conventions;
 pub mod delivery;
+mod immutable;
 mod optional;
 mod paths;
 mod pruning;
+mod status;
 #[cfg(test)]
 mod tests;
 mod unsatisfiable;
@@ -22,7 +24,15 @@ use crate::schema::walk::Node;
 
 type Check = super::Check<fn(Linted<'_>, &mut Findings)>;
 
-static CHECKS: &[&Check] = &[&delivery::CHECK, &paths::CHECK, &pruning::CHECK, &unsatisfiable::CHECK, &optional::CHECK];
+static CHECKS: &[&Check] = &[
+    &delivery::CHECK,
+    &paths::CHECK,
+    &pruning::CHECK,
+    &unsatisfiable::CHECK,
+    &optional::CHECK,
+    &immutable::CHECK,
+    &status::CHECK,
+];
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     rules_of(CHECKS).chain(conventions().iter().copied())

@@ -93,8 +93,8 @@ impl Managers {
             "{version} is named in the managedFields of {objects}, so without it server-side apply to {them} fails"
         );
         let help = format!(
-            "keep the version in the CRD with `served: false`; or clear the entries, and with them the record of who owns \
-             each field: `kubectl patch {crd} NAME -n NAMESPACE --type merge -p '{{\"metadata\":{{\"managedFields\":[{{}}]}}}}'`"
+            "keep the version in the CRD with `served: false`; or clear the entries of every object, which forgets who \
+             owns each field: `kubectl get {crd} -A -o json | kubectl patch -f - --type merge -p '{{\"metadata\":{{\"managedFields\":[{{}}]}}}}'`"
         );
         Some(
             seen.harming(place.clone().raised_as(&MANAGED_BY_REMOVED_VERSION, message), named)

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::Schema;
-use crate::cel::ast::Expr;
+use crate::cel::ast::{Expr, Kind, Operator};
 use crate::cel::{CompileError, Declared, Environment, Problem, Program, parse};
 use crate::json::text;
 use crate::kube_version::KubeVersion;
@@ -39,6 +39,13 @@ pub struct Validation {
 }
 
 impl Validation {
+    /// Whether it is `self == oldSelf`.
+    pub fn forbids_any_change(&self) -> bool {
+        let is_variable = |side: &Expr| matches!(&side.kind, Kind::Ident(name) if name == "self" || name == "oldSelf");
+        matches!(self.expr().map(|expr| &expr.kind), Some(Kind::Binary(Operator::Equal, left, right))
+            if left.kind != right.kind && is_variable(left) && is_variable(right))
+    }
+
     /// The rule's syntax tree, if it parses.
     pub fn expr(&self) -> Option<&Expr> {
         self.parsed.get_or_init(|| parse(&self.rule).ok()).as_ref()

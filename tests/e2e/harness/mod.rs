@@ -5,6 +5,7 @@
 mod cluster;
 mod install;
 mod manual;
+mod operator;
 mod pod;
 mod service;
 mod shortcuts;
@@ -12,5 +13,6 @@ mod shortcuts;
 pub use cluster::{Cluster, Tools};
 pub use install::{Install, NAME, SEES_EXAMPLE, chart};
 pub use manual::Manual;
+pub use operator::{Operator, PASSWORD};
 pub use pod::Pod;
 pub use shortcuts::annotate_line;

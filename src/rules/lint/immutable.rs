@@ -1,0 +1,60 @@
+//! Fields that are meant to be immutable, and are not.
+
+use super::Check;
+use crate::cel::ast::{Expr, Kind};
+use crate::cel::unescape;
+use crate::finding::{Finding, Rule};
+use crate::schema::extension::VALIDATIONS;
+use crate::schema::walk::{Node, Role};
+
+pub(super) static CHECK: Check =
+    Check { rules: &[&REMOVABLE], run: |linted, found| linted.each_node(found, removable_fields) };
+
+static REMOVABLE: Rule = Rule::warning(
+    "lint/immutable-but-removable",
+    "An optional field is immutable, but can be removed and set again",
+    "A rule with `oldSelf` runs only where the field is set both before and after an update. Two updates, one that \
+     removes it and one that sets it, change it all the same. Only a rule on the object above can forbid that.",
+);
+
+/// It looks from the object, whose rules may change while the field stays as it is.
+fn removable_fields(object: &Node<'_>) -> Vec<Finding> {
+    let mut found = Vec::new();
+    object.each_child(&mut |field| {
+        let Role::Property(name) = field.role else { return };
+        let Some(index) = field.schema.rules.written().iter().position(|rule| rule.forbids_any_change()) else {
+            return;
+        };
+        // An object that loses its spec has nothing left to protect.
+        let is_kept = object.schema.is_root
+            || field.schema.default.is_some()
+            || object.schema.required.iter().any(|required| required == name);
+        if !is_kept && !is_guarded(object, name) {
+            let message =
+                format!("{} cannot be changed, but it can be removed and then set to another value", field.field());
+            let finding = Finding::new(&REMOVABLE, field.path().key(VALIDATIONS).index(index).key("rule"), message);
+            let help = format!(
+                "add the rule `!has(oldSelf.{name}) || has(self.{name})` to {}, or require the field",
+                object.field()
+            );
+            found.push(finding.field(field.field()).help(help));
+        }
+    });
+    found
+}
+
+/// Any rule above that names the field may demand it, and one that compares a whole object covers it.
+fn is_guarded(object: &Node<'_>, name: &str) -> bool {
+    let names_it = |part: &Expr| match &part.kind {
+        Kind::Select { field, .. } | Kind::Has { field, .. } => unescape(field) == name,
+        _ => part.as_str() == Some(name),
+    };
+    object.lineage().any(|above| {
+        let rules = above.schema.rules.written();
+        crate::budget::spend(rules.len()).is_err()
+            || above.schema.branches().next().is_some()
+            || rules.iter().any(|rule| {
+                rule.forbids_any_change() || rule.expr().is_some_and(|expr| expr.descendants().any(names_it))
+            })
+    })
+}
