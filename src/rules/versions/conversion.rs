@@ -80,6 +80,10 @@ pub fn check(crd: &Crd<'_>, previous: Option<&Crd<'_>>, target: KubeVersion) -> 
                 .position(|(holder, fields)| to.storage && *holder == from.name && !fields.is_disjoint(&lost));
             risks.extend(match sure.map(|position| doomed.remove(position)) {
                 Some((holder, fields)) => erased(holder, storage, fields, lost.first()),
+                // The objects cannot be listed, and the first write through the version would erase their values.
+                None if from.storage && previous.is_some_and(|previous| previous.main_version().is_none()) => {
+                    lossy(from, to, &lost).map(|finding| Risk::new(finding.severity(Severity::Error), AtRisk::EveryObject))
+                }
                 None => lossy(from, to, &lost).map(Risk::to_clients),
             });
             if !retyped.is_empty() && !std::mem::replace(&mut has_told_types, true) {
@@ -120,9 +124,9 @@ fn doomed_values<'a>(
     old.versions.iter().filter(holds_values).map(doomed).collect()
 }
 
-/// Whether some served version has the field.
+/// Whether some served version has the field. While none is served, no write has erased it either.
 pub(super) fn is_served(crd: &Crd<'_>, field: &Field, target: KubeVersion) -> bool {
-    crd.served_versions().any(|version| field.is_kept_by(version.model(target)))
+    crd.main_version().is_none() || crd.served_versions().any(|version| field.is_kept_by(version.model(target)))
 }
 
 /// `named` is the field by which the finding goes, if not by the first.

@@ -174,13 +174,6 @@ impl Cluster {
         self.run(self.tools.command("kubectl"), arguments, input)
     }
 
-    /// A command line as a person pastes it into a shell.
-    pub fn shell(&self, line: &str) -> Output {
-        let mut command = self.tools.command("bash");
-        command.args(["-o", "pipefail", "-c", line]);
-        self.run(command, "", "")
-    }
-
     pub fn helm(&self, arguments: &str) -> Output {
         self.run(self.helm.command("helm"), arguments, "")
     }
