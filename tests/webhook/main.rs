@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod costly;
 mod lifecycle;
 mod limits;
 mod load;

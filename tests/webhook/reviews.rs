@@ -80,6 +80,17 @@ fn rejects_a_deletion_with_no_cluster_and_shows_the_way_forward() {
 }
 
 #[test]
+fn accepts_fields_that_a_newer_server_has_written() {
+    let stored = |crd: Value| {
+        let crd = with(with(crd, "/metadata/uid", json!("1")), "/spec/fromTheFuture", json!(true));
+        with(crd, "/status", json!({"observedGeneration": 2, "conditions": [{"type": "Established", "status": "True", "more": 1}]}))
+    };
+    for hook in ["/validate", "/precheck"] {
+        assert_allowed(hook, update(stored(widgets_without_size()), stored(widgets())));
+    }
+}
+
+#[test]
 fn accepts_other_kinds() {
     assert_allowed("/validate", create(outdated_list()["items"][1].take()));
     assert_allowed("/validate", create(json!({"apiVersion": "example.com/v1", "kind": "AccessList", "spec": {}})));

@@ -17,7 +17,7 @@ struct Bound {
 }
 
 #[derive(Default)]
-struct Demands {
+struct Bounds {
     lower: Vec<Bound>,
     upper: Vec<Bound>,
     factors: Vec<f64>,
@@ -25,7 +25,7 @@ struct Demands {
     excluded: usize,
 }
 
-impl Demands {
+impl Bounds {
     fn of(problem: &Problem<'_>) -> Self {
         let mut requirements = Self::default();
         for claim in &problem.facts {
@@ -51,7 +51,7 @@ impl Demands {
 
 impl<'a> Solver<'a> {
     pub(super) fn integer(&mut self, problem: &Problem<'a>) -> Solution {
-        let requirements = Demands::of(problem);
+        let requirements = Bounds::of(problem);
         let whole = |limit: f64| i128::from(truncated(limit));
         let least = requirements.lower.iter().map(|bound| whole(bound.limit) + i128::from(bound.is_exclusive));
         let most = requirements.upper.iter().map(|bound| whole(bound.limit) - i128::from(bound.is_exclusive));
@@ -73,7 +73,7 @@ impl<'a> Solver<'a> {
     }
 
     pub(super) fn fraction(&mut self, problem: &Problem<'a>) -> Solution {
-        let requirements = Demands::of(problem);
+        let requirements = Bounds::of(problem);
         let least = requirements.lower.iter().map(|bound| bound.limit).fold(f64::NEG_INFINITY, f64::max);
         let most = requirements.upper.iter().map(|bound| bound.limit).fold(f64::INFINITY, f64::min);
         if least > most || requirements.factors.iter().any(|factor| *factor <= 0.0 || factor.fract() == 0.0) {

@@ -10,7 +10,7 @@ use crate::compat::standard::{field_schema, other_field_schema};
 use crate::schema::Schema;
 
 #[derive(Default)]
-struct Demands<'p, 'a> {
+struct Requirements<'p, 'a> {
     present: BTreeSet<&'p str>,
     absent: BTreeSet<&'p str>,
     by_name: HashMap<&'p str, Vec<Claim<'a>>>,
@@ -20,7 +20,7 @@ struct Demands<'p, 'a> {
     under: Vec<(u64, &'a Schema)>,
 }
 
-impl<'p, 'a> Demands<'p, 'a> {
+impl<'p, 'a> Requirements<'p, 'a> {
     fn of(facts: &'p [Claim<'a>]) -> Self {
         let mut requirements = Self::default();
         for claim in facts {
@@ -62,7 +62,7 @@ impl<'p, 'a> Demands<'p, 'a> {
 
 impl<'a> Solver<'a> {
     pub(super) fn object(&mut self, home: &'a Schema, facts: &[Claim<'a>]) -> Solution {
-        let requirements = Demands::of(facts);
+        let requirements = Requirements::of(facts);
         // "Some other field is so" needs a name for that field first.
         for (index, claim) in facts.iter().enumerate().filter(|(_, claim)| !claim.is_affirmed) {
             let Fact::OtherFields(listed, inner) = &*claim.fact else { continue };
@@ -103,7 +103,7 @@ impl<'a> Solver<'a> {
         if requirements.under.iter().all(is_under) { Ok(object) } else { Err(Miss::Impossible) }
     }
 
-    fn field(&mut self, home: &'a Schema, requirements: &Demands<'_, 'a>, name: &str) -> Solution {
+    fn field(&mut self, home: &'a Schema, requirements: &Requirements<'_, 'a>, name: &str) -> Solution {
         self.solve(field_schema(home, name).ok_or(Miss::Impossible)?, requirements.claims_for(name))
     }
 
@@ -111,7 +111,7 @@ impl<'a> Solver<'a> {
     fn pad(
         &mut self,
         home: &'a Schema,
-        requirements: &Demands<'_, 'a>,
+        requirements: &Requirements<'_, 'a>,
         object: &mut Value,
         least: u64,
         context: &Schema,

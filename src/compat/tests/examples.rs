@@ -131,6 +131,20 @@ fn proves_a_rule_that_relaxes_immutability() {
 }
 
 #[test]
+fn gives_a_witness_that_is_harmed_only_at_its_own_field() {
+    let fields = "type: object, properties: {a: {type: integer}, b: {type: integer, maximum: 5}}";
+    let for_b = |new: &str| match changes(A_AND_B, new).into_iter().find(|(field, _)| field == ".spec.value.b") {
+        Some((_, Compatibility::Breaking(witness))) => witness,
+        other => panic!("{other:?}"),
+    };
+    let isolated = for_b(&format!("{fields}, required: [a]"));
+    assert_eq!((&isolated.object["spec"]["value"]["b"], isolated.also_refused_at), (&json!(6), None));
+    assert!(isolated.object["spec"]["value"]["a"].is_number());
+    let masked = for_b(&format!("{}, required: [c]", fields.replace("{a:", "{c: {type: string}, a:")));
+    assert_eq!(masked.also_refused_at.unwrap().to_string(), ".spec.value.c");
+}
+
+#[test]
 fn says_why_a_change_is_unproven() {
     let found = changes("type: string", "type: string, maxLength: 5000000");
     assert!(matches!(found[..], [(_, Compatibility::Unproven(reason))] if reason.contains("too large")), "{found:?}");

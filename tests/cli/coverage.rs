@@ -1,0 +1,55 @@
+//! What a verdict says it did not check, and what it never shows.
+
+use serde_json::json;
+
+use crate::project::{Project, SIZE, widgets};
+
+const OBJECTS: &str = "
+{apiVersion: example.com/v1, kind: Widget, metadata: {name: a}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}
+---
+{apiVersion: example.org/v1, kind: Gadget, metadata: {name: a}}
+---
+{apiVersion: example.org/v1, kind: Gadget, metadata: {name: b}}
+";
+
+#[test]
+fn counts_what_it_skipped_and_denies_that_when_strict() {
+    let project = Project::with(&[("crd.yaml", &widgets(SIZE)), ("objects.yaml", &format!("---{OBJECTS}"))]);
+    let check = |flags: &[&str]| project.crdgate(&[&["check", "objects.yaml", "--against", "crd.yaml"], flags].concat());
+    check(&[]).exits(0).prints("in 4 objects, for Kubernetes 1.34; checked 2 of them, and skipped 2 objects (no CRD in sight)");
+    let skipped = json!([{"reason": "no CRD in sight", "count": 2}]);
+    assert_eq!(check(&["-o", "json"]).json()["coverage"], json!({"objects": 4, "checked": 2, "skipped": skipped}));
+    check(&["--strict"]).exits(1).prints("error[bundle/api-no-crd]");
+    check(&["--strict", "--against", "objects.yaml"]).exits(1);
+    project.crdgate(&["check", "crd.yaml", "--strict"]).exits(0);
+}
+
+#[test]
+fn shows_no_value_of_a_secret() {
+    const HEAD: &str = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\n";
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"a": "hunter2"}});
+    let outdated = json!({"apiVersion": "apps/v1beta1", "kind": "Deployment"});
+    for text in [
+        format!("{HEAD}data: {{a: hunter2!}}\n"),
+        format!("{HEAD}data: hunter2\n"),
+        format!("{HEAD}stringData: {{a: [hunter2]}}\n"),
+        format!("{HEAD}stringData: {{a b: hunter2}}\n"),
+        format!("{HEAD}stringdata: {{a: hunter2}}\n"),
+        format!("{HEAD}stringData: {{a: hunter2, a: hunter2}}\n"),
+        format!("{HEAD}stringData:\n  a: hunter2: x\n"),
+        format!("{HEAD}stringData:\n  a: *hunter2\n"),
+        format!("{HEAD}stringData:\n  a: !!int hunter2\n"),
+        format!("{HEAD}type: kubernetes.io/dockerconfigjson\nstringData: {{.dockerconfigjson: hunter2}}\n"),
+        json!({"apiVersion": "v1", "kind": "List", "items": [secret, outdated]}).to_string(),
+    ] {
+        let project = Project::with(&[("secret.yaml", &text)]);
+        for format in ["text", "json", "github", "sarif", "markdown"] {
+            let outcome = project.crdgate(&["check", "secret.yaml", "-o", format]).prints("secret.yaml");
+            assert!(!outcome.stdout.contains("hunter2") && !outcome.stderr.contains("hunter2"), "{outcome:?}");
+        }
+    }
+    let project = Project::with(&[("all.yaml", &format!("{HEAD}data: {{a: hunter2}}\n---\n{}", widgets("size: {type: int}").replace("apiextensions.k8s.io/v1", "apiextensions.k8s.io/v1beta1")))]);
+    assert!(!project.crdgate(&["fix", "all.yaml"]).prints("+++").stdout.contains("hunter2"));
+}
