@@ -2,17 +2,20 @@
 
 use std::ops::Deref;
 
+use crate::budget;
+
 pub const MOST_FOR_ONE_OBJECT: usize = 1_000;
 /// Past this, no further object is judged.
 pub const MOST_IN_ALL: usize = 20_000;
 
-/// The first things that are found in one object. Once it is full, it asks an iterator for no more.
+/// The first things that are found in one object. Once it is full, or the budget has run out, it asks an iterator for
+/// no more.
 #[derive(Debug)]
 pub struct Bounded<T>(Vec<T>);
 
 impl<T> Bounded<T> {
     pub fn is_full(&self) -> bool {
-        self.0.len() >= MOST_FOR_ONE_OBJECT
+        self.0.len() >= MOST_FOR_ONE_OBJECT || budget::is_exhausted()
     }
 
     pub fn push(&mut self, item: T) {
@@ -25,7 +28,12 @@ impl<T> Bounded<T> {
     }
 
     pub fn extend(&mut self, items: impl IntoIterator<Item = T>) {
-        self.0.extend(items.into_iter().take(MOST_FOR_ONE_OBJECT - self.0.len()));
+        let mut items = items.into_iter();
+        while !self.is_full()
+            && let Some(item) = items.next()
+        {
+            self.0.push(item);
+        }
     }
 
     pub fn into_vec(self) -> Vec<T> {

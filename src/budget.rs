@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 const BASE_STEPS: u64 = 20_000_000;
 const STEPS_FOR_EACH_INPUT_BYTE: u64 = 4;
 /// Memory is never given back to a budget, so this bounds what is held at once too.
-const BYTES_FOR_A_STEP: usize = 8;
+const BYTES_FOR_A_STEP: usize = 5;
 
 /// Copies draw on the same steps, one run after another.
 #[derive(Clone, Debug)]
@@ -74,6 +74,7 @@ struct Outer {
 impl Drop for Outer {
     fn drop(&mut self) {
         let left = STEPS_LEFT.replace(self.steps_left);
+        if self.budget.is_none() && std::env::var_os("STEPS").is_some() { RUNNING.with_borrow(|b| eprintln!("STEPS {}", b.as_ref().unwrap().steps_left.load(Ordering::Relaxed) - left)); } //TMP
         RUNNING.replace(self.budget.take()).inspect(|inner| inner.steps_left.store(left, Ordering::Relaxed));
     }
 }
@@ -99,6 +100,11 @@ pub fn run_on_a_part<T>(work: impl FnOnce() -> T) -> Option<T> {
     let outcome = (granted > 0).then(|| part.run(work));
     spend((granted - part.steps_left.load(Ordering::Relaxed)) as usize).ok()?;
     outcome.filter(|_| !part.is_exhausted())
+}
+
+/// For work that was paid for before, and whose result is kept.
+pub fn unbounded<T>(work: impl FnOnce() -> T) -> T {
+    Budget::of(u64::MAX).run(work)
 }
 
 /// Pays for memory.

@@ -5,10 +5,19 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use crate::budget;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Step {
     Key(String),
     Index(usize),
+}
+
+impl Step {
+    /// Each finding below a key has a copy of it. Whoever looks for the next one finds out whether that was too much.
+    fn pay(&self) {
+        let _ = budget::allocate(if let Self::Key(key) = self { key.len() } else { 0 });
+    }
 }
 
 /// Prints as `spec.versions[0].name`.
@@ -17,11 +26,11 @@ pub struct Path(Vec<Step>);
 
 impl Path {
     pub fn key(&self, key: &str) -> Self {
-        self.join(&Self(vec![Step::Key(key.to_owned())]))
+        self.0.iter().cloned().chain([Step::Key(key.to_owned())]).collect()
     }
 
     pub fn index(&self, index: usize) -> Self {
-        self.join(&Self(vec![Step::Index(index)]))
+        self.0.iter().cloned().chain([Step::Index(index)]).collect()
     }
 
     pub fn join(&self, rest: &Self) -> Self {
@@ -74,7 +83,7 @@ impl Path {
 
 impl FromIterator<Step> for Path {
     fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
-        Self(steps.into_iter().collect())
+        Self(steps.into_iter().inspect(Step::pay).collect())
     }
 }
 
@@ -129,6 +138,7 @@ impl<'a> Trail<'a> {
             Self::Index(parent, index) => (parent, Step::Index(index)),
         };
         let mut path = parent.path();
+        step.pay();
         path.0.push(step);
         path
     }

@@ -125,9 +125,10 @@ impl Evaluation {
         self.add(Self::of(findings), crd)
     }
 
-    /// A step during which the budget ran out has seen only part of its input, so what it found is left out.
+    /// A step during which the budget ran out has seen only part of its input, so only what it proved is kept.
     fn add(&mut self, step: Self, crd: Option<&Crd<'_>>) -> Result<(), PastLimit> {
         if budget::is_exhausted() {
+            self.findings.extend(step.findings.into_iter().filter(|finding| finding.witness.is_some()));
             return Err(crd.map_or_else(input::past_budget, |crd| crd.document.place(input::past_budget())).into());
         }
         self.extend(step);

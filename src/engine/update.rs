@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::Evaluation;
+use crate::budget;
 use crate::catalog::Catalog;
 use crate::catalog::history::StorageHistory;
 use crate::catalog::observed::Observed;
@@ -30,6 +31,9 @@ impl Evaluation {
             if let Some(old) = previous.version(new.name).filter(|old| old.served) {
                 risks.extend(upgrade::check(Upgrade { crd, old, new, target }));
             }
+        }
+        if budget::is_exhausted() {
+            return Self::of(risks.into_iter().map(|risk| crd.document.place(risk.finding)).collect());
         }
         let observed = observed(previous, &context.catalog);
         let update = Update {

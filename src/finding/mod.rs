@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::bounded::Bounded;
+use crate::budget;
 use crate::location::{Anchor, Location};
 use crate::path::Path;
 pub use evidence::{Evidence, Recovery, StoredObjects};
@@ -63,6 +64,12 @@ pub struct Affected {
     pub names: Vec<String>,
 }
 
+/// A text may quote a long name, and is copied again when it is printed.
+fn paid(text: String) -> String {
+    let _ = budget::allocate(2 * text.len());
+    text
+}
+
 impl Finding {
     /// A finding at `path` in an object. `Document::place` adds the object's name and the line.
     pub fn new(rule: &'static Rule, path: impl Into<Path>, message: impl Into<String>) -> Self {
@@ -75,7 +82,7 @@ impl Finding {
             anchor: Anchor::Value,
             version: None,
             field: None,
-            message: message.into(),
+            message: paid(message.into()),
             help: None,
             witness: None,
             witness_update: None,
@@ -85,7 +92,7 @@ impl Finding {
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self { help: Some(paid(help.into())), ..self }
     }
 
     pub fn severity(self, severity: Severity) -> Self {
@@ -97,7 +104,7 @@ impl Finding {
     }
 
     pub fn field(self, field: impl Into<String>) -> Self {
-        Self { field: Some(field.into()), ..self }
+        Self { field: Some(paid(field.into())), ..self }
     }
 
     pub fn anchor(self, anchor: Anchor) -> Self {

@@ -1,5 +1,6 @@
 //! Reads the parts of a pattern that stand for one character: escapes and bracketed classes.
 
+use crate::budget;
 use super::charset::{self, CharSet};
 use super::cursor::Cursor;
 use super::error::{PatternError, SyntaxError};
@@ -61,7 +62,7 @@ impl AtomReader {
         let (name, negate) = name.strip_prefix('^').map_or((name.as_str(), negate), |name| (name, !negate));
         let set = unicode::class(name).ok_or_else(|| cursor.error(SyntaxError::UnicodeClass, start))?;
         self.ranges_read += set.ranges().len();
-        if self.ranges_read > MOST_RANGES {
+        if self.ranges_read > MOST_RANGES || budget::spend(2 * set.ranges().len()).is_err() {
             return Err(cursor.error(SyntaxError::TooLarge, start));
         }
         Ok(Some(adjusted(set.clone(), fold, negate)))

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
 
+use crate::budget;
+
 pub(super) type CharSet = ClassUnicode;
 
 /// Characters that have another case. The three pairs left out were joined after the server's Unicode 15.0.
@@ -54,6 +56,10 @@ pub(super) fn folded(mut set: CharSet) -> CharSet {
     }
     let mut cased = of(set.iter().map(|range| (range.start(), range.end())));
     cased.intersect(&CASED);
+    let characters: usize = cased.iter().map(|range| range.len()).sum();
+    if budget::spend(set.ranges().len() + 2 * characters).is_err() {
+        return set;
+    }
     cased.case_fold_simple();
     cased.intersect(&CASED);
     set.union(&cased);

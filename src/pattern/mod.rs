@@ -43,9 +43,9 @@ struct Parsed {
 impl Pattern {
     pub fn parse(source: &str) -> Result<Self, PatternError> {
         // Most patterns are never used, so the tree is read again on demand and not kept.
-        let tree = parse::parse(source)?;
-        // Whoever reads the next one finds out whether that was too much.
-        let _ = budget::spend(source.len() + tree.sets.iter().map(|set| set.ranges().len()).sum::<usize>());
+        // Whoever goes on finds out whether that was too much.
+        let _ = budget::spend(source.len());
+        parse::parse(source)?;
         Ok(Self(Arc::new(Parsed { source: source.into(), tree: OnceLock::new(), matcher: OnceLock::new() })))
     }
 
@@ -92,7 +92,7 @@ impl Pattern {
     }
 
     fn tree(&self) -> &Tree {
-        self.0.tree.get_or_init(|| parse::parse(self.source()).unwrap_or_default())
+        self.0.tree.get_or_init(|| budget::unbounded(|| parse::parse(self.source())).unwrap_or_default())
     }
 }
 

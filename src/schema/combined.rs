@@ -24,6 +24,8 @@ const SCALAR_KEYWORDS: &str = "kubernetes";
 /// About what `jsonschema` takes for a node or a branch.
 const BYTES_FOR_A_VALIDATOR: usize = 2048;
 
+const STEPS_FOR_AN_ERROR: usize = 8;
+
 /// A node's validator for each purpose.
 #[derive(Clone, Debug, Default)]
 pub struct Validators {
@@ -44,8 +46,13 @@ impl Schema {
             Purpose::Object => &self.validators.for_objects,
             Purpose::Default => &self.validators.for_defaults,
         };
+        if cell.get().is_none() && budget::allocate(BYTES_FOR_A_VALIDATOR * (1 + self.branches().map(|branch| count_nodes(branch)).sum::<usize>())).is_err() {
+            return;
+        }
         match cell.get_or_init(|| compile(self, purpose)) {
             Some(validator) if validator.is_valid(value) => {}
+            // Every error is worked out before the first is given.
+            Some(_) if budget::spend(STEPS_FOR_AN_ERROR * self.required.len()).is_err() => {}
             Some(validator) => {
                 found.extend(validator.iter_errors(value).map(|error| violation(self, &error, value, trail)))
             }
@@ -54,10 +61,13 @@ impl Schema {
     }
 }
 
+fn count_nodes(schema: &Schema) -> usize {
+    1 + schema.children().chain(schema.branches()).map(|below| count_nodes(below)).sum::<usize>()
+}
+
 fn compile(schema: &Schema, purpose: Purpose) -> Option<Arc<Validator>> {
     let mut branches = Vec::new();
     let draft = Value::Object(translate(schema, purpose, &mut branches));
-    budget::allocate(BYTES_FOR_A_VALIDATOR * (1 + branches.len())).ok()?;
     let options = jsonschema::draft7::options().with_keyword(SCALAR_KEYWORDS, move |_, index: &Value, _| {
         let branch = index.as_u64().and_then(|index| branches.get(usize::try_from(index).ok()?));
         let branch = branch.ok_or_else(|| ValidationError::schema("no such branch"))?;
@@ -114,13 +124,14 @@ struct ScalarKeywords {
 
 impl<'i> Keyword<'i> for ScalarKeywords {
     fn validate(&self, value: &'i Value) -> Result<(), ValidationError<'i>> {
+        budget::spend(STEPS_FOR_AN_ERROR * (1 + self.branch.required.len())).map_err(|_| ValidationError::custom(""))?;
         self.branch
             .scalar_violation(value, self.purpose)
             .map_or(Ok(()), |(_, detail)| Err(ValidationError::custom(detail)))
     }
 
     fn is_valid(&self, value: &'i Value) -> bool {
-        budget::spend(1).is_ok() && self.branch.scalar_violation(value, self.purpose).is_none()
+        budget::spend(2 + self.branch.required.len() / 2).is_ok() && self.branch.scalar_violation(value, self.purpose).is_none()
     }
 }
 

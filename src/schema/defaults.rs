@@ -18,7 +18,7 @@ impl Schema {
             *value = default;
         }
         match value {
-            Value::Object(fields) if budget::spend(1 + self.properties.len() / 4).is_ok() => {
+            Value::Object(fields) if budget::spend(1 + self.properties.len() / 2).is_ok() => {
                 for (name, property) in self.properties.iter().filter(|(_, property)| property.default.is_some()) {
                     if !fields.contains_key(name) && budget::allocate(BYTES_FOR_A_FIELD + name.len()).is_ok() {
                         fields.extend(property.paid_default().map(|default| (name.clone(), default)));

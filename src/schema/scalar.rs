@@ -1,5 +1,7 @@
 //! The keywords whose meaning in Kubernetes is not JSON Schema's: type, enum, bounds, pattern and format.
 
+use std::fmt;
+
 use serde_json::Value;
 
 use super::number::{counts_as_integer, truncated};
@@ -21,9 +23,11 @@ impl Schema {
             return Some((Reason::Type, detail));
         }
         // A walk ends at its next value if this is too much.
-        let _ = budget::spend(self.r#enum.len() / 8 + value.as_str().map_or(0, str::len) / 64);
+        let _ = budget::spend(self.r#enum.len() / 4 + value.as_str().map_or(0, str::len) / 64);
         if !self.r#enum.is_empty() && !self.r#enum.iter().any(|choice| is_choice(value, choice)) {
-            let choices = self.r#enum.iter().filter(|choice| !choice.is_null()).map(shown);
+            let choices = self.r#enum.iter().filter(|choice| !choice.is_null());
+            // Only the first few are printed, and the rest are counted.
+            let choices = choices.map(|choice| fmt::from_fn(move |formatter| formatter.write_str(&shown(choice))));
             let note = if value.is_null() { ", as null never matches an enum" } else { "" };
             return Some((Reason::Enum, format!("must be {}{note}", listed(choices, "or"))));
         }

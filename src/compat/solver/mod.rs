@@ -26,9 +26,12 @@ use problem::Problem;
 
 /// So that one hard question leaves most of the budget to the others.
 const STEPS_FOR_ONE_QUESTION: usize = 1_500_000;
-const BUDGET_FOR_A_STEP: usize = 2;
+/// That search is by chance. What it has not found by then, it seldom finds.
+const STEPS_FOR_RUNNING_RULES: usize = 250_000;
+const BUDGET_FOR_A_STEP: usize = 3;
 /// So many steps of a search among strings take as long as one here.
 const STRING_STEPS_EACH: usize = 8;
+const STEPS_TO_REMEMBER: usize = 8;
 /// Answers are remembered from one question to the next until they weigh this much.
 const HEAVIEST_MEMORY: usize = 20_000;
 const DEEPEST_SEARCH: usize = 200;
@@ -75,7 +78,7 @@ impl<'a> Solver<'a> {
         self.tests = Tests::Skip;
         let mut outcome = self.solve(home, claims.clone());
         if outcome.as_ref().is_ok_and(|value| !claims.iter().all(|claim| claim.allows(value, Tests::Run))) {
-            self.tests = Tests::Run;
+            (self.tests, self.steps) = (Tests::Run, self.steps.min(STEPS_FOR_RUNNING_RULES));
             outcome = self.solve(home, claims);
         }
         outcome
@@ -102,7 +105,9 @@ impl<'a> Solver<'a> {
         }
         let outcome = first(kinds(home).map(|kind| self.search(Problem::new(home, kind), &key.1)));
         if outcome != Err(OUT_OF_STEPS) {
-            self.known_weight += key.1.len() + outcome.as_ref().map_or(0, weight);
+            let weight = key.1.len() + outcome.as_ref().map_or(0, weight);
+            let _ = budget::spend(STEPS_TO_REMEMBER + weight);
+            self.known_weight += weight;
             self.known.insert(key, outcome.clone());
         }
         outcome

@@ -33,29 +33,35 @@ enum Reading {
     Strict,
 }
 
+/// So many steps of a search take as long as one of the budget.
+const SEARCH_STEPS_EACH: usize = 4;
+
 impl StringQuery<'_> {
     /// A short, legible string that meets the query, or proof that there is none.
     pub fn solve(&self) -> Solved {
-        self.solve_within(&mut SearchLimit::default())
+        let mut limit = SearchLimit::default();
+        let solved = self.solve_within(&mut limit);
+        let _ = crate::budget::spend((SearchLimit::default().left() - limit.left()) / SEARCH_STEPS_EACH);
+        solved
     }
 
-    pub fn solve_within(&self, budget: &mut SearchLimit) -> Solved {
+    pub fn solve_within(&self, limit: &mut SearchLimit) -> Solved {
         if self.formats.iter().any(|format| self.not_formats.iter().any(|other| format.implies(*other))) {
             return Solved::Impossible;
         }
         if let Some(example) = self.formats.iter().map(|format| format.example()).find(|example| self.holds(example)) {
             return Solved::Found(example.to_owned());
         }
-        let near_miss = match self.search(Reading::Generous, &[], budget) {
+        let near_miss = match self.search(Reading::Generous, &[], limit) {
             Solved::Found(text) if !self.holds(&text) => text,
             settled => return settled,
         };
         if let Some(mended) = with_each_last_digit(&near_miss).find(|text| self.holds(text)) {
             return Solved::Found(mended);
         }
-        match self.search(Reading::Strict, &[], budget) {
+        match self.search(Reading::Strict, &[], limit) {
             Solved::Found(text) if self.holds(&text) => Solved::Found(text),
-            _ => self.search_past(near_miss, budget),
+            _ => self.search_past(near_miss, limit),
         }
     }
 
@@ -70,10 +76,10 @@ impl StringQuery<'_> {
     }
 
     /// Rules out one near miss after another. None of them is an answer, so a proof still stands.
-    fn search_past(&self, near_miss: String, budget: &mut SearchLimit) -> Solved {
+    fn search_past(&self, near_miss: String, limit: &mut SearchLimit) -> Solved {
         let mut near_misses = vec![near_miss];
         while near_misses.len() < MOST_NEAR_MISSES {
-            match self.search(Reading::Generous, &near_misses, budget) {
+            match self.search(Reading::Generous, &near_misses, limit) {
                 Solved::Found(text) if !self.holds(&text) => near_misses.push(text),
                 Solved::GaveUp(_) => break,
                 settled => return settled,
@@ -83,7 +89,7 @@ impl StringQuery<'_> {
     }
 
     /// A string can miss a format by length alone, so each span between length limits is searched apart.
-    fn search(&self, reading: Reading, near_misses: &[String], budget: &mut SearchLimit) -> Solved {
+    fn search(&self, reading: Reading, near_misses: &[String], limit: &mut SearchLimit) -> Solved {
         let limits =
             |formats: &[Format]| formats.iter().filter_map(|format| format.language().max_chars).collect::<Vec<_>>();
         let max = limits(&self.formats).into_iter().chain(self.max_chars).min().unwrap_or(u64::MAX);
@@ -96,7 +102,7 @@ impl StringQuery<'_> {
         for end in span_ends {
             let mut search = self.with_shapes(reading, min, end);
             search.except.extend(near_misses.iter().map(String::as_str));
-            match search.run(budget) {
+            match search.run(limit) {
                 Solved::Impossible => {}
                 Solved::Found(text) => return Solved::Found(text),
                 gave_up => outcome = gave_up,

@@ -1,6 +1,7 @@
 //! Fields that are meant to be immutable, and are not.
 
 use super::Check;
+use crate::budget;
 use crate::cel::ast::{Expr, Kind};
 use crate::cel::unescape;
 use crate::finding::{Finding, Rule};
@@ -51,7 +52,7 @@ fn is_guarded(object: &Node<'_>, name: &str) -> bool {
     };
     object.lineage().any(|above| {
         let rules = above.schema.rules.written();
-        crate::budget::spend(rules.len()).is_err()
+        budget::spend(above.schema.required.len() / 8 + rules.iter().map(|rule| 1 + rule.rule.len() / 16).sum::<usize>()).is_err()
             || above.schema.branches().next().is_some()
             || rules.iter().any(|rule| {
                 rule.forbids_any_change() || rule.expr().is_some_and(|expr| expr.descendants().any(names_it))

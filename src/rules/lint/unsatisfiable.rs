@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::{Check, Linted};
+use crate::budget::Budget;
 use crate::finding::{Finding, Findings, Rule};
 use crate::format::{Solved, StringQuery};
 use crate::pattern::Pattern;
@@ -35,21 +36,25 @@ static ENUM_VALUE: Rule = Rule::warning(
      `no` and `1.0` are not strings to kubectl, so in a string enum they can never be chosen.",
 );
 
-/// Searches are cut off, each after a fraction of a second; these bound them for one change.
-const MOST_SEARCHES: usize = 2000;
-const MOST_FAILED_SEARCHES: usize = 2;
+/// For all the searches of one change. A lint is no reason to deny, so they do not draw on the review's budget.
+const SEARCH_STEPS: u64 = 4_000_000;
 const MOST_ENUM_FINDINGS: usize = 20;
 
 /// Which patterns are known to match no string, by pattern and length.
-#[derive(Default)]
 pub struct Strings {
     known: HashMap<(String, u64, Option<u64>), bool>,
-    failed_searches: usize,
+    budget: Budget,
+}
+
+impl Default for Strings {
+    fn default() -> Self {
+        Self { known: HashMap::new(), budget: Budget::of(SEARCH_STEPS) }
+    }
 }
 
 impl Strings {
     fn has_none(&mut self, pattern: &Pattern, length: Size) -> bool {
-        let may_search = self.known.len() < MOST_SEARCHES && self.failed_searches < MOST_FAILED_SEARCHES;
+        let may_search = !self.budget.is_exhausted();
         *self.known.entry((pattern.source().to_owned(), length.min, length.max)).or_insert_with(|| {
             let query = StringQuery {
                 matching: vec![pattern],
@@ -57,9 +62,8 @@ impl Strings {
                 max_chars: length.max,
                 ..Default::default()
             };
-            let solved = may_search.then(|| query.solve());
-            self.failed_searches += usize::from(matches!(solved, Some(Solved::GaveUp(_))));
-            matches!(solved, Some(Solved::Impossible))
+            let solved = may_search.then(|| self.budget.run(|| query.solve()));
+            matches!(solved, Some(Solved::Impossible)) && !self.budget.is_exhausted()
         })
     }
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::Schema;
+use crate::budget;
 use crate::cel::ast::{Expr, Kind, Operator};
 use crate::cel::{CompileError, Declared, Environment, Problem, Program, parse};
 use crate::json::text;
@@ -26,6 +27,9 @@ pub struct Rules {
     declared: OnceLock<Option<Arc<Declared>>>,
     compiled: OnceLock<Arc<[CompiledRule]>>,
 }
+
+/// About what a compiled rule takes, with its types.
+const BYTES_FOR_A_CHARACTER: usize = 64;
 
 /// One entry, as written. What is left out is empty.
 #[derive(Debug)]
@@ -118,7 +122,13 @@ impl Rules {
                 rule,
             }
         };
-        self.compiled.get_or_init(|| self.written.iter().map(compile).collect())
+        if let Some(compiled) = self.compiled.get() {
+            return compiled;
+        }
+        let is_paid = |written: &&Validation| budget::allocate(BYTES_FOR_A_CHARACTER * (written.rule.len() + written.message_expression.len())).is_ok();
+        let compiled = self.written.iter().take_while(is_paid).map(compile).collect();
+        // Another budget may come back for all of them.
+        if budget::is_exhausted() { &[] } else { self.compiled.get_or_init(|| compiled) }
     }
 }
 
