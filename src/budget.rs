@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 /// A step is about as much work as looking at one small JSON value.
 const BASE_STEPS: u64 = 20_000_000;
-const STEPS_FOR_EACH_INPUT_BYTE: u64 = 4;
+const STEPS_FOR_EACH_INPUT_BYTE: u64 = 6;
 /// Memory is never given back to a budget, so this bounds what is held at once too.
 const BYTES_FOR_A_STEP: usize = 5;
 
@@ -74,7 +74,6 @@ struct Outer {
 impl Drop for Outer {
     fn drop(&mut self) {
         let left = STEPS_LEFT.replace(self.steps_left);
-        if self.budget.is_none() && std::env::var_os("STEPS").is_some() { RUNNING.with_borrow(|b| eprintln!("STEPS {}", b.as_ref().unwrap().steps_left.load(Ordering::Relaxed) - left)); } //TMP
         RUNNING.replace(self.budget.take()).inspect(|inner| inner.steps_left.store(left, Ordering::Relaxed));
     }
 }
@@ -112,8 +111,12 @@ pub fn allocate(bytes: usize) -> Result<(), Exhausted> {
     spend(bytes / BYTES_FOR_A_STEP)
 }
 
+pub fn left() -> u64 {
+    STEPS_LEFT.get()
+}
+
 pub fn is_exhausted() -> bool {
-    STEPS_LEFT.get() == 0
+    left() == 0
 }
 
 #[cfg(test)]

@@ -85,7 +85,9 @@ impl Cluster {
     }
 
     pub async fn mutating_webhooks(&self) -> Result<Vec<Value>, Error> {
-        let add = |found: &mut Vec<Value>, json: &[u8]| Ok(found.push(serde_json::from_slice(json)?));
+        let add = |found: &mut Vec<Value>, json: &[u8]| {
+            serde_json::from_slice(json).map(|one| found.push(one)).map_err(Error::from)
+        };
         let (found, outcome) = self.each(MUTATING_WEBHOOKS, Deadline::default(), Vec::new(), add).await;
         outcome.map(|_| found)
     }

@@ -31,7 +31,7 @@ pub use field::{Field, Hop};
 pub use harm::losses;
 pub use keywords::Keyword;
 pub use prove::Witness;
-use solver::{Miss, OUT_OF_STEPS};
+use solver::{Miss, OUT_OF_STEPS, OUT_OF_TRIES};
 
 /// An old and a new schema for the same objects.
 pub struct Comparison {
@@ -78,7 +78,7 @@ impl Comparison {
                 Err(Miss::Impossible) => Compatibility::Safe,
                 _ if unsafe_count == MOST_FOR_ONE_OBJECT => Compatibility::PastLimit("1,000 breaks in one version"),
                 Ok(witness) => Compatibility::Breaking(witness),
-                Err(OUT_OF_STEPS) if difference.change.is_plain() => {
+                Err(miss) if miss == OUT_OF_STEPS || (miss == OUT_OF_TRIES && difference.change.is_plain()) => {
                     Compatibility::PastLimit("the search for one witness")
                 }
                 Err(Miss::Unsure(reason)) => Compatibility::Unproven(reason),

@@ -1,10 +1,10 @@
 //! Reads the parts of a pattern that stand for one character: escapes and bracketed classes.
 
-use crate::budget;
 use super::charset::{self, CharSet};
 use super::cursor::Cursor;
 use super::error::{PatternError, SyntaxError};
 use super::unicode;
+use crate::budget;
 
 /// The server allows 128 MiB of ranges, at 8 bytes each.
 const MOST_RANGES: usize = 16 << 20;

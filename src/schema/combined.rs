@@ -46,7 +46,12 @@ impl Schema {
             Purpose::Object => &self.validators.for_objects,
             Purpose::Default => &self.validators.for_defaults,
         };
-        if cell.get().is_none() && budget::allocate(BYTES_FOR_A_VALIDATOR * (1 + self.branches().map(|branch| count_nodes(branch)).sum::<usize>())).is_err() {
+        if cell.get().is_none()
+            && budget::allocate(
+                BYTES_FOR_A_VALIDATOR * (1 + self.branches().map(|branch| count_nodes(branch)).sum::<usize>()),
+            )
+            .is_err()
+        {
             return;
         }
         match cell.get_or_init(|| compile(self, purpose)) {
@@ -124,14 +129,16 @@ struct ScalarKeywords {
 
 impl<'i> Keyword<'i> for ScalarKeywords {
     fn validate(&self, value: &'i Value) -> Result<(), ValidationError<'i>> {
-        budget::spend(STEPS_FOR_AN_ERROR * (1 + self.branch.required.len())).map_err(|_| ValidationError::custom(""))?;
+        budget::spend(STEPS_FOR_AN_ERROR * (1 + self.branch.required.len()))
+            .map_err(|_| ValidationError::custom(""))?;
         self.branch
             .scalar_violation(value, self.purpose)
             .map_or(Ok(()), |(_, detail)| Err(ValidationError::custom(detail)))
     }
 
     fn is_valid(&self, value: &'i Value) -> bool {
-        budget::spend(2 + self.branch.required.len() / 2).is_ok() && self.branch.scalar_violation(value, self.purpose).is_none()
+        budget::spend(2 + self.branch.required.len() / 2).is_ok()
+            && self.branch.scalar_violation(value, self.purpose).is_none()
     }
 }
 

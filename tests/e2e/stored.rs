@@ -36,7 +36,7 @@ fn holds_the_least_privilege(cluster: &Cluster) {
     }
     let role = cluster.get(&format!("clusterrole {NAME}"));
     assert!(role["aggregationRule"].is_null());
-    assert_eq!(role["rules"][4]["verbs"], json!(["list"]));
+    assert_eq!(role["rules"][4]["verbs"], json!(["get", "list"]));
     assert_mentions(&role["rules"][4]["apiGroups"].to_string(), &["cert-manager.io", "example.com"]);
     for groups in ["[\"\"]", "[\"*\"]"] {
         cluster

@@ -24,10 +24,11 @@ use crate::pattern::SearchLimit;
 use crate::schema::Schema;
 use problem::Problem;
 
-/// So that one hard question leaves most of the budget to the others.
-const STEPS_FOR_ONE_QUESTION: usize = 1_500_000;
+/// Of the budget, so that one hard question leaves most of it to the others.
+const STEPS_FOR_ONE_QUESTION: u64 = 6_000_000;
 /// That search is by chance. What it has not found by then, it seldom finds.
-const STEPS_FOR_RUNNING_RULES: usize = 250_000;
+const STEPS_FOR_RUNNING_RULES: u64 = 1_000_000;
+/// A step here takes as long as so many of the budget.
 const BUDGET_FOR_A_STEP: usize = 3;
 /// So many steps of a search among strings take as long as one here.
 const STRING_STEPS_EACH: usize = 8;
@@ -39,6 +40,8 @@ const DEEPEST_SEARCH: usize = 200;
 const LARGEST_VALUE: u64 = 1 << 20;
 
 pub const OUT_OF_STEPS: Miss = Miss::Unsure("the search for an object that it harms reached its limit");
+/// No number of steps is sure to settle what takes running a rule.
+pub const OUT_OF_TRIES: Miss = Miss::Unsure("none of the many objects that were tried is harmed by it");
 const TOO_LARGE: Miss = Miss::Unsure("an object that shows it would be too large to store");
 
 pub type Solution = Result<Value, Miss>;
@@ -53,7 +56,8 @@ pub enum Miss {
 
 pub struct Solver<'a> {
     tests: Tests,
-    steps: usize,
+    /// The question at hand ends when the budget is down to this.
+    floor: u64,
     depth: usize,
     known: HashMap<(*const Schema, Vec<Claim<'a>>, Tests), Solution>,
     known_weight: usize,
@@ -63,12 +67,12 @@ pub struct Solver<'a> {
 impl<'a> Solver<'a> {
     pub fn new() -> Self {
         let (known, validity) = Default::default();
-        Self { tests: Tests::Skip, steps: 0, known_weight: 0, depth: 0, known, validity }
+        Self { tests: Tests::Skip, floor: 0, known_weight: 0, depth: 0, known, validity }
     }
 
     /// A value that `home` accepts and keeps whole, and for which `claims` hold.
     pub fn answer(&mut self, home: &'a Schema, mut claims: Vec<Claim<'a>>) -> Solution {
-        self.steps = STEPS_FOR_ONE_QUESTION;
+        self.floor = budget::left().saturating_sub(STEPS_FOR_ONE_QUESTION);
         self.spend(1)?;
         if self.known_weight > HEAVIEST_MEMORY {
             (self.known, self.known_weight) = Default::default();
@@ -78,8 +82,9 @@ impl<'a> Solver<'a> {
         self.tests = Tests::Skip;
         let mut outcome = self.solve(home, claims.clone());
         if outcome.as_ref().is_ok_and(|value| !claims.iter().all(|claim| claim.allows(value, Tests::Run))) {
-            (self.tests, self.steps) = (Tests::Run, self.steps.min(STEPS_FOR_RUNNING_RULES));
-            outcome = self.solve(home, claims);
+            (self.tests, self.floor) =
+                (Tests::Run, self.floor.max(budget::left().saturating_sub(STEPS_FOR_RUNNING_RULES)));
+            outcome = self.solve(home, claims).map_err(|miss| if miss == OUT_OF_STEPS { OUT_OF_TRIES } else { miss });
         }
         outcome
     }
@@ -89,8 +94,7 @@ impl<'a> Solver<'a> {
     }
 
     fn spend(&mut self, steps: usize) -> Result<(), Miss> {
-        self.steps = self.steps.saturating_sub(steps);
-        if budget::spend(steps.saturating_mul(BUDGET_FOR_A_STEP)).is_err() || self.steps == 0 {
+        if budget::spend(steps.saturating_mul(BUDGET_FOR_A_STEP)).is_err() || budget::left() <= self.floor {
             Err(OUT_OF_STEPS)
         } else {
             Ok(())
@@ -182,13 +186,16 @@ impl<'a> Solver<'a> {
         (query.min_chars, query.max_chars) = problem.size_range()?;
         let automata = query.matching.len() + query.not_matching.len() + query.formats.len() + query.not_formats.len();
         self.spend(200 * automata + query.except.len() + query.min_chars as usize / 8)?;
-        let mut limit = SearchLimit::at_most(self.steps * STRING_STEPS_EACH);
+        let mut limit = SearchLimit::at_most(
+            budget::left().saturating_sub(self.floor) as usize / BUDGET_FOR_A_STEP * STRING_STEPS_EACH,
+        );
         let granted = limit.left();
         let solved = query.solve_within(&mut limit);
         self.spend((granted - limit.left()) / STRING_STEPS_EACH)?;
         match solved {
             Solved::Found(text) => Ok(text.into()),
             Solved::Impossible => Err(Miss::Impossible),
+            Solved::GaveUp(_) if limit.left() == 0 => Err(OUT_OF_STEPS),
             Solved::GaveUp(reason) => Err(Miss::Unsure(reason)),
         }
     }

@@ -52,7 +52,10 @@ fn is_guarded(object: &Node<'_>, name: &str) -> bool {
     };
     object.lineage().any(|above| {
         let rules = above.schema.rules.written();
-        budget::spend(above.schema.required.len() / 8 + rules.iter().map(|rule| 1 + rule.rule.len() / 16).sum::<usize>()).is_err()
+        budget::spend(
+            above.schema.required.len() / 8 + rules.iter().map(|rule| 1 + rule.rule.len() / 16).sum::<usize>(),
+        )
+        .is_err()
             || above.schema.branches().next().is_some()
             || rules.iter().any(|rule| {
                 rule.forbids_any_change() || rule.expr().is_some_and(|expr| expr.descendants().any(names_it))

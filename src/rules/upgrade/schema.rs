@@ -110,8 +110,8 @@ static UNPROVEN: Rule = Rule::warning(
 static PAST_LIMIT: Rule = Rule::error(
     "upgrade/past-limit",
     "A limit cut the comparison of two schemas short",
-    "A removed, retyped or newly required field, or a smaller enum, is nearly always a break, so it is not let \
-     through for want of a witness. Nor is what follows the first 1,000 breaks of a version.",
+    "What was not looked at is never taken as harmless. The message names the limit: the search for one witness, or \
+     1,000 breaks in one version. Only a search that has to run CEL rules may end as `upgrade/unproven` instead.",
 );
 static DEFAULT_ADDED: Rule = Rule::info(
     "upgrade/default-added",

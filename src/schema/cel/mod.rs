@@ -29,7 +29,7 @@ pub struct Rules {
 }
 
 /// About what a compiled rule takes, with its types.
-const BYTES_FOR_A_CHARACTER: usize = 64;
+const BYTES_FOR_A_CHARACTER: usize = 96;
 
 /// One entry, as written. What is left out is empty.
 #[derive(Debug)]
@@ -125,7 +125,9 @@ impl Rules {
         if let Some(compiled) = self.compiled.get() {
             return compiled;
         }
-        let is_paid = |written: &&Validation| budget::allocate(BYTES_FOR_A_CHARACTER * (written.rule.len() + written.message_expression.len())).is_ok();
+        let is_paid = |written: &&Validation| {
+            budget::allocate(BYTES_FOR_A_CHARACTER * (written.rule.len() + written.message_expression.len())).is_ok()
+        };
         let compiled = self.written.iter().take_while(is_paid).map(compile).collect();
         // Another budget may come back for all of them.
         if budget::is_exhausted() { &[] } else { self.compiled.get_or_init(|| compiled) }
