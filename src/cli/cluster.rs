@@ -10,7 +10,7 @@ use crate::kube_version::KubeVersion;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// Use the cluster that kubectl would, or the pod's own: its release, CRDs and stored objects
+    /// Use the cluster that kubectl would: its release, CRDs and stored objects
     #[arg(long, help_heading = "Cluster")]
     cluster: bool,
     /// Use the cluster of this kubeconfig

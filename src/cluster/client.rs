@@ -1,38 +1,31 @@
 //! Requests to the API server.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use hyper::header::CONTENT_TYPE;
+use hyper::header::{CONTENT_TYPE, RETRY_AFTER};
 use hyper::{Method, Request};
 use kube::client::Body;
-use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
+use super::Deadline;
+use super::config::{self, Access};
 use super::error::{Error, root_cause};
+use super::retry::{Failure, WHILE_RESTARTING, retry};
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(5);
 /// Past the minute for which the API server lets a list, or one of our watches, run.
 const LONGEST_SILENCE: Duration = Duration::from_secs(75);
-const RETRY_PAUSES_MS: [u64; 4] = [50, 150, 400, 900];
 /// Bounds the memory of lists, and their load on the API server.
 pub(super) const MOST_LISTS: usize = 4;
 const MOST_PENDING_EVENTS: usize = 256;
 
-/// Which cluster, as kubectl would be told. With neither, a pod's own cluster comes after the default kubeconfig.
-#[derive(Clone, Default)]
-pub struct Access {
-    pub kubeconfig: Option<PathBuf>,
-    pub context: Option<String>,
-}
-
 #[derive(Clone)]
 pub struct Cluster {
-    /// What a person knows it by. It holds no credential.
+    /// "context prod at https://10.0.0.1:6443". It holds no credential.
     pub name: String,
     client: kube::Client,
     pub(super) lists: Arc<Semaphore>,
@@ -44,13 +37,12 @@ pub struct Cluster {
 impl Cluster {
     /// Reads the configuration, and contacts no server.
     pub async fn new(access: &Access) -> Result<Self, Error> {
-        let mut config = configuration(access).await.map_err(Error::Config)?;
+        let (mut config, name) = config::load(access).map_err(Error::Config)?;
         config.connect_timeout = Some(LONGEST_CONNECT);
         config.read_timeout = Some(LONGEST_SILENCE);
         config.reset_reader_on_write = true;
         // The library's retries take minutes.
         config.default_retry = false;
-        let name = config.cluster_url.host().unwrap_or_default().to_owned();
         let client = kube::Client::try_from(config).map_err(|error| Error::Config(root_cause(&error)))?;
         let permits = |count| Arc::new(Semaphore::new(count));
         Ok(Self {
@@ -71,49 +63,47 @@ impl Cluster {
         decode(self.open(path).await?).await
     }
 
-    /// Gets a path, trying again for a second and a half while the server may be restarting.
+    /// Gets a path, and rides out a server that is restarting, busy or failing for a moment.
     pub(super) async fn open(&self, path: &str) -> Result<Body, Error> {
-        for pause in RETRY_PAUSES_MS {
-            let may_be_starting = self.may_be_starting.load(Ordering::Relaxed);
-            match self.open_once(path).await {
-                Err(error) if error.may_pass() || (may_be_starting && error == Error::Forbidden) => {
-                    tokio::time::sleep(Duration::from_millis(pause)).await
-                }
-                outcome => return outcome,
-            }
-        }
-        self.open_once(path).await
+        self.open_by(path, Deadline::default()).await
     }
 
+    pub(super) async fn open_by(&self, path: &str, deadline: Deadline) -> Result<Body, Error> {
+        retry(deadline, self.patience(), || self.send(Method::GET, path, Vec::new())).await
+    }
+
+    /// For asking whether a server is there. One that throttles is, so only that is ridden out.
     pub(super) async fn open_once(&self, path: &str) -> Result<Body, Error> {
-        self.send(Method::GET, path, Vec::new()).await
+        let patience =
+            |failure: &Failure| if failure.error == Error::Throttled { failure.patience() } else { Duration::ZERO };
+        retry(Deadline::default(), patience, || self.send(Method::GET, path, Vec::new())).await
     }
 
+    /// Only for what does no harm if it is sent twice.
     pub(super) async fn post<T: DeserializeOwned>(&self, path: &str, object: &Value) -> Result<T, Error> {
-        decode(self.send(Method::POST, path, serde_json::to_vec(object)?).await?).await
+        let body = serde_json::to_vec(object)?;
+        decode(retry(Deadline::default(), self.patience(), || self.send(Method::POST, path, body.clone())).await?).await
     }
 
-    async fn send(&self, method: Method, path: &str, body: Vec<u8>) -> Result<Body, Error> {
+    fn patience(&self) -> impl Fn(&Failure) -> Duration {
+        let was_starting = self.may_be_starting.load(Ordering::Relaxed);
+        move |failure| match failure.error {
+            Error::Forbidden if was_starting || self.may_be_starting.load(Ordering::Relaxed) => WHILE_RESTARTING,
+            _ => failure.patience(),
+        }
+    }
+
+    async fn send(&self, method: Method, path: &str, body: Vec<u8>) -> Result<Body, Failure> {
         let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, "application/json");
-        let response = self.client.send(request.body(body.into()).map_err(|_| Error::NotFound)?).await?;
-        match response.status() {
-            status if status.is_success() => Ok(response.into_body()),
-            status => Err(Error::of_answer(status, &response.into_body().collect_bytes().await?)),
+        let (head, body) =
+            self.client.send(request.body(body.into()).map_err(|_| Error::NotFound)?).await?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
         }
+        let seconds = head.headers.get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+        let error = Error::of_answer(head.status, &body.collect_bytes().await?);
+        Err(Failure { error, retry_after: seconds.map(Duration::from_secs) })
     }
-}
-
-async fn configuration(access: &Access) -> Result<Config, String> {
-    let options = KubeConfigOptions { context: access.context.clone(), ..KubeConfigOptions::default() };
-    let outcome = match &access.kubeconfig {
-        Some(file) => {
-            let unreadable = |error| format!("cannot read {}: {}", file.display(), root_cause(&error));
-            Config::from_custom_kubeconfig(Kubeconfig::read_from(file).map_err(unreadable)?, &options).await
-        }
-        None if access.context.is_some() => Config::from_kubeconfig(&options).await,
-        None => return Config::infer().await.map_err(|error| root_cause(&error) + "; pass --kubeconfig"),
-    };
-    outcome.map_err(|error| error.to_string())
 }
 
 pub(super) async fn decode<T: DeserializeOwned>(body: Body) -> Result<T, Error> {

@@ -3,6 +3,7 @@
 use std::io;
 
 use hyper::StatusCode;
+use kube::client::AuthError;
 use serde_json::Value;
 
 use crate::json::text;
@@ -22,6 +23,8 @@ pub enum Error {
     NotFound,
     #[error("the API server is busy or starting")]
     Busy,
+    #[error("the API server is busy, and limits the rate of requests")]
+    Throttled,
     #[error("the conversion webhook fails")]
     ConversionFails,
     #[error("some object is stored in a version that the CRD no longer has")]
@@ -30,6 +33,11 @@ pub enum Error {
     Failed(u16),
     #[error("the API server's answer cannot be read")]
     Unreadable,
+    #[error("the API server's answer is not a list of objects")]
+    NotAList,
+    /// Holds the token with which the rest can be listed as it is now, or is empty.
+    #[error("the list expired before it was read to its end")]
+    ListExpired(String),
     #[error("the API server ended the watch")]
     WatchExpired,
     #[error("time ran out")]
@@ -48,14 +56,11 @@ impl Error {
             StatusCode::NOT_FOUND => Self::NotFound,
             _ if message.contains("conversion webhook") => Self::ConversionFails,
             _ if message.contains("convert CR from an invalid group/version") => Self::StoredInRemovedVersion,
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Self::Busy,
+            StatusCode::GONE => Self::ListExpired(text(&answer["metadata"]["continue"]).to_owned()),
+            StatusCode::TOO_MANY_REQUESTS => Self::Throttled,
+            StatusCode::SERVICE_UNAVAILABLE => Self::Busy,
             _ => Self::Failed(status.as_u16()),
         }
-    }
-
-    /// A server that has just restarted gives these for a moment.
-    pub(super) fn may_pass(&self) -> bool {
-        matches!(self, Self::Unreachable(_) | Self::Unauthorized | Self::Busy)
     }
 }
 
@@ -75,6 +80,14 @@ impl From<serde_json::Error> for Error {
 pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let is_cut_off =
         error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::UnexpectedEof);
+    // The library quotes a plugin's variables and what it printed, which hold credentials.
+    match error.downcast_ref::<AuthError>() {
+        Some(AuthError::AuthExecRun { out, .. }) => {
+            return format!("the credential plugin failed ({}); kubectl shows why", out.status);
+        }
+        Some(AuthError::AuthExecParse(_)) => return "the credential plugin printed no ExecCredential".to_owned(),
+        _ => {}
+    }
     match error.source() {
         _ if is_cut_off => "the connection broke off".to_owned(),
         Some(source) => root_cause(source),

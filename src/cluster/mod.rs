@@ -1,6 +1,7 @@
 //! A live cluster. This module fetches facts; the rules say what they mean.
 
 mod client;
+mod config;
 mod crds;
 mod deadline;
 mod discovery;
@@ -12,12 +13,15 @@ mod live;
 mod objects;
 mod openapi;
 mod permissions;
+mod registration;
+mod retry;
 mod scan;
 mod splitter;
 mod threads;
 mod watch;
 
-pub use client::{Access, Cluster};
+pub use client::Cluster;
+pub use config::Access;
 pub use deadline::Deadline;
 pub use error::Error;
 pub use events::Denial;

@@ -9,7 +9,7 @@ pub const LARGEST_ITEM: usize = 32 << 20;
 #[derive(Default)]
 pub struct Splitter {
     depth: usize,
-    /// Inside the one array that a list has at its top.
+    /// Inside the array `items` at the top.
     in_items: bool,
     in_string: bool,
     is_escaped: bool,
@@ -32,6 +32,8 @@ impl Splitter {
                 if self.depth == 2 {
                     found(std::mem::take(&mut self.item));
                 }
+            } else if piece != b"," && !piece.trim_ascii().is_empty() {
+                return Err(Error::NotAList);
             }
         }
         if self.item.len().max(self.envelope.len()) > LARGEST_ITEM { Err(Error::Unreadable) } else { Ok(()) }
@@ -51,6 +53,11 @@ impl Splitter {
         }
     }
 
+    fn is_after_items_key(&self) -> bool {
+        let key = self.envelope.trim_ascii_end().strip_suffix(b":").unwrap_or_default();
+        key.trim_ascii_end().ends_with(br#""items""#)
+    }
+
     fn follow(&mut self, piece: &[u8]) {
         match piece {
             _ if self.is_escaped => self.is_escaped = false,
@@ -59,7 +66,7 @@ impl Splitter {
             _ if self.in_string => {}
             b"{" | b"[" => {
                 self.depth += 1;
-                self.in_items |= self.depth == 2 && piece == b"[";
+                self.in_items |= self.depth == 2 && piece == b"[" && self.is_after_items_key();
             }
             b"}" | b"]" => {
                 self.depth = self.depth.saturating_sub(1);
@@ -107,8 +114,17 @@ mod tests {
 
         #[test]
         fn never_gives_more_than_it_was_given(text in r#"[\[\]{}",\\a]{0,60}"#, chunk in 1..9usize) {
-            prop_assert!(split(text.as_bytes(), chunk).0.concat().len() <= text.len());
+            let (mut splitter, mut given) = (Splitter::default(), 0);
+            let list = format!(r#"{{"items":[{text}"#);
+            let _ = list.as_bytes().chunks(chunk).try_for_each(|bytes| splitter.push(bytes, |item| given += item.len()));
+            prop_assert!(given <= text.len());
         }
+    }
+
+    #[test]
+    fn takes_only_objects_and_only_from_items() {
+        assert_eq!(split(br#"{"rows": [{"a": 1}], "items" : [{}]}"#, 5).0, [b"{}"]);
+        assert_eq!(Splitter::default().push(br#"{"items": [{}, null]}"#, drop), Err(Error::NotAList));
     }
 
     #[test]
