@@ -29,13 +29,16 @@ webhook:
   objectSelector: {}
   # Further conditions, all of which a request must meet to be judged. Needs Kubernetes 1.28.
   matchConditions: []
+  # The secret in the path that the API server calls: 32 to 63 lowercase letters and digits.
+  # Empty makes a new one at each upgrade or render, which running pods take up at once. See docs/security.md.
+  token: ""
   # Put on both registrations.
   annotations: {}
 
 # Lets crdgate see the cluster: what is served, and the stored objects that a change would harm.
 cluster:
   enabled: true
-  # The API groups whose objects crdgate may list. In any other, it judges by the schemas alone.
+  # The API groups whose objects crdgate may get and list. In any other, it judges by the schemas alone.
   listGroups:
     - acid.zalan.do
     - acme.cert-manager.io
@@ -82,6 +85,7 @@ cluster:
 
 # Judges a Helm install or upgrade as a whole, before any of it is applied. Needs cluster.enabled, and fails open.
 # The API server then sends crdgate each new release Secret, with the chart's values and rendered Secrets in it.
+# It may also get the built-in objects that charts ship, such as Deployments and ConfigMaps, but never a Secret.
 helmGate:
   enabled: true
   timeoutSeconds: 10

@@ -10,7 +10,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
 use super::{Error, cluster, target};
-use crate::webhook::{self, Limits, Settings, TlsFiles, parse_duration};
+use crate::webhook::{self, Limits, Settings, TlsFiles, TokenSource, parse_duration};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -47,6 +47,13 @@ pub struct Arguments {
     #[arg(long, requires = "tls_cert", value_name = "FILE", help_heading = "TLS")]
     tls_client_ca: Option<PathBuf>,
 
+    /// Believe only reviews to /validate/TOKEN and /precheck/TOKEN, and judge others without the cluster
+    #[arg(long, value_name = "FILE", help_heading = "Callers")]
+    token_file: Option<PathBuf>,
+    /// Also take the token in the webhook configurations of this name, which may change before the file does
+    #[arg(long, requires = "token_file", value_name = "NAME", help_heading = "Callers")]
+    registration: Option<String>,
+
     /// The size of the largest review
     #[arg(long, default_value_t = 32 << 20, value_name = "BYTES", value_parser = positive(), help_heading = "Limits")]
     max_body_bytes: u32,
@@ -76,12 +83,16 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Error> {
     if arguments.max_body_bytes > arguments.max_in_flight_bytes {
         return Err("--max-body-bytes is more than --max-in-flight-bytes: raise the latter too".into());
     }
+    if arguments.registration.is_some() && arguments.cluster.access().is_none() {
+        return Err("--registration is read from the cluster: pass --cluster too".into());
+    }
     start_log(arguments.log_format);
     let files = arguments.tls_cert.zip(arguments.tls_key);
     webhook::serve(Settings {
         listen: arguments.listen,
         metrics_listen: arguments.metrics_listen,
         tls: files.map(|(certificate, key)| TlsFiles { certificate, key, client_ca: arguments.tls_client_ca }),
+        token: arguments.token_file.map(|file| TokenSource { file, registration: arguments.registration }),
         policy: arguments.policy,
         target: arguments.target.kube_version,
         cluster: arguments.cluster.access(),

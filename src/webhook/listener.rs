@@ -93,10 +93,10 @@ impl Connection {
         let _ = stream.set_nodelay(true);
         let Some(identity) = identity else { return self.serve(stream, Access::Metrics).await };
         match timeout(self.limits.read_time, identity.accept(stream)).await {
-            Ok(Ok((mut stream, is_trusted))) => {
+            Ok(Ok((mut stream, access))) => {
                 // API servers open spare connections, so one that is never used is closed without complaint.
                 if timeout(self.limits.read_time, stream.fill_buf()).await.is_ok() {
-                    self.serve(stream, if is_trusted { Access::Reviews } else { Access::Unauthenticated }).await;
+                    self.serve(stream, access).await;
                 }
             }
             // A client that only checked whether the port is open.
@@ -117,6 +117,7 @@ impl Connection {
             async move { Ok::<_, Infallible>(routes.answer(request, access).await) }
         });
         let mut http = auto::Builder::new(TokioExecutor::new());
+        // These bound memory, but only roughly. `Routes` holds a request to the exact limit.
         http.http1().max_buf_size(HEADER_BYTES as usize).http2().max_header_list_size(HEADER_BYTES);
         let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
         let mut silence = pin!(self.silence(&requests));

@@ -12,6 +12,7 @@ mod review;
 mod routes;
 mod sample;
 mod tls;
+mod token;
 mod watched;
 mod workers;
 
@@ -36,6 +37,8 @@ use routes::Routes;
 use sample::SampleRequest;
 use tls::Identity;
 pub use tls::TlsFiles;
+pub use token::TokenSource;
+use token::Tokens;
 use watched::{Unreadable, Watched};
 use workers::Workers;
 
@@ -44,6 +47,8 @@ pub struct Settings {
     pub metrics_listen: Option<SocketAddr>,
     /// With none, the certificate is self-signed.
     pub tls: Option<TlsFiles>,
+    /// With none, every client that may post a review is believed.
+    pub token: Option<TokenSource>,
     pub policy: Option<PathBuf>,
     pub target: Option<KubeVersion>,
     pub cluster: Option<Access>,
@@ -60,6 +65,8 @@ pub enum Error {
     Listen(SocketAddr, io::Error),
     #[error(transparent)]
     Tls(#[from] tls::Error),
+    #[error("{0} must hold a token of 32 to 63 lowercase letters and digits")]
+    Token(PathBuf),
     #[error(transparent)]
     Policy(#[from] InvalidPolicy),
     #[error(transparent)]
@@ -98,6 +105,7 @@ async fn run(settings: Settings) -> Result<(), Error> {
         Some(access) => Some(Cluster::new(access).await?),
         None => None,
     };
+    let tokens = settings.token.map(|source| Tokens::watch(source, cluster.clone(), &metrics)).transpose()?;
     let gate = Gate::new(
         settings.target,
         policy,
@@ -106,7 +114,7 @@ async fn run(settings: Settings) -> Result<(), Error> {
         Workers::new(settings.limits.parsed_bytes())?,
         Arc::clone(&metrics),
     );
-    let routes = Arc::new(Routes::new(gate, &settings.limits, Arc::clone(&metrics), stages.clone()));
+    let routes = Arc::new(Routes::new(gate, tokens, &settings.limits, Arc::clone(&metrics), stages.clone()));
     let bind = |address| Listener::bind(address, settings.limits, Arc::clone(&routes), stages.clone());
 
     let reviews = bind(settings.listen).await?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use hyper::StatusCode;
 use tracing::warn;
 
+use super::limits::HEADER_BYTES;
 use super::metrics::Metrics;
 
 #[derive(Debug, thiserror::Error)]
@@ -13,6 +14,12 @@ pub enum Refusal {
     Malformed(String),
     #[error("reviews are answered only for clients with a certificate (--tls-client-ca)")]
     Unauthenticated,
+    #[error("the token in the path is not the one that crdgate was given (--token-file)")]
+    WrongToken,
+    #[error("the API server sent no token: the path in the webhook's registration must end in it (--token-file)")]
+    MissingToken,
+    #[error("the headers are past the limit of {HEADER_BYTES} bytes")]
+    HeadersTooLarge,
     #[error("the body is past the limit of {0} bytes (--max-body-bytes)")]
     BodyTooLarge(u32),
     #[error("the review holds too many values to judge in {0} bytes of memory (twice --max-in-flight-bytes)")]
@@ -47,6 +54,8 @@ impl Refusal {
         match self {
             Self::Malformed(_) => (StatusCode::BAD_REQUEST, "malformed"),
             Self::Unauthenticated => (StatusCode::FORBIDDEN, "unauthenticated"),
+            Self::WrongToken | Self::MissingToken => (StatusCode::FORBIDDEN, "token"),
+            Self::HeadersTooLarge => (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "header-size"),
             Self::BodyTooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "body-size"),
             Self::TooManyValues(_) => (StatusCode::PAYLOAD_TOO_LARGE, "values"),
             Self::TooManyItems(_) => (StatusCode::PAYLOAD_TOO_LARGE, "items"),

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use http_body_util::Full;
 use hyper::body::Incoming;
-use hyper::header::{ALLOW, CONNECTION, CONTENT_TYPE, HeaderValue};
+use hyper::header::{ALLOW, CONNECTION, CONTENT_TYPE, HeaderValue, USER_AGENT};
+use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode, Uri, Version};
 use tokio::sync::watch;
 use tracing::info;
@@ -14,15 +15,17 @@ use tracing::info;
 use super::Stage;
 use super::gate::{Answer, Caller, Gate, Hook};
 use super::intake::Intake;
-use super::limits::{LONGEST_REVIEW, Limits, parse_duration};
+use super::limits::{HEADER_BYTES, LONGEST_REVIEW, Limits, parse_duration};
 use super::metrics::Metrics;
 use super::refusal::Refusal;
+use super::token::{self, Tokens};
 use crate::report;
 use crate::words::{printable, shortened};
 
 const JSON: &str = "application/json";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const LONGEST_LOGGED: usize = 256;
+const API_SERVER_AGENT: &str = "kube-apiserver-admission";
 
 type Response = hyper::Response<Full<Bytes>>;
 
@@ -30,6 +33,8 @@ type Response = hyper::Response<Full<Bytes>>;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     Reviews,
+    /// Reviews, from a client whose certificate has been verified.
+    Authenticated,
     /// It came to the reviews' port without the client certificate that is required.
     Unauthenticated,
     Metrics,
@@ -44,14 +49,21 @@ enum Route {
 
 pub struct Routes {
     gate: Gate,
+    tokens: Option<Tokens>,
     intake: Intake,
     pub metrics: Arc<Metrics>,
     stage: watch::Receiver<Stage>,
 }
 
 impl Routes {
-    pub fn new(gate: Gate, limits: &Limits, metrics: Arc<Metrics>, stage: watch::Receiver<Stage>) -> Self {
-        Self { gate, intake: Intake::new(*limits), metrics, stage }
+    pub fn new(
+        gate: Gate,
+        tokens: Option<Tokens>,
+        limits: &Limits,
+        metrics: Arc<Metrics>,
+        stage: watch::Receiver<Stage>,
+    ) -> Self {
+        Self { gate, tokens, intake: Intake::new(*limits), metrics, stage }
     }
 
     pub async fn answer(&self, request: Request<Incoming>, access: Access) -> Response {
@@ -69,7 +81,12 @@ impl Routes {
     }
 
     async fn route(&self, request: Request<Incoming>, access: Access) -> Response {
-        let route = match (request.uri().path(), access == Access::Metrics) {
+        if header_bytes(&request) > HEADER_BYTES as usize {
+            return self.refuse(&Refusal::HeadersTooLarge);
+        }
+        let path = request.uri().path();
+        let path = if self.tokens.is_some() { token::split(path).0 } else { path };
+        let route = match (path, access == Access::Metrics) {
             ("/validate", false) => Route::Review(Hook::Validate),
             ("/precheck", false) => Route::Review(Hook::Precheck),
             ("/metrics", true) => Route::Metrics,
@@ -80,10 +97,7 @@ impl Routes {
         };
         match (route, request.method()) {
             (Route::Review(hook), &Method::POST) => {
-                self.review(hook, request, access).await.unwrap_or_else(|refusal| {
-                    refusal.record(&self.metrics);
-                    text(refusal.status(), &refusal.to_string())
-                })
+                self.review(hook, request, access).await.unwrap_or_else(|refusal| self.refuse(&refusal))
             }
             (Route::Review(_), _) => wrong_method("POST"),
             (_, method) if method != Method::GET && method != Method::HEAD => wrong_method("GET, HEAD"),
@@ -96,23 +110,51 @@ impl Routes {
         }
     }
 
-    async fn review(&self, hook: Hook, request: Request<Incoming>, access: Access) -> Result<Response, Refusal> {
-        if access != Access::Reviews {
-            return Err(Refusal::Unauthenticated);
+    fn refuse(&self, refusal: &Refusal) -> Response {
+        refusal.record(&self.metrics);
+        text(refusal.status(), &refusal.to_string())
+    }
+
+    /// The API server acts on a verdict, so it must never get one that left the cluster out: it is refused instead.
+    async fn caller(&self, request: &Parts, access: Access) -> Result<Caller, Refusal> {
+        let tokens = match (access, &self.tokens) {
+            (Access::Unauthenticated | Access::Metrics, _) => return Err(Refusal::Unauthenticated),
+            (Access::Authenticated, _) | (Access::Reviews, None) => return Ok(Caller::Trusted),
+            (Access::Reviews, Some(tokens)) => tokens,
+        };
+        let is_api_server = |agent: &HeaderValue| agent.as_bytes().starts_with(API_SERVER_AGENT.as_bytes());
+        match token::split(request.uri.path()).1 {
+            Some(token) if tokens.accepts(token).await => Ok(Caller::Trusted),
+            Some(_) => Err(Refusal::WrongToken),
+            None if request.headers.get(USER_AGENT).is_some_and(is_api_server) => Err(Refusal::MissingToken),
+            None => Ok(Caller::Anonymous),
         }
+    }
+
+    async fn review(&self, hook: Hook, request: Request<Incoming>, access: Access) -> Result<Response, Refusal> {
         let (start, timeout) = (Instant::now(), timeout(request.uri()));
         let decide = async {
-            self.gate.decide(hook, Caller::Trusted, self.intake.read(request).await?, (start + timeout).into()).await
+            let (head, body) = request.into_parts();
+            let caller = self.caller(&head, access).await?;
+            let body = self.intake.read(Request::from_parts(head, body)).await?;
+            Ok((caller, self.gate.decide(hook, caller, body, (start + timeout).into()).await?))
         };
-        let decision = tokio::time::timeout(timeout, decide).await.unwrap_or(Err(Refusal::PastDeadline(timeout)))?;
+        let (caller, decision) =
+            tokio::time::timeout(timeout, decide).await.unwrap_or(Err(Refusal::PastDeadline(timeout)))?;
         let answer = decision.request.answer(&decision.response)?;
         self.metrics.count_review(hook.name(), decision.request.operation, decision.response.allowed, start.elapsed());
         for (rule, severity) in &decision.rules {
             self.metrics.count_finding(hook.name(), rule, *severity);
         }
-        log(hook, &decision, start.elapsed());
+        log(hook, caller, &decision, start.elapsed());
         Ok(respond(StatusCode::OK, JSON, answer))
     }
+}
+
+/// As HTTP/1 writes them, with the path.
+fn header_bytes(request: &Request<Incoming>) -> usize {
+    let lines = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len() + ": \r\n".len());
+    request.uri().path_and_query().map_or(0, |path| path.as_str().len()) + lines.sum::<usize>()
 }
 
 /// The API server says how long it will wait: `/validate?timeout=10s`.
@@ -121,7 +163,7 @@ fn timeout(uri: &Uri) -> Duration {
     stated.and_then(|text| parse_duration(text).ok()).map_or(LONGEST_REVIEW, |stated| stated.min(LONGEST_REVIEW))
 }
 
-fn log(hook: Hook, Answer { request, response, .. }: &Answer, elapsed: Duration) {
+fn log(hook: Hook, caller: Caller, Answer { request, response, .. }: &Answer, elapsed: Duration) {
     let clean = |text: &str| printable(&shortened(text, LONGEST_LOGGED)).into_owned();
     info!(
         decision = report::decision(response.allowed),
@@ -130,6 +172,7 @@ fn log(hook: Hook, Answer { request, response, .. }: &Answer, elapsed: Duration)
         kind = clean(&request.kind),
         name = clean(&request.name),
         user = clean(&request.user),
+        anonymous = caller == Caller::Anonymous,
         dry_run = request.dry_run,
         errors = response.audit_annotations.get("errors"),
         warnings = response.audit_annotations.get("warnings"),

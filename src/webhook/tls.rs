@@ -16,6 +16,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use super::metrics::Metrics;
+use super::routes::Access;
 use super::watched::{Unreadable, Watched};
 
 pub struct TlsFiles {
@@ -89,11 +90,15 @@ impl Identity {
         Ok(Self { acceptor: Arc::new(config).into(), requires_client_certificate })
     }
 
-    /// Shakes hands, and says whether the client may post reviews.
-    pub async fn accept(&self, stream: TcpStream) -> io::Result<(TlsStream<TcpStream>, bool)> {
+    /// Shakes hands, and says what the client may ask for.
+    pub async fn accept(&self, stream: TcpStream) -> io::Result<(TlsStream<TcpStream>, Access)> {
         let stream = self.acceptor.accept(stream).await?;
-        let is_trusted = !self.requires_client_certificate || stream.get_ref().1.peer_certificates().is_some();
-        Ok((stream, is_trusted))
+        let access = match stream.get_ref().1.peer_certificates() {
+            Some(_) => Access::Authenticated,
+            None if self.requires_client_certificate => Access::Unauthenticated,
+            None => Access::Reviews,
+        };
+        Ok((stream, access))
     }
 }
 

@@ -55,6 +55,11 @@ labels: {{- include "crdgate.labels" . | nindent 2 }}
 {{- .Values.tls.existingSecret | default (printf "%s-%s" (include "crdgate.fullname" .) $suffix) }}
 {{- end }}
 
+{{/* Not empty if callers prove themselves by a token: there is a cluster to keep private, and no client certificate. */}}
+{{- define "crdgate.hasToken" -}}
+{{ if and .Values.cluster.enabled (not .Values.tls.clientCA) }}true{{ end }}
+{{- end }}
+
 {{- define "crdgate.failurePolicy" -}}
 {{ .Values.webhook.failurePolicy | default (eq (toString .Values.policy.mode) "warn" | ternary "Ignore" "Fail") }}
 {{- end }}

@@ -11,7 +11,7 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
-{{/* How the API server calls a path. Takes root, path and caBundle. */}}
+{{/* How the API server calls a path. Takes root, path, token and caBundle. */}}
 {{- define "crdgate.client" -}}
 admissionReviewVersions: [v1, v1beta1]
 # A denial leaves an Event.
@@ -21,7 +21,7 @@ clientConfig:
     name: {{ include "crdgate.fullname" .root }}
     namespace: {{ .root.Release.Namespace | quote }}
     port: {{ .root.Values.service.port }}
-    path: {{ .path }}
+    path: {{ .path }}{{ with .token }}/{{ . }}{{ end }}
   {{- with .caBundle }}
   caBundle: {{ . }}
   {{- end }}

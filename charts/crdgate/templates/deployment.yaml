@@ -62,6 +62,10 @@ spec:
             {{- if .Values.tls.clientCA }}
             - --tls-client-ca=/etc/crdgate/client-ca/ca.crt
             {{- end }}
+            {{- if include "crdgate.hasToken" . }}
+            - --token-file=/etc/crdgate/token/token
+            - --registration={{ include "crdgate.fullname" . }}
+            {{- end }}
             - --policy=/etc/crdgate/policy/policy.yaml
             {{- if .Values.cluster.enabled }}
             - --cluster
@@ -108,6 +112,9 @@ spec:
             {{- if .Values.tls.clientCA }}
             - {name: client-ca, mountPath: /etc/crdgate/client-ca, readOnly: true}
             {{- end }}
+            {{- if include "crdgate.hasToken" . }}
+            - {name: token, mountPath: /etc/crdgate/token, readOnly: true}
+            {{- end }}
       volumes:
         - name: tls
           secret:
@@ -119,4 +126,9 @@ spec:
         - name: client-ca
           configMap:
             name: {{ include "crdgate.fullname" . }}-client-ca
+        {{- end }}
+        {{- if include "crdgate.hasToken" . }}
+        - name: token
+          secret:
+            secretName: {{ include "crdgate.fullname" . }}-token
         {{- end }}

@@ -1,4 +1,4 @@
-{{- /* The Secret shares a file with the registrations because both need the one authority that is made here. */}}
+{{- /* The Secrets share a file with the registrations, which need the authority and the token that are made here. */}}
 {{- $tls := .Values.tls }}
 {{- $secretName := include "crdgate.tlsSecretName" . }}
 {{- $caBundle := "" }}
@@ -28,6 +28,24 @@ metadata:
 type: kubernetes.io/tls
 data: {{- toYaml $data | nindent 2 }}
 {{- end }}
+{{- $token := "" }}
+{{- if include "crdgate.hasToken" . }}
+{{- $tokenSecretName := printf "%s-token" (include "crdgate.fullname" .) }}
+{{- $token = .Values.webhook.token }}
+{{- /* The API server's errors show the token, so each upgrade makes a new one, if pods may read it at once. */}}
+{{- if not (or $token .Values.rbac.create) }}
+{{- $token = lookup "v1" "Secret" .Release.Namespace $tokenSecretName | dig "data" "token" "" | b64dec }}
+{{- end }}
+{{- $token = $token | default (randAlphaNum 40 | lower) }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $tokenSecretName }}
+  {{- include "crdgate.metadata" . | nindent 2 }}
+data:
+  token: {{ b64enc $token }}
+{{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -36,14 +54,14 @@ webhooks:
   - name: validate.crdgate.internal
     failurePolicy: {{ include "crdgate.failurePolicy" . }}
     timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
-    {{- include "crdgate.client" (dict "root" . "path" "/validate" "caBundle" $caBundle) | nindent 4 }}
+    {{- include "crdgate.client" (dict "root" . "path" "/validate" "token" $token "caBundle" $caBundle) | nindent 4 }}
     {{- include "crdgate.crdRequests" (dict "root" . "operations" (list "CREATE" "UPDATE" "DELETE")) | nindent 4 }}
   {{- /* Without match conditions, the API server's own status writes would wait for crdgate too. */}}
   {{- if include "crdgate.since" (list . "1.28") }}
   - name: status.crdgate.internal
     failurePolicy: Ignore
     timeoutSeconds: {{ min 5 .Values.webhook.timeoutSeconds }}
-    {{- include "crdgate.client" (dict "root" . "path" "/validate" "caBundle" $caBundle) | nindent 4 }}
+    {{- include "crdgate.client" (dict "root" . "path" "/validate" "token" $token "caBundle" $caBundle) | nindent 4 }}
     rules:
       - apiGroups: [apiextensions.k8s.io]
         apiVersions: [v1]
@@ -66,7 +84,7 @@ webhooks:
   - name: helm.crdgate.internal
     failurePolicy: Ignore
     timeoutSeconds: {{ .Values.helmGate.timeoutSeconds }}
-    {{- include "crdgate.client" (dict "root" . "path" "/validate" "caBundle" $caBundle) | nindent 4 }}
+    {{- include "crdgate.client" (dict "root" . "path" "/validate" "token" $token "caBundle" $caBundle) | nindent 4 }}
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
@@ -76,7 +94,7 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: owner, operator: In, values: [helm]}
-        - {key: status, operator: In, values: [pending-install, pending-upgrade]}
+        - {key: status, operator: In, values: [pending-install, pending-upgrade, pending-rollback]}
         # crdgate must never stand in the way of its own upgrade.
         - {key: name, operator: NotIn, values: [{{ quote .Release.Name }}]}
     {{- with .Values.helmGate.namespaceSelector }}
@@ -93,6 +111,6 @@ webhooks:
   - name: precheck.crdgate.internal
     failurePolicy: Ignore
     timeoutSeconds: {{ .Values.precheck.timeoutSeconds }}
-    {{- include "crdgate.client" (dict "root" . "path" "/precheck" "caBundle" $caBundle) | nindent 4 }}
+    {{- include "crdgate.client" (dict "root" . "path" "/precheck" "token" $token "caBundle" $caBundle) | nindent 4 }}
     {{- include "crdgate.crdRequests" (dict "root" . "operations" (list "CREATE" "UPDATE")) | nindent 4 }}
 {{- end }}
