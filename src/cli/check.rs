@@ -4,13 +4,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::slice;
 
-use super::Error;
 use super::evaluate::{self, Inputs, Scope};
-use super::input::{self, Input};
+use super::evidence::{self, AllowEmpty};
+use super::{Error, definitions, files, input};
+use crate::coverage::Coverage;
+use crate::crd::Crd;
 
 #[derive(clap::Args)]
 pub struct Check {
-    /// Files or folders of YAML or JSON, or - for standard input
+    /// Files or folders of YAML or JSON, - for standard input, or REVISION:PATH in git
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// What is installed now, also as REVISION:PATH in git; can be repeated
@@ -24,7 +26,7 @@ pub struct Check {
 pub struct Diff {
     /// The CRDs as they were: a file, a folder, - for standard input, or REVISION:PATH in git
     old: PathBuf,
-    /// The CRDs as they will be
+    /// The CRDs as they will be, likewise
     new: PathBuf,
     #[command(flatten)]
     options: Options,
@@ -32,9 +34,11 @@ pub struct Diff {
 
 #[derive(clap::Args)]
 struct Options {
-    /// Every stored object of the CRDs at hand; can be repeated
+    /// Every stored object of each kind that it holds; can be repeated
     #[arg(long, value_name = "PATH")]
     objects: Vec<PathBuf>,
+    #[command(flatten)]
+    empty: AllowEmpty,
     #[command(flatten)]
     evaluation: evaluate::Arguments,
 }
@@ -48,19 +52,19 @@ pub fn diff(arguments: &Diff) -> Result<ExitCode, Error> {
 }
 
 fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, scope: Scope) -> Result<ExitCode, Error> {
-    if paths.iter().chain(against).chain(&options.objects).filter(|path| input::is_stdin(path)).count() > 1 {
+    if paths.iter().chain(against).chain(&options.objects).filter(|path| files::is_stdin(path)).count() > 1 {
         return Err("standard input can be read only once, so only one path may be -".into());
     }
-    let (submitted, installed) = rayon::join(|| input::read_submitted(paths), || input::read_installed(against));
-    let (submitted, installed) = (submitted?, installed?.documents);
-    let objects = match options.objects.is_empty() {
-        true => None,
-        false => Some(input::read_dump(&options.objects, "kubectl get KIND -A -o yaml")?),
-    };
-    let Input { manifests: submitted, skipped_files } = submitted;
-    let mut coverage = crate::coverage::Coverage::default();
-    coverage.skip_files("no manifest", skipped_files);
-    let bytes =
-        submitted.documents.iter().chain(&installed).map(|document| crate::json::weight(&document.value) * 8).sum();
+    let (new, old) = rayon::join(|| input::read_submitted(paths), || evidence::read_installed(against, &options.empty));
+    let (new, old) = (new?, old?);
+    if new.manifests.documents.iter().any(|document| Crd::of(document).is_some()) {
+        evidence::require_crd(against, &old.manifests, &options.empty)?;
+    }
+    let objects = (!options.objects.is_empty()).then(|| evidence::read_objects(&options.objects)).transpose()?;
+    let (mut submitted, mut installed, bytes) = (new.manifests, old.manifests.documents, new.bytes + old.bytes);
+    let mut coverage = Coverage::default();
+    coverage.skip_files("no manifest", new.skipped_files);
+    coverage
+        .skip_objects("unchanged patch of a CRD", definitions::drop_patches(&mut installed, &mut submitted.documents)?);
     evaluate::run(Inputs { submitted, installed, objects, scope, coverage, bytes }, &options.evaluation)
 }

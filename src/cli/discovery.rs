@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::{Error, cluster, input, output, target};
+use super::evidence::{self, AllowEmpty};
+use super::{Error, cluster, definitions, files, input, output, target};
 use crate::catalog::naming::{self, NameStatus};
 use crate::catalog::{Builtins, Catalog, CrdRecord, Slot, discovery};
 use crate::crd::{Crd, Priority};
@@ -24,6 +25,8 @@ pub struct Arguments {
     #[arg(long, value_name = "PATH")]
     against: Vec<PathBuf>,
     #[command(flatten)]
+    empty: AllowEmpty,
+    #[command(flatten)]
     target: target::Argument,
     /// How to print what is served
     #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
@@ -42,11 +45,13 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
-    let submitted = input::read_reference(&arguments.paths)?;
-    let installed = input::read_reference(&arguments.against)?;
+    let mut submitted = input::read(&arguments.paths, input::holds_manifest, evidence::check)?.manifests;
+    let mut installed = evidence::read_installed(&arguments.against, &arguments.empty)?.manifests;
+    evidence::require_crd(&arguments.against, &installed, &arguments.empty)?;
+    definitions::drop_patches(&mut installed.documents, &mut submitted.documents)?;
     let crds = Crd::all(&submitted.documents);
     if crds.is_empty() && !arguments.paths.is_empty() {
-        return Err(format!("no CustomResourceDefinition in {}", input::names_of(&arguments.paths)).into());
+        return Err(format!("no CustomResourceDefinition in {}", files::names_of(&arguments.paths)).into());
     }
     let target = arguments.target.kube_version.unwrap_or(KubeVersion::CHECKED);
     let mut catalog = Catalog::of_version(target, &Crd::all(&installed.documents));

@@ -5,14 +5,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE};
-
 use super::input::{self, ManifestFile};
-use super::{Error, evaluate, output, patch, policy, target};
+use super::{Error, evaluate, files, output, patch, policy, target};
 use crate::catalog::Builtins;
 use crate::fix::{self, Fixed, Note};
 use crate::kube_version::KubeVersion;
-use crate::manifest::Manifests;
+use crate::manifest::{Manifests, Text};
 use crate::report::{self, Summary};
 use crate::words::{counted, printable};
 
@@ -34,12 +32,15 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     let policy = arguments.policy.read()?;
     let builtins = Builtins::of_version(arguments.target.kube_version.unwrap_or(KubeVersion::CHECKED));
     let mut files = Vec::new();
-    let skipped_files = input::each_file(&arguments.paths, <[u8]>::to_vec, |file| files.push(file))?;
+    let skipped_files = input::each_file(&arguments.paths, input::holds_manifest, |file| {
+        files.push(file);
+        Ok(())
+    })?;
     if files.iter().all(|file| file.manifests.is_empty()) {
-        return Err(format!("no manifest in {}", input::names_of(&arguments.paths)).into());
+        return Err(format!("no manifest in {}", files::names_of(&arguments.paths)).into());
     }
     let (mut result, mut changed_files) = (Manifests::default(), 0);
-    let bytes = files.iter().map(|file| file.kept.len()).sum();
+    let bytes = files.iter().map(|file| file.text.source.text.len()).sum();
     for file in files {
         let repaired = repair(&file, &builtins, arguments.write)?;
         changed_files += usize::from(repaired.is_some());
@@ -62,18 +63,18 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
 }
 
 /// Writes or shows the repairs to one file, and returns what it then holds if there are any.
-fn repair(file: &ManifestFile<Vec<u8>>, builtins: &Builtins, write: bool) -> Result<Option<Manifests>, Error> {
-    let name = input::name_of(&file.path);
-    let encoding = Encoding::for_bom(&file.kept).map_or(UTF_8, |(encoding, _)| encoding);
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&file.kept);
-    let outcome = text.as_ref().map_or_else(undecodable, |text| fix::repair(text, builtins));
-    let repaired = (!outcome.repaired.is_empty()).then(|| encode(&outcome.text, encoding));
+fn repair(file: &ManifestFile, builtins: &Builtins, write: bool) -> Result<Option<Manifests>, Error> {
+    let Text { source, mark, invalid, .. } = &file.text;
+    let name = source.name.clone();
+    let outcome = if invalid.is_some() { undecodable() } else { fix::repair(&source.text, builtins) };
+    let repaired = (!outcome.repaired.is_empty()).then(|| file.text.encode(&outcome.text));
     match &repaired {
-        _ if write && input::is_stdin(&file.path) => {
-            output::write(io::stdout(), repaired.as_ref().unwrap_or(&file.kept))?;
+        _ if write && files::is_stdin(&file.path) => {
+            let bytes = repaired.clone().or_else(|| invalid.clone());
+            output::write(io::stdout(), &bytes.unwrap_or_else(|| file.text.encode(&source.text)))?;
         }
         Some(bytes) if write => replace(&file.path, bytes).map_err(|error| format!("cannot write {name}: {error}"))?,
-        Some(_) => patch::print(&name, &text.unwrap_or_default(), &outcome.text)?,
+        Some(_) => patch::print(&name, &format!("{mark}{}", source.text), &format!("{mark}{}", outcome.text))?,
         None => {}
     }
     let line = |verb: &str, note: &Note| format!("{}\n", printable(&format!("{name}: {verb}: {note}")));
@@ -87,14 +88,6 @@ fn repair(file: &ManifestFile<Vec<u8>>, builtins: &Builtins, write: bool) -> Res
 fn undecodable() -> Fixed {
     let note = Note { place: "the whole file".to_owned(), text: "it is neither UTF-8 nor UTF-16".to_owned() };
     Fixed { left_alone: vec![note], ..Fixed::default() }
-}
-
-fn encode(text: &str, encoding: &'static Encoding) -> Vec<u8> {
-    match encoding {
-        _ if encoding == UTF_8 => text.into(),
-        _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        _ => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-    }
 }
 
 /// A reader sees the old content or the new, never a part. A symbolic link stays one.

@@ -1,96 +1,208 @@
-//! Reading files as they were at a git revision, by running git.
+//! Reading files as they were at a git revision, through links and into submodules, by running git.
 
-use std::fmt;
-use std::io::{self, Write};
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::rc::Rc;
 
 use super::Error;
 use crate::words::quoted;
 
+/// As on Linux.
+const MOST_LINKS: usize = 40;
+/// A git hook is run with these set, and they would lead a submodule's git to the outer repository.
+const REPOSITORY_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
+
 /// `REVISION:PATH`, as git itself writes it.
 pub struct Address<'a> {
-    pub revision: &'a str,
-    pub path: &'a str,
+    revision: &'a str,
+    /// It counts from the top of the repository, or from the working folder if it starts with `.` or `..`.
+    path: &'a Path,
 }
 
-pub enum Object {
-    File(Vec<u8>),
-    /// The paths of all the files below it.
-    Folder(Vec<String>),
+pub enum Node {
+    File(Blob),
+    Folder(Rc<Folder>),
     Absent,
+    /// A link or `..` leads out of the repository, or links lead in a circle.
+    OutOfReach,
 }
 
-/// The files of one revision.
-pub struct Tree {
+pub struct Blob {
+    repository: Rc<Repository>,
     id: String,
 }
+
+pub struct Folder {
+    /// Leads to it from the working folder, through no link.
+    pub path: PathBuf,
+    repository: Rc<Repository>,
+    parent: Option<Rc<Folder>>,
+    /// The mode and the id of each name.
+    entries: BTreeMap<OsString, (String, String)>,
+}
+
+/// A running `git cat-file --batch`. Names go in on standard input, where nothing is an option.
+struct Repository(RefCell<(Child, BufReader<ChildStdout>)>);
 
 impl<'a> Address<'a> {
     /// A path that exists is never an address.
     pub fn of(argument: &'a Path) -> Option<Self> {
         let (revision, path) = argument.to_str().filter(|_| !argument.exists())?.split_once(':')?;
-        Some(Self { revision, path })
+        Some(Self { revision, path: Path::new(path) })
     }
-}
 
-impl fmt::Display for Address<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}", self.revision, self.path)
-    }
-}
-
-impl Tree {
-    pub fn at(revision: &str) -> Result<Self, Error> {
-        // The name goes in on standard input, where nothing is an option.
-        let found = git(&["cat-file", "--batch-check"], &format!("{revision}^{{tree}}"))?;
-        match String::from_utf8_lossy(&found).split(' ').collect::<Vec<_>>()[..] {
-            [id, "tree", size] if size.trim().parse::<u64>().is_ok() => Ok(Self { id: id.to_owned() }),
-            _ => {
-                Err(format!("git knows no revision {}; a shallow clone has to fetch it first", quoted(revision)).into())
-            }
+    pub fn find(&self) -> Result<Node, Error> {
+        if [self.revision.as_bytes(), self.path.as_os_str().as_bytes()].concat().contains(&b'\n') {
+            return Err("a git revision or path cannot hold a line break".into());
         }
-    }
-
-    /// `path` counts from the top of the repository, or from the working folder if it starts with `./` or `../`.
-    pub fn read(&self, path: &str) -> Result<Object, Error> {
-        let mut reply = git(&["cat-file", "--batch", "--follow-symlinks"], &format!("{}:{path}", self.id))?;
-        let header_end = memchr::memchr(b'\n', &reply).map_or(0, |end| end + 1);
-        let header = String::from_utf8(reply.drain(..header_end).collect())?;
-        match header.split_whitespace().collect::<Vec<_>>()[..] {
-            [.., "missing"] | ["dangling" | "notdir", _] => Ok(Object::Absent),
-            [_, "blob", size] => {
-                reply.truncate(size.parse()?);
-                Ok(Object::File(reply))
-            }
-            [id, "tree", _] => {
-                let names = git(&["ls-tree", "-r", "-z", "--name-only", "--full-tree", id], "")?;
-                Ok(Object::Folder(String::from_utf8_lossy(&names).split_terminator('\0').map(Into::into).collect()))
-            }
-            _ => Err(format!("git cannot follow {} to a file in this repository", quoted(path)).into()),
+        let place = Command::new("git").args(["rev-parse", "--show-cdup", "--show-prefix"]).output();
+        let place = place.map_err(|error| format!("cannot run git: {error}"))?;
+        if !place.status.success() {
+            return Err(complaint(&place.stderr));
+        }
+        let mut lines = place.stdout.split(|byte| *byte == b'\n').map(|line| Path::new(OsStr::from_bytes(line)));
+        let (top, working_folder) = (lines.next().unwrap_or(Path::new("")), lines.next().unwrap_or(Path::new("")));
+        let repository = Repository::open(&mut Command::new("git"))?;
+        let unknown =
+            || format!("git knows no revision {}; a shallow clone has to fetch it first", quoted(self.revision));
+        let top = Folder::read(&repository, self.revision, Path::new(".").join(top), None)?.ok_or_else(unknown)?;
+        match self.path.components().next() {
+            Some(Component::CurDir | Component::ParentDir) => top.find(&working_folder.join(self.path)),
+            _ => top.find(self.path),
         }
     }
 }
 
-/// What git prints, given one `line` of input.
-fn git(arguments: &[&str], line: &str) -> Result<Vec<u8>, Error> {
-    if line.contains(['\n', '\r']) {
-        return Err("a git revision or path cannot hold a line break".into());
+impl Blob {
+    /// Stops past `most` bytes.
+    pub fn bytes(&self, most: u64) -> Result<Vec<u8>, Error> {
+        let object = self.repository.object(&self.id, most)?;
+        Ok(object.ok_or_else(|| format!("git lacks the object {}", self.id))?.1)
     }
-    let run = || -> io::Result<_> {
-        let mut child = Command::new("git")
-            .args(arguments)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()?;
-        // Where git stops before it reads, its own complaint says more than the broken pipe.
-        let _ = child.stdin.take().map(|mut input| writeln!(input, "{line}"));
-        child.wait_with_output()
-    };
-    let output = run().map_err(|error| format!("cannot run git: {error}"))?;
-    if !output.status.success() {
-        return Err(format!("git says: {}", String::from_utf8_lossy(&output.stderr).trim()).into());
+}
+
+impl Folder {
+    pub fn names(&self) -> impl DoubleEndedIterator<Item = &OsString> {
+        self.entries.keys()
     }
-    Ok(output.stdout)
+
+    pub fn find(self: &Rc<Self>, path: &Path) -> Result<Node, Error> {
+        self.follow(path, &mut 0)
+    }
+
+    fn follow(self: &Rc<Self>, path: &Path, links: &mut usize) -> Result<Node, Error> {
+        let mut node = Node::Folder(Rc::clone(self));
+        for component in path.components() {
+            node = match (node, component) {
+                (Node::Folder(folder), Component::Normal(name)) => folder.child(name, links)?,
+                (Node::Folder(folder), Component::CurDir) => Node::Folder(folder),
+                (Node::Folder(folder), Component::ParentDir) => {
+                    folder.parent.clone().map_or(Node::OutOfReach, Node::Folder)
+                }
+                (Node::Folder(_) | Node::OutOfReach, _) => Node::OutOfReach,
+                (Node::File(_) | Node::Absent, _) => Node::Absent,
+            };
+        }
+        Ok(node)
+    }
+
+    fn child(self: &Rc<Self>, name: &OsStr, links: &mut usize) -> Result<Node, Error> {
+        let Some((mode, id)) = self.entries.get(name) else { return Ok(Node::Absent) };
+        let (path, blob) = (self.path.join(name), Blob { repository: Rc::clone(&self.repository), id: id.clone() });
+        let read = |repository| Self::read(repository, id, path.clone(), Some(Rc::clone(self)));
+        match mode.trim_start_matches('0') {
+            "40000" => Ok(Node::Folder(read(&self.repository)?.ok_or_else(|| format!("git lacks the tree {id}"))?)),
+            "160000" => {
+                let mut git = Command::new("git");
+                REPOSITORY_VARIABLES.iter().fold(git.arg("-C").arg(&path), Command::env_remove);
+                let folder = read(&Repository::open(&mut git)?).ok().flatten();
+                let help = "run `git submodule update --init`, and `git fetch` in it";
+                Ok(Node::Folder(
+                    folder.ok_or_else(|| format!("the submodule {} lacks its commit {id}; {help}", path.display()))?,
+                ))
+            }
+            "120000" if *links >= MOST_LINKS => Ok(Node::OutOfReach),
+            "120000" => {
+                *links += 1;
+                self.follow(Path::new(OsStr::from_bytes(&blob.bytes(u16::MAX.into())?)), links)
+            }
+            _ => Ok(Node::File(blob)),
+        }
+    }
+
+    /// `None` if the repository has no such tree or commit.
+    fn read(
+        repository: &Rc<Repository>,
+        name: &str,
+        path: PathBuf,
+        parent: Option<Rc<Self>>,
+    ) -> Result<Option<Rc<Self>>, Error> {
+        let Some((id, tree)) = repository.object(&format!("{name}^{{tree}}"), u32::MAX.into())? else {
+            return Ok(None);
+        };
+        let entries = entries(&tree, id.len() / 2).ok_or_else(|| format!("git's tree {id} is damaged"))?;
+        Ok(Some(Rc::new(Self { path, repository: Rc::clone(repository), parent, entries })))
+    }
+}
+
+/// Each entry of a tree is its mode, a space, its name, a zero and its id.
+fn entries(mut tree: &[u8], id_bytes: usize) -> Option<BTreeMap<OsString, (String, String)>> {
+    let mut entries = BTreeMap::new();
+    while !tree.is_empty() {
+        let (mode, rest) = tree.split_at_checked(memchr::memchr(b' ', tree)?)?;
+        let (name, rest) = rest.split_at_checked(memchr::memchr(0, rest)?)?;
+        let (id, rest) = rest.get(1..)?.split_at_checked(id_bytes)?;
+        let id = id.iter().map(|byte| format!("{byte:02x}")).collect();
+        entries.insert(OsStr::from_bytes(name.get(1..)?).to_owned(), (mode.escape_ascii().to_string(), id));
+        tree = rest;
+    }
+    Some(entries)
+}
+
+impl Repository {
+    fn open(git: &mut Command) -> Result<Rc<Self>, Error> {
+        git.args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = git.spawn().map_err(|error| format!("cannot run git: {error}"))?;
+        let replies = BufReader::new(child.stdout.take().ok_or("cannot read from git")?);
+        Ok(Rc::new(Self(RefCell::new((child, replies)))))
+    }
+
+    /// The id and the content of an object, if git knows it.
+    fn object(&self, name: &str, most_bytes: u64) -> Result<Option<(String, Vec<u8>)>, Error> {
+        let (child, replies) = &mut *self.0.borrow_mut();
+        // Where git has stopped, its own complaint says more than the broken pipe.
+        let _ = child.stdin.as_mut().map(|requests| writeln!(requests, "{name}"));
+        let (mut header, mut content) = (String::new(), Vec::new());
+        if replies.read_line(&mut header)? == 0 {
+            child.stderr.as_mut().map(|errors| errors.read_to_end(&mut content)).transpose()?;
+            return Err(complaint(&content));
+        }
+        let [id, _, size] = header.split_whitespace().collect::<Vec<_>>()[..] else { return Ok(None) };
+        let Ok(size) = size.parse::<u64>() else { return Ok(None) };
+        if size > most_bytes {
+            return Err(format!("it is past the limit of {} MiB a file", most_bytes >> 20).into());
+        }
+        // A line break ends it.
+        content.resize(usize::try_from(size)? + 1, 0);
+        replies.read_exact(&mut content)?;
+        content.pop();
+        Ok(Some((id.to_owned(), content)))
+    }
+}
+
+impl Drop for Repository {
+    fn drop(&mut self) {
+        let (child, _) = self.0.get_mut();
+        let _ = child.kill().and_then(|()| child.wait());
+    }
+}
+
+fn complaint(stderr: &[u8]) -> Error {
+    format!("git says: {}", String::from_utf8_lossy(stderr).trim()).into()
 }

@@ -47,9 +47,8 @@ struct Repair {
 }
 
 /// Repairs each document of a file, for a cluster that serves `builtins`. Other bytes stay as they are.
-pub fn repair(file: &str, builtins: &Builtins) -> Fixed {
-    let text = file.strip_prefix('\u{feff}').unwrap_or(file);
-    let mut outcome = Fixed { text: file.strip_suffix(text).unwrap_or_default().to_owned(), ..Fixed::default() };
+pub fn repair(text: &str, builtins: &Builtins) -> Fixed {
+    let mut outcome = Fixed::default();
     let mut copied = 0;
     for (span, syntax) in Outline::documents(text) {
         let written = text.get(span.clone()).unwrap_or_default().to_owned();

@@ -106,10 +106,10 @@ impl Document {
     }
 
     pub(super) fn take_items(&mut self) -> Result<Vec<Self>, Cause> {
-        let items = match self.value.get_mut("items").map(Value::take) {
+        let items = match self.value.get_mut("items") {
             None | Some(Value::Null) => Vec::new(),
-            Some(Value::Array(items)) => items,
-            Some(other) => return Err(Cause::ItemsNotAList(words::kind_of(&other))),
+            Some(Value::Array(items)) => std::mem::take(items),
+            Some(other) => return Err(Cause::ItemsNotAList(words::kind_of(other))),
         };
         let path = self.path.key("items");
         let item = |(index, value)| Self {

@@ -1,14 +1,8 @@
-//! What can be wrong with input before any object in it is judged, and the limits on it.
+//! What can be wrong with input before any object in it is judged.
 
-use std::fmt;
-
+use super::Limit;
 use crate::location::Location;
 use crate::path::Path;
-
-/// The same for YAML as the JSON parser's own limit.
-pub const DEEPEST_NESTING: usize = 127;
-pub const MOST_ALIAS_BYTES: usize = 32 << 20;
-pub const MOST_OBJECTS: usize = 1_000_000;
 
 #[derive(Debug)]
 pub struct ReadError {
@@ -47,24 +41,5 @@ impl Cause {
     /// Whether kubectl would stop here.
     pub fn is_fatal(&self) -> bool {
         !matches!(self, Self::DuplicateKey(_) | Self::RespelledKey { .. } | Self::IgnoredContent)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Limit {
-    Nesting,
-    Aliases,
-    Objects,
-}
-
-impl fmt::Display for Limit {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Nesting => write!(formatter, "nests more than {DEEPEST_NESTING} levels deep"),
-            Self::Aliases => {
-                write!(formatter, "has anchors and aliases that expand past {} MiB", MOST_ALIAS_BYTES >> 20)
-            }
-            Self::Objects => write!(formatter, "holds more than {MOST_OBJECTS} objects"),
-        }
     }
 }

@@ -7,13 +7,10 @@ use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, 
 use memchr::memchr;
 
 use super::tape::Mark;
-use super::{Cause, Limit};
+use super::{Allowance, Cause, Limit};
 
 /// A cause, and its bytes in the document.
 pub type Failure = (Cause, Range<usize>);
-
-/// Each stand-in costs one more parse of its document.
-pub const MOST_REPARSED_BYTES: usize = 32 << 20;
 
 /// What `\a` is read as. It stands in for `\'`.
 const BELL: char = '\u{7}';
@@ -150,12 +147,11 @@ impl<'a> Events<'a> {
 
 /// kubectl takes a lone `-` and tab indentation in brackets, the escape `\'`, and a comment with no space before it.
 /// The parser does not, so this puts text of the same length, which it does take, in their place.
-pub fn with_stand_ins<'a>(written: &'a str, allowance: &mut usize) -> Cow<'a, str> {
+pub fn with_stand_ins<'a>(written: &'a str, allowance: &mut Allowance) -> Cow<'a, str> {
     let mut text = Cow::Borrowed(written);
-    while let Some(left) = allowance.checked_sub(text.len())
-        && let Some((bytes, stand_in)) = first_stand_in(&text)
+    while let Some((bytes, stand_in)) = first_stand_in(&text)
+        && allowance.pay_for_reparse(text.len())
     {
-        *allowance = left;
         text.to_mut().replace_range(bytes, &stand_in);
     }
     text

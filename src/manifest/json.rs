@@ -4,57 +4,57 @@ use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::layout::Passage;
-use super::{Cause, Limit, Parsed, ReadError, yaml};
+use super::limits::MOST_FAULTS;
+use super::{Allowance, Cause, Limit, Parsed, ReadError, yaml};
 use crate::json::number;
-use crate::location::{Anchor, Location, Source};
-use crate::path::{Path, Step, Trail};
+use crate::location::{Location, Source};
 
 /// Reads as kubectl does: where the first or the second value is not JSON, the rest is YAML.
-pub fn parse(source: &Arc<Source>) -> Parsed {
-    let mut parsed = Parsed::default();
+pub fn parse(source: &Arc<Source>, allowance: &mut Allowance, parsed: &mut Parsed) {
     let mut stream = serde_json::Deserializer::from_str(&source.text).into_iter::<&RawValue>();
     let mut end = 0;
-    while let Some(raw) = stream.next() {
+    while !parsed.is_cut_off()
+        && let Some(raw) = stream.next()
+    {
         match raw {
             Ok(raw) => {
                 end = stream.byte_offset();
-                read(Location::new(source, end.saturating_sub(raw.get().len())..end), &mut parsed);
+                read(Location::new(source, end.saturating_sub(raw.get().len())..end), parsed);
             }
             Err(error) => {
-                let rest = (parsed.values.len() < 2).then(|| yaml::parse(source, end));
-                // Where nothing can be read either way, the file was meant as JSON.
-                match rest.filter(|rest| end > 0 || !rest.values.is_empty()) {
-                    Some(rest) => parsed.extend(rest),
-                    None => parsed.errors.push(read_error(source, 0, &error)),
+                let may_be_yaml = parsed.values.len() < 2;
+                if may_be_yaml {
+                    yaml::parse(source, end, allowance, parsed);
+                }
+                if may_be_yaml && end == 0 && parsed.values.is_empty() && !parsed.is_cut_off() {
+                    // Where nothing can be read either way, the file was meant as JSON.
+                    parsed.errors = vec![read_error(source, 0, &error)];
+                } else if !may_be_yaml {
+                    parsed.refuse(read_error(source, 0, &error));
                 }
                 break;
             }
         }
     }
-    parsed
 }
 
 /// Reads the value at `whole`, whose syntax is sound.
 fn read(whole: Location, parsed: &mut Parsed) {
     let duplicates = RefCell::default();
-    let reader = Reader { trail: Trail::Root, duplicates: &duplicates };
-    match reader.deserialize(&mut serde_json::Deserializer::from_str(whole.text())) {
+    match (Reader { duplicates: &duplicates }).deserialize(&mut serde_json::Deserializer::from_str(whole.text())) {
         Ok(value) => {
-            let passage = Passage::json(whole.clone());
-            let trap = |path: Path| match path.steps().last()? {
-                Step::Key(key) => {
-                    Some(ReadError::at(passage.locate(&path, &Anchor::Key, None), Cause::DuplicateKey(key.clone())))
-                }
-                Step::Index(_) => None,
+            let trap = |(written, key): (&str, String)| {
+                let start = written.as_ptr().addr().saturating_sub(whole.source.text.as_ptr().addr());
+                ReadError::at(Location::new(&whole.source, start..start + written.len()), Cause::DuplicateKey(key))
             };
-            parsed.add(value, Passage::json(whole), duplicates.into_inner().into_iter().filter_map(trap));
+            parsed.add(value, Passage::json(whole.clone()), duplicates.into_inner().into_iter().map(trap));
         }
-        Err(error) => parsed.errors.push(read_error(&whole.source, whole.span.start, &error)),
+        Err(error) => parsed.refuse(read_error(&whole.source, whole.span.start, &error)),
     }
 }
 
@@ -72,12 +72,13 @@ fn read_error(source: &Arc<Source>, start: usize, error: &serde_json::Error) -> 
 }
 
 /// Builds a value as `Value` itself would, but notes repeated keys and reads numbers as kubectl sends them.
-struct Reader<'a> {
-    trail: Trail<'a>,
-    duplicates: &'a RefCell<Vec<Path>>,
+#[derive(Clone, Copy)]
+struct Reader<'a, 'de> {
+    /// Each as it is written in the source, and as it is read.
+    duplicates: &'a RefCell<Vec<(&'de str, String)>>,
 }
 
-impl<'de> DeserializeSeed<'de> for Reader<'_> {
+impl<'de> DeserializeSeed<'de> for Reader<'_, 'de> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
@@ -85,7 +86,7 @@ impl<'de> DeserializeSeed<'de> for Reader<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Reader<'_> {
+impl<'de> Visitor<'de> for Reader<'_, 'de> {
     type Value = Value;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -118,7 +119,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(item) = access.next_element_seed(Reader { trail: self.trail.index(items.len()), ..self })? {
+        while let Some(item) = access.next_element_seed(self)? {
             items.push(item);
         }
         Ok(items.into())
@@ -126,11 +127,11 @@ impl<'de> Visitor<'de> for Reader<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut fields = Map::new();
-        while let Some(key) = access.next_key::<String>()? {
-            let trail = self.trail.key(&key);
-            let value = access.next_value_seed(Reader { trail, ..self })?;
-            if fields.contains_key(&key) {
-                self.duplicates.borrow_mut().push(trail.path());
+        while let Some(written) = access.next_key::<&RawValue>()?.map(RawValue::get) {
+            let key: String = serde_json::from_str(written).map_err(|_| A::Error::custom("a key has a bad escape"))?;
+            let value = access.next_value_seed(self)?;
+            if fields.contains_key(&key) && self.duplicates.borrow().len() <= MOST_FAULTS {
+                self.duplicates.borrow_mut().push((written, key.clone()));
             }
             fields.insert(key, value);
         }

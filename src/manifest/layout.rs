@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::events::{Events, MOST_REPARSED_BYTES, with_stand_ins};
+use super::events::{Events, with_stand_ins};
 use super::tape::{Mark, MarkKind};
-use super::{Cause, scalar};
+use super::{Allowance, Cause, scalar};
 use crate::location::{Anchor, Location};
 use crate::path::{Path, Step};
 
@@ -184,7 +184,7 @@ fn yaml_key(text: &str, mark: Mark) -> Option<String> {
     if mark.kind == MarkKind::Verbatim {
         return scalar::key(written).ok();
     }
-    let parsed = with_stand_ins(written, &mut { MOST_REPARSED_BYTES });
+    let parsed = with_stand_ins(written, &mut Allowance::of_file(written.len()));
     let (event, _) = Events::new(written, &parsed).next().ok()??;
     event.scalar().map(|(key, _)| key.to_owned())
 }

@@ -5,24 +5,29 @@ mod error;
 mod events;
 mod json;
 mod layout;
+mod limits;
 mod outline;
 mod scalar;
 mod tape;
 #[cfg(test)]
 mod tests;
+mod text;
 mod yaml;
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::location::Source;
+use crate::location::{Location, Source};
 pub use document::Document;
-pub use error::{Cause, Limit, ReadError};
+pub use error::{Cause, ReadError};
 use layout::Passage;
 pub use layout::{Node, Syntax};
+pub use limits::{Allowance, Count, Limit};
+use limits::{MOST_FAULTS, MOST_OBJECTS};
 pub use outline::Outline;
 pub use scalar::resolve;
+pub use text::Text;
 
 /// Everything that some input holds, in the order in which kubectl would apply it.
 #[derive(Debug, Default)]
@@ -37,9 +42,11 @@ pub struct Manifests {
 impl Manifests {
     /// Reads YAML or JSON with any number of documents. `name` is what findings call the file.
     pub fn read(name: &str, bytes: impl AsRef<[u8]>) -> Self {
-        let text = encoding_rs::UTF_8.decode(bytes.as_ref()).0.into_owned();
-        drop(bytes);
-        let parsed = parse(&Source::new(name.to_owned(), text));
+        Self::parse(&Text::decode(name, bytes).source, &mut Allowance::default())
+    }
+
+    pub fn parse(source: &Arc<Source>, allowance: &mut Allowance) -> Self {
+        let parsed = parse(source, allowance);
         let mut manifests = Self { errors: parsed.errors, ..Self::default() };
         for (value, passage) in parsed.values {
             manifests.add(Document::written(value, passage));
@@ -64,6 +71,15 @@ impl Manifests {
         self.errors.extend(other.errors);
     }
 
+    /// Adds a file to the count of the input that it is part of. Past a limit it gains an error, and this is false.
+    pub fn count(&mut self, source: &Arc<Source>, count: &mut Count) -> bool {
+        let objects = self.documents.iter().map(|document| &document.value);
+        if let Some(limit) = count.add(objects, self.errors.len()).filter(|_| !is_cut_off(&self.errors)) {
+            self.errors.push(ReadError::at(Location::new(source, 0..0), Cause::PastLimit(limit)));
+        }
+        !is_cut_off(&self.errors)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.documents.is_empty() && self.lists.is_empty() && self.errors.is_empty()
     }
@@ -75,15 +91,21 @@ impl Manifests {
     }
 
     fn add(&mut self, mut document: Document) {
-        if !document.value.is_object() {
+        if is_cut_off(&self.errors) {
+            return;
+        }
+        if self.errors.len() > MOST_FAULTS {
+            self.errors.push(document.error("", Cause::PastLimit(Limit::Faults)));
+        } else if self.documents.len() >= MOST_OBJECTS {
+            self.errors.push(document.error("", Cause::PastLimit(Limit::Objects)));
+        } else if !document.value.is_object() {
             self.errors.push(document.error("", Cause::NotAnObject(crate::words::kind_of(&document.value))));
         } else if !document.is_list() {
             self.documents.push(document);
+        } else if self.documents.len() + crate::json::items(&document.value["items"]).len() > MOST_OBJECTS {
+            self.errors.push(document.error("items", Cause::PastLimit(Limit::Objects)));
         } else {
             match document.take_items() {
-                Ok(items) if self.documents.len() + items.len() > error::MOST_OBJECTS => {
-                    self.errors.push(document.error("items", Cause::PastLimit(Limit::Objects)));
-                }
                 Ok(items) => items.into_iter().for_each(|item| self.add(item)),
                 Err(cause) => self.errors.push(document.error("items", cause)),
             }
@@ -92,8 +114,18 @@ impl Manifests {
     }
 }
 
-fn parse(source: &Arc<Source>) -> Parsed {
-    if source.text.trim_start().starts_with('{') { json::parse(source) } else { yaml::parse(source, 0) }
+/// Whether reading has stopped at a limit on the whole input.
+fn is_cut_off(errors: &[ReadError]) -> bool {
+    errors.last().is_some_and(|last| matches!(last.cause, Cause::PastLimit(Limit::Objects | Limit::Faults)))
+}
+
+fn parse(source: &Arc<Source>, allowance: &mut Allowance) -> Parsed {
+    let mut parsed = Parsed::default();
+    match source.text.trim_start().starts_with('{') {
+        true => json::parse(source, allowance, &mut parsed),
+        false => yaml::parse(source, 0, allowance, &mut parsed),
+    }
+    parsed
 }
 
 /// The top-level values of a file, each with the bytes that it was read from.
@@ -101,17 +133,32 @@ fn parse(source: &Arc<Source>) -> Parsed {
 struct Parsed {
     values: Vec<(Value, Passage)>,
     errors: Vec<ReadError>,
+    count: Count,
 }
 
 impl Parsed {
     /// An empty document is left out.
     fn add(&mut self, value: Value, mut passage: Passage, traps: impl Iterator<Item = ReadError>) {
-        self.errors.extend(traps.inspect(|trap| passage.traps.push(trap.cause.clone())));
-        self.values.extend((!value.is_null()).then_some((value, passage)));
+        traps.for_each(|trap| {
+            passage.traps.push(trap.cause.clone());
+            self.refuse(trap);
+        });
+        if !value.is_null() && !self.is_cut_off() {
+            match self.count.add([&value], 0) {
+                Some(limit) => self.errors.push(ReadError::at(passage.whole, Cause::PastLimit(limit))),
+                None => self.values.push((value, passage)),
+            }
+        }
     }
 
-    fn extend(&mut self, other: Self) {
-        self.values.extend(other.values);
-        self.errors.extend(other.errors);
+    fn refuse(&mut self, error: ReadError) {
+        if !self.is_cut_off() {
+            let cause = self.count.add([], 1).map_or(error.cause, Cause::PastLimit);
+            self.errors.push(ReadError { cause, ..error });
+        }
+    }
+
+    fn is_cut_off(&self) -> bool {
+        is_cut_off(&self.errors)
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::layout::{Node, Syntax};
-use super::{Cause, json, parse, yaml};
+use super::{Allowance, Cause, Parsed, json, parse, yaml};
 use crate::location::Source;
 use crate::path::Path;
 
@@ -25,17 +25,18 @@ pub struct Outline {
 impl Outline {
     /// Where each document that can be read stands in a file.
     pub fn documents(text: &str) -> Vec<(Range<usize>, Syntax)> {
-        let parsed = parse(&Source::new(String::new(), text.to_owned()));
+        let parsed = parse(&Source::new(String::new(), text.to_owned()), &mut Allowance::default());
         parsed.values.into_iter().map(|(_, passage)| (passage.whole.span, passage.syntax)).collect()
     }
 
     /// `None` unless the text is exactly one document.
     pub fn read(text: String, syntax: Syntax) -> Option<Self> {
         let source = Source::new(String::new(), text.clone());
-        let parsed = match syntax {
-            Syntax::Json => json::parse(&source),
-            Syntax::Yaml => yaml::parse(&source, 0),
-        };
+        let (mut parsed, allowance) = (Parsed::default(), &mut Allowance::default());
+        match syntax {
+            Syntax::Json => json::parse(&source, allowance, &mut parsed),
+            Syntax::Yaml => yaml::parse(&source, 0, allowance, &mut parsed),
+        }
         let [(value, passage)] = <[_; 1]>::try_from(parsed.values).ok()?;
         if passage.syntax != syntax || parsed.errors.iter().any(|error| error.cause.is_fatal()) {
             return None;

@@ -1,7 +1,3 @@
-use proptest::collection::vec;
-use proptest::prelude::*;
-use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
@@ -96,6 +92,52 @@ fn rejects_input_past_a_limit() {
     assert_eq!(cause(&format!("{{\"a\": {deep}}}")), Cause::PastLimit(Limit::Nesting));
     let bomb: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
     assert_eq!(cause(&format!("a0: &a0 {}\n{bomb}", "x".repeat(1000))), Cause::PastLimit(Limit::Aliases));
+}
+
+#[test]
+fn bounds_aliases_over_all_documents_by_the_memory_that_they_take() {
+    let document = format!("kind: A\na: &a [{}]\nb: [{}]\n---\n", "{a: 1},".repeat(100), "*a,".repeat(400));
+    let got = read(&document.repeat(10));
+    assert_eq!(
+        (got.documents.len(), got.errors.len(), &got.errors[0].cause),
+        (4, 6, &Cause::PastLimit(Limit::Aliases))
+    );
+}
+
+#[test]
+fn stops_reading_a_stream_at_the_limit_on_faults() {
+    let many = |piece: &str| piece.repeat(MOST_FAULTS + 100);
+    for text in [
+        many("{}"),
+        many("a: 1\n---\n"),
+        many("]\n---\n"),
+        many("--- a\n"),
+        many("a: 1\n"),
+        format!("{{{}\"a\": 1}}", many("\"a\": 1,")),
+        format!("{{kind: List, items: [{}]}}", many("1,")),
+    ] {
+        let got = read(&text);
+        assert_eq!(got.errors.last().unwrap().cause, Cause::PastLimit(Limit::Faults), "{}", &text[..20]);
+        assert!(got.errors.len() + got.documents.len() <= MOST_FAULTS + 2);
+    }
+}
+
+#[test]
+fn counts_objects_over_documents_lists_and_files() {
+    let almost_full = || {
+        let mut count = Count::default();
+        assert_eq!(count.add(std::iter::repeat_n(&json!({"kind": "A"}), MOST_OBJECTS - 2), 0), None);
+        count
+    };
+    let source = Source::new("in".to_owned(), "kind: A\n---\n".repeat(5));
+    let mut parsed = Parsed { count: almost_full(), ..Parsed::default() };
+    yaml::parse(&source, 0, &mut Allowance::default(), &mut parsed);
+    assert_eq!((parsed.values.len(), parsed.errors.len()), (2, 1));
+    assert_eq!(parsed.errors[0].cause, Cause::PastLimit(Limit::Objects));
+
+    let (mut count, mut list) = (almost_full(), read("{kind: AList, items: [{}, {}]}"));
+    assert_eq!([list.count(&source, &mut count), list.count(&source, &mut count)], [true, false]);
+    assert_eq!(list.errors[0].cause, Cause::PastLimit(Limit::Objects));
 }
 
 #[test]
@@ -196,28 +238,24 @@ fn locate_all(document: &Document, value: &Value, path: &Path) {
     value.as_array().into_iter().flatten().zip(0..).for_each(|(item, n)| locate_all(document, item, &path.index(n)));
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 3000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
-    #[test]
-    fn survives_mutated_input(
-        sample in select(&SAMPLES[..]),
-        edits in vec((any::<Index>(), 0..3usize, vec(select(&b" \t\n\r\0-?:,[]{}#&*!|>'\"\\%<.au0\xc3\xa9\xff"[..]), 0..3)), 1..5),
-    ) {
-        let mut bytes = sample.as_bytes().to_vec();
-        for (at, removed, inserted) in edits {
-            let start = at.index(bytes.len());
-            bytes.splice(start..bytes.len().min(start + removed), inserted);
-        }
-        let got = Manifests::read("in", &bytes);
+#[test]
+fn survives_mutated_input() {
+    let pieces = r#"- ? : , [ ] { } # &a *a &b *b ! !!int !!float | > |+2 ' " \ \' \u \ud83d %YAML << . --- ... 0 0x 1e999 items kind List"#;
+    crate::fuzz::fuzz(3000, &SAMPLES, pieces, |bytes| {
+        let got = Manifests::read("in", bytes);
         for location in got.errors.iter().map(|error| error.location.as_ref().unwrap()) {
-            prop_assert!(location.column() <= location.source.text.len() + 1);
+            assert!(location.column() <= location.source.text.len() + 1);
         }
         got.documents.iter().for_each(|document| locate_all(document, &document.value, &Path::default()));
-    }
+        let text = String::from_utf8_lossy(bytes);
+        for (span, syntax) in Outline::documents(&text) {
+            let outline = Outline::read(text[span].to_owned(), syntax);
+            assert!(
+                outline.is_none_or(|outline| outline
+                    .comments
+                    .iter()
+                    .all(|span| outline.text[span.clone()].starts_with('#')))
+            );
+        }
+    });
 }

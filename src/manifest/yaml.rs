@@ -9,72 +9,69 @@ use granit_parser::{Event, ScalarStyle, Tag};
 use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
-use super::error::{DEEPEST_NESTING, MOST_ALIAS_BYTES};
-use super::events::{Events, Failure, MOST_REPARSED_BYTES, with_stand_ins};
+use super::events::{Events, Failure, with_stand_ins};
 use super::layout::Passage;
+use super::limits::{DEEPEST_NESTING, MOST_FAULTS};
 use super::tape::Mark;
-use super::{Cause, Limit, Parsed, ReadError, scalar};
+use super::{Allowance, Cause, Limit, Parsed, ReadError, scalar};
 use crate::format::base64;
 use crate::location::{Location, Source};
 use crate::words::kind_of;
 
-/// Reads the source from the byte `start` on.
-pub fn parse(source: &Arc<Source>, start: usize) -> Parsed {
-    let mut parsed = Parsed::default();
-    let (mut alias_allowance, mut reparse_allowance) = (MOST_ALIAS_BYTES, MOST_REPARSED_BYTES);
-    for span in split(source, start, &mut parsed.errors) {
-        let written = source.text.get(span.clone()).unwrap_or_default();
-        let mut outcome = read(Events::new(written, written), &mut alias_allowance);
-        if outcome.is_err()
-            && let Cow::Owned(mended) = with_stand_ins(written, &mut reparse_allowance)
-        {
-            outcome = read(Events::new(written, &mended), &mut alias_allowance);
-        }
-        let in_file = |bytes: Range<usize>| Location::new(source, span.start + bytes.start..span.start + bytes.end);
-        let error = |(cause, bytes): Failure| ReadError::at(in_file(bytes), cause);
-        match outcome {
-            Ok((value, tape, traps)) => {
-                parsed.add(value, Passage::yaml(in_file(0..span.len()), tape), traps.into_iter().map(error))
-            }
-            Err(failure) => parsed.errors.push(error(failure)),
-        }
-    }
-    parsed
-}
+/// What a map takes for each few of its entries, from the first on.
+const MAP_NODE_BYTES: usize = 640;
+const ENTRIES_IN_A_NODE: usize = 8;
 
-/// kubectl cuts a file at each line that starts with `---`, before it parses anything.
-fn split(source: &Arc<Source>, mut start: usize, errors: &mut Vec<ReadError>) -> Vec<Range<usize>> {
-    let mut documents = Vec::new();
+/// Reads the source from the byte `start` on. kubectl cuts it at each line that starts with `---`, before it parses.
+pub fn parse(source: &Arc<Source>, mut start: usize, allowance: &mut Allowance, parsed: &mut Parsed) {
     let (text, first) = (&source.text, start);
     let after_breaks = memchr::memmem::find_iter(text.as_bytes().get(first..).unwrap_or_default(), "\n---");
     for offset in [first].into_iter().chain(after_breaks.map(|found| first + found + 1)) {
         let line = text.get(offset..).and_then(|rest| rest.split_inclusive('\n').next()).unwrap_or_default();
+        let Some(rest) = line.strip_prefix("---") else { continue };
         let end = offset + line.len();
-        if let Some(rest) = line.strip_prefix("---") {
-            // Where no document comes before it, the line is left to the parser, which wants a space.
-            let is_comment = rest.trim_start().starts_with('#') && !(start == offset && rest.starts_with('#'));
-            if !rest.trim().is_empty() && !is_comment {
-                let cause = Cause::Syntax("only a space and a comment may follow `---` on its line".to_owned());
-                errors.push(ReadError::at(Location::new(source, offset..end), cause));
-            }
-            documents.push(start..offset);
-            start = end;
+        parse_document(Location::new(source, start..offset), allowance, parsed);
+        // Where no document comes before it, the line is left to the parser, which wants a space.
+        let is_comment = rest.trim_start().starts_with('#') && !(start == offset && rest.starts_with('#'));
+        if !rest.trim().is_empty() && !is_comment {
+            let cause = Cause::Syntax("only a space and a comment may follow `---` on its line".to_owned());
+            parsed.refuse(ReadError::at(Location::new(source, offset..end), cause));
         }
+        start = end;
     }
-    documents.push(start..text.len());
-    documents
+    parse_document(Location::new(source, start..text.len()), allowance, parsed);
+}
+
+fn parse_document(whole: Location, allowance: &mut Allowance, parsed: &mut Parsed) {
+    let written = whole.text();
+    if written.is_empty() || parsed.is_cut_off() {
+        return;
+    }
+    let mut outcome = read(Events::new(written, written), allowance);
+    if matches!(outcome, Err((Cause::Syntax(_), _)))
+        && let Cow::Owned(mended) = with_stand_ins(written, allowance)
+    {
+        outcome = read(Events::new(written, &mended), allowance);
+    }
+    let error = |(cause, bytes): Failure| {
+        ReadError::at(Location::new(&whole.source, whole.span.start + bytes.start..whole.span.start + bytes.end), cause)
+    };
+    match outcome {
+        Ok((value, tape, traps)) => parsed.add(value, Passage::yaml(whole.clone(), tape), traps.into_iter().map(error)),
+        Err(failure) => parsed.refuse(error(failure)),
+    }
 }
 
 /// A document's value, its tape, and the traps in it.
-fn read(events: Events<'_>, alias_allowance: &mut usize) -> Result<(Value, Vec<Mark>, Vec<Failure>), Failure> {
-    let mut reader = Reader { events, anchors: HashMap::new(), alias_allowance, traps: Vec::new() };
+fn read(events: Events<'_>, allowance: &mut Allowance) -> Result<(Value, Vec<Mark>, Vec<Failure>), Failure> {
+    let mut reader = Reader { events, anchors: HashMap::new(), allowance, traps: Vec::new() };
     Ok((reader.document()?, reader.events.tape, reader.traps))
 }
 
 struct Reader<'a> {
     events: Events<'a>,
     anchors: HashMap<usize, Value>,
-    alias_allowance: &'a mut usize,
+    allowance: &'a mut Allowance,
     traps: Vec<Failure>,
 }
 
@@ -84,9 +81,15 @@ impl<'a> Reader<'a> {
         let value = self.node(event, span, 0)?;
         self.events.next()?;
         if let Ok(Some((_, span))) | Err((_, span)) = self.events.next() {
-            self.traps.push((Cause::IgnoredContent, span));
+            self.note(Cause::IgnoredContent, span);
         }
         Ok(value)
+    }
+
+    fn note(&mut self, trap: Cause, span: Range<usize>) {
+        if self.traps.len() <= MOST_FAULTS {
+            self.traps.push((trap, span));
+        }
     }
 
     fn node(&mut self, event: Event<'a>, span: Range<usize>, depth: usize) -> Result<Value, Failure> {
@@ -98,14 +101,14 @@ impl<'a> Reader<'a> {
             Event::Alias { anchor_id, .. } => {
                 let circular = || (Cause::Syntax("an alias stands inside its own anchor".to_owned()), span.clone());
                 let value = self.anchors.get(&anchor_id).ok_or_else(circular)?;
-                copy(value, depth, self.alias_allowance).map_err(|limit| (Cause::PastLimit(limit), span.clone()))?
+                copy(value, depth, self.allowance).map_err(|limit| (Cause::PastLimit(limit), span.clone()))?
             }
             _ if depth >= DEEPEST_NESTING => return Err((Cause::PastLimit(Limit::Nesting), span)),
             Event::SequenceStart { .. } => self.sequence(depth + 1)?,
             _ => self.mapping(depth + 1)?,
         };
         if let Some(anchor) = anchor {
-            let kept = copy(&value, 0, self.alias_allowance).map_err(|limit| (Cause::PastLimit(limit), span))?;
+            let kept = copy(&value, 0, self.allowance).map_err(|limit| (Cause::PastLimit(limit), span))?;
             self.anchors.insert(anchor, kept);
         }
         Ok(value)
@@ -143,7 +146,7 @@ impl<'a> Reader<'a> {
                 }
                 Entry::Occupied(mut field) => {
                     if !merged.remove(field.key()) {
-                        self.traps.push((Cause::DuplicateKey(field.key().clone()), key_span));
+                        self.note(Cause::DuplicateKey(field.key().clone()), key_span);
                     }
                     field.insert(value);
                 }
@@ -156,7 +159,7 @@ impl<'a> Reader<'a> {
         if let Event::Scalar { value, style: ScalarStyle::Plain { .. }, tag: None, anchor_id: 0, .. } = event {
             let sent = scalar::key(&value).map_err(|reason| (Cause::Syntax(reason), span.clone()))?;
             if sent != value {
-                self.traps.push((Cause::RespelledKey { written: value.into_owned(), sent: sent.clone() }, span));
+                self.note(Cause::RespelledKey { written: value.into_owned(), sent: sent.clone() }, span);
             }
             return Ok(sent);
         }
@@ -203,14 +206,18 @@ fn merge_sources(value: Value) -> Option<Map<String, Value>> {
     })
 }
 
-/// Copies an anchored value to `depth`, paying for each node.
-fn copy(value: &Value, depth: usize, allowance: &mut usize) -> Result<Value, Limit> {
-    let text_bytes = match value {
+/// Copies an anchored value to `depth`, paying for the memory of each node.
+fn copy(value: &Value, depth: usize, allowance: &mut Allowance) -> Result<Value, Limit> {
+    let own_bytes = match value {
         Value::String(text) => text.len(),
-        Value::Object(fields) => fields.keys().map(String::len).sum(),
+        Value::Object(fields) => {
+            fields.len().div_ceil(ENTRIES_IN_A_NODE) * MAP_NODE_BYTES + fields.keys().map(String::len).sum::<usize>()
+        }
         _ => 0,
     };
-    *allowance = allowance.checked_sub(size_of::<Value>() + text_bytes).ok_or(Limit::Aliases)?;
+    if !allowance.pay_for_alias(size_of::<Value>() + own_bytes) {
+        return Err(Limit::Aliases);
+    }
     match value {
         Value::Array(_) | Value::Object(_) if depth >= DEEPEST_NESTING => Err(Limit::Nesting),
         Value::Array(items) => items.iter().map(|item| copy(item, depth + 1, allowance)).collect(),

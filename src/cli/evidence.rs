@@ -1,0 +1,161 @@
+//! Reading what a change is judged against. No verdict is sound if part of that is missing, so every doubt is an error.
+
+use std::path::PathBuf;
+
+use super::input::{self, Input, ManifestFile, holds_manifest};
+use super::{Error, files};
+use crate::crd::Crd;
+use crate::json::text;
+use crate::location::Anchor;
+use crate::manifest::{Cause, Document, Manifests};
+use crate::path::Path;
+use crate::rules;
+use crate::words::{quoted, shortened};
+
+/// How kubectl starts a line when it fails. `2>&1` puts it into the dump.
+const KUBECTL_ERRORS: [&str; 5] = [
+    "Error from server",
+    "error: ",
+    "The connection to the server",
+    "Unable to connect to the server",
+    "No resources found",
+];
+const LONGEST_KUBECTL_ERROR: usize = 200;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct AllowEmpty {
+    /// Go on where nothing was installed before, as in a project's first commit
+    #[arg(long)]
+    allow_empty: bool,
+}
+
+/// Reads `--against` or OLD. Each path must hold something.
+pub fn read_installed(paths: &[PathBuf], empty: &AllowEmpty) -> Result<Input, Error> {
+    let is_wanted = |file: &ManifestFile| holds_manifest(file) || kubectl_error(file).is_some();
+    let mut is_filled = vec![false; paths.len()];
+    let input = input::read(paths, is_wanted, |file| {
+        let has_content = !file.manifests.documents.is_empty() || file.manifests.typed_lists().next().is_some();
+        is_filled.get_mut(file.argument).into_iter().for_each(|is_filled| *is_filled |= has_content);
+        check(file)
+    })?;
+    match paths.iter().zip(is_filled).find(|(_, is_filled)| !is_filled) {
+        Some((path, _)) => empty.allow(&format!("no manifest in {}", files::name_of(path))).map(|()| input),
+        None => Ok(input),
+    }
+}
+
+/// With no old CRD, every change would pass as a creation. An empty `CustomResourceDefinitionList` proves that it is.
+pub fn require_crd(paths: &[PathBuf], installed: &Manifests, empty: &AllowEmpty) -> Result<(), Error> {
+    let has_crd = installed.documents.iter().any(|document| Crd::of(document).is_some());
+    if paths.is_empty() || has_crd || installed.typed_lists().any(|kind| kind == (crate::crd::GROUP, crate::crd::KIND))
+    {
+        return Ok(());
+    }
+    empty.allow(&format!("no CustomResourceDefinition in {}", files::names_of(paths)))
+}
+
+/// Reads `--objects`. Every YAML or JSON file in a folder is a dump, so none is skipped.
+pub fn read_objects(paths: &[PathBuf]) -> Result<Manifests, Error> {
+    let check_dump = |file: &ManifestFile| {
+        check(file)?;
+        let manifests = &file.manifests;
+        if manifests.is_empty() {
+            return Err(format!("no manifest in {}, as when kubectl fails", file.text.source.name).into());
+        }
+        if let Some(nameless) = manifests.documents.iter().find(|document| document.name().is_empty()) {
+            return Err(unsound(nameless, "this has no name, so it is no stored object, or it was cut short"));
+        }
+        match manifests.documents.iter().find(|document| is_run_together(document)) {
+            Some(document) => Err(unsound(document, RUN_TOGETHER)),
+            None => Ok(()),
+        }
+    };
+    let objects = input::read(paths, |_| true, check_dump)?.manifests;
+    if objects.is_empty() {
+        return Err(format!("no manifest in {}", files::names_of(paths)).into());
+    }
+    Ok(objects)
+}
+
+impl AllowEmpty {
+    fn allow(&self, lack: &str) -> Result<(), Error> {
+        if self.allow_empty {
+            return Ok(());
+        }
+        let causes = "check the path, which in git counts from the top unless it starts with `.`, and any command that \
+                      wrote it";
+        Err(format!("{lack}, so there is nothing to compare with; {causes}, or pass --allow-empty if all is new")
+            .into())
+    }
+}
+
+const RUN_TOGETHER: &str = "this runs into another document, so one of them is lost; put a `---` line between them";
+
+/// Fails unless the file is whole, as far as that can be told.
+pub fn check(file: &ManifestFile) -> Result<(), Error> {
+    if let Some(line) = kubectl_error(file) {
+        let line = shortened(line, LONGEST_KUBECTL_ERROR);
+        return Err(format!("{} holds an error of kubectl: {line}", file.text.source.name).into());
+    }
+    if let Some(finding) = rules::input::check(&file.manifests.errors).into_iter().find(|finding| finding.is_error()) {
+        let place = finding.location.map(|at| format!("{at}: "));
+        return Err(format!("{}{}", place.unwrap_or_default(), finding.message).into());
+    }
+    let lists = file.manifests.lists.iter().map(|list| (list, list_fault(list)));
+    let objects = file.manifests.documents.iter().map(|object| (object, object_fault(object)));
+    lists.chain(objects).try_for_each(|(document, fault)| fault.map_or(Ok(()), |fault| Err(unsound(document, &fault))))
+}
+
+fn kubectl_error(file: &ManifestFile) -> Option<&str> {
+    file.text.source.text.lines().find(|line| KUBECTL_ERRORS.iter().any(|start| line.starts_with(start)))
+}
+
+fn list_fault(list: &Document) -> Option<String> {
+    let metadata = &list.value["metadata"];
+    let fault = if !text(&metadata["continue"]).is_empty() || metadata["remainingItemCount"].as_u64() > Some(0) {
+        "this is only one page of a list; list it with no `limit`"
+    } else if !list.value["items"].is_array() {
+        "this List has no `items`, so it was cut short"
+    } else if list.api_version().is_empty() {
+        "this List has no `apiVersion`, so it was cut short"
+    } else if list.path.is_empty() && is_run_together(list) {
+        RUN_TOGETHER
+    } else {
+        return None;
+    };
+    Some(fault.to_owned())
+}
+
+fn object_fault(object: &Document) -> Option<String> {
+    let has = |key: &str| object.value.get(key).is_some();
+    if has("items") && (object.name().is_empty() || object.kind().is_empty()) {
+        Some("this has `items` but its `kind` is no List, so it was cut short".to_owned())
+    } else if let Some(key) = ["apiVersion", "kind"].into_iter().find(|key| text(&object.value[key]).is_empty()) {
+        Some(format!("this has no `{key}`, so it is no Kubernetes object, or it was cut short"))
+    } else if (object.api_version(), object.kind()) == ("v1", "Status") {
+        Some(format!("this is an error of the API server: {}", quoted(text(&object.value["message"]))))
+    } else if !has("metadata") && (object.group_version().0 == crate::crd::GROUP || object.api_version() == "v1") {
+        Some("this has no `metadata`, so it was cut short".to_owned())
+    } else {
+        // In a source file kubectl loses the same, so there it is an old fault like any other.
+        (object.value["metadata"].get("uid").is_some() && is_run_together(object)).then(|| RUN_TOGETHER.to_owned())
+    }
+}
+
+/// As when two dumps are appended to one file.
+fn is_run_together(document: &Document) -> bool {
+    let hides_another = |trap: &Cause| match trap {
+        Cause::DuplicateKey(key) => key == "apiVersion",
+        other => *other == Cause::IgnoredContent,
+    };
+    document.traps().iter().any(hides_another)
+}
+
+pub fn unsound(document: &Document, fault: &str) -> Error {
+    format!("{}: {fault}", place(document)).into()
+}
+
+pub fn place(document: &Document) -> String {
+    document.locate(&Path::default(), &Anchor::Key).map(|at| at.to_string()).unwrap_or_default()
+}
