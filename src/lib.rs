@@ -16,6 +16,9 @@ mod engine;
 mod finding;
 mod fix;
 mod format;
+#[cfg(test)]
+#[path = "../tests/support/fuzz.rs"]
+mod fuzz;
 mod helm;
 mod json;
 mod kube_version;

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::project::{COLOUR, MISNAMED, Project, SIZE, run, widgets};
+use crate::project::{COLOUR, MISNAMED, Project, SIZE, widgets};
+use crate::support::process::run;
 
 #[test]
 fn exits_0_when_allowed_and_1_when_denied() {
@@ -29,7 +30,7 @@ fn exits_2_when_it_cannot_run() {
         (&["explain", "upgrade/field-remove"], "did you mean upgrade/field-removed?"),
         (&["fix", "empty.yaml"], "no manifest in empty.yaml"),
     ] {
-        assert_eq!(project.crdgate(arguments).exits(2).remarks(complaint).out, "");
+        assert_eq!(project.crdgate(arguments).exits(2).remarks(complaint).stdout, "");
     }
 }
 
@@ -85,7 +86,7 @@ fn colours_only_where_colour_is_wanted() {
     let project = Project::with(&[("a.yaml", &widgets(MISNAMED))]);
     let is_coloured = |settings: &[&str]| {
         let settings = settings.iter().map(|name| (name, "1"));
-        run(project.binary(&["check", "a.yaml"]).envs(settings), "").out.contains('\u{1b}')
+        run(project.binary(&["check", "a.yaml"]).envs(settings), "").stdout.contains('\u{1b}')
     };
     assert!(!is_coloured(&[]));
     assert!(is_coloured(&["CLICOLOR_FORCE"]));

@@ -3,17 +3,18 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::project::{MISNAMED, Project, SIZE, run, widgets};
+use crate::project::{MISNAMED, Project, SIZE, widgets};
+use crate::support::process::run;
 
 #[test]
 fn prints_a_diff_that_applies_and_writes_nothing() {
     let from_windows = |text: String| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let project = Project::with(&[("crds/a.yaml", &from_windows(widgets(MISNAMED)))]);
-    let diff = project.crdgate(&["fix", "./crds"]).exits(1).remarks("would fix 1 file").out;
+    let diff = project.crdgate(&["fix", "./crds"]).exits(1).remarks("would fix 1 file").stdout;
     assert_eq!(project.read("crds/a.yaml"), from_windows(widgets(MISNAMED)));
     project.git(&["apply"], &diff);
     assert_eq!(project.read("crds/a.yaml"), from_windows(widgets(SIZE)));
-    assert_eq!(project.crdgate(&["fix", "crds"]).exits(0).remarks("nothing to fix").out, "");
+    assert_eq!(project.crdgate(&["fix", "crds"]).exits(0).remarks("nothing to fix").stdout, "");
 }
 
 #[test]
@@ -32,7 +33,7 @@ fn writes_through_a_link_and_keeps_permissions() {
 fn passes_standard_input_on_whether_or_not_it_changes() {
     for properties in [MISNAMED, SIZE] {
         assert_eq!(
-            run(&mut Project::with(&[]).binary(&["fix", "--write", "-"]), &widgets(properties)).exits(0).out,
+            run(&mut Project::with(&[]).binary(&["fix", "--write", "-"]), &widgets(properties)).exits(0).stdout,
             widgets(SIZE)
         );
     }

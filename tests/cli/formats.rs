@@ -10,7 +10,7 @@ const UNRULY: &str = r#"size: {type: "50%\n::error::<b> @all [a](b)"}"#;
 fn annotates_for_github_on_one_escaped_line() {
     let project = Project::with(&[("a,b:c.yaml", &widgets(UNRULY))]);
     let run = project.crdgate(&["check", "./a,b:c.yaml", "-o", "github"]).exits(1);
-    let [annotation, summary] = run.out.lines().collect::<Vec<_>>()[..] else { panic!("{}", run.out) };
+    let [annotation, summary] = run.stdout.lines().collect::<Vec<_>>()[..] else { panic!("{}", run.stdout) };
     let start = r#"::error file=a%2Cb%3Ac.yaml,line=17,col=39,title=definition/unknown-type::"50%25\n::error::"#;
     assert!(annotation.starts_with(start) && annotation.contains("%0Ahelp: "), "{annotation}");
     assert!(summary.starts_with("denied: 1 error"));
@@ -37,7 +37,8 @@ fn logs_sarif_with_rules_and_regions() {
 #[test]
 fn keeps_users_text_inert_in_markdown() {
     let project = Project::with(&[("a.yaml", &widgets(UNRULY))]);
-    let page = project.crdgate(&["check", "a.yaml", "-o", "markdown"]).exits(1).prints("<b>").prints("`a.yaml:17`").out;
+    let page =
+        project.crdgate(&["check", "a.yaml", "-o", "markdown"]).exits(1).prints("<b>").prints("`a.yaml:17`").stdout;
     let outside_code: String = page.split('`').step_by(2).collect();
     assert!(!outside_code.contains(['<', '@', '[']), "{page}");
 }
@@ -45,6 +46,6 @@ fn keeps_users_text_inert_in_markdown() {
 #[test]
 fn fits_markdown_into_one_comment() {
     let project = Project::with(&[("a.yaml", &"a: [\n---\n".repeat(1000))]);
-    let page = project.crdgate(&["check", "a.yaml", "-o", "markdown"]).exits(1).prints("That is all that fits").out;
+    let page = project.crdgate(&["check", "a.yaml", "-o", "markdown"]).exits(1).prints("That is all that fits").stdout;
     assert!(page.len() < 65_536);
 }

@@ -1,9 +1,16 @@
 //! Runs the binary as a person or a CI job would.
 
 #![cfg(test)]
+#![allow(missing_docs, reason = "the shared helpers are public only because no one binary uses them all")]
+
+#[path = "../support/mod.rs"]
+pub mod support;
 
 mod check;
+mod cluster;
+mod evidence;
 mod fix;
 mod formats;
 mod git;
+mod limits;
 mod project;

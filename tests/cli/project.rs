@@ -1,12 +1,13 @@
 //! A scratch folder, and commands run in it.
 
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::support::BINARY;
+use crate::support::process::{Output, run};
 
 pub const SIZE: &str = "size: {type: integer}";
 pub const COLOUR: &str = "colour: {type: string}";
@@ -39,13 +40,6 @@ spec:
 
 pub struct Project(TempDir);
 
-#[derive(Debug)]
-pub struct Run {
-    pub code: i32,
-    pub out: String,
-    pub err: String,
-}
-
 impl Project {
     pub fn with(files: &[(&str, &str)]) -> Self {
         let project = Self(TempDir::new().unwrap());
@@ -71,52 +65,21 @@ impl Project {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).args(arguments).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env("HOME", self.0.path());
         command.env("GIT_CEILING_DIRECTORIES", self.0.path().parent().unwrap());
         command
     }
 
     pub fn binary(&self, arguments: &[&str]) -> Command {
-        self.command(env!("CARGO_BIN_EXE_crdgate"), arguments)
+        self.command(BINARY, arguments)
     }
 
-    pub fn crdgate(&self, arguments: &[&str]) -> Run {
+    pub fn crdgate(&self, arguments: &[&str]) -> Output {
         run(&mut self.binary(arguments), "")
     }
 
     pub fn git(&self, arguments: &[&str], input: &str) {
         let identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
         run(self.command("git", &identity).args(arguments), input).exits(0);
-    }
-}
-
-pub fn run(command: &mut Command, input: &str) -> Run {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-    let output = child.wait_with_output().unwrap();
-    let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
-    Run { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
-}
-
-impl Run {
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "{}{}", self.out, self.err);
-        self
-    }
-
-    #[track_caller]
-    pub fn prints(self, text: &str) -> Self {
-        assert!(self.out.contains(text), "no {text:?} in:\n{}", self.out);
-        self
-    }
-
-    #[track_caller]
-    pub fn remarks(self, text: &str) -> Self {
-        assert!(self.err.contains(text), "no {text:?} in:\n{}", self.err);
-        self
-    }
-
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap()
     }
 }

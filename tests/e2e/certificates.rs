@@ -14,7 +14,7 @@ use crate::support::{crds, project_file, wait_until};
 
 const EXPIRY: &str = "crdgate_certificate_expiry_timestamp_seconds";
 
-fn issue(cluster: &Cluster, days: &str) {
+pub fn issue(cluster: &Cluster, days: &str) {
     run(Command::new(project_file("certs/issue")).arg(cluster.folder().join("own")).env("DAYS", days), "").succeeds();
     let secret = "create secret tls own --cert own/tls.crt --key own/tls.key --dry-run=client -o yaml";
     cluster.kubectl_with(&format!("-n {NAME} apply -f -"), &cluster.kubectl(secret).succeeds()).succeeds();

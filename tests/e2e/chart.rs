@@ -46,6 +46,27 @@ fn installs_upgrades_rolls_back_and_uninstalls_with_helm_4() {
     assert_lives_a_whole_life(Tools::CURRENT, "v4.");
 }
 
+#[test]
+#[ignore = "needs a control plane"]
+fn may_get_what_charts_ship_but_never_a_secret() {
+    let cluster = Cluster::start();
+    cluster.helm(&format!("install {} --create-namespace", chart(&cluster))).succeeds();
+    let may = |what: &str| {
+        cluster.kubectl(&format!("auth can-i {what} --as system:serviceaccount:{NAME}:{NAME}")).is_success()
+    };
+    wait_until("the grant", || may("list mutatingwebhookconfigurations"));
+    for kind in ["deployments", "cronjobs", "configmaps", "clusterroles", "ingresses", "hpa", "pdb", "apiservices"] {
+        assert!(may(&format!("get {kind}")) && !may(&format!("list {kind}")), "{kind}");
+    }
+    assert!(!may("get secrets") && !may("list secrets") && !may("patch validatingwebhookconfigurations/crdgate"));
+    let registration = cluster.get(&format!("validatingwebhookconfiguration {NAME}"));
+    assert_mentions(&registration["webhooks"][2]["objectSelector"].to_string(), &["pending-rollback"]);
+
+    cluster.helm(&format!("upgrade {} --set helmGate.enabled=false", chart(&cluster))).succeeds();
+    wait_until("the grant to end", || !may("get configmaps"));
+    assert!(may("get validatingwebhookconfigurations/crdgate") && !may("get validatingwebhookconfigurations/other"));
+}
+
 /// Enough of another project's CRD for its objects to be stored.
 fn stand_in(cluster: &Cluster, group: &str, kind: &str) {
     let mut crd = crd(kind, json!({}));

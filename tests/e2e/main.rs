@@ -19,3 +19,4 @@ mod releases;
 mod reports;
 mod rollouts;
 mod stored;
+mod token;

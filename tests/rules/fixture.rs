@@ -4,6 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::support::process::run;
+use crate::support::{BINARY, project_file};
+
 const NEED_DIFF: &[&str] = &["upgrade/crd-removed"];
 
 pub struct Fixture {
@@ -16,7 +19,7 @@ pub struct Fixture {
 
 impl Fixture {
     pub fn all() -> Vec<Self> {
-        let families = entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/rules/fixtures"));
+        let families = entries(&project_file("tests/rules/fixtures"));
         families.iter().flat_map(|family| entries(family).into_iter().map(|path| Self::at(family, path))).collect()
     }
 
@@ -63,11 +66,9 @@ impl Fixture {
 
 /// What the binary prints when run in `folder`. It must reach a verdict.
 pub fn crdgate(folder: &Path, arguments: &[&str]) -> String {
-    let output = Command::new(env!("CARGO_BIN_EXE_crdgate")).current_dir(folder).env_clear().args(arguments).output();
-    let output = output.unwrap();
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    assert!(matches!(output.status.code(), Some(0 | 1)), "{arguments:?} in {}: {complaint}", folder.display());
-    String::from_utf8(output.stdout).unwrap()
+    let output = run(Command::new(BINARY).current_dir(folder).env_clear().args(arguments), "");
+    assert!(matches!(output.code, Some(0 | 1)), "{arguments:?} in {}: {}", folder.display(), output.stderr);
+    output.stdout
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {

@@ -8,6 +8,10 @@
 //! `RULE=bundle/` limits a run to the ids that start so.
 
 #![cfg(test)]
+#![allow(missing_docs, reason = "the shared helpers are public only because no one binary uses them all")]
+
+#[path = "../support/mod.rs"]
+pub mod support;
 
 mod fixture;
 
@@ -112,8 +116,9 @@ fn every_fixture_reads_as_its_snapshot() {
 #[test]
 fn no_change_is_found_between_a_fixture_and_itself() {
     let mut faults = Vec::new();
-    // Neither what `input/` refuses nor two different copies of a CRD can stand for what is installed.
-    let can_be_installed = |id: &str| !id.starts_with("input/") && id != "bundle/conflicting-copies";
+    // Neither what `input/` refuses, nor an object with no type, nor two different copies of a CRD can stand for what is installed.
+    let can_be_installed =
+        |id: &str| !id.starts_with("input/") && !["bundle/missing-type", "bundle/conflicting-copies"].contains(&id);
     for fixture in fixtures().iter().filter(|fixture| can_be_installed(&fixture.id)) {
         for finding in fixture.check_against_itself().iter().flat_map(|json| findings(json)) {
             let rule = finding["rule"].as_str().unwrap();

@@ -37,6 +37,7 @@ pub struct Endpoint {
 /// Keeps its connection for as long as the server does.
 pub struct Client {
     pub accept: &'static str,
+    pub headers: Vec<(&'static str, String)>,
     endpoint: Endpoint,
     sender: Option<Sender>,
     runtime: Runtime,
@@ -68,7 +69,7 @@ impl Endpoint {
 
     pub fn client(&self) -> Client {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        Client { accept: "*/*", endpoint: self.clone(), sender: None, runtime }
+        Client { accept: "*/*", headers: Vec::new(), endpoint: self.clone(), sender: None, runtime }
     }
 
     /// A connection that has shaken hands, for tests that write HTTP themselves.
@@ -133,6 +134,7 @@ impl Client {
         let Endpoint { name, token, http2, .. } = &self.endpoint;
         let uri = if *http2 { format!("https://{name}{path}") } else { path.to_owned() };
         let mut request = Request::builder().method(method).uri(uri).header("host", name).header("accept", self.accept);
+        request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         if let Some(token) = token {
             request = request.header("authorization", format!("Bearer {token}"));
         }

@@ -1,5 +1,6 @@
-//! What the webhook tests and the end-to-end tests share.
+//! What the tests that run the binary share.
 
+pub mod api_server;
 pub mod client;
 pub mod crds;
 pub mod helm;

@@ -73,7 +73,6 @@ impl Drop for Process {
 }
 
 /// What a program that has ended left behind.
-#[must_use]
 #[derive(Debug)]
 pub struct Output {
     pub code: Option<i32>,
@@ -81,6 +80,7 @@ pub struct Output {
     pub stderr: String,
 }
 
+#[must_use]
 pub fn run(command: &mut Command, input: &str) -> Output {
     let mut stdin = tempfile::tempfile().unwrap();
     stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind()).unwrap();
@@ -94,26 +94,47 @@ impl Output {
         self.code == Some(0)
     }
 
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// On standard output.
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        super::assert_mentions(&self.stdout, &[text]);
+        self
+    }
+
+    /// On standard error.
+    #[track_caller]
+    pub fn remarks(self, text: &str) -> Self {
+        super::assert_mentions(&self.stderr, &[text]);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON: {}{}", self.stdout, self.stderr))
+    }
+
     /// Gives its standard output.
     #[track_caller]
     pub fn succeeds(self) -> String {
-        assert!(self.is_success(), "expected success, but got:\n{}{}", self.stdout, self.stderr);
-        self.stdout
+        self.exits(0).stdout
     }
 
     /// Succeeds, and gives its standard error.
     #[track_caller]
     pub fn warns_with(self, parts: &[&str]) -> String {
-        assert!(self.is_success(), "expected success, but got:\n{}{}", self.stdout, self.stderr);
-        super::assert_mentions(&self.stderr, parts);
-        self.stderr
+        parts.iter().fold(self.exits(0), |output, part| output.remarks(part)).stderr
     }
 
     /// As crdgate does: exit code 1, and the findings on standard output.
     #[track_caller]
     pub fn denies_with(self, parts: &[&str]) {
-        assert_eq!(self.code, Some(1), "{}{}", self.stdout, self.stderr);
-        super::assert_mentions(&self.stdout, parts);
+        super::assert_mentions(&self.exits(1).stdout, parts);
     }
 
     /// Gives its standard error.

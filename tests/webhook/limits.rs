@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Read, Write};
 use serde_json::{Value, json};
 
 use crate::server::{Server, assert_judges};
-use crate::support::client::{plain_get, socket};
+use crate::support::client::{Endpoint, plain_get, socket};
 use crate::support::{assert_mentions, crds, wait_for, wait_until};
 
 fn post(server: &Server, path: &str, header: &str, body: &str) -> impl Read + use<> {
@@ -43,6 +43,26 @@ fn refuses_a_large_body_of_unstated_length() {
     let chunks = format!("100\r\n{}\r\n", " ".repeat(256)).repeat(4);
     let reply = until_closed(post(&server, "/validate", "transfer-encoding: chunked", &chunks));
     assert_mentions(&reply, &["413", "--max-body-bytes"]);
+    assert_judges(&mut server.client());
+}
+
+#[test]
+fn holds_headers_to_their_limit_in_both_versions_of_http() {
+    let server = Server::start(&[]);
+    for http2 in [false, true] {
+        let status = |count: usize, bytes: usize| {
+            let mut client = Endpoint { http2, ..server.endpoint.clone() }.client();
+            client.headers = vec![("x-padding", "a".repeat(bytes / count)); count];
+            client.post("/validate", &crds::create(crds::widgets())).map(|reply| reply.status).ok()
+        };
+        for count in [1, 20] {
+            assert_eq!([status(count, 62 << 10), status(count, 64 << 10)], [Some(200), Some(431)], "{http2} {count}");
+            // The connection may be closed while the client is still sending.
+            for kibibytes in [70, 100, 127, 400] {
+                assert!(matches!(status(count, kibibytes << 10), None | Some(431)), "{http2} {count} {kibibytes}");
+            }
+        }
+    }
     assert_judges(&mut server.client());
 }
 

@@ -15,3 +15,4 @@ mod policy;
 mod reviews;
 mod server;
 mod tls;
+mod token;

@@ -30,10 +30,14 @@ pub fn command() -> Command {
 impl Server {
     /// Runs in a folder whose `ca.crt` is the authority of its certificate, which expires in 2100.
     pub fn start(flags: &[&str]) -> Self {
+        Self::start_with(&mut command(), flags)
+    }
+
+    pub fn start_with(command: &mut Command, flags: &[&str]) -> Self {
         let (authority, secret) = (Authority::new("server"), TempDir::new().unwrap());
         write_secret(&secret, &authority, &authority.issue("localhost", 2100));
         let tls = ["--tls-cert=tls.crt", "--tls-key=tls.key"];
-        let mut process = Process::start(command().args(tls).args(flags).current_dir(&secret));
+        let mut process = Process::start(command.args(tls).args(flags).current_dir(&secret));
         let listening = wait_for("the server to listen", || {
             process.assert_running();
             process.logged("listening").pop()

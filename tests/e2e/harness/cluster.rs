@@ -10,6 +10,7 @@ use std::{env, fs};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::support::api_server::kubeconfig;
 use crate::support::client::Endpoint;
 use crate::support::pki::Authority;
 use crate::support::process::{Output, Process, run};
@@ -149,15 +150,8 @@ impl Cluster {
 
     pub fn write_kubeconfig(&self, file: &Path, token: &str) {
         let (server, authority) = (format!("https://{}", self.api.address), self.folder().join("ca.crt"));
-        let config = json!({
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": "test",
-            "clusters": [{"name": "test", "cluster": {"server": server, "certificate-authority": authority}}],
-            "users": [{"name": "test", "user": {"token": token}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
-        });
-        fs::write(file, config.to_string()).unwrap();
+        let cluster = json!({"server": server, "certificate-authority": authority});
+        fs::write(file, kubeconfig(cluster, json!({"token": token}))).unwrap();
     }
 
     /// An address that nothing else has.

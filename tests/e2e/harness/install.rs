@@ -108,6 +108,12 @@ impl Install {
         self.pods.iter().map(|pod| Endpoint { address: pod.address(&json!("https")), ..endpoint.clone() }).collect()
     }
 
+    /// The path that the API server calls, with its token.
+    pub fn endpoint_path(&self, cluster: &Cluster) -> String {
+        let registration = cluster.get(&format!("validatingwebhookconfiguration {NAME}"));
+        text(&registration["webhooks"][0]["clientConfig"]["service"]["path"]).to_owned()
+    }
+
     /// The webhook, under the name and the CA bundle that its registration gives the API server.
     pub fn endpoint(&self, cluster: &Cluster) -> Endpoint {
         let config =

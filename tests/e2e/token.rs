@@ -1,0 +1,119 @@
+//! After a default install, only the API server gets a verdict that uses the cluster, however the chart is upgraded.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::availability::assert_gated;
+use crate::harness::{Cluster, Install, NAME, SEES_EXAMPLE, chart};
+use crate::support::crds::*;
+use crate::support::traffic::Traffic;
+use crate::support::{assert_mentions, wait_until};
+
+const NAMED: &str = "default/private";
+
+fn store_a_widget(cluster: &Cluster) {
+    cluster.install(&widgets());
+    cluster.create_all([object("Widget", "private", json!({"size": 1}))]);
+}
+
+#[track_caller]
+fn assert_only_the_api_server_is_trusted(cluster: &Cluster, install: &Install) {
+    cluster.kubectl_with("apply --dry-run=server -f -", &widgets_without_size().to_string()).fails_with(&[NAMED]);
+    let mut forged = update(widgets(), widgets_without_size());
+    forged["request"]["userInfo"] = json!({"username": "admin", "groups": ["system:masters"]});
+    for pod in install.pod_endpoints(cluster) {
+        let reply = pod.client().post("/validate", &forged).unwrap();
+        assert_mentions(&reply.text, &["upgrade/field-removed"]);
+        assert!(!reply.text.contains("private"), "{reply:?}");
+    }
+    assert_eq!(cluster.get("events --field-selector reason=Denied")["items"], json!([]));
+}
+
+/// The pods keep their volumes as they were, as they do until the kubelet gets to them.
+fn assert_rotates_under_traffic(cluster: &Cluster, install: &mut Install, upgrade: impl Fn()) {
+    store_a_widget(cluster);
+    let old = install.endpoint_path(cluster);
+    let traffic = Traffic::start(&cluster.api, assert_gated);
+    upgrade();
+    let new = install.endpoint_path(cluster);
+    assert_ne!(old, new);
+    assert_only_the_api_server_is_trusted(cluster, install);
+    for log in install.pods.iter().map(|pod| pod.process.output()) {
+        assert!([&old, &new].iter().all(|path| !log.contains(path.rsplit('/').next().unwrap())));
+    }
+    install.roll_out(cluster);
+    traffic.finish();
+    assert_only_the_api_server_is_trusted(cluster, install);
+    assert_eq!(install.endpoint(cluster).client().post(&old, &create(widgets())).unwrap().status, 403);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn renews_the_token_at_an_upgrade_and_loses_no_request() {
+    let cluster = Cluster::start();
+    let mut install = Install::new(&cluster, &format!("{SEES_EXAMPLE} --set log.level=debug"));
+    let upgrade = || drop(cluster.helm(&format!("upgrade {} --reuse-values", chart(&cluster))).succeeds());
+    assert_rotates_under_traffic(&cluster, &mut install, upgrade);
+
+    cluster.helm(&format!("rollback {NAME} --namespace {NAME}")).succeeds();
+    assert_only_the_api_server_is_trusted(&cluster, &install);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn survives_being_rendered_anew_with_no_cluster_to_look_up() {
+    let cluster = Cluster::start();
+    cluster.kubectl(&format!("create namespace {NAME}")).succeeds();
+    crate::certificates::issue(&cluster, "1");
+    let render = |flags: &str| {
+        let tls = "--set tls.existingSecret=own --set-file tls.caBundle=own/ca.crt";
+        cluster
+            .helm(&format!("template {} --kube-version 1.34 {tls} {SEES_EXAMPLE} {flags}", chart(&cluster)))
+            .succeeds()
+    };
+    let sync = || drop(cluster.kubectl_with("apply -f -", &render("")).succeeds());
+    sync();
+    assert_rotates_under_traffic(&cluster, &mut Install::start(&cluster), sync);
+
+    let pinned = format!("--set webhook.token={}", "a".repeat(32));
+    assert_eq!(render(&pinned), render(&pinned));
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn gains_a_token_at_an_upgrade_from_a_release_without_one() {
+    let cluster = Cluster::start();
+    // The same chart with no token and no value for one, as release 0.1.0 had it.
+    let arguments = chart(&cluster);
+    cluster.shell("cp -rL chart released && sed -i '/^  token:/d' released/values.yaml").succeeds();
+    let helpers = cluster.folder().join("released/templates/_helpers.tpl");
+    let without = fs::read_to_string(&helpers).unwrap().replace("(not .Values.tls.clientCA)", "false");
+    fs::write(helpers, without).unwrap();
+    cluster.helm(&format!("install {NAME} ./released -n {NAME} --create-namespace {SEES_EXAMPLE}")).succeeds();
+    let mut install = Install::start(&cluster);
+    assert_eq!(install.endpoint_path(&cluster), "/validate");
+    store_a_widget(&cluster);
+
+    cluster.helm(&format!("upgrade {arguments} --reuse-values")).succeeds();
+    install.roll_out(&cluster);
+    install.wait_until_called(&cluster);
+    assert_only_the_api_server_is_trusted(&cluster, &install);
+
+    // Going back, the API server is refused until the pods follow, and never judged as a stranger.
+    cluster.helm(&format!("rollback {NAME} --namespace {NAME}")).succeeds();
+    let deletion = || cluster.kubectl("delete crd widgets.example.com --dry-run=server").fails_with(&[]);
+    wait_until("the refusal", || deletion().contains("sent no token"));
+    install.roll_out(&cluster);
+    install.wait_until_called(&cluster);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn keeps_the_token_where_pods_may_not_read_the_registration() {
+    let cluster = Cluster::start();
+    let install = Install::new(&cluster, "--set rbac.create=false");
+    let path = install.endpoint_path(&cluster);
+    cluster.helm(&format!("upgrade {} --reuse-values", chart(&cluster))).succeeds();
+    assert_eq!((path.len(), install.endpoint_path(&cluster)), ("/validate/".len() + 40, path));
+}
