@@ -11,7 +11,6 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::Deadline;
 use super::config::{self, Access};
 use super::error::{Error, root_cause};
 use super::retry::{Failure, WHILE_RESTARTING, retry};
@@ -25,7 +24,7 @@ const MOST_PENDING_EVENTS: usize = 256;
 
 #[derive(Clone)]
 pub struct Cluster {
-    /// "context prod at https://10.0.0.1:6443". It holds no credential.
+    /// The context and the server, to follow "the cluster". It holds no credential.
     pub name: String,
     client: kube::Client,
     pub(super) lists: Arc<Semaphore>,
@@ -65,24 +64,20 @@ impl Cluster {
 
     /// Gets a path, and rides out a server that is restarting, busy or failing for a moment.
     pub(super) async fn open(&self, path: &str) -> Result<Body, Error> {
-        self.open_by(path, Deadline::default()).await
-    }
-
-    pub(super) async fn open_by(&self, path: &str, deadline: Deadline) -> Result<Body, Error> {
-        retry(deadline, self.patience(), || self.send(Method::GET, path, Vec::new())).await
+        retry(self.patience(), || self.send(Method::GET, path, Vec::new())).await
     }
 
     /// For asking whether a server is there. One that throttles is, so only that is ridden out.
     pub(super) async fn open_once(&self, path: &str) -> Result<Body, Error> {
         let patience =
             |failure: &Failure| if failure.error == Error::Throttled { failure.patience() } else { Duration::ZERO };
-        retry(Deadline::default(), patience, || self.send(Method::GET, path, Vec::new())).await
+        retry(patience, || self.send(Method::GET, path, Vec::new())).await
     }
 
     /// Only for what does no harm if it is sent twice.
     pub(super) async fn post<T: DeserializeOwned>(&self, path: &str, object: &Value) -> Result<T, Error> {
         let body = serde_json::to_vec(object)?;
-        decode(retry(Deadline::default(), self.patience(), || self.send(Method::POST, path, body.clone())).await?).await
+        decode(retry(self.patience(), || self.send(Method::POST, path, body.clone())).await?).await
     }
 
     fn patience(&self) -> impl Fn(&Failure) -> Duration {

@@ -25,7 +25,7 @@ pub fn load(access: &Access) -> Result<(Config, String), String> {
             Some(_) => format!("there is no kubeconfig, and the pod's ServiceAccount cannot be used: {error}"),
             None => "there is no kubeconfig; pass --kubeconfig".to_owned(),
         })?;
-        let name = format!("the pod's own cluster at {}", server(&config.cluster_url));
+        let name = format!("of this pod ({})", server(&config.cluster_url));
         return Ok((config, name));
     };
     let context = kubeconfig.current_context.clone().unwrap_or_default();
@@ -34,7 +34,7 @@ pub fn load(access: &Access) -> Result<(Config, String), String> {
     // As in kubectl, NO_PROXY and loopback make an exception only to a proxy that the environment names.
     let proxy = own_proxy.or(config.proxy_url.take().filter(|_| !is_loopback(&config.cluster_url)));
     config.proxy_url = proxy.map(with_scheme).transpose()?;
-    let name = format!("context {context} at {}", server(&config.cluster_url));
+    let name = format!("{context} ({})", server(&config.cluster_url));
     Ok((config, name))
 }
 

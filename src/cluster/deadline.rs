@@ -10,16 +10,24 @@ use super::Error;
 #[derive(Clone, Copy, Default)]
 pub struct Deadline(pub Option<Instant>);
 
+tokio::task_local! {
+    static CURRENT: Deadline;
+}
+
 impl Deadline {
     pub fn after(patience: Duration) -> Self {
         Self(Some(Instant::now() + patience))
     }
 
     pub async fn bound<T>(self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        match self.0 {
-            Some(end) => tokio::time::timeout_at(end, work).await.unwrap_or(Err(Error::PastDeadline)),
-            None => work.await,
-        }
+        let Some(end) = self.0 else { return work.await };
+        let nearest = Self(Some(Self::current().0.map_or(end, |outer| outer.min(end))));
+        tokio::time::timeout_at(end, CURRENT.scope(nearest, work)).await.unwrap_or(Err(Error::PastDeadline))
+    }
+
+    /// The nearest of those that bound the work that asks.
+    pub(super) fn current() -> Self {
+        CURRENT.try_with(|deadline| *deadline).unwrap_or_default()
     }
 
     pub(super) fn has_passed(self) -> bool {

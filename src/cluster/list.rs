@@ -80,16 +80,16 @@ impl Cluster {
             }
             (sink, outcome)
         };
-        let (fetched, (sink, fed)) = tokio::join!(deadline.bound(self.fetch(path, deadline, sender)), consume);
+        let (fetched, (sink, fed)) = tokio::join!(deadline.bound(self.fetch(path, sender)), consume);
         (sink, fed.and(fetched))
     }
 
     /// Gives the resource version of the first page, so that a watch from there misses nothing in a resumed list.
-    async fn fetch(&self, path: &str, deadline: Deadline, batches: mpsc::Sender<Batch>) -> Result<String, Error> {
+    async fn fetch(&self, path: &str, batches: mpsc::Sender<Batch>) -> Result<String, Error> {
         let (mut token, mut first_version, mut resumptions) = (String::new(), None, 0);
         loop {
             let query = format!("limit={PAGE_ITEMS}&continue={}", utf8_percent_encode(&token, NON_ALPHANUMERIC));
-            let page = match self.open_by(&format!("{path}?{query}"), deadline).await {
+            let page = match self.open(&format!("{path}?{query}")).await {
                 Ok(body) => read_page(body, &batches).await,
                 Err(expired @ Error::ListExpired(_)) => Err(expired),
                 Err(error) => return Err(error),

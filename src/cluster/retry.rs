@@ -39,7 +39,6 @@ impl Failure {
 
 /// Gives up before a pause that would end past the deadline or the patience, so that the failure itself is reported.
 pub async fn retry<T, Attempt: Future<Output = Result<T, Failure>>>(
-    deadline: Deadline,
     patience: impl Fn(&Failure) -> Duration,
     attempt: impl Fn() -> Attempt,
 ) -> Result<T, Error> {
@@ -51,10 +50,26 @@ pub async fn retry<T, Attempt: Future<Output = Result<T, Failure>>>(
         };
         let pause = backoff.max(failure.retry_after.unwrap_or_default());
         let end = start + patience(&failure);
-        if pause >= deadline.0.map_or(end, |deadline| deadline.min(end)).saturating_duration_since(Instant::now()) {
+        if pause
+            >= Deadline::current().0.map_or(end, |deadline| deadline.min(end)).saturating_duration_since(Instant::now())
+        {
             return Err(failure.error);
         }
         tokio::time::sleep(pause).await;
         backoff = LONGEST_PAUSE.min(backoff * 2);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A timeout would be taken for a conversion webhook that hangs.
+    #[tokio::test]
+    async fn reports_the_failure_itself_where_the_deadline_leaves_no_time_to_ask_again() {
+        let throttled =
+            || async { Err::<(), _>(Failure { error: Error::Throttled, retry_after: Some(WHILE_FAILING) }) };
+        let inner = Deadline::after(WHILE_BUSY).bound(retry(Failure::patience, throttled));
+        assert_eq!(Deadline::after(WHILE_FAILING).bound(inner).await, Err(Error::Throttled));
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::bounded;
+use crate::{bounded, budget};
 
 /// The same for YAML as the JSON parser's own limit.
 pub const DEEPEST_NESTING: usize = 127;
@@ -74,8 +74,9 @@ impl Allowance {
     }
 }
 
+/// A review pays out of its budget too, and so stops once its caller has gone.
 fn pay(left: &mut usize, bytes: usize, has_run_out: &mut bool) -> bool {
-    let rest = left.checked_sub(bytes);
+    let rest = left.checked_sub(bytes).filter(|_| budget::allocate(bytes).is_ok());
     *left = rest.unwrap_or(*left);
     *has_run_out |= rest.is_none();
     rest.is_some()

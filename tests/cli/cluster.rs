@@ -91,13 +91,13 @@ fn never_takes_a_pods_cluster_in_place_of_a_faulty_kubeconfig() {
     let stale = named.kubeconfig().replace(r#""current-context":"test""#, r#""current-context":"gone""#);
     let project = Project::with(&[("good", &named.kubeconfig()), ("stale", &stale), ("broken", "clusters: [")]);
     let in_pod = |listed: &str| {
-        let mut command = project.binary(&["discovery", "--cluster"]);
+        let mut command = project.binary(&["check", "--cluster", "-"]);
         command
             .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
             .env("KUBERNETES_SERVICE_PORT", own.address.port().to_string());
-        run(command.env("KUBECONFIG", listed), "")
+        run(command.env("KUBECONFIG", listed), &crds::widgets().to_string())
     };
-    in_pod("absent:good").exits(0).prints("widgets");
+    in_pod("absent:good").exits(0).prints(&format!("in the cluster test (http://{})", named.address));
     for (listed, complaint) in
         [("broken", "not a valid kubeconfig"), ("stale", "no context"), ("absent", "no such file")]
     {
