@@ -169,6 +169,24 @@ fn finds_successive_matches() {
     assert_eq!(found("^a", "aa"), ["a"]);
 }
 
+#[test]
+fn survives_mutated_patterns() {
+    let samples = [
+        r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(\.[a-z]+)*$",
+        r"(?i)(?P<n>\pL|[^[:alpha:]\d]){2,5}?\b\x{e9}\Qa.b\E",
+        r"(?ms-U:\A.\z|\101\P{Greek}+)|^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))$",
+    ];
+    let pieces = r"( ) (?: (?i) (?P< > [ [^ ] [: :] { } {1000} {0,99} , - \ \p \x \Q \E \b \d | * + ? ^ $ . 0 9 a";
+    crate::fuzz::fuzz(500, &samples, pieces, |bytes| {
+        let source = String::from_utf8_lossy(bytes);
+        let text = &source[..source.floor_char_boundary(20)];
+        match Pattern::parse(&source) {
+            Ok(pattern) => assert_eq!(pattern.is_match(text), pattern.find_iter(text).next().is_some()),
+            Err(error) => assert!(source.get(error.span).is_some()),
+        }
+    });
+}
+
 proptest! {
     #![proptest_config(seeded(500))]
 

@@ -118,3 +118,30 @@ fn survives_random_rules() {
     });
     checks.unwrap();
 }
+
+#[test]
+fn survives_mutated_rules() {
+    let samples = [
+        "self.ports.all(p, has(p.name) && p.hosts.exists_one(h, h.matches('^[a-z]+$'))) || self.count in [1, -2]",
+        r#"self.?owner.team.orValue(r"\d") + '%s %.2f'.format(['\u00e9\x41', 1.5e3]) != """a""" ? b'\377' != b'' : !true"#,
+        "{'a': [1u, 0x2u], ?'b': optional.none()}.transformMap(k, v, v.map(x, x % 2u))['a'][0] == 1u // note",
+        "self.since + duration('1h') > timestamp('2020-01-01T00:00:00Z') && type(self.target) == int",
+        "quantity('1Gi').isLessThan(quantity(self.name)) || self.set == oldSelf.set",
+        "cidr('10.0.0.0/8').containsIP(self.labels['a'].split('.').join())",
+    ];
+    let pieces = "( ) [ ] { } , . .? ? : ! - + * == < && || in ' \" ''' \\ \\U r b 0 1u 1e999 9223372036854775808 null \
+                  [] {} self x dyn( has( .map(x, .filter(x, ` //";
+    let (environment, sample) = (environment(35), sample());
+    samples.iter().for_each(|rule| drop(environment.compile(rule).unwrap()));
+    crate::fuzz::fuzz(2000, &samples, pieces, |bytes| {
+        let rule = String::from_utf8_lossy(bytes);
+        match environment.compile(&rule) {
+            Ok(program) => {
+                let run = program.test(&sample, Some(&sample));
+                assert_eq!(run.cost > 1_000_000, run.result == Err(RuntimeError::OverBudget));
+                assert!(program.estimated_cost(&mut |_| 0) <= program.estimated_cost(&mut as_declared));
+            }
+            Err(error) => assert!(rule.get(error.span).is_some()),
+        }
+    });
+}
