@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use crate::support::BINARY;
 use crate::support::process::{Output, run};
+use crate::support::test_crd::yaml_with_schema;
 
 pub const SIZE: &str = "size: {type: integer}";
 pub const COLOUR: &str = "colour: {type: string}";
@@ -15,27 +16,7 @@ pub const MISNAMED: &str = "size: {type: int}";
 
 /// A CRD whose spec has these properties, which stand on line 17.
 pub fn widgets(properties: &str) -> String {
-    format!(
-        "apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {{name: widgets.example.com}}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {{plural: widgets, kind: Widget}}
-  versions:
-  - name: v1
-    served: true
-    storage: true
-    schema:
-      openAPIV3Schema:
-        type: object
-        properties:
-          spec:
-            properties: {{{properties}}}
-            type: object
-"
-    )
+    yaml_with_schema("Widget", &format!("properties:\n  spec:\n    properties: {{{properties}}}\n    type: object\n"))
 }
 
 pub struct Project(TempDir);

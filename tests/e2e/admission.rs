@@ -42,20 +42,7 @@ fn judges_crds_and_lists_through_the_chart() {
 fn judges_a_v1beta1_crd_as_it_was_written_on_an_old_server() {
     let cluster = Cluster::start_with(Tools::KUBERNETES_1_21);
     let _install = Install::new(&cluster, "");
-    let legacy = |schema| {
-        json!({
-            "apiVersion": "apiextensions.k8s.io/v1beta1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": "widgets.example.com"},
-            "spec": {
-                "group": "example.com",
-                "version": "v1",
-                "scope": "Namespaced",
-                "names": {"plural": "widgets", "kind": "Widget"},
-                "validation": {"openAPIV3Schema": schema},
-            },
-        })
-    };
+    let legacy = |schema| TestCrd::new("Widget", json!({})).schema(schema).legacy().build();
 
     let invalid = legacy(json!({"type": "object", "properties": {"tags": {"uniqueItems": true}}}));
     cluster.apply(&invalid).fails_with(&["at spec.validation.openAPIV3Schema.properties.tags.uniqueItems"]);

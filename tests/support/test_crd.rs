@@ -69,6 +69,12 @@ impl TestCrd {
         self.set("/spec/conversion", json!({"strategy": "Webhook", "webhook": webhook}))
     }
 
+    /// As `v1beta1`, with the schema of its last version at the top.
+    pub fn legacy(mut self) -> Self {
+        let schema = self.last_version().as_object_mut().unwrap().remove("schema").unwrap();
+        self.set("/apiVersion", json!("apiextensions.k8s.io/v1beta1")).set("/spec/validation", schema)
+    }
+
     pub fn build(self) -> Value {
         self.0
     }
@@ -86,6 +92,24 @@ impl From<Value> for TestCrd {
     fn from(crd: Value) -> Self {
         Self(crd)
     }
+}
+
+/// For tests of lines and layout: the text of a CRD in the API version `api`, whose spec ends in `spec`.
+pub fn yaml(kind: &str, api: &str, spec: &str) -> String {
+    let plural = format!("{}s", kind.to_lowercase());
+    format!(
+        "apiVersion: apiextensions.k8s.io/{api}\nkind: CustomResourceDefinition\n\
+         metadata: {{name: {plural}.example.com}}\n\
+         spec:\n  group: example.com\n  names: {{plural: {plural}, kind: {kind}}}\n{spec}"
+    )
+}
+
+/// The text of a `v1` CRD whose root schema ends in `lines`, from line 15 on.
+pub fn yaml_with_schema(kind: &str, lines: &str) -> String {
+    let head = "  scope: Namespaced\n  versions:\n  - name: v1\n    served: true\n    storage: true\n    schema:\n      \
+                openAPIV3Schema:\n        type: object\n";
+    let indented = |line: &str| if line.trim().is_empty() { line.to_owned() } else { format!("        {line}") };
+    yaml(kind, "v1", head) + &lines.split_inclusive('\n').map(indented).collect::<String>()
 }
 
 pub fn object(kind: &str, name: &str, spec: Value) -> Value {

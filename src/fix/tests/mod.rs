@@ -7,6 +7,7 @@ use super::{Fixed, repair};
 use crate::catalog::Builtins;
 use crate::kube_version::KubeVersion;
 use crate::manifest::Manifests;
+use crate::test_crd;
 
 /// Also checks that a second run changes nothing.
 fn fixed_for(minor: u16, text: &str) -> Fixed {
@@ -27,18 +28,11 @@ fn value(text: &str) -> Value {
 }
 
 fn crd(api: &str, spec: &str) -> String {
-    format!(
-        "apiVersion: apiextensions.k8s.io/{api}\nkind: CustomResourceDefinition\nmetadata: {{name: as.example.com}}\n\
-         spec:\n  group: example.com\n  names: {{plural: as, kind: A}}\n{spec}"
-    )
+    test_crd::yaml("A", api, spec)
 }
 
-/// A `v1` CRD whose root schema ends in `lines`.
 fn crd_with(lines: &str) -> String {
-    let head = "  scope: Cluster\n  versions:\n  - name: v1\n    served: true\n    storage: true\n    schema:\n      \
-                openAPIV3Schema:\n        type: object\n";
-    let indented = |line: &str| if line.trim().is_empty() { line.to_owned() } else { format!("        {line}") };
-    crd("v1", head) + &lines.split_inclusive('\n').map(indented).collect::<String>()
+    test_crd::yaml_with_schema("A", lines)
 }
 
 fn assert_left_alone(text: &str, reason: &str) {

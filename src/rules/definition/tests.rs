@@ -20,10 +20,7 @@ fn with_field(schema: &str) -> Value {
 }
 
 fn legacy(schema: &str) -> Value {
-    let mut crd = with_field(schema);
-    crd["apiVersion"] = "apiextensions.k8s.io/v1beta1".into();
-    crd["spec"]["validation"] = crd["spec"]["versions"][0]["schema"].take();
-    crd
+    TestCrd::from(with_field(schema)).legacy().build()
 }
 
 /// The names of the rules that deny, joined by spaces.

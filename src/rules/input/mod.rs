@@ -167,8 +167,8 @@ mod tests {
 
     fn traps_in_update(old: (&str, &str), new: &str) -> usize {
         let crd = |name: &str, spec: &str| {
-            let head = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition";
-            Manifests::read("in.yaml", format!("{head}\nmetadata: {{name: {name}}}\nspec: {spec}").as_bytes())
+            let crd = crate::test_crd::yaml(name, "v1", &format!("  extra: {spec}"));
+            Manifests::read("in.yaml", crd)
         };
         check_change(&Context::new(&crd("a", new), &crd(old.0, old.1).documents, KubeVersion::CHECKED)).len()
     }
