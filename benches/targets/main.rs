@@ -2,7 +2,7 @@
 //!
 //! FOLDER holds a large CRD as `old.yaml` and `new.yaml`. Without it, such a pair is generated.
 
-#![allow(dead_code, reason = "the tests use the rest of what they share with this")]
+#![allow(dead_code, unused_imports, reason = "the tests use the rest of what they share with this")]
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a failed step ends the benchmark")]
 
 mod baseline;

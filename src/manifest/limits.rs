@@ -34,7 +34,7 @@ impl fmt::Display for Limit {
                 write!(formatter, "has anchors and aliases that expand past {} MiB", MOST_ALIAS_BYTES >> 20)
             }
             Self::Objects => write!(formatter, "holds more than {MOST_OBJECTS} objects"),
-            Self::Faults => write!(formatter, "has more than {MOST_FAULTS} faults or documents with no kind"),
+            Self::Faults => write!(formatter, "has more than {MOST_FAULTS} faults or documents with no type"),
         }
     }
 }
@@ -95,7 +95,7 @@ impl Count {
         self.faults += errors;
         for object in objects {
             self.objects += 1;
-            self.faults += usize::from(object.get("kind").is_none());
+            self.faults += usize::from(!(object["apiVersion"].is_string() && object["kind"].is_string()));
         }
         (self.objects > MOST_OBJECTS).then_some(Limit::Objects).or((self.faults > MOST_FAULTS).then_some(Limit::Faults))
     }

@@ -117,7 +117,7 @@ fn moves_to_v1_without_pruning() {
         ("{type: string}", "{type: string}"),
     ] {
         let validation = format!("  validation: {{openAPIV3Schema: {{properties: {{a: {old}}}}}}}");
-        let old = crd("v1beta1", &format!("  scope: Cluster\n  version: v1\n{validation}"));
+        let old = crd("v1beta1", &format!("  scope: Namespaced\n  version: v1\n{validation}"));
         let new = crd_with(&format!("K\nproperties: {{a: {new}}}").replace('K', KEEP));
         assert_eq!(value(&fixed(&old).text), value(&new));
     }
