@@ -126,7 +126,10 @@ fn stops_reading_a_stream_at_the_limit_on_faults() {
 fn counts_objects_over_documents_lists_and_files() {
     let almost_full = || {
         let mut count = Count::default();
-        assert_eq!(count.add(std::iter::repeat_n(&json!({"apiVersion": "v1", "kind": "A"}), MOST_OBJECTS - 2), 0), None);
+        assert_eq!(
+            count.add(std::iter::repeat_n(&json!({"apiVersion": "v1", "kind": "A"}), MOST_OBJECTS - 2), 0),
+            None
+        );
         count
     };
     let source = Source::new("in".to_owned(), "kind: A\n---\n".repeat(5));

@@ -6,11 +6,16 @@ use serde_json::json;
 
 use crate::availability::assert_gated;
 use crate::harness::{Cluster, Install, NAME, SEES_EXAMPLE, chart};
+use crate::support::client::Endpoint;
 use crate::support::crds::*;
 use crate::support::traffic::Traffic;
 use crate::support::{assert_mentions, wait_until};
 
 const NAMED: &str = "default/private";
+
+fn path(cluster: &Cluster, install: &Install) -> String {
+    install.endpoint(cluster).validate_path.unwrap()
+}
 
 fn store_a_widget(cluster: &Cluster) {
     cluster.install(&widgets());
@@ -23,7 +28,7 @@ fn assert_only_the_api_server_is_trusted(cluster: &Cluster, install: &Install) {
     let mut forged = update(widgets(), widgets_without_size());
     forged["request"]["userInfo"] = json!({"username": "admin", "groups": ["system:masters"]});
     for pod in install.pod_endpoints(cluster) {
-        let reply = pod.client().post("/validate", &forged).unwrap();
+        let reply = Endpoint { validate_path: None, ..pod }.client().post("/validate", &forged).unwrap();
         assert_mentions(&reply.text, &["upgrade/field-removed"]);
         assert!(!reply.text.contains("private"), "{reply:?}");
     }
@@ -33,10 +38,10 @@ fn assert_only_the_api_server_is_trusted(cluster: &Cluster, install: &Install) {
 /// The pods keep their volumes as they were, as they do until the kubelet gets to them.
 fn assert_rotates_under_traffic(cluster: &Cluster, install: &mut Install, upgrade: impl Fn()) {
     store_a_widget(cluster);
-    let old = install.endpoint_path(cluster);
+    let old = path(cluster, install);
     let traffic = Traffic::start(&cluster.api, assert_gated);
     upgrade();
-    let new = install.endpoint_path(cluster);
+    let new = path(cluster, install);
     assert_ne!(old, new);
     assert_only_the_api_server_is_trusted(cluster, install);
     for log in install.pods.iter().map(|pod| pod.process.output()) {
@@ -45,7 +50,8 @@ fn assert_rotates_under_traffic(cluster: &Cluster, install: &mut Install, upgrad
     install.roll_out(cluster);
     traffic.finish();
     assert_only_the_api_server_is_trusted(cluster, install);
-    assert_eq!(install.endpoint(cluster).client().post(&old, &create(widgets())).unwrap().status, 403);
+    let leaked = Endpoint { validate_path: Some(old), ..install.endpoint(cluster) };
+    assert_eq!(leaked.client().post("/validate", &create(widgets())).unwrap().status, 403);
 }
 
 #[test]
@@ -92,7 +98,7 @@ fn gains_a_token_at_an_upgrade_from_a_release_without_one() {
     fs::write(helpers, without).unwrap();
     cluster.helm(&format!("install {NAME} ./released -n {NAME} --create-namespace {SEES_EXAMPLE}")).succeeds();
     let mut install = Install::start(&cluster);
-    assert_eq!(install.endpoint_path(&cluster), "/validate");
+    assert_eq!(path(&cluster, &install), "/validate");
     store_a_widget(&cluster);
 
     cluster.helm(&format!("upgrade {arguments} --reuse-values")).succeeds();
@@ -113,7 +119,7 @@ fn gains_a_token_at_an_upgrade_from_a_release_without_one() {
 fn keeps_the_token_where_pods_may_not_read_the_registration() {
     let cluster = Cluster::start();
     let install = Install::new(&cluster, "--set rbac.create=false");
-    let path = install.endpoint_path(&cluster);
+    let first = path(&cluster, &install);
     cluster.helm(&format!("upgrade {} --reuse-values", chart(&cluster))).succeeds();
-    assert_eq!((path.len(), install.endpoint_path(&cluster)), ("/validate/".len() + 40, path));
+    assert_eq!((first.len(), path(&cluster, &install)), ("/validate/".len() + 40, first));
 }

@@ -31,6 +31,8 @@ pub struct Endpoint {
     pub authority: String,
     pub identity: Option<Pair>,
     pub token: Option<String>,
+    /// What a path that starts with `/validate` gets in its place: the same, with the webhook's token.
+    pub validate_path: Option<String>,
     pub http2: bool,
 }
 
@@ -64,7 +66,15 @@ impl Reply {
 
 impl Endpoint {
     pub fn new(address: SocketAddr, name: &str, authority: &str) -> Self {
-        Self { address, name: name.into(), authority: authority.into(), identity: None, token: None, http2: false }
+        Self {
+            address,
+            name: name.into(),
+            authority: authority.into(),
+            identity: None,
+            token: None,
+            validate_path: None,
+            http2: false,
+        }
     }
 
     pub fn client(&self) -> Client {
@@ -131,8 +141,12 @@ impl Client {
     }
 
     pub fn send(&mut self, method: &str, path: &str, body: impl Into<Bytes>) -> Result<Reply, Failure> {
-        let Endpoint { name, token, http2, .. } = &self.endpoint;
-        let uri = if *http2 { format!("https://{name}{path}") } else { path.to_owned() };
+        let Endpoint { name, token, validate_path, http2, .. } = &self.endpoint;
+        let path = match validate_path.as_ref().zip(path.strip_prefix("/validate")) {
+            Some((own, query)) => format!("{own}{query}"),
+            None => path.to_owned(),
+        };
+        let uri = if *http2 { format!("https://{name}{path}") } else { path };
         let mut request = Request::builder().method(method).uri(uri).header("host", name).header("accept", self.accept);
         request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         if let Some(token) = token {

@@ -108,18 +108,13 @@ impl Install {
         self.pods.iter().map(|pod| Endpoint { address: pod.address(&json!("https")), ..endpoint.clone() }).collect()
     }
 
-    /// The path that the API server calls, with its token.
-    pub fn endpoint_path(&self, cluster: &Cluster) -> String {
-        let registration = cluster.get(&format!("validatingwebhookconfiguration {NAME}"));
-        text(&registration["webhooks"][0]["clientConfig"]["service"]["path"]).to_owned()
-    }
-
-    /// The webhook, under the name and the CA bundle that its registration gives the API server.
+    /// The webhook, under the name, the CA bundle and the token that its registration gives the API server.
     pub fn endpoint(&self, cluster: &Cluster) -> Endpoint {
         let config =
             cluster.get(&format!("validatingwebhookconfiguration {NAME}"))["webhooks"][0]["clientConfig"].take();
         let name = format!("{}.{}.svc", text(&config["service"]["name"]), text(&config["service"]["namespace"]));
         let authority = String::from_utf8(BASE64_STANDARD.decode(text(&config["caBundle"])).unwrap()).unwrap();
-        Endpoint::new(self.service.address("https"), &name, &authority)
+        let validate_path = Some(text(&config["service"]["path"]).to_owned());
+        Endpoint { validate_path, ..Endpoint::new(self.service.address("https"), &name, &authority) }
     }
 }
