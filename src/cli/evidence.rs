@@ -32,7 +32,7 @@ pub struct AllowEmpty {
 
 /// Reads `--against` or OLD. Each path must hold something.
 pub fn read_installed(paths: &[PathBuf], empty: &AllowEmpty) -> Result<Input, Error> {
-    let is_wanted = |file: &ManifestFile| holds_manifest(file) || kubectl_error(file).is_some();
+    let is_wanted = |file: &ManifestFile| holds_manifest(file) || is_kubectl_error(&file.text.source.text);
     let mut is_filled = vec![false; paths.len()];
     let input = input::read(paths, is_wanted, |file| {
         let has_content = !file.manifests.documents.is_empty() || file.manifests.typed_lists().next().is_some();
@@ -94,7 +94,7 @@ const RUN_TOGETHER: &str = "this runs into another document, so one of them is l
 
 /// Fails unless the file is whole, as far as that can be told.
 pub fn check(file: &ManifestFile) -> Result<(), Error> {
-    if let Some(line) = kubectl_error(file) {
+    if let Some(line) = file.text.source.text.lines().find(|line| is_kubectl_error(line)) {
         let line = shortened(line, LONGEST_KUBECTL_ERROR);
         return Err(format!("{} holds an error of kubectl: {line}", file.text.source.name).into());
     }
@@ -107,8 +107,8 @@ pub fn check(file: &ManifestFile) -> Result<(), Error> {
     lists.chain(objects).try_for_each(|(document, fault)| fault.map_or(Ok(()), |fault| Err(unsound(document, &fault))))
 }
 
-fn kubectl_error(file: &ManifestFile) -> Option<&str> {
-    file.text.source.text.lines().find(|line| KUBECTL_ERRORS.iter().any(|start| line.starts_with(start)))
+fn is_kubectl_error(text: &str) -> bool {
+    KUBECTL_ERRORS.iter().any(|start| text.starts_with(start))
 }
 
 fn list_fault(list: &Document) -> Option<String> {

@@ -137,7 +137,7 @@ fn denies_a_submitted_list_that_is_cut_before_its_kind() {
 fn needs_to_be_told_that_nothing_was_installed() {
     let project = project();
     project.write("list.yaml", EMPTY_LIST);
-    project.write("folder/values.yaml", "replicas: 1");
+    project.write("folder/values.yaml", "replicas: 1\nerror: ignore");
     project.write("map.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
     for old in ["list.yaml", "folder", "map.yaml"] {
         for command in [

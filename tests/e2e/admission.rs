@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Cluster, Install, Tools};
+use crate::harness::{Cluster, Install, SEES_EXAMPLE, Tools};
 use crate::support::crds::*;
 use crate::support::{assert_mentions, wait_until};
 
@@ -10,7 +10,7 @@ use crate::support::{assert_mentions, wait_until};
 #[ignore = "needs a control plane"]
 fn judges_crds_and_lists_through_the_chart() {
     let cluster = Cluster::start();
-    let install = Install::new(&cluster, "");
+    let install = Install::new(&cluster, SEES_EXAMPLE);
 
     let fix = "additionalProperties: {type: string}";
     cluster.apply(&invalid_widgets()).fails_with(&["precheck.crdgate", "\nerror[definition/unknown-type]", fix]);

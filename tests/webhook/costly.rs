@@ -18,7 +18,9 @@ fn multiplying_defaults() -> Value {
 fn gives_up_on_costly_reviews_and_goes_on_answering() {
     let server = Server::start(&[]);
     let release = release_secret("costly", "pending-install", &multiplying_defaults().to_string());
-    for (review, is_allowed) in [(create(multiplying_defaults()), false), (create(release), true)].iter().cycle().take(6) {
+    for (review, is_allowed) in
+        [(create(multiplying_defaults()), false), (create(release), true)].iter().cycle().take(6)
+    {
         let response = server.answer("/validate", review);
         assert_eq!(response["allowed"], *is_allowed);
         assert_mentions(&response.to_string(), &["input/past-limit", "limit on work"]);

@@ -83,7 +83,11 @@ fn rejects_a_deletion_with_no_cluster_and_shows_the_way_forward() {
 fn accepts_fields_that_a_newer_server_has_written() {
     let stored = |crd: Value| {
         let crd = with(with(crd, "/metadata/uid", json!("1")), "/spec/fromTheFuture", json!(true));
-        with(crd, "/status", json!({"observedGeneration": 2, "conditions": [{"type": "Established", "status": "True", "more": 1}]}))
+        with(
+            crd,
+            "/status",
+            json!({"observedGeneration": 2, "conditions": [{"type": "Established", "status": "True", "more": 1}]}),
+        )
     };
     for hook in ["/validate", "/precheck"] {
         assert_allowed(hook, update(stored(widgets_without_size()), stored(widgets())));

@@ -82,7 +82,8 @@ pub fn check(crd: &Crd<'_>, previous: Option<&Crd<'_>>, target: KubeVersion) -> 
                 Some((holder, fields)) => erased(holder, storage, fields, lost.first()),
                 // The objects cannot be listed, and the first write through the version would erase their values.
                 None if from.storage && previous.is_some_and(|previous| previous.main_version().is_none()) => {
-                    lossy(from, to, &lost).map(|finding| Risk::new(finding.severity(Severity::Error), AtRisk::EveryObject))
+                    lossy(from, to, &lost)
+                        .map(|finding| Risk::new(finding.severity(Severity::Error), AtRisk::EveryObject))
                 }
                 None => lossy(from, to, &lost).map(Risk::to_clients),
             });
