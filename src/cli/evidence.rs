@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::input::{self, Input, ManifestFile, holds_manifest};
 use super::{Error, files};
 use crate::crd::Crd;
-use crate::json::text;
+use crate::json::{items, text};
 use crate::location::Anchor;
 use crate::manifest::{Cause, Document, Manifests};
 use crate::path::Path;
@@ -117,6 +117,8 @@ fn list_fault(list: &Document) -> Option<String> {
         "this is only one page of a list; list it with no `limit`"
     } else if !list.value["items"].is_array() {
         "this List has no `items`, so it was cut short"
+    } else if !items(&list.value["items"]).is_empty() {
+        "this List is nested too deep in others; move its items into the outer List"
     } else if list.api_version().is_empty() {
         "this List has no `apiVersion`, so it was cut short"
     } else if list.path.is_empty() && is_run_together(list) {

@@ -12,6 +12,9 @@ use crate::location::{Anchor, Location};
 use crate::path::Path;
 use crate::words;
 
+/// No real `apiVersion` and `kind` are as long together, and each item of a typed list gets a copy of them.
+const LONGEST_TYPE: usize = 512;
+
 #[derive(Clone, Debug)]
 pub struct Document {
     pub value: Value,
@@ -129,6 +132,7 @@ impl Document {
     /// The API server leaves the type off the items of a typed list, and kubectl puts it back.
     fn typed(&self, mut item: Value) -> Value {
         if let Some(kind) = self.item_kind()
+            && self.api_version().len() + kind.len() <= LONGEST_TYPE
             && let Some(fields) = item.as_object_mut()
             && !fields.contains_key("kind")
             && !fields.contains_key("apiVersion")

@@ -29,6 +29,9 @@ pub use outline::Outline;
 pub use scalar::resolve;
 pub use text::Text;
 
+/// kubectl refuses any List in a List. One that is deeper than this keeps its items, whose paths would fill memory.
+const DEEPEST_LIST_STEPS: usize = 2;
+
 /// Everything that some input holds, in the order in which kubectl would apply it.
 #[derive(Debug, Default)]
 pub struct Manifests {
@@ -102,6 +105,8 @@ impl Manifests {
             self.errors.push(document.error("", Cause::NotAnObject(crate::words::kind_of(&document.value))));
         } else if !document.is_list() {
             self.documents.push(document);
+        } else if document.path.steps().len() > DEEPEST_LIST_STEPS {
+            self.lists.push(document);
         } else if self.documents.len() + crate::json::items(&document.value["items"]).len() > MOST_OBJECTS {
             self.errors.push(document.error("items", Cause::PastLimit(Limit::Objects)));
         } else {

@@ -105,6 +105,14 @@ fn bounds_aliases_over_all_documents_by_the_memory_that_they_take() {
 }
 
 #[test]
+fn copies_no_long_type_and_no_long_path_into_each_item() {
+    let long = json!({"apiVersion": "v".repeat(1000), "kind": "AList", "items": [{}]});
+    assert_eq!(values(&Manifests::from_value(long)), [json!({})]);
+    let deep = Manifests::from_value((0..50).fold(json!({}), |item, _| json!({"kind": "List", "items": [item]})));
+    assert_eq!((deep.documents.len(), deep.lists.len()), (0, 3));
+}
+
+#[test]
 fn stops_reading_a_stream_at_the_limit_on_faults() {
     let many = |piece: &str| piece.repeat(MOST_FAULTS + 100);
     for text in [

@@ -98,6 +98,7 @@ fn refuses_what_kubectl_or_the_server_prints_on_failure() {
         ("NAME   AGE\na      1d\n".to_owned(), "not a Kubernetes object"),
         ("kind: Widget\nmetadata: {name: a}\n".to_owned(), "no `apiVersion`"),
         ("apiVersion: example.com/v1\nkind: WidgetList\nitems:\n".to_owned(), "no `items`"),
+        ((0..3).fold(crds::widgets(), |item, _| crds::list(vec![item])).to_string(), "nested too deep"),
         (format!("{DUMP}{EMPTY_LIST}"), "runs into another document"),
     ] {
         with_objects(&project, &text).exits(2).remarks(complaint);
