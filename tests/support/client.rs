@@ -31,12 +31,15 @@ pub struct Endpoint {
     pub authority: String,
     pub identity: Option<Pair>,
     pub token: Option<String>,
+    /// What a path that starts with `/validate` gets in its place: the same, with the webhook's token.
+    pub validate_path: Option<String>,
     pub http2: bool,
 }
 
 /// Keeps its connection for as long as the server does.
 pub struct Client {
     pub accept: &'static str,
+    pub headers: Vec<(&'static str, String)>,
     endpoint: Endpoint,
     sender: Option<Sender>,
     runtime: Runtime,
@@ -63,12 +66,20 @@ impl Reply {
 
 impl Endpoint {
     pub fn new(address: SocketAddr, name: &str, authority: &str) -> Self {
-        Self { address, name: name.into(), authority: authority.into(), identity: None, token: None, http2: false }
+        Self {
+            address,
+            name: name.into(),
+            authority: authority.into(),
+            identity: None,
+            token: None,
+            validate_path: None,
+            http2: false,
+        }
     }
 
     pub fn client(&self) -> Client {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        Client { accept: "*/*", endpoint: self.clone(), sender: None, runtime }
+        Client { accept: "*/*", headers: Vec::new(), endpoint: self.clone(), sender: None, runtime }
     }
 
     /// A connection that has shaken hands, for tests that write HTTP themselves.
@@ -130,9 +141,14 @@ impl Client {
     }
 
     pub fn send(&mut self, method: &str, path: &str, body: impl Into<Bytes>) -> Result<Reply, Failure> {
-        let Endpoint { name, token, http2, .. } = &self.endpoint;
-        let uri = if *http2 { format!("https://{name}{path}") } else { path.to_owned() };
+        let Endpoint { name, token, validate_path, http2, .. } = &self.endpoint;
+        let path = match validate_path.as_ref().zip(path.strip_prefix("/validate")) {
+            Some((own, query)) => format!("{own}{query}"),
+            None => path.to_owned(),
+        };
+        let uri = if *http2 { format!("https://{name}{path}") } else { path };
         let mut request = Request::builder().method(method).uri(uri).header("host", name).header("accept", self.accept);
+        request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         if let Some(token) = token {
             request = request.header("authorization", format!("Bearer {token}"));
         }
