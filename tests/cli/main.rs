@@ -8,9 +8,11 @@ pub mod support;
 
 mod check;
 mod cluster;
+mod coverage;
 mod evidence;
 mod fix;
 mod formats;
 mod git;
 mod limits;
+mod losses;
 mod project;
