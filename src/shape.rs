@@ -82,7 +82,8 @@ impl Shape {
         decoder.found.into_vec()
     }
 
-    fn takes(&self, value: &Value) -> Result<(), &'static str> {
+    /// Looks at the value itself, and not into it. The error says what it should be.
+    pub fn takes(&self, value: &Value) -> Result<(), &'static str> {
         let (fits, expected) = match self {
             Self::Any | Self::Either(_) => return Ok(()),
             Self::Boolean => (value.is_boolean(), "true or false"),

@@ -13,6 +13,7 @@ mod tests;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::builtin::ApiTypes;
 use crate::crd::Crd;
 use crate::kube_version::KubeVersion;
 use crate::manifest::Document;
@@ -25,6 +26,8 @@ pub struct Catalog {
     pub builtins: Arc<Builtins>,
     /// The installed CRDs.
     pub crds: Vec<Arc<CrdRecord>>,
+    /// The fields of the kinds that the cluster was asked about.
+    pub api_types: Arc<ApiTypes>,
 }
 
 impl Catalog {
@@ -33,6 +36,7 @@ impl Catalog {
         Self {
             builtins: Builtins::of_version(kube_version),
             crds: installed.iter().map(CrdRecord::of).map(Arc::new).collect(),
+ api_types: Arc::default(),
         }
     }
 
@@ -45,7 +49,8 @@ impl Catalog {
                 replaced.iter().find(|known| known.name == crd.name).and_then(|known| known.observed.clone());
             Arc::new(CrdRecord { observed, ..CrdRecord::clone(crd) })
         });
-        Self { builtins: Arc::clone(&self.builtins), crds: others.into_iter().cloned().chain(updated).collect() }
+        let crds = others.into_iter().cloned().chain(updated).collect();
+Self { builtins: Arc::clone(&self.builtins), crds, api_types: Arc::clone(&self.api_types) }
     }
 
     /// Where the API server would serve `document`. A custom object may be of a version that is yet to come.

@@ -23,6 +23,7 @@ use serde_json::Value as Json;
 pub use declared::{Declared, Form, ListKind};
 pub use error::{CompileError, Compiled, Problem};
 pub use eval::RuntimeError;
+pub use library::Quantity;
 pub use names::unescape;
 pub use syntax::{ast, parse};
 pub use types::Type;
@@ -55,6 +56,12 @@ impl Environment {
         let expr = parse(source)?;
         let facts = check::check(&expr, self)?;
         Ok(Program { expr, facts, environment: self.clone() })
+    }
+
+    /// The type of an expression over other variables than `self`, whose own types are not known.
+    pub fn infer<'a>(&'a self, expr: &'a Expr, variables: &[&'a str]) -> Compiled<Type> {
+        let facts = check::infer(expr, self, variables.iter().map(|name| (*name, Type::Dyn)).collect())?;
+        Ok(facts.of(expr).ty.clone())
     }
 
     /// Whether the expression may use what new rules can from the release `since`.

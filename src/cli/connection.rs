@@ -1,11 +1,11 @@
 //! A connection to a cluster, for commands that wait for each answer.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use tokio::runtime::Runtime;
 
 use super::Error;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, table};
 use crate::cluster::{self, Access, Cluster, Deadline};
 use crate::crd::Crd;
 use crate::engine::{self, Evaluation};
@@ -45,6 +45,17 @@ impl Connection {
         installed.extend(self.runtime.block_on(self.cluster.crds(names)).map_err(cannot_read_crds)?);
         installed.extend(objects);
         Ok(unread)
+    }
+
+    /// Reads the fields of the submitted kinds that have no CRD. Where the target was chosen by a flag, it need not be the
+    /// cluster's release, so only aggregated APIs are asked for.
+    pub fn read_api_types(&mut self, submitted: &Manifests, is_chosen: bool) {
+        let served = submitted.documents.iter().filter(|document| Crd::of(document).is_none()).filter_map(|document| {
+            let (group, version) = document.group_version();
+            self.catalog.builtins.find(group, version, document.kind()).map(|_| (group, version))
+        });
+        let versions: BTreeSet<_> = served.filter(|(group, _)| !(is_chosen && table::has_group(group))).collect();
+        self.catalog.api_types = self.runtime.block_on(self.cluster.api_types(versions)).into();
     }
 
     pub fn feed(&self, evaluation: &mut Evaluation) {

@@ -55,7 +55,10 @@ pub fn run(inputs: Inputs, arguments: &Arguments) -> Result<ExitCode, Error> {
     let Inputs { submitted, mut installed, objects, scope, coverage, bytes } = inputs;
     let mut policy = arguments.policy.read()?;
     policy.is_strict = arguments.strict;
-    let connection = arguments.cluster.connect(arguments.target.kube_version)?;
+    let mut connection = arguments.cluster.connect(arguments.target.kube_version)?;
+    if let Some(connection) = &mut connection {
+        connection.read_api_types(&submitted, arguments.target.kube_version.is_some());
+    }
     let mut unread = Vec::new();
     if let Some(connection) = connection.as_ref().filter(|_| scope == Scope::Applied) {
         unread = connection.add_installed(&submitted, &mut installed)?;

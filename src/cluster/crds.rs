@@ -28,7 +28,8 @@ impl Cluster {
     pub async fn catalog(&self, target: Option<KubeVersion>) -> Result<Catalog, Error> {
         let kube_version = self.kube_version().await?;
         let crds: Vec<_> = self.records().await?.0.into_values().collect();
-        Ok(Catalog { builtins: Arc::new(self.builtins(kube_version, target, &crds).await?), crds })
+        let builtins = Arc::new(self.builtins(kube_version, target, &crds).await?);
+        Ok(Catalog { builtins, crds, api_types: Arc::default() })
     }
 
     /// Holds one CRD in full at a time. Comes with the resource version to watch from.

@@ -78,7 +78,7 @@ impl Informer {
         let by_default = || Builtins::of_version(self.target.unwrap_or(KubeVersion::CHECKED));
         let builtins = state.builtins.clone().unwrap_or_else(by_default);
         View {
-            catalog: Catalog { builtins, crds: state.crds.values().cloned().collect() },
+            catalog: Catalog { builtins, crds: state.crds.values().cloned().collect(), api_types: Arc::default() },
             staleness: (!state.is_watching).then(|| state.last_failure.clone().unwrap_or(Error::PastDeadline)),
         }
     }

@@ -12,6 +12,7 @@ mod solve;
 mod tests;
 mod time;
 pub mod url;
+pub mod webhook;
 
 pub use duration::{parse_duration, parse_go_duration};
 pub use float::spell_float;

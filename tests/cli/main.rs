@@ -6,6 +6,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod builtins;
 mod check;
 mod cluster;
 mod coverage;

@@ -9,6 +9,7 @@ pub mod support;
 mod admission;
 mod advice;
 mod availability;
+mod builtins;
 mod catalog;
 mod certificates;
 mod chart;

@@ -24,18 +24,18 @@ const RESERVED_WORDS_AS_FIELDS: KubeVersion = KubeVersion(32);
 pub fn check(root: &Expr, environment: &Environment) -> Compiled<Facts> {
     let new = Type::of(&environment.root);
     let old = if environment.optional_old_self { new.clone().optional() } else { new.clone() };
-    let mut checker = Checker {
-        environment,
-        facts: Facts::blank(root),
-        scope: vec![("self", new), ("oldSelf", old)],
-        unifier: Unifier::new(root.id + 1),
-    };
+    let mut facts = infer(root, environment, vec![("self", new), ("oldSelf", old)])?;
+    constants::check(root, &mut facts, environment)?;
+    Ok(facts)
+}
+
+pub fn infer<'a>(root: &'a Expr, environment: &'a Environment, scope: Vec<(&'a str, Type)>) -> Compiled<Facts> {
+    let mut checker = Checker { environment, facts: Facts::blank(root), scope, unifier: Unifier::new(root.id + 1) };
     checker.visit(root)?;
     for fact in checker.facts.all_mut() {
         fact.ty = checker.unifier.finish(&fact.ty);
     }
     checker.require_bounded(root)?;
-    constants::check(root, &mut checker.facts, environment)?;
     Ok(checker.facts)
 }
 

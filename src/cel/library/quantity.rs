@@ -54,11 +54,11 @@ pub struct Quantity {
 }
 
 impl Quantity {
-    fn of_int(number: i64) -> Self {
+    pub fn of_int(number: i64) -> Self {
         Self { digits: number.into(), exponent: 0, is_compact: true }
     }
 
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let (written, rest) = split_digits(unsigned);
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
@@ -133,7 +133,7 @@ impl Quantity {
         (self.is_compact && self.exponent >= 0).then(|| self.digits_at(0)?.try_into().ok())?
     }
 
-    fn as_double(self) -> f64 {
+    pub fn as_double(self) -> f64 {
         let power = |exponent: i64| format!("1e{exponent}").parse().unwrap_or(f64::INFINITY);
         self.digits as f64 * power(self.exponent)
     }

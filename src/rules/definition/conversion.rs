@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::{Check, chosen, named};
 use crate::crd::Crd;
 use crate::finding::{Finding, Findings, Rule};
-use crate::format::names::{dns_1035_label, dns_subdomain};
-use crate::format::url::Url;
+use crate::format::names::dns_1035_label;
+use crate::format::webhook::{is_service_path, url_fault};
 use crate::json::{Part, text, texts};
 use crate::path::Path;
 use crate::words::quoted;
@@ -109,18 +109,6 @@ fn address(client: &Part<'_>) -> Vec<Finding> {
     }
 }
 
-fn url_fault(text: &str) -> Option<&'static str> {
-    let Ok(url) = Url::parse(text) else { return Some("cannot be parsed") };
-    let faults = [
-        (url.scheme != "https", "is not https"),
-        (url.host.is_empty(), "has no host"),
-        (url.user.is_some(), "has a user"),
-        (!url.raw_query.is_empty(), "has a query"),
-        (!url.fragment.is_empty(), "has a fragment"),
-    ];
-    faults.into_iter().find_map(|(holds, fault)| holds.then_some(fault))
-}
-
 fn service_faults(service: &Part<'_>) -> Vec<Finding> {
     let finding = |key: &str, fault: &str, help: &str| {
         Finding::new(&CONVERSION_ADDRESS, service.path.key(key), format!("the webhook's Service {fault}")).help(help)
@@ -137,10 +125,7 @@ fn service_faults(service: &Part<'_>) -> Vec<Finding> {
         ));
     }
     let path = text(&service.value["path"]);
-    let segments = path.strip_prefix('/').map(|rest| rest.strip_suffix('/').unwrap_or(rest));
-    if !matches!(path, "" | "/")
-        && !segments.is_some_and(|rest| rest.split('/').all(|segment| dns_subdomain(segment).is_ok()))
-    {
+    if !is_service_path(path) {
         let help = "start with `/`, and use only lower-case letters, digits, `-` and `.` between slashes: `/convert`";
         found.push(finding("path", &format!("has the path {}, which is not valid", quoted(path)), help));
     }

@@ -1,13 +1,151 @@
 //! An object of a built-in kind against the target release.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
-use crate::finding::{Findings, Rule};
+use super::{INVALID_VALUE, METADATA, MISSING_FIELD, REFUSED_BY_APPLY, UNKNOWN_FIELD};
+use crate::builtin::{
+    ApiType, BuiltinResource, KindTypes, Mismatch, MismatchKind, RELEASES, Reason, ValueType, Violation,
+};
+use crate::finding::{Finding, Findings, Rule, Severity};
+use crate::json::text;
+use crate::kube_version::KubeVersion;
+use crate::location::Anchor;
+use crate::path::{Path, Step};
 use crate::rules::Context;
+use crate::suggest;
+use crate::words::{kind_of, listed, quoted, shown};
 
-pub static RULES: &[&Rule] = &[];
+pub static RULES: &[&Rule] = &[&IMMUTABLE_FIELD];
+
+static IMMUTABLE_FIELD: Rule = Rule::error(
+    "object/immutable-field",
+    "An update changes a field that cannot change",
+    "The API server refuses to change a workload's selector, a binding's role, a StatefulSet's claim templates, a \
+     Job's template, a Service's address, the data of an immutable ConfigMap or Secret, and the like, and it refuses \
+     to shrink a claim. The installed object comes from `--against` or the cluster. The safe way is nearly always a \
+     new object under a new name, with the old one removed once nothing uses it.",
+);
 
 /// `None` for a kind whose fields are not known.
-pub fn check(_object: &Value, _old: Option<&Value>, _context: &Context<'_>) -> Option<Findings> {
-    None
+pub fn check(object: &Value, old: Option<&Value>, context: &Context<'_>) -> Option<Findings> {
+    let (api_version, kind, target) = (text(&object["apiVersion"]), text(&object["kind"]), context.target);
+    let of_cluster = KindTypes::of_cluster(&context.catalog.api_types, api_version, kind, target);
+    let types = of_cluster.or_else(|| KindTypes::of_release(api_version, kind, target))?;
+    let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
+    let is_namespaced = context.catalog.builtins.find(group, version, kind).is_some_and(|resource| resource.namespaced);
+    let written = BuiltinResource { types, target, is_namespaced }.write(object, old);
+    let subject = Subject { kind, types, target };
+
+    // A later release may have more fields and more values in an enum, and a field that is not known may be just
+    // what its parent seems to lack.
+    let may_have_more_fields = of_cluster.is_none() && target > *RELEASES.end();
+    let mut unsure = HashSet::new();
+    let mut found = Findings::default();
+    for mismatch in &written.mismatches {
+        found.push_with(|| match mismatch.kind {
+            MismatchKind::Mistyped(expected) => subject.mistyped(mismatch, expected),
+            MismatchKind::Unknown(parent) if may_have_more_fields => {
+                unsure.insert(mismatch.path.parent());
+                unconfirmed(subject.unknown(&mismatch.path, parent), target)
+            }
+            MismatchKind::Unknown(parent) => subject.unknown(&mismatch.path, parent),
+        });
+    }
+    found.extend(written.violations.iter().map(|violation| {
+        let may_be_lifted = violation.depends_on_flags || violation.reason == Reason::Unsupported;
+        let is_unsure = violation.reason == Reason::Required && unsure.contains(&violation.path);
+        let finding = subject.invalid(violation);
+        if is_unsure || (may_be_lifted && target > KubeVersion::CHECKED) {
+            unconfirmed(finding, target)
+        } else {
+            finding
+        }
+    }));
+    Some(found)
+}
+
+fn unconfirmed(mut finding: Finding, target: KubeVersion) -> Finding {
+    finding.message += &format!(", as of Kubernetes {}; {target} may differ", RELEASES.end());
+    finding.evidence.may_become_valid = true;
+    finding.severity(Severity::Warning)
+}
+
+struct Subject<'a> {
+    kind: &'a str,
+    types: KindTypes<'a>,
+    target: KubeVersion,
+}
+
+impl Subject<'_> {
+    fn unknown(&self, path: &Path, parent: &ApiType) -> Finding {
+        let name = path.last_key().unwrap_or_default();
+        let known = || self.types.properties(parent).map(|property| &*property.name);
+        let in_another_release = parent.properties().iter().find(|property| property.name == name);
+        let help = match in_another_release.map(|property| &property.releases) {
+            Some(releases) if *releases.start() > self.target => {
+                format!("remove it; Kubernetes {} does not have it yet", self.target)
+            }
+            Some(_) => format!("remove it; Kubernetes {} no longer has it", self.target),
+            None => self.advice(path, name, known()),
+        };
+        let message = format!("{} has no field {} here", self.kind, quoted(name));
+        Finding::new(&UNKNOWN_FIELD, path.clone(), message).help(help).anchor(Anchor::Key)
+    }
+
+    fn advice<'a>(&self, path: &Path, name: &str, known: impl Iterator<Item = &'a str>) -> String {
+        let known: Vec<&str> = known.collect();
+        let has_it = |place: &Path| self.types.at(&place.key(name)).is_some();
+        let parent = path.parent();
+        let holds_it = |sibling: &&&str| has_it(&parent.key(sibling)) || has_it(&parent.key(sibling).index(0));
+        let above = if parent.last_key().is_some() { parent.parent() } else { parent.parent().parent() };
+        let siblings: Vec<String> = known.iter().filter(holds_it).map(|sibling| format!("`{sibling}`")).collect();
+        match suggest::nearest(name, known.iter().copied()) {
+            Some(nearest) if siblings.is_empty() || nearest.eq_ignore_ascii_case(name) => format!("write `{nearest}`"),
+            _ if !siblings.is_empty() => format!("move it under {}", listed(siblings, "or")),
+            _ if !parent.is_empty() && has_it(&above) => "indent it less, as it belongs one level up".to_owned(),
+            _ => format!("remove it, or check its indentation; the fields here are {}", listed(known, "and")),
+        }
+    }
+
+    fn mistyped(&self, Mismatch { path, value, .. }: &Mismatch<'_>, expected: &ValueType) -> Finding {
+        let is_secret = self.kind == "Secret" && !matches!(path.steps(), [Step::Key(key)] if key == "immutable");
+        let is_shown = !is_secret && !value.is_object() && !value.is_array();
+        let found = if is_shown { shown(value) } else { kind_of(value).to_owned() };
+        let help = match (expected, value) {
+            (ValueType::String, Value::Number(_) | Value::Bool(_)) => "put it in quotes".to_owned(),
+            (ValueType::Boolean | ValueType::Int32 | ValueType::Int64, Value::String(_)) => {
+                format!("write {}, without quotes", expected.description())
+            }
+            (ValueType::Bytes, _) if self.kind == "Secret" => {
+                "encode it in base64, or move it to `stringData`".to_owned()
+            }
+            (ValueType::List(_), _) => "write a list, with `- ` before each item".to_owned(),
+            (ValueType::Map(_) | ValueType::Object(_), Value::Array(_)) => "write its fields without `- `".to_owned(),
+            _ => format!("write {}", expected.description()),
+        };
+        Finding::new(&INVALID_VALUE, path.clone(), format!("{path} is {found}, but must be {}", expected.description()))
+            .help(help)
+    }
+
+    fn invalid(&self, Violation { path, reason, detail, help, depends_on_flags }: &Violation) -> Finding {
+        let rule = match reason {
+            Reason::Required => &MISSING_FIELD,
+            Reason::Invalid | Reason::Unsupported | Reason::Unallocated => &INVALID_VALUE,
+            Reason::Metadata => &METADATA,
+            Reason::Immutable => &IMMUTABLE_FIELD,
+            Reason::RefusedByApply => &REFUSED_BY_APPLY,
+        };
+        let help = match self.types.at(path).filter(|_| help.is_empty()) {
+            Some(ValueType::List(_)) => "add it, as a list with at least one item".to_owned(),
+            Some(ValueType::String) => "add it, as a string that is not empty".to_owned(),
+            Some(value_type) => format!("add it, as {}", value_type.description()),
+            None if help.is_empty() => "add it".to_owned(),
+            None => help.clone(),
+        };
+        let mut finding = Finding::new(rule, path.clone(), format!("{path} {detail}")).help(help);
+        finding.evidence.may_become_valid = *depends_on_flags;
+        if *reason == Reason::Unallocated { finding.severity(Severity::Warning) } else { finding }
+    }
 }

@@ -1,0 +1,197 @@
+//! The fields of built-in kinds and their JSON types, from a table of every release or from a cluster's OpenAPI.
+
+mod openapi;
+mod table;
+
+use std::borrow::Cow;
+use std::ops::RangeInclusive;
+use std::sync::OnceLock;
+
+use crate::kube_version::KubeVersion;
+use crate::path::{Path, Step};
+pub use table::RELEASES;
+
+/// The name of the type whose properties are the kinds, each as `apiVersion kind`.
+const KINDS: &str = "kinds";
+const EVERY_RELEASE: RangeInclusive<KubeVersion> = KubeVersion(0)..=KubeVersion(u16::MAX);
+
+type Name = Cow<'static, str>;
+
+/// Types that refer to each other by name, sorted by it.
+#[derive(Debug, Default)]
+pub struct ApiTypes(Vec<ApiType>);
+
+/// An object with fixed fields, such as `core.v1.Container`.
+#[derive(Debug)]
+pub struct ApiType {
+    pub name: Name,
+    /// Its lines in the table, which are read when a value first needs them.
+    lines: &'static str,
+    properties: OnceLock<Vec<Property>>,
+}
+
+/// A field whose type has changed is there once for each type, the newest first.
+#[derive(Debug)]
+pub struct Property {
+    pub name: Name,
+    pub value_type: ValueType,
+    pub releases: RangeInclusive<KubeVersion>,
+    pub merging: Merging,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum ValueType {
+    Any,
+    Boolean,
+    Int32,
+    Int64,
+    Number,
+    String,
+    Bytes,
+    Time,
+    Quantity,
+    IntOrString,
+    List(Box<ValueType>),
+    Map(Box<ValueType>),
+    Object(Name),
+}
+
+/// How server-side apply merges a value into the live one.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Merging {
+    /// It replaces the live value.
+    Atomic,
+    /// An object or a map, merged key by key.
+    Granular,
+    /// A list of scalars.
+    Set,
+    /// A list of objects, which are told apart by these fields.
+    Keys(Vec<Name>),
+}
+
+/// The types that one kind is made of, in one release.
+#[derive(Clone, Copy)]
+pub struct KindTypes<'a> {
+    types: &'a ApiTypes,
+    release: KubeVersion,
+    kind: &'a Property,
+}
+
+impl ApiTypes {
+    fn get(&self, name: &str) -> Option<&ApiType> {
+        self.0.get(self.0.binary_search_by(|known| known.name.as_ref().cmp(name)).ok()?)
+    }
+
+    fn kind(&self, api_version: &str, kind: &str) -> Option<&Property> {
+        let name = format!("{api_version} {kind}");
+        self.get(KINDS)?.properties().iter().find(|known| known.name == name)
+    }
+}
+
+impl ApiType {
+    /// `Container` for `core.v1.Container`, which is the same in every version of a group.
+    pub fn short_name(&self) -> &str {
+        self.name.rsplit('.').next().unwrap_or_default()
+    }
+
+    /// Those of every release.
+    pub fn properties(&self) -> &[Property] {
+        self.properties.get_or_init(|| table::properties(self.lines))
+    }
+}
+
+impl ValueType {
+    /// What a value of this type is, in a message.
+    pub fn description(&self) -> &'static str {
+        match self {
+            Self::Any => "any value",
+            Self::Boolean => "true or false",
+            Self::Int32 => "a 32-bit integer",
+            Self::Int64 => "an integer",
+            Self::Number => "a number",
+            Self::String => "a string",
+            Self::Bytes => "base64 text",
+            Self::Time => "a time such as 2025-01-31T12:00:00Z",
+            Self::Quantity => "a quantity such as 500m or 2Gi",
+            Self::IntOrString => "an integer or a string",
+            Self::List(_) => "a list",
+            Self::Map(_) | Self::Object(_) => "an object",
+        }
+    }
+
+    /// Where OpenAPI does not say how it merges.
+    fn usual_merging(&self) -> Merging {
+        if matches!(self, Self::Map(_) | Self::Object(_)) { Merging::Granular } else { Merging::Atomic }
+    }
+}
+
+impl<'a> KindTypes<'a> {
+    /// A target after the table gets the last release in it, and one before it gets nothing.
+    pub fn of_release(api_version: &str, kind: &str, target: KubeVersion) -> Option<Self> {
+        let (types, release) = (&*table::TYPES, target.min(*RELEASES.end()));
+        let kind = types
+            .kind(api_version, kind)
+            .filter(|kind| RELEASES.contains(&release) && kind.releases.contains(&release))?;
+        Some(Self { types, release, kind })
+    }
+
+    /// As a cluster describes it.
+    pub fn of_cluster(types: &'a ApiTypes, api_version: &str, kind: &str, target: KubeVersion) -> Option<Self> {
+        Some(Self { types, release: target, kind: types.kind(api_version, kind)? })
+    }
+
+    pub fn release(self) -> KubeVersion {
+        self.release
+    }
+
+    pub fn root(self) -> &'a ValueType {
+        &self.kind.value_type
+    }
+
+    pub fn object(self, value_type: &ValueType) -> Option<&'a ApiType> {
+        if let ValueType::Object(name) = value_type { self.types.get(name) } else { None }
+    }
+
+    pub fn properties(self, parent: &'a ApiType) -> impl Iterator<Item = &'a Property> {
+        parent.properties().iter().filter(move |property| property.releases.contains(&self.release))
+    }
+
+    pub fn property(self, parent: &'a ApiType, name: &str) -> Option<&'a Property> {
+        self.properties(parent).find(|property| property.name == name)
+    }
+
+    /// Any index stands for a list's items.
+    pub fn at(self, path: &Path) -> Option<&'a ValueType> {
+        path.steps().iter().try_fold(self.root(), |parent, step| match (parent, step) {
+            (ValueType::List(inner), Step::Index(_)) | (ValueType::Map(inner), Step::Key(_)) => Some(&**inner),
+            (_, Step::Key(key)) => Some(&self.property(self.object(parent)?, key)?.value_type),
+            _ => None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn says_how_each_field_merges() {
+        let deployment = KindTypes::of_release("apps/v1", "Deployment", KubeVersion::CHECKED).unwrap();
+        let merging = |parent: &Path, name| {
+            let parent = deployment.object(deployment.at(parent).unwrap()).unwrap();
+            deployment.property(parent, name).unwrap().merging.clone()
+        };
+        let container = Path::from("spec.template.spec.containers").index(0);
+        assert_eq!(merging(&container, "ports"), Merging::Keys(vec!["containerPort".into(), "protocol".into()]));
+        assert_eq!(merging(&container, "args"), Merging::Atomic);
+        assert_eq!(merging(&"spec".into(), "selector"), Merging::Atomic);
+        assert_eq!(merging(&"metadata".into(), "labels"), Merging::Granular);
+        assert_eq!(merging(&"metadata".into(), "finalizers"), Merging::Set);
+    }
+
+    #[test]
+    fn has_a_kind_only_in_its_releases() {
+        let has = |minor| KindTypes::of_release("batch/v1beta1", "CronJob", KubeVersion(minor)).is_some();
+        assert_eq!([has(16), has(17), has(24), has(25), has(40)], [false, true, true, false, false]);
+    }
+}

@@ -1,0 +1,78 @@
+//! Reads `table.txt`, which scripts/builtin-types.py writes.
+
+use std::ops::RangeInclusive;
+use std::sync::{LazyLock, OnceLock};
+
+use super::{ApiType, ApiTypes, EVERY_RELEASE, Merging, Name, Property, ValueType};
+use crate::kube_version::KubeVersion;
+
+/// The oldest and the newest server that the table was made from.
+pub const RELEASES: RangeInclusive<KubeVersion> = KubeVersion(17)..=KubeVersion(34);
+
+const TEXT: &str = include_str!("table.txt");
+
+pub static TYPES: LazyLock<ApiTypes> = LazyLock::new(|| {
+    let starts: Vec<usize> = memchr::memmem::find_iter(TEXT.as_bytes(), "\n\n").chain([TEXT.len()]).collect();
+    let block = |ends: &[usize]| {
+        let (name, lines) = TEXT.get(ends.first()? + 2..*ends.last()?)?.split_once('\n')?;
+        Some(ApiType { name: name.into(), lines, properties: OnceLock::new() })
+    };
+    ApiTypes(starts.windows(2).filter_map(block).collect())
+});
+
+pub fn properties(lines: &'static str) -> Vec<Property> {
+    lines.lines().filter_map(property).collect()
+}
+
+fn property(line: &'static str) -> Option<Property> {
+    let mut cells = line.split('\t');
+    let (name, value_type) = (cells.next()?.into(), value_type(cells.next()?));
+    let (first, last) = cells.next().unwrap_or("..").split_once("..")?;
+    let release = |minor: &str, open: &KubeVersion| minor.parse().map_or(*open, KubeVersion);
+    let merging = match cells.next() {
+        None => value_type.usual_merging(),
+        Some("atomic") => Merging::Atomic,
+        Some("set") => Merging::Set,
+        Some(keys) => Merging::Keys(keys.strip_prefix("keys=")?.split(',').map(Name::from).collect()),
+    };
+    let releases = release(first, EVERY_RELEASE.start())..=release(last, EVERY_RELEASE.end());
+    Some(Property { name, value_type, releases, merging })
+}
+
+fn value_type(text: &'static str) -> ValueType {
+    match (text, text.split_at_checked(2)) {
+        (_, Some(("[]", item))) => ValueType::List(value_type(item).into()),
+        (_, Some(("{}", entry))) => ValueType::Map(value_type(entry).into()),
+        ("any", _) => ValueType::Any,
+        ("boolean", _) => ValueType::Boolean,
+        ("int32", _) => ValueType::Int32,
+        ("int64", _) => ValueType::Int64,
+        ("number", _) => ValueType::Number,
+        ("string", _) => ValueType::String,
+        ("bytes", _) => ValueType::Bytes,
+        ("time", _) => ValueType::Time,
+        ("quantity", _) => ValueType::Quantity,
+        ("int-or-string", _) => ValueType::IntOrString,
+        (name, _) => ValueType::Object(name.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_every_line_and_finds_every_type_that_one_names() {
+        assert!(TYPES.0.len() > 500);
+        for api_type in &TYPES.0 {
+            assert_eq!(api_type.properties().len(), api_type.lines.lines().count(), "{}", api_type.name);
+            for property in api_type.properties() {
+                let mut named = &property.value_type;
+                while let ValueType::List(inner) | ValueType::Map(inner) = named {
+                    named = inner;
+                }
+                assert!(!matches!(named, ValueType::Object(name) if TYPES.get(name).is_none()), "{named:?}");
+            }
+        }
+    }
+}
