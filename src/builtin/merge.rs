@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::types::{KindTypes, Merging, ValueType};
 use crate::json::{entries, items};
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+use crate::write::apply::LAST_APPLIED;
 
 pub fn last_applied(live: &Value) -> Option<Value> {
     serde_json::from_str(live["metadata"]["annotations"][LAST_APPLIED].as_str()?).ok()

@@ -36,7 +36,7 @@ impl Catalog {
         Self {
             builtins: Builtins::of_version(kube_version),
             crds: installed.iter().map(CrdRecord::of).map(Arc::new).collect(),
- api_types: Arc::default(),
+            api_types: Arc::default(),
         }
     }
 
@@ -50,7 +50,7 @@ impl Catalog {
             Arc::new(CrdRecord { observed, ..CrdRecord::clone(crd) })
         });
         let crds = others.into_iter().cloned().chain(updated).collect();
-Self { builtins: Arc::clone(&self.builtins), crds, api_types: Arc::clone(&self.api_types) }
+        Self { builtins: Arc::clone(&self.builtins), crds, api_types: Arc::clone(&self.api_types) }
     }
 
     /// Where the API server would serve `document`. A custom object may be of a version that is yet to come.

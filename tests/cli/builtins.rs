@@ -53,7 +53,7 @@ fn quotes_no_value_of_a_secret() {
         let project =
             Project::with(&[("new.yaml", &secret(rest)), ("old.yaml", &secret("stringData: {password: hunter1}"))]);
         let run = project.crdgate(&["check", "new.yaml", "--against", "old.yaml", "--output", "json"]).exits(1);
-        assert!(!run.out.contains("hunter") && !run.out.contains("27182818"), "{}", run.out);
+        assert!(!run.stdout.contains("hunter") && !run.stdout.contains("27182818"), "{}", run.stdout);
     }
 }
 
