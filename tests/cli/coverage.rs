@@ -17,8 +17,11 @@ const OBJECTS: &str = "
 #[test]
 fn counts_what_it_skipped_and_denies_that_when_strict() {
     let project = Project::with(&[("crd.yaml", &widgets(SIZE)), ("objects.yaml", &format!("---{OBJECTS}"))]);
-    let check = |flags: &[&str]| project.crdgate(&[&["check", "objects.yaml", "--against", "crd.yaml"], flags].concat());
-    check(&[]).exits(0).prints("in 4 objects, for Kubernetes 1.34; checked 2 of them, and skipped 2 objects (no CRD in sight)");
+    let check =
+        |flags: &[&str]| project.crdgate(&[&["check", "objects.yaml", "--against", "crd.yaml"], flags].concat());
+    check(&[])
+        .exits(0)
+        .prints("in 4 objects, for Kubernetes 1.34; checked 2 of them, and skipped 2 objects (no CRD in sight)");
     let skipped = json!([{"reason": "no CRD in sight", "count": 2}]);
     assert_eq!(check(&["-o", "json"]).json()["coverage"], json!({"objects": 4, "checked": 2, "skipped": skipped}));
     check(&["--strict"]).exits(1).prints("error[bundle/api-no-crd]");
@@ -29,7 +32,8 @@ fn counts_what_it_skipped_and_denies_that_when_strict() {
 #[test]
 fn shows_no_value_of_a_secret() {
     const HEAD: &str = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\n";
-    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"a": "hunter2"}});
+    let secret =
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"a": "hunter2"}});
     let outdated = json!({"apiVersion": "apps/v1beta1", "kind": "Deployment"});
     for text in [
         format!("{HEAD}data: {{a: hunter2!}}\n"),
@@ -50,6 +54,12 @@ fn shows_no_value_of_a_secret() {
             assert!(!outcome.stdout.contains("hunter2") && !outcome.stderr.contains("hunter2"), "{outcome:?}");
         }
     }
-    let project = Project::with(&[("all.yaml", &format!("{HEAD}data: {{a: hunter2}}\n---\n{}", widgets("size: {type: int}").replace("apiextensions.k8s.io/v1", "apiextensions.k8s.io/v1beta1")))]);
+    let project = Project::with(&[(
+        "all.yaml",
+        &format!(
+            "{HEAD}data: {{a: hunter2}}\n---\n{}",
+            widgets("size: {type: int}").replace("apiextensions.k8s.io/v1", "apiextensions.k8s.io/v1beta1")
+        ),
+    )]);
     assert!(!project.crdgate(&["fix", "all.yaml"]).prints("+++").stdout.contains("hunter2"));
 }

@@ -16,13 +16,16 @@ fn widgets(names: &[&str]) -> TestCrd {
 
 fn diff(old: TestCrd, new: TestCrd, objects: Option<Value>) -> Output {
     let project = Project::with(&[("old.json", &old.build().to_string()), ("new.json", &new.build().to_string())]);
-    let dump = objects.map(|objects| project.write("objects.json", objects.to_string())).map(|()| "--objects=objects.json");
+    let dump =
+        objects.map(|objects| project.write("objects.json", objects.to_string())).map(|()| "--objects=objects.json");
     project.crdgate(&Vec::from_iter(["diff", "old.json", "new.json"].into_iter().chain(dump)))
 }
 
 #[test]
 fn rejects_a_storage_version_that_lacks_a_field() {
-    let moved = |objects| diff(widgets(&["a", "b"]), widgets(&["a", "b"]).version("v2").properties(strings(&["a"])).storage(), objects);
+    let moved = |objects| {
+        diff(widgets(&["a", "b"]), widgets(&["a", "b"]).version("v2").properties(strings(&["a"])).storage(), objects)
+    };
     moved(None).exits(1).prints("error[versions/lossy-conversion]");
     moved(Some(object("Widget", "w", json!({"b": "kept"})))).exits(1).prints("error[stored/stripped]");
     moved(Some(object("Widget", "w", json!({"a": "kept"})))).exits(0).prints("does not harm the only stored object");
@@ -49,10 +52,16 @@ fn takes_a_dump_without_the_kind_as_no_proof() {
 
 #[test]
 fn finds_a_removed_field_after_thousands_of_widened_ones() {
-    let limited = |most: u8| (0..4000).map(|index| (format!("f{index}"), json!({"type": "string", "maxLength": most}))).collect::<Map<_, _>>();
+    let limited = |most: u8| {
+        (0..4000)
+            .map(|index| (format!("f{index}"), json!({"type": "string", "maxLength": most})))
+            .collect::<Map<_, _>>()
+    };
     let mut old = limited(5);
     old.insert("z".into(), json!({"type": "string"}));
-    diff(TestCrd::new("Widget", old.into()), TestCrd::new("Widget", limited(6).into()), None).exits(1).prints("no longer has .spec.z");
+    diff(TestCrd::new("Widget", old.into()), TestCrd::new("Widget", limited(6).into()), None)
+        .exits(1)
+        .prints("no longer has .spec.z");
 }
 
 #[test]

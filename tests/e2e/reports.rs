@@ -57,7 +57,7 @@ fn denies_a_conversion_webhook_with_no_service(cluster: &Cluster, install: &Inst
 
     let new = cluster.kubectl_with("create --dry-run=client -o json -f -", &CONVERTER.text("new")).succeeds();
     let new: serde_json::Value = serde_json::from_str(&new).unwrap();
-    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "absent-converter"}});
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "absent-converter"}, "spec": {"ports": [{"port": 443}]}});
     let mut webhook = install.endpoint(cluster).client();
     let mut judge = |items| webhook.post("/validate", &create(list(items))).unwrap().text;
     assert_mentions(&judge(vec![new.clone()]), &[r#""allowed":false"#, rule]);
