@@ -87,6 +87,27 @@ impl Observed {
     }
 }
 
+/// Whether two CRDs have the same spec once the API server has filled in its defaults.
+pub fn is_same_spec(one: &Value, other: &Value) -> bool {
+    let rest = |crd: &Value| {
+        let (spec, names) = (&crd["spec"], &crd["spec"]["names"]);
+        let webhook = &spec["conversion"]["webhook"];
+        let kind = text(&names["kind"]);
+        let or = |value: &Value, default: Value| if value.is_null() { default } else { value.clone() };
+        let written = [&spec["group"], &spec["scope"], &names["plural"], &names["kind"]];
+        let conversion = [&webhook["conversionReviewVersions"], &webhook["clientConfig"]["caBundle"]];
+        let defaulted = [
+            or(&names["singular"], kind.to_lowercase().into()),
+            or(&names["listKind"], format!("{kind}List").into()),
+            or(&webhook["clientConfig"]["service"]["port"], 443.into()),
+        ];
+        (written.map(Value::clone), conversion.map(Value::clone), defaulted, Fingerprint::of(crd))
+    };
+    one["apiVersion"] == "apiextensions.k8s.io/v1"
+        && one["apiVersion"] == other["apiVersion"]
+        && rest(one) == rest(other)
+}
+
 fn generation(crd: &Value) -> u64 {
     crd["metadata"]["generation"].as_u64().unwrap_or_default()
 }

@@ -1,7 +1,7 @@
 //! What a schema tells the language about a value.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 /// The type of `self`, or of a part of it.
 #[derive(Debug)]
@@ -23,6 +23,8 @@ pub enum Form {
     Date,
     DateTime,
     IntOrString,
+    /// Any JSON value, with no schema.
+    Any,
     List(Arc<Declared>, ListKind),
     Map(Arc<Declared>),
     /// Fields by the name of their property, not escaped. No two objects have the same type.
@@ -37,6 +39,10 @@ pub enum ListKind {
     /// Items are told apart by these properties.
     Keyed(Vec<String>),
 }
+
+pub static ANY: LazyLock<Arc<Declared>> = LazyLock::new(|| Arc::new(Declared { form: Form::Any, max_size: 0 }));
+pub static MAP_OF_ANY: LazyLock<Declared> =
+    LazyLock::new(|| Declared { form: Form::Map(Arc::clone(&ANY)), max_size: 0 });
 
 impl Declared {
     /// The type of a list's items or a map's values.

@@ -52,6 +52,18 @@ pub struct Environment {
 }
 
 impl Environment {
+    /// For expressions over other variables than `self`.
+    pub fn untyped(kube_version: KubeVersion) -> Self {
+        Self { root: Arc::clone(&declared::ANY), kube_version, optional_old_self: false, is_stored: true }
+    }
+
+    /// The types of the `variables` are known only when it runs.
+    pub fn compile_over(&self, source: &str, variables: &[&'static str]) -> Compiled<Program> {
+        let expr = parse(source)?;
+        let facts = check::check_over(&expr, self, variables.iter().map(|name| (*name, Type::Dyn)).collect())?;
+        Ok(Program { expr, facts, environment: self.clone() })
+    }
+
     pub fn compile(&self, source: &str) -> Compiled<Program> {
         let expr = parse(source)?;
         let facts = check::check(&expr, self)?;
@@ -102,20 +114,35 @@ impl Program {
 
     /// Runs a rule with `self` and `oldSelf`.
     pub fn test(&self, new: &Json, old: Option<&Json>) -> Run<bool> {
-        self.run(new, old, |value| value.as_bool())
+        self.run(|evaluator| evaluator.bind_roots(&self.environment, new, old), |value| value.as_bool())
+    }
+
+    /// Runs what [`Environment::compile_over`] gave.
+    pub fn test_over(&self, variables: &[(&'static str, &Json)]) -> Run<bool> {
+        self.run(
+            |evaluator| variables.iter().try_for_each(|(name, json)| evaluator.bind(name, json)),
+            |value| value.as_bool(),
+        )
     }
 
     /// Runs a message expression with `self` and `oldSelf`.
     pub fn text(&self, new: &Json, old: Option<&Json>) -> Run<String> {
-        self.run(new, old, |value| value.as_str().map(str::to_owned))
+        self.run(
+            |evaluator| evaluator.bind_roots(&self.environment, new, old),
+            |value| value.as_str().map(str::to_owned),
+        )
     }
 
-    fn run<T>(&self, new: &Json, old: Option<&Json>, finish: fn(Value<'_>) -> Result<T, RuntimeError>) -> Run<T> {
+    fn run<'a, T>(
+        &'a self,
+        bind: impl FnOnce(&mut Evaluator<'a>) -> Result<(), RuntimeError>,
+        finish: fn(Value<'_>) -> Result<T, RuntimeError>,
+    ) -> Run<T> {
         if budget::spend(STEPS_TO_START).is_err() {
             return Run { result: Err(RuntimeError::OverBudget), cost: 0 };
         }
         let mut evaluator = Evaluator::new(&self.facts);
-        let bound = evaluator.bind_roots(&self.environment, new, old);
+        let bound = bind(&mut evaluator);
         let result = bound.and_then(|()| evaluator.evaluate(&self.expr)).and_then(finish);
         let paid = budget::spend(STEPS_FOR_A_UNIT_OF_COST * evaluator.cost().min(MOST_PAID_COST) as usize);
         Run { result: paid.map_or(Err(RuntimeError::OverBudget), |()| result), cost: evaluator.cost() }

@@ -55,7 +55,7 @@ impl Type {
             Form::Bytes => Self::Bytes,
             Form::Duration => Self::Duration,
             Form::Date | Form::DateTime => Self::Timestamp,
-            Form::IntOrString => Self::Dyn,
+            Form::IntOrString | Form::Any => Self::Dyn,
             Form::List(item, _) => Self::of(item).list(),
             Form::Map(value) => Self::String.map_to(Self::of(value)),
             Form::Object(_) => Self::Object(ObjectType(Arc::clone(declared))),

@@ -13,6 +13,7 @@ use crate::catalog::Catalog;
 use crate::cluster::Deadline;
 use crate::crd::Crd;
 use crate::engine::Evaluation;
+use crate::policy::Policy;
 use crate::report::Summary;
 use crate::rules::stored::{self, Scan};
 
@@ -39,18 +40,20 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     if arguments.chart_values {
         return output::print(&chart_values(&connection.catalog)).map(|()| ExitCode::SUCCESS);
     }
-    let evaluation = connection.runtime.block_on(audit_all(&connection))?;
+    let evaluation = connection.runtime.block_on(audit_all(&connection, &policy))?;
     let summary = Summary { target: connection.target(), cluster: Some(connection.cluster.name) };
     arguments.output.report(&policy::decide(evaluation, &policy), &summary)
 }
 
 /// The bar draws itself only on a terminal.
-async fn audit_all(connection: &Connection) -> Result<Evaluation, Error> {
+async fn audit_all(connection: &Connection, policy: &Policy) -> Result<Evaluation, Error> {
     let crds = &connection.catalog.crds;
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} CRDs  {wide_msg}")?;
     let bar = ProgressBar::new(crds.len() as u64).with_style(style).with_finish(ProgressFinish::AndClear);
-    let (mut audits, mut all) =
-        (stream::iter(crds).map(|crd| audit(connection, &crd.name)).buffered(CRDS_AT_ONCE), Evaluation::default());
+    let (mut audits, mut all) = (
+        stream::iter(crds).map(|crd| audit(connection, policy, &crd.name)).buffered(CRDS_AT_ONCE),
+        Evaluation::default(),
+    );
     for crd in crds {
         bar.set_message(crd.name.clone());
         all.extend(audits.try_next().await?.unwrap_or_default());
@@ -59,7 +62,7 @@ async fn audit_all(connection: &Connection) -> Result<Evaluation, Error> {
     Ok(all)
 }
 
-async fn audit(connection: &Connection, name: &str) -> Result<Evaluation, Error> {
+async fn audit(connection: &Connection, policy: &Policy, name: &str) -> Result<Evaluation, Error> {
     let document = match connection.cluster.crd(name).await {
         Err(crate::cluster::Error::Unreadable) => {
             let mut evaluation = Evaluation::of(vec![stored::audit::unreadable(name)]);
@@ -71,6 +74,7 @@ async fn audit(connection: &Connection, name: &str) -> Result<Evaluation, Error>
     // It may have been deleted since it was listed.
     let Some(crd) = document.as_ref().and_then(Crd::of) else { return Ok(Evaluation::default()) };
     let mut evaluation = Evaluation::of_audit(&crd, connection.target());
+    evaluation.findings.extend(policy.requirements.audit(&crd, jiff::Timestamp::now()));
     connection.cluster.feed(&mut evaluation.scans, None, Deadline::default()).await;
     match evaluation.scans.iter().all(|scan| scan.seen.is_complete()) {
         true => evaluation.coverage.add_checked(),

@@ -66,12 +66,19 @@ pub fn run(inputs: Inputs, arguments: &Arguments) -> Result<ExitCode, Error> {
     let target =
         arguments.target.kube_version.or(connection.as_ref().map(Connection::target)).unwrap_or(KubeVersion::CHECKED);
     let budget = &Budget::for_input(bytes);
-    let change = Change { submitted: &submitted, installed: &installed, target, applier: Applier::default(), budget };
+    let change = Change {
+        submitted: &submitted,
+        installed: &installed,
+        target,
+        applier: Applier::default(),
+        requester: &policy::requester(),
+        budget,
+    };
     let mut evaluation = change.evaluate(connection.as_ref().map(|connection| &connection.catalog), &policy);
     evaluation.findings.extend(unread);
     evaluation.coverage.extend(coverage);
     if scope == Scope::Whole {
-        evaluation.extend(change.removals());
+        evaluation.extend(change.removals(&policy));
     }
     if let Some(dump) = objects.as_ref().map(Dump::of) {
         evaluation.scans.iter_mut().for_each(|scan| dump.feed(scan));
@@ -89,8 +96,14 @@ pub fn run(inputs: Inputs, arguments: &Arguments) -> Result<ExitCode, Error> {
 
 /// The errors in some manifests of about `bytes`, with nothing installed.
 pub fn errors(submitted: &Manifests, bytes: usize, policy: &Policy, target: KubeVersion) -> Verdict {
-    let change =
-        Change { submitted, installed: &[], target, applier: Applier::default(), budget: &Budget::for_input(bytes) };
+    let change = Change {
+        submitted,
+        installed: &[],
+        target,
+        applier: Applier::default(),
+        requester: &policy::requester(),
+        budget: &Budget::for_input(bytes),
+    };
     let mut verdict = policy::decide(change.evaluate(None, policy), policy);
     verdict.findings.retain(Finding::is_error);
     verdict

@@ -24,7 +24,11 @@ impl Argument {
 }
 
 /// As of now, for whoever will apply the change.
+pub fn requester() -> Requester<'static> {
+    Requester { now: jiff::Timestamp::now(), user: None }
+}
+
 pub fn decide(mut evaluation: Evaluation, policy: &Policy) -> Verdict {
     let coverage = std::mem::take(&mut evaluation.coverage);
-    Verdict::new(evaluation.decide(policy, &Requester { now: jiff::Timestamp::now(), user: None }), coverage)
+    Verdict::new(evaluation.decide(policy, &requester()), coverage)
 }

@@ -19,6 +19,8 @@ pub struct Denial {
     pub crd: String,
     /// `kubectl describe` finds an Event by this. A CRD that was never created has none.
     pub uid: Option<String>,
+    /// False where the policy only warns.
+    pub is_enforced: bool,
     pub message: String,
 }
 
@@ -37,7 +39,7 @@ impl Cluster {
         });
     }
 
-    async fn create_event(&self, Denial { crd, uid, message }: Denial) -> Result<IgnoredAny, Error> {
+    async fn create_event(&self, Denial { crd, uid, is_enforced, message }: Denial) -> Result<IgnoredAny, Error> {
         let now = Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
         let event = json!({
             "apiVersion": "v1",
@@ -45,7 +47,7 @@ impl Cluster {
             "metadata": {"generateName": "crdgate-"},
             "involvedObject": {"apiVersion": format!("{}/v1", crd::GROUP), "kind": crd::KIND, "name": crd, "uid": uid},
             "type": "Warning",
-            "reason": "Denied",
+            "reason": if is_enforced { "Denied" } else { "WouldDeny" },
             "message": message,
             "source": {"component": "crdgate"},
             "firstTimestamp": now,

@@ -21,6 +21,7 @@ pub use priority::Priority;
 pub use version::{SHAREABLE, Version, is_given};
 
 pub const GROUP: &str = "apiextensions.k8s.io";
+pub const RESOURCE: &str = "customresourcedefinitions";
 pub const KIND: &str = crate::finding::CRD_KIND;
 
 #[derive(Debug)]

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::Evaluation;
+use super::update::storage_history;
 use crate::bounded::MOST_IN_ALL;
 use crate::budget::{self, Budget};
 use crate::catalog::Catalog;
@@ -11,10 +12,11 @@ use crate::crd::Crd;
 use crate::finding::Finding;
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
-use crate::policy::Policy;
+use crate::policy::{Overridable, Policy, Requester};
 use crate::rules::definition::{self, Validity};
+use crate::rules::policy::Requirements;
 use crate::rules::stored::Update;
-use crate::rules::versions::webhook;
+use crate::rules::versions::{stored_versions, webhook};
 use crate::rules::{self, Context, input};
 use crate::write::apply::Applier;
 
@@ -25,6 +27,7 @@ pub struct Change<'a> {
     pub installed: &'a [Document],
     pub target: KubeVersion,
     pub applier: Applier,
+    pub requester: &'a Requester<'a>,
     pub budget: &'a Budget,
 }
 
@@ -55,11 +58,12 @@ impl Change<'_> {
     pub fn evaluate(&self, cluster: Option<&Catalog>, policy: &Policy) -> Evaluation {
         self.within_limits(cluster, |context, evaluation| {
             evaluation.add_findings(input::check_change(context), None)?;
-            let invalid = evaluation.add_crds(context)?;
+            let invalid = evaluation.add_crds(context, &policy.requirements)?;
             evaluation.add_findings(rules::bundle::check(context), None)?;
             evaluation.add_findings(rules::names::check(context), None)?;
             let objects = rules::object::check(context, |crd| !invalid.contains(crd.name), &mut evaluation.coverage);
             evaluation.findings.extend(objects);
+            evaluation.add_findings(policy.requirements.check(context, self.requester), None)?;
             evaluation.add_findings(rules::lint::check(context), None)?;
             if policy.checks_conventions() {
                 evaluation.add_findings(rules::lint::check_conventions(context), None)?;
@@ -68,13 +72,26 @@ impl Change<'_> {
         })
     }
 
+    /// For an update that leaves a CRD's spec alone, which only the policy and its stored versions can stop.
+    pub fn evaluate_metadata_and_status(&self, cluster: Option<&Catalog>, policy: &Policy) -> Evaluation {
+        self.within_limits(None, |context, evaluation| {
+            for (old, new) in context.crds.iter().filter_map(|new| Some((context.previous(new)?, new))) {
+                let trim = stored_versions::trimmed(old, new, storage_history(old, cluster));
+                evaluation.overridable.push(Overridable::new(old, Some(new), trim.iter().map(|(finding, _)| finding)));
+                evaluation.scans.extend(trim.map(|(_, scan)| scan));
+            }
+            evaluation.add_findings(policy.requirements.check(context, self.requester), None)
+        })
+    }
+
     /// The removal of each installed CRD that is not submitted.
-    pub fn removals(&self) -> Evaluation {
+    pub fn removals(&self, policy: &Policy) -> Evaluation {
         let (is_gone, mut evaluation) = (lacks_crd(self.submitted), Evaluation::default());
         for old in Crd::all(self.installed).iter().filter(|crd| is_gone(crd.name)) {
             let update =
                 Update { old, new: None, rollback: None, history: StorageHistory::default(), target: self.target };
             evaluation.extend(Evaluation::of_risks(&update, vec![rules::upgrade::removed(old)]));
+            evaluation.findings.extend(policy.requirements.check_deletion(old, self.requester.user));
         }
         evaluation
     }
@@ -104,12 +121,16 @@ impl Change<'_> {
 
 impl Evaluation {
     /// Returns the names of the CRDs with a schema that the API server would refuse.
-    fn add_crds<'a>(&mut self, context: &Context<'a>) -> Result<HashSet<&'a str>, PastLimit> {
+    fn add_crds<'a>(
+        &mut self,
+        context: &Context<'a>,
+        requirements: &Requirements,
+    ) -> Result<HashSet<&'a str>, PastLimit> {
         let (services, mut invalid) = (webhook::services(&context.submitted.documents), HashSet::new());
         for crd in &context.crds {
             let Validity { findings, invalid_schemas } = definition::check(context, crd);
             self.add_findings(findings, Some(crd))?;
-            self.add(Self::of_versions(context, crd, &invalid_schemas), Some(crd))?;
+            self.add(Self::of_versions(context, crd, &invalid_schemas, &requirements.pins), Some(crd))?;
             if let Some(mut scan) = context.previous(crd).and_then(|old| webhook::scan(old, crd, &services)) {
                 // Helm applies a CRD on its own before the chart's Services. A whole release shows them.
                 scan.is_advisory = context.applier.is_helm && context.applier.method.is_none();

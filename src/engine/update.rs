@@ -9,13 +9,15 @@ use crate::catalog::history::StorageHistory;
 use crate::catalog::observed::Observed;
 use crate::crd::{Crd, Version};
 use crate::policy::Overridable;
+use crate::rules::policy::downgrade::Downgrade;
+use crate::rules::policy::{Pin, pinned};
 use crate::rules::stored::{self, AtRisk, Risk, Update};
 use crate::rules::upgrade::{self, Upgrade};
 use crate::rules::{Context, versions};
 
 impl Evaluation {
     /// `invalid` names the versions whose schemas the API server would refuse, which have no meaning to compare.
-    pub(super) fn of_versions(context: &Context<'_>, crd: &Crd<'_>, invalid: &HashSet<String>) -> Self {
+    pub(super) fn of_versions(context: &Context<'_>, crd: &Crd<'_>, invalid: &HashSet<String>, pins: &[Pin]) -> Self {
         let (previous, target) = (context.previous(crd), context.target);
         let conversion =
             if invalid.is_empty() { versions::conversion::check(crd, previous, target) } else { Vec::new() };
@@ -35,6 +37,11 @@ impl Evaluation {
         if budget::is_exhausted() {
             return Self::of(risks.into_iter().map(|risk| crd.document.place(risk.finding)).collect());
         }
+        let pinned = pinned::check(pins, previous, crd, &risks, target);
+        if let Some(downgrade) = Downgrade::of(&previous.document.value, &crd.document.value) {
+            let breaks = risks.iter_mut().filter(|risk| risk.finding.is_error());
+            breaks.for_each(|risk| risk.finding.message += &format!(" (this is {})", downgrade.describe()));
+        }
         let observed = observed(previous, &context.catalog);
         let update = Update {
             old: previous,
@@ -43,7 +50,9 @@ impl Evaluation {
             history: storage_history(previous, Some(&context.catalog)),
             target,
         };
-        Self::of_risks(&update, risks)
+        let mut evaluation = Self::of_risks(&update, risks);
+        evaluation.findings.extend(pinned.into_iter().map(|finding| crd.document.place(finding)));
+        evaluation
     }
 
     /// Hands the risks to the scans that can settle them.

@@ -48,6 +48,9 @@ pub struct Finding {
     pub witness_update: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub affected: Option<Affected>,
+    /// It is a warning only because the policy has `mode: warn`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub would_deny: bool,
     #[serde(skip)]
     pub evidence: Evidence,
 }
@@ -73,20 +76,30 @@ fn paid(text: String) -> String {
 impl Finding {
     /// A finding at `path` in an object. `Document::place` adds the object's name and the line.
     pub fn new(rule: &'static Rule, path: impl Into<Path>, message: impl Into<String>) -> Self {
+        Self::under(Cow::Borrowed(rule), path.into(), message.into())
+    }
+
+    /// Likewise, for a rule from a policy file.
+    pub fn of(rule: Rule, path: impl Into<Path>, message: impl Into<String>) -> Self {
+        Self::under(Cow::Owned(rule), path.into(), message.into())
+    }
+
+    fn under(rule: Cow<'static, Rule>, path: Path, message: String) -> Self {
         Self {
-            rule: Cow::Borrowed(rule),
             severity: rule.severity,
+            rule,
             object: None,
             location: None,
-            path: path.into(),
+            path,
             anchor: Anchor::Value,
             version: None,
             field: None,
-            message: paid(message.into()),
+            message: paid(message),
             help: None,
             witness: None,
             witness_update: None,
             affected: None,
+            would_deny: false,
             evidence: Evidence::default(),
         }
     }
@@ -128,6 +141,10 @@ impl Finding {
     /// The name of the CRD that it is about, if it is about one.
     pub fn crd_name(&self) -> Option<&str> {
         self.object.as_ref()?.crd_name()
+    }
+
+    pub fn is_or_would_be_error(&self) -> bool {
+        self.is_error() || self.would_deny
     }
 
     pub fn is_error(&self) -> bool {

@@ -13,10 +13,13 @@ use crate::finding::Finding;
 use crate::json::{items, text};
 use crate::manifest::Document;
 use crate::path::Path;
+use crate::policy::{Policy, User};
 use crate::rules::bundle::release::NOT_KEPT;
 use crate::words::counted;
 use crate::write::apply::{Applier, Method, is_helm, is_hook};
 
+pub(super) const RELEASE_NAME: &str = "meta.helm.sh/release-name";
+pub(super) const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 const CA_BUNDLE: &str = "spec.conversion.webhook.clientConfig.caBundle";
 
@@ -26,7 +29,7 @@ impl Release {
         let is_gone = lacks_crd(&self.manifests);
         let is_own = |observed: &Observed| {
             let has = |key: &str, value: &str| observed.annotations.get(key).is_some_and(|found| found == value);
-            has("meta.helm.sh/release-name", &self.name) && has("meta.helm.sh/release-namespace", &self.namespace)
+            has(RELEASE_NAME, &self.name) && has(RELEASE_NAMESPACE, &self.namespace)
         };
         let own = catalog
             .crds
@@ -37,13 +40,17 @@ impl Release {
 
     /// Helm deletes only what the revision that it starts from holds, and leaves what a failed one created. That
     /// revision is in a Secret, so it is known only where there can be no other.
-    pub(super) fn deletion(&self, crd: &Crd<'_>) -> Evaluation {
+    pub(super) fn deletion(&self, crd: &Crd<'_>, policy: &Policy, user: Option<User<'_>>) -> Evaluation {
         match (self.action, self.revision) {
             _ if is_kept(&crd.document.value) => Evaluation::default(),
-            (Action::Upgrade, ..=2) | (Action::Rollback, ..=3) => Evaluation::of_deletion(crd, ""),
+            (Action::Upgrade, ..=2) | (Action::Rollback, ..=3) => Evaluation::of_deletion(crd, "", policy, user),
             _ => {
-                let mut evaluation =
-                    Evaluation::of_deletion(crd, "unless only a failed revision had it, Helm drops this CRD; ");
+                let mut evaluation = Evaluation::of_deletion(
+                    crd,
+                    "unless only a failed revision had it, Helm drops this CRD; ",
+                    policy,
+                    user,
+                );
                 evaluation.make_advisory();
                 evaluation
             }

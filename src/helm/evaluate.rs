@@ -13,7 +13,7 @@ use crate::engine::{Change, Evaluation};
 use crate::finding::{Finding, ObjectRef};
 use crate::kube_version::KubeVersion;
 use crate::manifest::Document;
-use crate::policy::Policy;
+use crate::policy::{Policy, Requester};
 use crate::rules::bundle::release::NOT_JUDGED;
 use crate::rules::lint::delivery::TOO_LARGE_TO_APPLY;
 use crate::rules::{bundle, definition, input, object};
@@ -35,6 +35,7 @@ impl Release {
         cluster: Option<&Catalog>,
         target: KubeVersion,
         policy: &Policy,
+        requester: &Requester<'_>,
         budget: &Budget,
     ) -> Evaluation {
         let applier = Applier { is_helm: true, method: Some(self.method) };
@@ -47,7 +48,8 @@ impl Release {
                 budget.run(|| merge_conversion(document, &crd.document.value, applier));
             }
         }
-        let change = Change { submitted: &self.manifests, installed: &live.installed, target, applier, budget };
+        let change =
+            Change { submitted: &self.manifests, installed: &live.installed, target, applier, requester, budget };
         let mut evaluation = change.evaluate(cluster, policy);
 
         let crds = Crd::all(&self.manifests.documents);
@@ -64,7 +66,16 @@ impl Release {
             scan.is_repeated_later = true;
         }
         unsure.extend(self.may_be_valid_when_applied(&evaluation.findings, &live, &catalog));
-        evaluation.findings.retain_mut(|finding| self.add_evidence(finding, &unsure, &without_conversion));
+        // No one else enforces the policy on other objects, and Helm writes a CRD's metadata whoever owns its versions.
+        let is_sure = |finding: &Finding| {
+            finding.rule.family() == "policy"
+                && finding.version.is_none()
+                && (live.knows_crds || cluster.is_none() || finding.crd_name().is_none())
+        };
+        evaluation.findings.retain_mut(|finding| {
+            let is_unsure = !is_sure(finding) && finding.object.as_ref().is_some_and(|object| unsure.contains(object));
+            self.add_evidence(finding, is_unsure, &without_conversion)
+        });
         evaluation.findings.extend(not_kept(&crds).into_iter().chain(live.findings.iter().cloned()).map(
             |mut finding| {
                 finding.evidence.is_advisory =
@@ -74,7 +85,7 @@ impl Release {
         ));
         for crd in self.dropped_crds(cluster.unwrap_or(&catalog)).iter().filter_map(|name| installed.get(name.as_str()))
         {
-            evaluation.extend(self.deletion(crd));
+            evaluation.extend(self.deletion(crd, policy, requester.user));
         }
         evaluation
     }
@@ -99,13 +110,8 @@ impl Release {
         Budget::default().run(|| objects.filter(may_be_valid).filter_map(Document::reference).collect())
     }
 
-    /// Returns false for a finding that does not apply to Helm. Nothing about an `unsure` object may deny.
-    fn add_evidence(
-        &self,
-        finding: &mut Finding,
-        unsure: &HashSet<ObjectRef>,
-        without_conversion: &HashSet<String>,
-    ) -> bool {
+    /// Returns false for a finding that does not apply to Helm. One that `is_unsure` may not deny.
+    fn add_evidence(&self, finding: &mut Finding, is_unsure: bool, without_conversion: &HashSet<String>) -> bool {
         let is_server_side = self.method == Method::ServerSide;
         // Helm makes no copy in an annotation.
         if finding.is(&TOO_LARGE_TO_APPLY) || (finding.is(&object::REFUSED_BY_APPLY) && !is_server_side) {
@@ -134,7 +140,7 @@ impl Release {
             // A rollback that is half applied is still better than the failed upgrade before it.
             || (self.action == Action::Rollback && !is_about_crd)
             // Server-side apply refuses an unknown field before any webhook is called.
-            || (finding.object.as_ref().is_some_and(|object| unsure.contains(object)) && (is_about_crd || !is_unknown_field));
+            || (is_unsure && (is_about_crd || !is_unknown_field));
         true
     }
 }

@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 use super::Release;
-use super::crds::put;
+use super::crds::{RELEASE_NAME, RELEASE_NAMESPACE, put};
 use crate::catalog::Catalog;
 use crate::cluster::{Cluster, Error};
 use crate::crd::{self, Crd};
 use crate::engine::crds_at_hand;
 use crate::finding::Finding;
 use crate::manifest::Document;
+use crate::write::apply::is_hook;
 
 /// The default is what is known without a cluster.
 #[derive(Default)]
@@ -26,11 +27,28 @@ pub struct Live {
 }
 
 impl Release {
-    /// Helm puts each object with no namespace in the release's.
-    pub fn fill_in_namespaces(&mut self, catalog: &Catalog) {
-        for document in self.manifests.documents.iter_mut().filter(|document| document.namespace().is_empty()) {
-            if catalog.locate(document).is_some_and(|resource| resource.namespaced) {
+    /// Once it has stored a release, Helm puts each object with no namespace in the release's, and marks it as its own.
+    pub fn add_metadata(&mut self, catalog: &Catalog) {
+        for document in &mut self.manifests.documents {
+            if document.namespace().is_empty() && catalog.locate(document).is_some_and(|resource| resource.namespaced) {
                 put(&mut document.value, "metadata.namespace", self.namespace.as_str().into());
+            }
+            let marks = [
+                ("labels", "app.kubernetes.io/managed-by", "Helm"),
+                ("annotations", RELEASE_NAME, &self.name),
+                ("annotations", RELEASE_NAMESPACE, &self.namespace),
+            ];
+            let is_marked = !is_hook(&document.value);
+            let Some(metadata) =
+                document.value.get_mut("metadata").and_then(Value::as_object_mut).filter(|_| is_marked)
+            else {
+                continue;
+            };
+            for (section, key, value) in marks {
+                let section = metadata.entry(section).or_insert(Value::Null);
+                if section.is_null() || section.is_object() {
+                    section[key] = value.into();
+                }
             }
         }
     }
@@ -40,7 +58,7 @@ impl Live {
     /// Anyone who may create a Secret can make a release up. So it is compared only with the objects that `user` may
     /// get, and with no Secret; and its CRDs are compared with what is stored only if `user` may change CRDs.
     pub async fn read(release: &Release, user: &Value, cluster: &Cluster, catalog: &Catalog) -> Result<Self, Error> {
-        let knows_crds = cluster.allows(user, "patch", crd::GROUP, "customresourcedefinitions", None).await?;
+        let knows_crds = cluster.allows(user, "patch", crd::GROUP, crd::RESOURCE, None).await?;
         let mut names = crds_at_hand(&release.manifests, catalog);
         match knows_crds {
             true => names.extend(release.dropped_crds(catalog)),

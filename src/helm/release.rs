@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::crd;
 use crate::json::{entries, items, text};
 use crate::manifest::{Document, Manifests};
 use crate::write::apply::Method;
@@ -50,7 +51,7 @@ impl Release {
 
     /// Charts that keep their CRDs in `crds/` upgrade them with a hook.
     pub(super) fn may_change_crds_first(&self) -> bool {
-        self.early_hooks_mention("customresourcedefinitions")
+        self.early_hooks_mention(crd::RESOURCE)
     }
 
     /// A hook needs a role that names what it does, or else says so in its command.

@@ -48,14 +48,16 @@ impl Case {
         let mut release = Release { name, namespace, revision: 2, action: self.action, method: self.method, manifests };
         let installed: Vec<_> = self.installed.into_iter().map(|live| Document::new(live).decoded(true)).collect();
         let catalog = Catalog::of_version(KubeVersion::CHECKED, &crate::crd::Crd::all(&installed));
-        release.fill_in_namespaces(&catalog);
+        release.add_metadata(&catalog);
         let live = Live { installed, knows_crds: true, mutating_webhooks: self.mutating_webhooks, ..Live::default() };
-        let mut evaluation = release.evaluate(live, Some(&catalog), KubeVersion::CHECKED, &policy, &Budget::default());
+        let requester = Requester { now: jiff::Timestamp::UNIX_EPOCH, user: None };
+        let mut evaluation =
+            release.evaluate(live, Some(&catalog), KubeVersion::CHECKED, &policy, &requester, &Budget::default());
         for scan in &mut evaluation.scans {
             scan.seen.outcome = Some(Err(Gap { cause: self.obstacle, ..Gap::new("no", "none") }));
             (scan.seen.service_exists, scan.seen.objects.count) = (Some(Ok(false)), 1);
         }
-        evaluation.decide(&policy, &Requester { now: jiff::Timestamp::UNIX_EPOCH, user: None }).findings
+        evaluation.decide(&policy, &requester).findings
     }
 
     fn errors(self) -> Vec<String> {

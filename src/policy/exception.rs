@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Requester, is_refused_anyway};
 use crate::finding::Finding;
-use crate::pattern::Pattern;
+use crate::rules::policy::{Wildcard, any_matches, is_within};
 
 /// It covers a finding that matches one entry of each list that is not empty.
 #[derive(Debug, Default)]
@@ -18,17 +18,6 @@ pub struct Exception {
     pub rules: Vec<String>,
     pub users: Vec<Wildcard>,
     pub groups: Vec<Wildcard>,
-}
-
-/// A name in which `*` stands for any run of characters.
-#[derive(Debug)]
-pub struct Wildcard(Pattern);
-
-impl Wildcard {
-    pub fn new(text: &str) -> Option<Self> {
-        let parts: Vec<String> = text.split('*').map(Pattern::quote).collect();
-        Pattern::parse(&format!("(?s)^{}$", parts.join(".*"))).ok().map(Self)
-    }
 }
 
 impl Exception {
@@ -52,13 +41,4 @@ impl Exception {
                     .iter()
                     .any(|field| finding.field.as_deref().is_some_and(|found| is_within(found, field))))
     }
-}
-
-fn any_matches<'a>(wildcards: &[Wildcard], names: impl IntoIterator<Item = &'a str>) -> bool {
-    wildcards.is_empty() || names.into_iter().any(|name| wildcards.iter().any(|wildcard| wildcard.0.is_match(name)))
-}
-
-/// `.spec.a` holds `.spec.a.b` and `.spec.a[*]`, but not `.spec.ab`.
-fn is_within(field: &str, parent: &str) -> bool {
-    parent == "." || field.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }

@@ -1,19 +1,20 @@
 //! Findings to a decision: severities, exceptions, overrides and warn-only mode.
 
 mod exception;
-mod expiry;
 mod overrides;
 mod read;
+mod requirements;
 mod severity;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{HashMap, HashSet};
 
-use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::finding::{Finding, ObjectRef, Severity};
+use crate::rules::policy::Requirements;
+pub use crate::rules::policy::{Requester, User};
 use crate::rules::{lint, versions};
 use exception::Exception;
 pub use overrides::{Offer, Overridable};
@@ -32,22 +33,7 @@ pub struct Policy {
     /// By rule id or family; `None` turns it off.
     severities: HashMap<String, Option<Severity>>,
     exceptions: Vec<Exception>,
-    forbids_overrides: bool,
-    /// Empty allows anyone.
-    override_groups: Vec<String>,
-}
-
-/// Who makes a change, and when.
-pub struct Requester<'a> {
-    pub now: Timestamp,
-    /// The command line does not know who will apply the change.
-    pub user: Option<User<'a>>,
-}
-
-#[derive(Clone, Copy)]
-pub struct User<'a> {
-    pub name: &'a str,
-    pub groups: &'a [String],
+    pub requirements: Requirements,
 }
 
 #[derive(Debug, Default)]
@@ -79,6 +65,10 @@ impl Policy {
             decision.waivers.push(Waiver::WarnOnly);
         }
         decision.findings.retain_mut(|finding| {
+            finding.would_deny = self.warns_only && self.denies(finding);
+            if finding.would_deny {
+                finding.message.insert_str(0, "would be denied: ");
+            }
             self.reported_severity(finding).map(|severity| finding.severity = severity).is_some()
         });
         decision

@@ -5,22 +5,20 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use jiff::{SignedDuration, Timestamp};
 use ring::digest::{SHA256, digest};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Decision, Policy, Requester, Waiver, expiry, is_refused_anyway};
+use super::{Decision, Policy, Requester, Waiver, is_refused_anyway};
 use crate::crd::Crd;
 use crate::finding::{Finding, ObjectRef};
 use crate::format::names::dns_subdomain;
-use crate::json::text;
+use crate::json::{entries, text};
 use crate::path::Path;
+use crate::rules::policy::overrides::KEY_PREFIX;
 use crate::schema::extension::{LIST_KEYS, LIST_TYPE};
 
-const KEY_PREFIX: &str = "crdgate/allow-";
 const FINGERPRINT_BYTES: usize = 10;
-const OFFERED_LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
 const LIMITS: [&str; 11] = [
     "minimum",
     "exclusiveMinimum",
@@ -43,8 +41,9 @@ pub struct Overridable {
     object: Option<ObjectRef>,
     /// One line for each thing that the two CRDs alone show, and so the same in every cluster.
     changes: BTreeSet<String>,
-    /// The override annotations on either CRD, with their values.
-    grants: Vec<(String, String)>,
+    /// The override annotations, with their values.
+    installed_grants: Vec<(String, String)>,
+    new_grants: Vec<(String, String)>,
 }
 
 #[derive(Debug, Serialize)]
@@ -53,14 +52,19 @@ pub struct Offer {
     pub annotation: String,
     pub expires: String,
     pub command: String,
+    /// The groups of which a member has to run it, unless the requester may.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<String>,
 }
 
 impl Overridable {
     /// `new` is `None` for a deletion. `findings` are those of `upgrade/` and `versions/`, not yet placed.
     pub fn new<'f>(old: &Crd<'_>, new: Option<&Crd<'_>>, findings: impl IntoIterator<Item = &'f Finding>) -> Self {
-        let annotations =
-            [old].into_iter().chain(new).filter_map(|crd| crd.document.value["metadata"]["annotations"].as_object());
-        let grants = annotations.flatten().filter(|(key, _)| key.starts_with(KEY_PREFIX));
+        let grants = |crd: &Crd<'_>| {
+            let grants =
+                entries(&crd.document.value["metadata"]["annotations"]).filter(|(key, _)| key.starts_with(KEY_PREFIX));
+            grants.map(|(key, value)| (key.clone(), text(value).to_owned())).collect()
+        };
         Self {
             name: old.name.to_owned(),
             object: old.document.reference(),
@@ -70,7 +74,8 @@ impl Overridable {
                 }
                 None => ["deleted".to_owned()].into(),
             },
-            grants: grants.map(|(key, value)| (key.clone(), text(value).to_owned())).collect(),
+            installed_grants: grants(old),
+            new_grants: new.map(grants).unwrap_or_default(),
         }
     }
 
@@ -87,12 +92,11 @@ impl Overridable {
         hash.as_ref().iter().take(FINGERPRINT_BYTES).fold(KEY_PREFIX.to_owned(), |key, byte| format!("{key}{byte:02x}"))
     }
 
-    fn offer(&self, annotation: String, now: Timestamp) -> Offer {
-        let expires = now.saturating_add(OFFERED_LIFETIME).unwrap_or(now).strftime("%Y-%m-%d").to_string();
+    fn offer(&self, annotation: String, expires: String, approvers: &[String]) -> Offer {
         // Under another field manager, Flux would take the annotation away again.
         let command =
             format!("kubectl annotate crd {} --overwrite --field-manager=crdgate {annotation}={expires}", self.name);
-        Offer { object: ObjectRef::crd(&self.name), annotation, expires, command }
+        Offer { object: ObjectRef::crd(&self.name), annotation, expires, command, approvers: approvers.to_vec() }
     }
 }
 
@@ -135,10 +139,8 @@ fn without_empty(value: Value) -> Value {
 
 impl Policy {
     pub(super) fn apply_overrides(&self, decision: &mut Decision, crds: &[Overridable], requester: &Requester<'_>) {
-        // The command line cannot know who will apply the change, and leaves that to the webhook.
-        let is_entitled = self.override_groups.is_empty()
-            || requester.user.is_none_or(|user| user.groups.iter().any(|group| self.override_groups.contains(group)));
-        if self.forbids_overrides || !is_entitled {
+        let limits = &self.requirements.overrides;
+        if limits.are_forbidden {
             return;
         }
         let mut errors: HashMap<Option<ObjectRef>, Vec<&mut Finding>> = HashMap::new();
@@ -147,16 +149,20 @@ impl Policy {
         }
         // The name goes into a shell command, so it has to be a real one.
         for crd in crds.iter().filter(|crd| dns_subdomain(&crd.name).is_ok()) {
-            let Some(errors) =
-                errors.remove(&crd.object).filter(|errors| !errors.iter().any(|error| is_refused_anyway(error)))
-            else {
+            let can_be_lifted = |error: &&mut Finding| !is_refused_anyway(error) && limits.lifts(&error.rule);
+            let Some(errors) = errors.remove(&crd.object).filter(|errors| errors.iter().all(can_be_lifted)) else {
                 continue;
             };
             let key = crd.key(&errors);
-            let is_live = |value: &str| expiry::parse(value).is_some_and(|expires| requester.now < expires);
-            let Some((_, expires)) = crd.grants.iter().find(|(granted, value)| *granted == key && is_live(value))
-            else {
-                decision.offers.push(crd.offer(key, requester.now));
+            // Only someone who may add one can have put an override on the installed CRD.
+            let grants =
+                crd.installed_grants.iter().chain(crd.new_grants.iter().filter(|_| limits.may_add(requester.user)));
+            let is_granted =
+                |(granted, value): &&(String, String)| *granted == key && limits.is_in_force(value, requester.now);
+            let Some((_, expires)) = grants.into_iter().find(is_granted) else {
+                let approvers =
+                    if requester.user.is_some() && limits.may_add(requester.user) { &[][..] } else { &limits.groups };
+                decision.offers.push(crd.offer(key, limits.offered_expiry(requester.now), approvers));
                 continue;
             };
             for error in errors {

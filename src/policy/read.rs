@@ -2,21 +2,22 @@
 
 use serde_json::Value;
 
-use super::exception::{Exception, Wildcard};
-use super::{Policy, expiry};
-use crate::finding::Severity;
-use crate::json::{Part, entries, items, strings, text};
+use super::exception::Exception;
+use super::{Policy, requirements};
+use crate::finding::{Rule, Severity};
+use crate::json::{Part, entries, items, text};
 use crate::kube_version::KubeVersion;
 use crate::location::{Anchor, Location};
 use crate::manifest::{Document, Manifests};
 use crate::path::{Path, Trail};
+use crate::rules::policy::{Check, Wildcard, expiry};
 use crate::shape::{MismatchKind, Shape, field};
 use crate::words::{kind_of, listed, quoted};
 use crate::{rules, suggest};
 
 const FORMAT_VERSION: u64 = 1;
 
-static NAMES: Shape = Shape::List(&Shape::String);
+pub(super) static NAMES: Shape = Shape::List(&Shape::String);
 static SHAPE: Shape = Shape::Object(&[&[
     field("version", &Shape::Integer { bits: 64 }),
     field("mode", &Shape::String),
@@ -24,7 +25,11 @@ static SHAPE: Shape = Shape::Object(&[&[
     field("conventions", &Shape::Boolean),
     field("rules", &Shape::Map(&Shape::Any)),
     field("exceptions", &Shape::List(&EXCEPTION)),
-    field("overrides", &Shape::Object(&[&[field("allowed", &Shape::Boolean), field("groups", &NAMES)]])),
+    field("overrides", &requirements::OVERRIDES),
+    field("owners", &Shape::List(&requirements::OWNERS)),
+    field("downgrades", &Shape::String),
+    field("pinned", &Shape::List(&requirements::PIN)),
+    field("checks", &Shape::List(&requirements::CHECK)),
 ]]);
 static EXCEPTION: Shape = Shape::Object(&[&[
     field("reason", &Shape::String),
@@ -47,7 +52,7 @@ pub struct InvalidPolicy {
 }
 
 /// Where, which part of it, and what is wrong.
-type Mistake = (Path, Anchor, String);
+pub(super) type Mistake = (Path, Anchor, String);
 
 impl Policy {
     pub fn read(file: &str, bytes: &[u8]) -> Result<Self, InvalidPolicy> {
@@ -87,9 +92,11 @@ fn policy(document: &Document) -> Result<Policy, Mistake> {
         Some(part) => choice(&part, text(part.value), choices, Anchor::Value).map(|chosen| chosen == choices[1]),
         None => Ok(false),
     };
+    let requirements = requirements::read(&root, is("downgrades", ["allow", "deny"])?)?;
+    let checks = &requirements.checks;
     let severities = root.get("rules").into_iter().flat_map(|rules| {
         let entries = entries(rules.value);
-        entries.map(move |(name, value)| severity(name, &Part { value, path: rules.path.key(name) }))
+        entries.map(move |(name, value)| severity(name, &Part { value, path: rules.path.key(name) }, checks))
     });
     Ok(Policy {
         warns_only: is("mode", ["enforce", "warn"])?,
@@ -101,10 +108,9 @@ fn policy(document: &Document) -> Result<Policy, Mistake> {
             .get("exceptions")
             .iter()
             .flat_map(Part::items)
-            .map(|entry| exception(&entry))
+            .map(|entry| exception(&entry, checks))
             .collect::<Result<_, _>>()?,
-        forbids_overrides: root.value["overrides"]["allowed"] == false,
-        override_groups: strings(&root.value["overrides"]["groups"]),
+        requirements,
     })
 }
 
@@ -134,12 +140,12 @@ fn unknown(word: &str, known: &[&str]) -> String {
     }
 }
 
-fn choice(
+pub(super) fn choice<'a>(
     part: &Part<'_>,
     word: &str,
-    choices: impl IntoIterator<Item = &'static str>,
+    choices: impl IntoIterator<Item = &'a str>,
     anchor: Anchor,
-) -> Result<&'static str, Mistake> {
+) -> Result<&'a str, Mistake> {
     let choices: Vec<&str> = choices.into_iter().collect();
     choices
         .iter()
@@ -148,12 +154,51 @@ fn choice(
         .ok_or_else(|| (part.path.clone(), anchor, unknown(word, &choices)))
 }
 
-fn rule_names() -> impl Iterator<Item = &'static str> {
-    rules::all().flat_map(|rule| [&*rule.id, rule.family()])
+/// With the policy's own checks.
+pub(super) fn rule_names(checks: &[Check]) -> impl Iterator<Item = &str> {
+    let own: Vec<&Rule> = rules::all().collect();
+    own.into_iter().chain(checks.iter().map(|check| &check.rule)).flat_map(|rule| [&*rule.id, rule.family()])
 }
 
-fn severity(name: &str, setting: &Part<'_>) -> Result<(String, Option<Severity>), Mistake> {
-    choice(setting, name, rule_names(), Anchor::Key)?;
+pub(super) fn mistake(part: &Part<'_>, message: &str) -> Mistake {
+    (part.path.clone(), Anchor::Value, message.to_owned())
+}
+
+pub(super) fn each<'a>(entry: &Part<'a>, key: &str) -> Vec<Part<'a>> {
+    entry.get(key).iter().flat_map(Part::items).collect()
+}
+
+pub(super) fn wildcards(entry: &Part<'_>, key: &str) -> Result<Vec<Wildcard>, Mistake> {
+    let wildcard =
+        |name: &Part<'_>| Wildcard::new(text(name.value)).ok_or_else(|| mistake(name, "this name is too long"));
+    each(entry, key).iter().map(wildcard).collect()
+}
+
+pub(super) fn fields(entry: &Part<'_>) -> Result<Vec<String>, Mistake> {
+    let field = |field: &Part<'_>| match text(field.value) {
+        name if name.starts_with('.') => Ok(name.to_owned()),
+        _ => Err(mistake(field, "a field starts with a dot, as in `.spec.ports[*].name`")),
+    };
+    each(entry, "fields").iter().map(field).collect()
+}
+
+pub(super) fn rule_list(entry: &Part<'_>, key: &str, checks: &[Check]) -> Result<Vec<String>, Mistake> {
+    let rule = |rule: &Part<'_>| choice(rule, text(rule.value), rule_names(checks), Anchor::Value).map(str::to_owned);
+    each(entry, key).iter().map(rule).collect()
+}
+
+/// Leaving a list out matches everything, which an emptied list must not come to mean.
+pub(super) fn refuse_empty(entry: &Part<'_>, keys: &[&str]) -> Result<(), Mistake> {
+    match keys.iter().find(|key| entry.value.get(key).is_some_and(|list| items(list).is_empty())) {
+        Some(key) => {
+            Err((entry.path.key(key), Anchor::Key, format!("`{key}` is empty; name something, or leave it out")))
+        }
+        None => Ok(()),
+    }
+}
+
+fn severity(name: &str, setting: &Part<'_>, checks: &[Check]) -> Result<(String, Option<Severity>), Mistake> {
+    choice(setting, name, rule_names(checks), Anchor::Key)?;
     // YAML reads a bare `off` as false.
     let word = if *setting.value == false {
         "off".to_owned()
@@ -164,8 +209,7 @@ fn severity(name: &str, setting: &Part<'_>) -> Result<(String, Option<Severity>)
     Ok((name.to_owned(), serde_json::from_value(chosen.into()).ok()))
 }
 
-fn exception(entry: &Part<'_>) -> Result<Exception, Mistake> {
-    let mistake = |part: &Part<'_>, message: &str| (part.path.clone(), Anchor::Value, message.to_owned());
+fn exception(entry: &Part<'_>, checks: &[Check]) -> Result<Exception, Mistake> {
     let reason = text(&entry.value["reason"]).trim().to_owned();
     if reason.is_empty() {
         return Err(mistake(entry, "an exception needs a `reason`"));
@@ -173,23 +217,7 @@ fn exception(entry: &Part<'_>) -> Result<Exception, Mistake> {
     if SELECTORS.iter().all(|key| entry.get(key).is_none()) {
         return Err(mistake(entry, &format!("an exception needs at least one of {}", listed(SELECTORS, "or"))));
     }
-    // Leaving a list out matches everything, which an emptied list must not come to mean.
-    if let Some(key) = SELECTORS.into_iter().find(|key| entry.value.get(key).is_some_and(|list| items(list).is_empty()))
-    {
-        return Err((entry.path.key(key), Anchor::Key, format!("`{key}` is empty; name something, or leave it out")));
-    }
-    let each = |key: &str| entry.get(key).iter().flat_map(Part::items).collect::<Vec<_>>();
-    let wildcards = |key: &str| -> Result<Vec<Wildcard>, Mistake> {
-        each(key)
-            .iter()
-            .map(|name| Wildcard::new(text(name.value)).ok_or_else(|| mistake(name, "this name is too long")))
-            .collect()
-    };
-    let field = |field: &Part<'_>| match text(field.value) {
-        name if name.starts_with('.') => Ok(name.to_owned()),
-        _ => Err(mistake(field, "a field starts with a dot, as in `.spec.ports[*].name`")),
-    };
-    let rule = |rule: &Part<'_>| choice(rule, text(rule.value), rule_names(), Anchor::Value).map(str::to_owned);
+    refuse_empty(entry, &SELECTORS)?;
     let expires = |when: Part<'_>| {
         expiry::parse(text(when.value))
             .ok_or_else(|| mistake(&when, "write a date such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z"))
@@ -197,11 +225,11 @@ fn exception(entry: &Part<'_>) -> Result<Exception, Mistake> {
     Ok(Exception {
         reason,
         expires: entry.get("expires").map(expires).transpose()?,
-        crds: wildcards("crds")?,
-        versions: wildcards("versions")?,
-        fields: each("fields").iter().map(field).collect::<Result<_, _>>()?,
-        rules: each("rules").iter().map(rule).collect::<Result<_, _>>()?,
-        users: wildcards("users")?,
-        groups: wildcards("groups")?,
+        crds: wildcards(entry, "crds")?,
+        versions: wildcards(entry, "versions")?,
+        fields: fields(entry)?,
+        rules: rule_list(entry, "rules", checks)?,
+        users: wildcards(entry, "users")?,
+        groups: wildcards(entry, "groups")?,
     })
 }

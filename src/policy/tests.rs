@@ -36,7 +36,10 @@ impl Case {
         let policy = Policy::read("policy.yaml", format!("{{version: 1, {}}}", self.policy).as_bytes()).unwrap();
         let installed = [Document::new(crd(self.version, json!({"name": {"type": "string"}}), self.on_old.clone()))];
         let submitted = Manifests::from_value(crd(self.version, json!({"name": self.name}), self.on_new.clone()));
+        let user = Some(User { name: "system:serviceaccount:ci:deployer", groups: &["team".to_owned()] });
+        let requester = &Requester { now: "2030-01-01T12:00:00Z".parse().unwrap(), user };
         let mut evaluation = Change {
+            requester,
             submitted: &submitted,
             installed: &installed,
             target: KubeVersion::CHECKED,
@@ -47,8 +50,16 @@ impl Case {
         if let Some(objects) = &self.objects {
             evaluation.scans.iter_mut().for_each(|scan| Dump::of(objects).feed(scan));
         }
-        let user = Some(User { name: "system:serviceaccount:ci:deployer", groups: &["team".to_owned()] });
-        evaluation.decide(&policy, &Requester { now: "2030-01-01T12:00:00Z".parse().unwrap(), user })
+        evaluation.decide(&policy, requester)
+    }
+
+    fn errors(&self) -> Vec<String> {
+        self.decide()
+            .findings
+            .iter()
+            .filter(|finding| finding.is_error())
+            .map(|finding| finding.rule.id.to_string())
+            .collect()
     }
 
     fn severities(&self) -> Vec<Severity> {
@@ -149,15 +160,38 @@ fn admits_that_change_and_no_other() {
 
 #[test]
 fn limits_overrides_as_the_policy_says() {
-    for (policy, want) in [
-        ("overrides: {allowed: false}", Severity::Error),
-        ("overrides: {groups: [admins]}", Severity::Error),
-        ("overrides: {groups: [admins, team]}", Severity::Warning),
+    for (policy, want, offers) in [
+        ("overrides: {allowed: false}", Severity::Error, 0),
+        ("overrides: {groups: [admins]}", Severity::Warning, 0),
+        ("overrides: {maxDays: 365}", Severity::Warning, 0),
+        ("overrides: {maxDays: 364}", Severity::Error, 1),
     ] {
-        let decision = Case { on_old: json!({KEY: "2031-01-01"}), ..case(policy) }.decide();
-        assert_eq!((decision.findings[0].severity, decision.offers.len()), (want, 0), "{policy}");
+        let grant = json!({KEY: "2031-01-01"});
+        let decision = Case { on_old: grant.clone(), on_new: grant, ..case(policy) }.decide();
+        assert_eq!((decision.findings[0].severity, decision.offers.len()), (want, offers), "{policy}");
     }
     assert!(Case { name: json!({"type": "str"}), ..case("") }.decide().offers.is_empty());
+    let offer = case("overrides: {groups: [admins], maxDays: 2}").decide().offers.remove(0);
+    assert_eq!((offer.expires.as_str(), offer.approvers), ("2030-01-03", vec!["admins".to_owned()]));
+}
+
+#[test]
+fn takes_a_new_override_only_from_an_approver_and_for_no_longer_than_allowed() {
+    let adding = |policy| Case { on_new: json!({KEY: "2030-01-20"}), ..case(policy) }.errors();
+    assert_eq!(adding("overrides: {groups: [admins, team], maxDays: 19}"), [""; 0]);
+    for policy in ["overrides: {groups: [admins], lifts: [policy]}", "overrides: {maxDays: 18}"] {
+        assert_eq!(adding(policy), ["policy/override-refused", "upgrade/bounds-narrowed"], "{policy}");
+    }
+}
+
+#[test]
+fn lifts_a_policy_finding_only_where_the_policy_says_so() {
+    let pinned = case("pinned: [{reason: r, crds: ['*']}]");
+    assert!(pinned.decide().offers.is_empty());
+    assert!(Case { on_old: json!({KEY: "2031-01-01"}), ..pinned }.errors().contains(&"policy/pinned".to_owned()));
+    let liftable = || case("pinned: [{reason: r, crds: ['*']}], overrides: {lifts: [policy/pinned]}");
+    let key = liftable().decide().offers.remove(0).annotation;
+    assert_eq!(Case { on_old: json!({key: "2031-01-01"}), ..liftable() }.errors(), [""; 0]);
 }
 
 #[test]
@@ -178,6 +212,18 @@ fn rejects_a_typo_with_its_line_and_a_suggestion() {
             "version: 1\nexceptions:\n- {reason: r, users: [a], crds: []}",
             "policy.yaml:3:27: `crds` is empty; name something, or leave it out",
         ),
+        (
+            "version: 1\nchecks:\n- name: a\n  rule: size(object)  +",
+            "policy.yaml:4:24: the rule of policy/a does not compile: X",
+        ),
+        (
+            "version: 1\nchecks:\n- {name: a, rule: '1 + 1'}",
+            "policy.yaml:3:19: the rule of policy/a must give true or false, and gives int",
+        ),
+        (
+            "version: 1\nchecks:\n- {name: pinned, rule: 'true'}",
+            "policy.yaml:3:10: there is a rule policy/pinned already; choose another name",
+        ),
         ("version: 2\nnew: 1", "policy.yaml:1:10: this crdgate reads policy version 1; upgrade it"),
         ("mode: warn", "policy.yaml:1:1: a policy needs `version: 1`"),
         ("", "policy.yaml: a policy is one document that starts with `version: 1`"),
@@ -189,9 +235,17 @@ fn rejects_a_typo_with_its_line_and_a_suggestion() {
 #[test]
 fn reads_every_setting_of_format_version_1() {
     let policy = Policy::read("version-1.yaml", FULL.as_bytes()).unwrap();
-    assert!(policy.warns_only && policy.denies_every_break && policy.wants_conventions && !policy.forbids_overrides);
+    assert!(
+        policy.warns_only
+            && policy.denies_every_break
+            && policy.wants_conventions
+            && !policy.requirements.overrides.are_forbidden
+    );
     assert_eq!((policy.severities["lint"], policy.severities["upgrade/unproven"]), (None, Some(Severity::Error)));
-    assert_eq!((policy.exceptions.len(), policy.override_groups), (2, vec!["platform-admins".to_owned()]));
+    assert_eq!(
+        (policy.exceptions.len(), policy.requirements.overrides.groups),
+        (2, vec!["platform-admins".to_owned()])
+    );
 }
 
 #[test]
@@ -202,6 +256,14 @@ fn agrees_with_the_published_schema() {
         "version: 1",
         "mode: warn",
         "{version: 1, other: 1}",
+        include_str!("../../examples/shared-cluster-policy.yaml"),
+        "{version: 1, owners: [{crds: [a]}]}",
+        "{version: 1, owners: [{crds: [a], users: [], groups: [b]}]}",
+        "{version: 1, downgrades: refuse}",
+        "{version: 1, pinned: [{crds: [a]}]}",
+        "{version: 1, checks: [{name: A, rule: 'true'}]}",
+        "{version: 1, checks: [{name: a, rule: 'true'}], rules: {policy/a: off}, overrides: {lifts: [policy/a]}}",
+        "{version: 1, overrides: {maxDays: 0}}",
         "{version: 1, deny: all}",
         "{version: 1, rules: {lint: true}}",
         "{version: 1, rules: {lnt: off}}",

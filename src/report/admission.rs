@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Item, Verdict, WAY_PAST, decision};
+use super::{Item, Verdict, decision};
 use crate::finding::{ObjectRef, Severity};
 use crate::policy::{Offer, Waiver};
 use crate::words::{counted, printable};
@@ -49,11 +49,14 @@ impl Response {
     pub fn new(uid: String, verdict: &Verdict) -> Self {
         let items = verdict.items();
         let of = |severity| items.iter().filter(|item| item.finding.severity == severity).collect::<Vec<_>>();
-        let (errors, warnings) = (of(Severity::Error), of(Severity::Warning));
+        let (errors, mut warnings) = (of(Severity::Error), of(Severity::Warning));
+        warnings.sort_by_key(|item| !item.finding.would_deny);
+        let would_deny: Vec<_> = warnings.iter().copied().filter(|item| item.finding.would_deny).collect();
         let annotations = [
             ("decision", decision(verdict.allowed).to_owned()),
             ("errors", rule_ids(&errors)),
             ("warnings", rule_ids(&warnings)),
+            ("would-deny", rule_ids(&would_deny)),
             ("waivers", waivers(&verdict.waivers)),
         ];
         Self {
@@ -73,12 +76,14 @@ impl Response {
 /// The message of an Event about `object`. Others than the requester read it, so it names no stored object.
 pub fn event(attempt: &str, object: &ObjectRef, verdict: &Verdict) -> String {
     let items = verdict.items();
-    let errors = items.iter().filter(|item| item.finding.is_error() && item.finding.object.as_ref() == Some(object));
+    let errors =
+        items.iter().filter(|item| item.finding.is_or_would_be_error() && item.finding.object.as_ref() == Some(object));
     let errors = errors.map(|item| line(&format!("[{}] {}.", item.finding.rule.id, item.message()), LONGEST_WARNING));
     let errors = fitting(errors.collect::<Vec<_>>().into_iter(), LONGEST_LINE, "error").join(" ");
     let offer = verdict.offers.iter().find(|offer| offer.object == *object);
     let way_past = offer.map(|offer| format!(" To let it through anyway: {}", offer.command)).unwrap_or_default();
-    format!("{} was denied: {errors}{way_past}", line(attempt, LONGEST_WARNING))
+    let outcome = if verdict.allowed { "would be denied, but the policy only warns" } else { "was denied" };
+    format!("{} {outcome}: {errors}{way_past}", line(attempt, LONGEST_WARNING))
 }
 
 fn rule_ids(items: &[&Item<'_>]) -> String {
@@ -110,7 +115,7 @@ fn way_past(offers: &[Offer]) -> String {
         return String::new();
     }
     let commands = fitting(offers.iter().map(|offer| format!("  {}\n", offer.command)), ALL_OFFERS, "command").concat();
-    format!("\n{WAY_PAST}{}", commands.trim_end())
+    format!("\n{}\n{}", line(super::way_past(offers).trim_end(), LONGEST_HEADING), commands.trim_end())
 }
 
 /// What is wrong, where, and what to write instead: a line each.
@@ -258,6 +263,7 @@ mod tests {
             annotation: String::new(),
             expires: String::new(),
             command: command.clone(),
+            approvers: Vec::new(),
         };
         let findings = (0..50).map(|_| finding(&long, &long).help(&long)).collect();
         let decision = Decision { findings, offers: (0..9).map(offer).collect(), waivers: Vec::new() };

@@ -14,10 +14,22 @@ use serde::Serialize;
 use crate::coverage::Coverage;
 use crate::finding::Finding;
 use crate::policy::{Decision, Offer, Waiver};
+use crate::words::{listed, printable};
 use item::Item;
 pub use summary::Summary;
 
-const WAY_PAST: &str = "To let this change through anyway, run this, or put the annotation on the new CRD:\n";
+/// The line above the commands of some offers.
+fn way_past(offers: &[Offer]) -> String {
+    match offers
+        .first()
+        .map(|offer| printable(&listed(&offer.approvers, "or")).into_owned())
+        .unwrap_or_default()
+        .as_str()
+    {
+        "" => "To let this change through anyway, run this, or put the annotation on the new CRD:\n".to_owned(),
+        groups => format!("To let this change through anyway, ask a member of {groups} to run this:\n"),
+    }
+}
 
 /// What `--output json` prints.
 #[derive(Debug, Serialize)]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Item, Summary, Verdict, WAY_PAST};
+use super::{Item, Summary, Verdict, way_past};
 use crate::finding::Severity;
 use crate::location::Location;
 use crate::words::{printable, shortened};
@@ -17,7 +17,7 @@ pub fn render(verdict: &Verdict, summary: &Summary) -> String {
     let items = verdict.items();
     let mut text: String = items.iter().map(|item| render_item(item) + "\n\n").collect();
     if !verdict.offers.is_empty() {
-        text.push_str(WAY_PAST);
+        text.push_str(&way_past(&verdict.offers));
         text.extend(verdict.offers.iter().map(|offer| format!("  {}\n", offer.command)));
         text.push('\n');
     }

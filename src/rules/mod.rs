@@ -6,6 +6,7 @@ pub mod input;
 pub mod lint;
 pub mod names;
 pub mod object;
+pub mod policy;
 pub mod stored;
 pub mod upgrade;
 pub mod versions;
@@ -22,13 +23,21 @@ use crate::schema::Schema;
 use crate::write::apply::Applier;
 
 /// The order in which they are listed.
-const FAMILIES: [&str; 9] =
-    ["input", "definition", "object", "bundle", "names", "upgrade", "versions", "stored", "lint"];
+const FAMILIES: [&str; 10] =
+    ["input", "definition", "object", "bundle", "names", "upgrade", "versions", "stored", "lint", "policy"];
 
 /// Every rule, by family and then by name.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    let lists =
-        [&[input::RULES], object::RULES, bundle::RULES, names::RULES, upgrade::RULES, versions::RULES, stored::RULES];
+    let lists = [
+        &[input::RULES],
+        object::RULES,
+        bundle::RULES,
+        names::RULES,
+        upgrade::RULES,
+        versions::RULES,
+        stored::RULES,
+        policy::RULES,
+    ];
     let mut rules: Vec<&Rule> =
         lists.concat().concat().into_iter().chain(definition::rules()).chain(lint::rules()).collect();
     rules.sort_by_cached_key(|rule| (FAMILIES.iter().position(|family| *family == rule.family()), rule.id.clone()));

@@ -21,6 +21,7 @@ pub struct Metrics {
     registry: Registry,
     reviews: Family<Labels<3>, Counter>,
     findings: Family<[(&'static str, Cow<'static, str>); 3], Counter>,
+    would_deny: Family<[(&'static str, Cow<'static, str>); 2], Counter>,
     durations: Family<Labels<1>, Histogram>,
     refusals: Family<Labels<1>, Counter>,
     reloads: Family<Labels<2>, Counter>,
@@ -41,6 +42,12 @@ impl Metrics {
         Self {
             reviews: add(&mut registry, "reviews", "Reviews that got a verdict", Family::default()),
             findings: add(&mut registry, "findings", "Reviews in which a rule found something", Family::default()),
+            would_deny: add(
+                &mut registry,
+                "would_deny",
+                "Reviews that a rule would have denied but for mode: warn",
+                Family::default(),
+            ),
             durations: add(&mut registry, "review_duration_seconds", "Time from headers to verdict", durations),
             refusals: add(&mut registry, "refusals", "Requests and connections with no verdict", Family::default()),
             reloads: add(&mut registry, "reloads", "Attempts to load files that changed", Family::default()),
@@ -69,7 +76,10 @@ impl Metrics {
         self.durations.get_or_create(&[("hook", hook)]).observe(elapsed.as_secs_f64());
     }
 
-    pub fn count_finding(&self, hook: &'static str, rule: &str, severity: Severity) {
+    pub fn count_finding(&self, hook: &'static str, rule: &str, severity: Severity, would_deny: bool) {
+        if would_deny {
+            self.would_deny.get_or_create(&[("hook", hook.into()), ("rule", rule.to_owned().into())]).inc();
+        }
         let severity = match severity {
             Severity::Error => "error",
             Severity::Warning => "warning",

@@ -11,6 +11,7 @@ use super::refusal::Refusal;
 use crate::crd;
 use crate::json::size::most_bytes;
 use crate::json::{items, strings, text};
+use crate::policy::{Requester, User};
 use crate::report::admission::Response;
 use crate::words::{kind_of, listed, shown};
 
@@ -98,6 +99,10 @@ impl Review {
 }
 
 impl Request {
+    pub fn requester(&self) -> Requester<'_> {
+        Requester { now: jiff::Timestamp::now(), user: Some(User { name: &self.user, groups: &self.groups }) }
+    }
+
     /// The AdmissionReview that answers this request, in the version in which it came.
     pub fn answer(&self, response: &Response) -> Result<Vec<u8>, Refusal> {
         #[derive(Serialize)]

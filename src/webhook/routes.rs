@@ -143,8 +143,8 @@ impl Routes {
             tokio::time::timeout(timeout, decide).await.unwrap_or(Err(Refusal::PastDeadline(timeout)))?;
         let answer = decision.request.answer(&decision.response)?;
         self.metrics.count_review(hook.name(), decision.request.operation, decision.response.allowed, start.elapsed());
-        for (rule, severity) in &decision.rules {
-            self.metrics.count_finding(hook.name(), rule, *severity);
+        for (rule, severity, would_deny) in &decision.rules {
+            self.metrics.count_finding(hook.name(), rule, *severity, *would_deny);
         }
         log(hook, caller, &decision, start.elapsed());
         Ok(respond(StatusCode::OK, JSON, answer))
@@ -163,7 +163,7 @@ fn timeout(uri: &Uri) -> Duration {
     stated.and_then(|text| parse_duration(text).ok()).map_or(LONGEST_REVIEW, |stated| stated.min(LONGEST_REVIEW))
 }
 
-fn log(hook: Hook, caller: Caller, Answer { request, response, .. }: &Answer, elapsed: Duration) {
+fn log(hook: Hook, caller: Caller, Answer { request, response, crds, .. }: &Answer, elapsed: Duration) {
     let clean = |text: &str| printable(&shortened(text, LONGEST_LOGGED)).into_owned();
     info!(
         decision = report::decision(response.allowed),
@@ -176,6 +176,8 @@ fn log(hook: Hook, caller: Caller, Answer { request, response, .. }: &Answer, el
         dry_run = request.dry_run,
         errors = response.audit_annotations.get("errors"),
         warnings = response.audit_annotations.get("warnings"),
+        would_deny = response.audit_annotations.get("would-deny"),
+        crds = (!crds.is_empty()).then(|| printable(&crds.join(",")).into_owned()),
         waivers = response.audit_annotations.get("waivers"),
         uid = clean(&request.uid),
         seconds = elapsed.as_secs_f64(),

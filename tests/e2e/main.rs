@@ -19,5 +19,6 @@ mod policy;
 mod releases;
 mod reports;
 mod rollouts;
+mod shared_cluster;
 mod stored;
 mod token;

@@ -12,6 +12,7 @@ mod load;
 mod mutation;
 mod observability;
 mod policy;
+mod requirements;
 mod reviews;
 mod server;
 mod tls;

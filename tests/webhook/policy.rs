@@ -13,6 +13,12 @@ fn set_policy(folder: &TempDir, policy: &str) -> String {
     format!("--policy={}/policy.yaml", folder.path().display())
 }
 
+/// The folder holds the policy, which has these keys beside its version.
+pub fn serving(keys: &str) -> (Server, TempDir) {
+    let folder = TempDir::new().unwrap();
+    (Server::start(&[&set_policy(&folder, &format!("version: 1\n{keys}"))]), folder)
+}
+
 fn breaking_update(old: Value, group: &str) -> Value {
     let mut review = update(old, widgets_without_size());
     review["request"]["userInfo"]["groups"] = json!([group]);
@@ -47,16 +53,28 @@ fn does_not_start_on_a_bad_policy() {
 }
 
 #[test]
-fn honours_an_override_only_for_the_groups_in_the_policy() {
-    let folder = TempDir::new().unwrap();
-    let server = Server::start(&[&set_policy(&folder, "version: 1\noverrides: {groups: [admins]}")]);
-    let denial = server.answer("/validate", &breaking_update(widgets(), "admins"));
-    let annotation = denial["status"]["message"].as_str().unwrap().rsplit(' ').next().unwrap();
-    let (key, expiry) = annotation.split_once('=').unwrap();
-    let mut annotated = widgets();
-    annotated["metadata"]["annotations"] = json!({key: expiry});
-
-    assert_eq!(server.answer("/validate", &breaking_update(annotated.clone(), "developers"))["allowed"], false);
-    assert_eq!(server.answer("/validate", &breaking_update(annotated, "admins"))["allowed"], true);
-    assert_mentions(server.process.logged("reviewed")[2]["waivers"].as_str().unwrap(), &[r#""by":"override""#, key]);
+fn takes_an_override_from_the_groups_in_the_policy_as_an_approval() {
+    let (server, _folder) = serving("overrides: {groups: [admins]}");
+    let denial = server.answer("/validate", &breaking_update(widgets(), "developers"));
+    let message = denial["status"]["message"].as_str().unwrap();
+    assert_mentions(message, &["ask a member of admins"]);
+    let (key, expiry) = message.rsplit(' ').next().unwrap().split_once('=').unwrap();
+    let annotated = |crd: Value| TestCrd::from(crd).set("/metadata/annotations", json!({key: expiry})).build();
+    let is_allowed = |group: &str, mut review: Value| {
+        review["request"]["userInfo"]["groups"] = json!([group]);
+        server.answer("/validate", &review)["allowed"] == true
+    };
+    for adding in [
+        create(annotated(widgets())),
+        update(widgets(), annotated(widgets())),
+        update(widgets(), annotated(widgets_without_size())),
+    ] {
+        assert!(!is_allowed("developers", adding.clone()) && is_allowed("admins", adding));
+    }
+    assert!(is_allowed("developers", update(annotated(widgets()), annotated(widgets_without_size()))));
+    assert_mentions(
+        server.process.logged("reviewed").pop().unwrap()["waivers"].as_str().unwrap(),
+        &[r#""by":"override""#, key],
+    );
+    assert!(is_allowed("developers", update(annotated(widgets()), widgets())));
 }

@@ -28,7 +28,7 @@ clientConfig:
 {{- end }}
 
 {{/*
-Which requests about CRDs are sent. Takes root and operations.
+Which requests about CRDs are sent. Takes root, operations and, to send changes of metadata too, metadata.
 Both versions are named so that an older server sends a v1beta1 CRD as it was written, not converted.
 */}}
 {{- define "crdgate.crdRequests" -}}
@@ -44,7 +44,12 @@ objectSelector: {{- toYaml . | nindent 2 }}
 {{- if include "crdgate.since" (list .root "1.28") }}
 matchConditions:
   - name: changes-spec
-    expression: request.operation != "UPDATE" || object.spec != oldObject.spec
+    expression: >-
+      request.operation != "UPDATE" || object.spec != oldObject.spec
+      {{- range (.metadata | ternary (list "labels" "annotations" "finalizers" "ownerReferences") list) }} ||
+      has(object.metadata.{{ . }}) != has(oldObject.metadata.{{ . }}) ||
+      (has(object.metadata.{{ . }}) && object.metadata.{{ . }} != oldObject.metadata.{{ . }})
+      {{- end }}
   {{- with .root.Values.webhook.matchConditions }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

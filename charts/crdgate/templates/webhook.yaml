@@ -46,6 +46,9 @@ metadata:
 data:
   token: {{ b64enc $token }}
 {{- end }}
+{{- $policy := .Values.policy }}
+{{- $overrides := $policy.overrides | default dict }}
+{{- $readsMetadata := not (empty (or $policy.owners $policy.checks (eq (toString $policy.downgrades) "deny") $overrides.groups $overrides.maxDays)) }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -55,7 +58,7 @@ webhooks:
     failurePolicy: {{ include "crdgate.failurePolicy" . }}
     timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
     {{- include "crdgate.client" (dict "root" . "path" "/validate" "token" $token "caBundle" $caBundle) | nindent 4 }}
-    {{- include "crdgate.crdRequests" (dict "root" . "operations" (list "CREATE" "UPDATE" "DELETE")) | nindent 4 }}
+    {{- include "crdgate.crdRequests" (dict "root" . "operations" (list "CREATE" "UPDATE" "DELETE") "metadata" $readsMetadata) | nindent 4 }}
   {{- /* Without match conditions, the API server's own status writes would wait for crdgate too. */}}
   {{- if include "crdgate.since" (list . "1.28") }}
   - name: status.crdgate.internal
@@ -75,7 +78,11 @@ webhooks:
       - name: trims-stored-versions
         expression: >-
           request.userInfo.username != "system:apiserver" &&
+          {{- if $policy.owners }}
+          object.status != oldObject.status
+          {{- else }}
           oldObject.status.storedVersions.exists(version, !(version in object.status.storedVersions))
+          {{- end }}
       {{- with .Values.webhook.matchConditions }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
@@ -112,5 +119,5 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: {{ .Values.precheck.timeoutSeconds }}
     {{- include "crdgate.client" (dict "root" . "path" "/precheck" "token" $token "caBundle" $caBundle) | nindent 4 }}
-    {{- include "crdgate.crdRequests" (dict "root" . "operations" (list "CREATE" "UPDATE")) | nindent 4 }}
+    {{- include "crdgate.crdRequests" (dict "root" . "operations" (list "CREATE" "UPDATE") "metadata" false) | nindent 4 }}
 {{- end }}

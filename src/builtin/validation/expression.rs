@@ -1,12 +1,11 @@
 //! The CEL expressions of admission and of device selectors. Their variables are taken to be of any type, so less is found than in a CRD's rule.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use crate::builtin::Reason;
 use crate::builtin::field::Field;
 use crate::cel::ast::{Expr, Kind};
-use crate::cel::{self, Declared, Environment, Form, Problem, Type};
+use crate::cel::{self, Environment, Problem, Type};
 use crate::words::quoted;
 
 const VARIABLES: &[&str] = &["object", "oldObject", "request", "params", "namespaceObject", "authorizer", "variables"];
@@ -50,8 +49,7 @@ fn fault(text: &str, source: &Field<'_>, outcome: Outcome, scope: Scope<'_>) -> 
         uses_authorizer |= is_variable(node, "authorizer");
         nodes.extend(node.children());
     }
-    let root = Arc::new(Declared { form: Form::IntOrString, max_size: 0 });
-    let environment = Environment { root, kube_version: source.target(), optional_old_self: false, is_stored: true };
+    let environment = Environment::untyped(source.target());
     let variables = if matches!(scope, Scope::Device) { &["device"] } else { VARIABLES };
     match (environment.infer(&expr, variables), outcome) {
         // CRD rules lack the authorizer's functions, and admission may have others that they lack.

@@ -24,7 +24,11 @@ const RESERVED_WORDS_AS_FIELDS: KubeVersion = KubeVersion(32);
 pub fn check(root: &Expr, environment: &Environment) -> Compiled<Facts> {
     let new = Type::of(&environment.root);
     let old = if environment.optional_old_self { new.clone().optional() } else { new.clone() };
-    let mut facts = infer(root, environment, vec![("self", new), ("oldSelf", old)])?;
+    check_over(root, environment, vec![("self", new), ("oldSelf", old)])
+}
+
+pub fn check_over<'a>(root: &'a Expr, environment: &'a Environment, scope: Vec<(&'a str, Type)>) -> Compiled<Facts> {
+    let mut facts = infer(root, environment, scope)?;
     constants::check(root, &mut facts, environment)?;
     Ok(facts)
 }

@@ -17,6 +17,7 @@ pub use value::{Text, Value};
 
 use super::Environment;
 use super::ast::{Expr, Item, Kind, Literal, Operator};
+use super::declared::ANY;
 use super::facts::Facts;
 use super::library::Call;
 use super::library::price::{LIST_COST, MAP_COST, Price};
@@ -42,6 +43,10 @@ impl<'a> Evaluator<'a> {
         let old = if environment.optional_old_self { Some(Value::optional(old)?) } else { old };
         self.scope.extend(old.map(|old| ("oldSelf", old)));
         Ok(())
+    }
+
+    pub fn bind(&mut self, name: &'a str, json: &'a Json) -> Evaluated<()> {
+        Value::view(json, &ANY).map(|value| self.scope.push((name, value)))
     }
 
     pub fn cost(&self) -> u64 {

@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 use super::error::{Evaluated, RuntimeError};
 use super::list::List;
 use super::map::Map;
-use crate::cel::declared::{Declared, Form};
+use crate::cel::declared::{ANY, Declared, Form, ListKind, MAP_OF_ANY};
 use crate::cel::library::{Instant, NamedFormat, Quantity};
 use crate::format::{self, url::Url};
 use crate::json::whole_number;
@@ -67,12 +67,19 @@ impl<'a> Value<'a> {
     pub fn view(json: &'a Json, declared: &'a Declared) -> Evaluated<Self> {
         let value = match (&declared.form, json) {
             (_, Json::Null) => Some(Self::Null),
-            (Form::Bool, Json::Bool(truth)) => Some(Self::Bool(*truth)),
+            (Form::Bool | Form::Any, Json::Bool(truth)) => Some(Self::Bool(*truth)),
+            (Form::Any, Json::Number(number)) => number.as_i64().map(Self::Int).or(number.as_f64().map(Self::Double)),
+            (Form::Any, Json::Array(items)) => {
+                Some(Self::List(List::Stored { items, item: &ANY, kind: &ListKind::Atomic }))
+            }
+            (Form::Any, Json::Object(entries)) => Some(Self::Map(Map::Stored { entries, declared: &MAP_OF_ANY })),
             (Form::Int | Form::IntOrString, Json::Number(number)) => {
                 number.as_i64().or_else(|| whole_number(number.as_f64()?)).map(Self::Int)
             }
             (Form::Double, Json::Number(number)) => number.as_f64().map(Self::Double),
-            (Form::String | Form::IntOrString, Json::String(text)) => Some(Self::String(Text::Borrowed(text))),
+            (Form::String | Form::IntOrString | Form::Any, Json::String(text)) => {
+                Some(Self::String(Text::Borrowed(text)))
+            }
             (Form::List(item, kind), Json::Array(items)) => Some(Self::List(List::Stored { items, item, kind })),
             (Form::Map(_) | Form::Object(_), Json::Object(entries)) => {
                 Some(Self::Map(Map::Stored { entries, declared }))

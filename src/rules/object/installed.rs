@@ -1,8 +1,12 @@
 //! The installed form of a submitted object, which makes its write an update.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
+use serde_json::Value;
+
 use crate::manifest::Document;
+use crate::rules::Context;
 use crate::write::apply::is_hook;
 
 /// By group, kind and name, and then by namespace. An object is the same at every version.
@@ -24,6 +28,13 @@ impl<'a> Installed<'a> {
         let unplaced = || only().filter(|old| old.namespace().is_empty() || document.namespace().is_empty());
         namesakes.get(document.namespace()).or_else(unplaced).copied()
     }
+}
+
+/// A live object keeps what other managers have set in it.
+pub fn as_applied<'a>(document: &'a Document, previous: Option<&Document>, context: &Context<'_>) -> Cow<'a, Value> {
+    let live = previous.filter(|previous| previous.is_decoded);
+    let merged = live.and_then(|live| context.applier.merge(&document.value, &live.value));
+    merged.map_or(Cow::Borrowed(&document.value), Cow::Owned)
 }
 
 fn key(document: &Document) -> (&str, &str, &str) {

@@ -4,7 +4,6 @@ mod builtin;
 mod custom;
 mod installed;
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
@@ -19,7 +18,7 @@ use crate::finding::{Finding, Findings, Rule, Severity};
 use crate::manifest::Document;
 use crate::words::{counted, quoted, shortened, shown};
 use crate::write::CustomResource;
-use installed::Installed;
+pub use installed::{Installed, as_applied};
 
 pub static RULES: &[&[&Rule]] = &[
     &[&UNKNOWN_FIELD, &MISSING_FIELD, &INVALID_VALUE, &FAILED_RULE, &METADATA, &REFUSED_BY_APPLY, &NOT_CHECKED],
@@ -145,13 +144,6 @@ fn check_custom(
     let findings = custom::check(document, &as_applied(document, previous, context), old, &resource);
     found.extend(findings.into_iter().map(|finding| finding.version(version.name)));
     Some(found)
-}
-
-/// A live object keeps what other managers have set in it.
-fn as_applied<'a>(document: &'a Document, previous: Option<&Document>, context: &Context<'_>) -> Cow<'a, Value> {
-    let live = previous.filter(|previous| previous.is_decoded);
-    let merged = live.and_then(|live| context.applier.merge(&document.value, &live.value));
-    merged.map_or(Cow::Borrowed(&document.value), Cow::Owned)
 }
 
 /// A finding as it applies to what the user wrote, if it does.

@@ -10,6 +10,8 @@ use crate::crd::{Crd, Version};
 use crate::finding::{Finding, Rule};
 use crate::kube_version::KubeVersion;
 
+pub use schema::{Reach, reach};
+
 pub static RULES: &[&[&Rule]] = &[schema::RULES, clients::RULES, names::RULES, &[&CRD_REMOVED]];
 
 static CRD_REMOVED: Rule = Rule::error(

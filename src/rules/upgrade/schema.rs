@@ -182,6 +182,23 @@ pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
     risks
 }
 
+/// What a break of an object does to the fields in it.
+pub enum Reach {
+    /// Only its absence or null is refused.
+    Presence,
+    /// A rule or a union, which names the fields that it is about.
+    NamedFields,
+    Everything,
+}
+
+pub fn reach(finding: &Finding) -> Reach {
+    match &*finding.rule {
+        rule if [&FIELD_REQUIRED, &NULL_REFUSED].contains(&rule) => Reach::Presence,
+        rule if [&RULE_NARROWED, &UNION_NARROWED, &UNPROVEN].contains(&rule) => Reach::NamedFields,
+        _ => Reach::Everything,
+    }
+}
+
 fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Witness) -> Finding {
     const ERASED: &str = "so stored values are erased at the next write";
     const LATER: &str = "or make this change in a new version";

@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 use super::Caller;
 use super::operation::{Objects, Operation};
 use crate::budget::Budget;
@@ -12,9 +10,9 @@ use crate::catalog::Catalog;
 use crate::cluster::{Denial, View};
 use crate::crd::{self, Crd};
 use crate::engine::{Change, Evaluation};
-use crate::finding::{ObjectRef, Severity};
+use crate::finding::{Finding, ObjectRef, Severity};
 use crate::kube_version::KubeVersion;
-use crate::policy::{Policy, Requester, User};
+use crate::policy::{Policy, Requester};
 use crate::report::Verdict;
 use crate::report::admission::{self, Response};
 use crate::rules::names;
@@ -52,10 +50,12 @@ pub struct ReviewContext {
 }
 
 pub struct Answer {
-    pub request: Request,
+    pub request: Arc<Request>,
     pub response: Response,
-    /// The ids of the rules that found something.
-    pub rules: BTreeSet<(String, Severity)>,
+    /// The ids of the rules that found something, and whether only `mode: warn` kept that from denying.
+    pub rules: BTreeSet<(String, Severity, bool)>,
+    /// The first CRDs that are denied, or would be.
+    pub crds: Vec<String>,
     /// The Events to leave.
     pub denials: Vec<Denial>,
 }
@@ -66,16 +66,19 @@ impl ReviewContext {
     }
 
     /// A release takes steps of its own.
-    pub fn evaluate(&self, operation: &Operation) -> Evaluation {
+    pub fn evaluate(&self, operation: &Operation, request: &Request) -> Evaluation {
+        let requester = &request.requester();
         let evaluation = match (self.hook, operation) {
             (Hook::Validate, Operation::Write(objects)) => {
-                Some(self.noting_staleness(self.change(objects).evaluate(self.catalog(), &self.policy)))
+                Some(self.noting_staleness(self.change(objects, requester).evaluate(self.catalog(), &self.policy)))
             }
-            (Hook::Precheck, Operation::Write(objects)) => Some(self.change(objects).precheck()),
-            (Hook::Validate, Operation::Status(old, new)) => {
-                Crd::of(old).zip(Crd::of(new)).map(|(old, new)| Evaluation::of_status(&old, &new, self.catalog()))
+            (Hook::Precheck, Operation::Write(objects)) => Some(self.change(objects, requester).precheck()),
+            (Hook::Validate, Operation::SameSpec(objects)) => {
+                Some(self.change(objects, requester).evaluate_metadata_and_status(self.catalog(), &self.policy))
             }
-            (Hook::Validate, Operation::Deletion(old)) => Crd::of(old).map(|old| Evaluation::of_deletion(&old, "")),
+            (Hook::Validate, Operation::Deletion(old)) => {
+                Crd::of(old).map(|old| Evaluation::of_deletion(&old, "", &self.policy, requester.user))
+            }
             _ => None,
         };
         evaluation.unwrap_or_default()
@@ -87,41 +90,41 @@ impl ReviewContext {
         evaluation
     }
 
-    fn change<'a>(&'a self, Objects { submitted, installed, applier, .. }: &'a Objects) -> Change<'a> {
-        Change { submitted, installed, target: self.target, applier: *applier, budget: &self.budget }
+    fn change<'a>(&'a self, objects: &'a Objects, requester: &'a Requester<'a>) -> Change<'a> {
+        let Objects { submitted, installed, applier, .. } = objects;
+        Change { submitted, installed, target: self.target, applier: *applier, requester, budget: &self.budget }
     }
 
-    pub fn decide(&self, request: Request, mut evaluation: Evaluation) -> Answer {
-        let requester =
-            Requester { now: Timestamp::now(), user: Some(User { name: &request.user, groups: &request.groups }) };
+    pub fn decide(&self, request: Arc<Request>, mut evaluation: Evaluation) -> Answer {
         let coverage = std::mem::take(&mut evaluation.coverage);
-        let verdict = Verdict::new(evaluation.decide(&self.policy, &requester), coverage);
+        let verdict = Verdict::new(evaluation.decide(&self.policy, &request.requester()), coverage);
+        let rule = |finding: &Finding| (finding.rule.id.to_string(), finding.severity, finding.would_deny);
+        let errors = verdict.findings.iter().filter(|finding| finding.is_or_would_be_error());
+        let crds: BTreeSet<&str> = errors.filter_map(Finding::crd_name).collect();
+        let crds: Vec<String> = crds.into_iter().take(MOST_EVENTS).map(str::to_owned).collect();
         Answer {
             response: Response::new(request.uid.clone(), &verdict),
-            rules: verdict.findings.iter().map(|finding| (finding.rule.id.to_string(), finding.severity)).collect(),
-            denials: self.denials(&request, &verdict),
+            rules: verdict.findings.iter().map(rule).collect(),
+            denials: self.denials(&request, &verdict, &crds),
+            crds,
             request,
         }
     }
 
     /// A List never comes from the API server, so nothing was about to happen to the CRDs in it.
-    fn denials(&self, request: &Request, verdict: &Verdict) -> Vec<Denial> {
+    fn denials(&self, request: &Request, verdict: &Verdict, crds: &[String]) -> Vec<Denial> {
         let (Some(catalog), false) = (self.catalog(), request.dry_run) else { return Vec::new() };
         let attempt = match request.kind.as_str() {
             crd::KIND => format!("{} by {}", request.operation, request.user),
             "Secret" => format!("Helm release by {}", request.user),
             _ => return Vec::new(),
         };
-        let errors = verdict.findings.iter().filter(|finding| finding.is_error());
-        let objects: BTreeSet<&ObjectRef> = errors.filter_map(|finding| finding.object.as_ref()).collect();
-        let denial = |object: &ObjectRef| {
-            let name = object.crd_name()?;
-            Some(Denial {
-                crd: name.to_owned(),
-                uid: catalog.crd(name).and_then(|crd| Some(crd.observed.as_ref()?.uid.clone())),
-                message: admission::event(&attempt, object, verdict),
-            })
+        let denial = |name: &String| Denial {
+            crd: name.clone(),
+            uid: catalog.crd(name).and_then(|crd| Some(crd.observed.as_ref()?.uid.clone())),
+            is_enforced: !verdict.allowed,
+            message: admission::event(&attempt, &ObjectRef::crd(name), verdict),
         };
-        objects.into_iter().filter_map(denial).take(MOST_EVENTS).collect()
+        crds.iter().map(denial).collect()
     }
 }

@@ -55,7 +55,7 @@ pub enum Caller {
 /// How far a review gets before it needs the cluster. Most get to their end, in one turn on a worker.
 enum Progress {
     Decided(Answer),
-    Waiting(Request, NextStep),
+    Waiting(Arc<Request>, NextStep),
 }
 
 enum NextStep {
@@ -106,12 +106,14 @@ impl Gate {
         let (cluster, user) = (self.cluster().filter(|_| context.view.is_some()), &request.user_info);
         let mut evaluation = match step {
             NextStep::Scans(evaluation) => evaluation,
-            NextStep::InstalledCrds(objects) => self.evaluate_list(&context, objects, &memory, deadline).await?,
+            NextStep::InstalledCrds(objects) => {
+                self.evaluate_list(&context, Arc::clone(&request), objects, &memory, deadline).await?
+            }
             NextStep::Release(secret) => {
                 drop(memory);
                 let evaluation;
                 (evaluation, memory) =
-                    self.releases.evaluate(secret, user, &context, &self.workers, cluster, deadline).await?;
+                    self.releases.evaluate(secret, &request, &context, &self.workers, cluster, deadline).await?;
                 evaluation
             }
         };
@@ -141,6 +143,7 @@ impl Gate {
     async fn evaluate_list(
         &self,
         context: &Arc<ReviewContext>,
+        request: Arc<Request>,
         mut objects: Objects,
         memory: &Memory,
         deadline: Deadline,
@@ -152,8 +155,10 @@ impl Gate {
                 Err(error) => unfetched = Some(names::installed::not_checked(&error.to_string())),
             }
         }
-        let mut evaluation =
-            self.workers.run(memory, context, |context| context.evaluate(&Operation::Write(objects))).await?;
+        let mut evaluation = self
+            .workers
+            .run(memory, context, move |context| context.evaluate(&Operation::Write(objects), &request))
+            .await?;
         let is_said = context.view.as_ref().is_some_and(|view| view.staleness.is_some());
         evaluation.findings.extend(unfetched.filter(|_| !is_said));
         Ok(evaluation)
@@ -181,12 +186,13 @@ fn begin(context: &ReviewContext, body: Body) -> Result<Progress, Refusal> {
         (request.user, request.groups, request.user_info) = (ANONYMOUS.to_owned(), Vec::new(), Value::Null);
     }
     let (request, operation) = Operation::of(review);
+    let request = Arc::new(request);
     let (is_thorough, has_cluster) = (context.hook == Hook::Validate, context.view.is_some());
     let step = match operation {
         Operation::Release(secret) if is_thorough => NextStep::Release(secret),
         Operation::Write(objects) if is_thorough && has_cluster && objects.is_list => NextStep::InstalledCrds(objects),
         operation => {
-            let mut evaluation = context.evaluate(&operation);
+            let mut evaluation = context.evaluate(&operation, &request);
             discard_later((operation, std::mem::take(&mut evaluation.schemas)));
             if !has_cluster || evaluation.scans.is_empty() {
                 return Ok(Progress::Decided(context.decide(request, evaluation)));

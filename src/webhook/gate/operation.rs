@@ -16,8 +16,8 @@ pub enum Operation {
     Other,
     /// A CRD or a List is created, or changed.
     Write(Objects),
-    /// A CRD before and after an update that leaves its spec alone.
-    Status(Document, Document),
+    /// An update of a CRD that leaves its spec alone.
+    SameSpec(Objects),
     Deletion(Document),
     /// The Secret of a Helm release that is about to be applied.
     Release(Value),
@@ -36,19 +36,20 @@ impl Operation {
         let is_crd = request.kind == crd::KIND;
         let is_list = request.kind.ends_with("List") && object.get("items").is_some();
         let is_decoded = is_crd && is_encoded_by_server(&object);
+        let objects = |object: Value, old_object: Value| Objects {
+            is_list,
+            applier: Applier { is_helm: is_helm(&request.field_manager), method: None },
+            submitted: Manifests::of(Document::new(object).within(most_bytes).decoded(is_decoded)),
+            installed: Manifests::from_value(old_object).documents,
+        };
         let operation = match request.operation {
             "DELETE" if is_crd => Self::Deletion(Document::new(old_object)),
             "UPDATE" if is_crd && object["spec"] == old_object["spec"] => match request.user.as_str() {
                 API_SERVER => Self::Other,
-                _ => Self::Status(Document::new(old_object), Document::new(object)),
+                _ => Self::SameSpec(objects(object, old_object)),
             },
             "CREATE" | "UPDATE" if (is_crd || is_list) && is_too_deep => Self::Write(Objects::too_deep(is_list)),
-            "CREATE" | "UPDATE" if is_crd || is_list => Self::Write(Objects {
-                is_list,
-                applier: Applier { is_helm: is_helm(&request.field_manager), method: None },
-                submitted: Manifests::of(Document::new(object).within(most_bytes).decoded(is_decoded)),
-                installed: Manifests::from_value(old_object).documents,
-            }),
+            "CREATE" | "UPDATE" if is_crd || is_list => Self::Write(objects(object, old_object)),
             "CREATE" if request.kind == "Secret" && helm::is_pending(&object) => Self::Release(object),
             _ => Self::Other,
         };

@@ -12,6 +12,7 @@ use crate::engine::Evaluation;
 use crate::helm::{LARGEST_RELEASE, Live, Stored, not_judged};
 use crate::webhook::intake::parsed_yaml_size;
 use crate::webhook::refusal::Refusal;
+use crate::webhook::review::Request;
 use crate::webhook::workers::{Memory, Workers};
 
 pub struct Releases {
@@ -30,7 +31,7 @@ impl Releases {
     pub async fn evaluate(
         &self,
         secret: Value,
-        user: &Value,
+        request: &Arc<Request>,
         context: &Arc<ReviewContext>,
         workers: &Workers,
         cluster: Option<&Cluster>,
@@ -54,12 +55,14 @@ impl Releases {
         let memory = workers.reserve(room.min(2 * size)).await?;
         let parse = |context: &ReviewContext| {
             let mut release = stored.parse();
-            release.fill_in_namespaces(context.catalog().unwrap_or(&Catalog::of_version(context.target, &[])));
+            release.add_metadata(context.catalog().unwrap_or(&Catalog::of_version(context.target, &[])));
             release
         };
         let release = workers.run(&memory, context, parse).await?;
         let live = match cluster.zip(context.catalog()) {
-            Some((cluster, catalog)) => deadline.bound(Live::read(&release, user, cluster, catalog)).await,
+            Some((cluster, catalog)) => {
+                deadline.bound(Live::read(&release, &request.user_info, cluster, catalog)).await
+            }
             None => Ok(Live::default()),
         };
         let live = match live {
@@ -68,9 +71,16 @@ impl Releases {
         };
         // Until the cluster has answered once, even its Kubernetes version is a guess.
         let warns_only = self.warns_only || context.catalog().is_some_and(|catalog| !catalog.builtins.is_live());
+        let request = Arc::clone(request);
         let evaluate = move |context: &ReviewContext| {
-            let evaluation =
-                release.evaluate(live, context.catalog(), context.target, &context.policy, &context.budget);
+            let evaluation = release.evaluate(
+                live,
+                context.catalog(),
+                context.target,
+                &context.policy,
+                &request.requester(),
+                &context.budget,
+            );
             let mut evaluation = context.noting_staleness(evaluation);
             if warns_only {
                 evaluation.make_advisory();
