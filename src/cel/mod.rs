@@ -120,7 +120,7 @@ impl Program {
     /// Runs what [`Environment::compile_over`] gave.
     pub fn test_over(&self, variables: &[(&'static str, &Json)]) -> Run<bool> {
         self.run(
-            |evaluator| variables.iter().try_for_each(|(name, json)| evaluator.bind(name, json)),
+            |evaluator| variables.iter().try_for_each(|(name, json)| evaluator.bind_untyped(name, json)),
             |value| value.as_bool(),
         )
     }

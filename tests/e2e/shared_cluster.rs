@@ -30,7 +30,6 @@ fn enforces_the_example_policy() {
     cluster.install(&in_group(widgets(), "unlabelled.org"));
     let shared = released(widgets(), "1.10.0");
     cluster.install(&shared);
-    // The harness probes with a CRD that the policy would deny.
     let values = cluster.write("values.yaml", &format!("policy:\n  {}", policy.replace('\n', "\n  ")));
     let mut install = Install::new(&cluster, &format!("{SEES_EXAMPLE} --values {values} --set policy.mode=warn"));
 

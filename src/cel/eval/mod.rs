@@ -45,7 +45,7 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
-    pub fn bind(&mut self, name: &'a str, json: &'a Json) -> Evaluated<()> {
+    pub fn bind_untyped(&mut self, name: &'a str, json: &'a Json) -> Evaluated<()> {
         Value::view(json, &ANY).map(|value| self.scope.push((name, value)))
     }
 
