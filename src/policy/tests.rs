@@ -214,7 +214,7 @@ fn rejects_a_typo_with_its_line_and_a_suggestion() {
         ),
         (
             "version: 1\nchecks:\n- name: a\n  rule: size(object)  +",
-            "policy.yaml:4:24: the rule of policy/a does not compile: X",
+            "policy.yaml:4:23: the rule of policy/a does not compile: the expression ends where a value should follow",
         ),
         (
             "version: 1\nchecks:\n- {name: a, rule: '1 + 1'}",
