@@ -46,9 +46,18 @@ matchConditions:
   - name: changes-spec
     expression: >-
       request.operation != "UPDATE" || object.spec != oldObject.spec
-      {{- range (.metadata | ternary (list "labels" "annotations" "finalizers" "ownerReferences") list) }} ||
+      {{- if .metadata }}
+      {{- range list "labels" "finalizers" "ownerReferences" }} ||
       has(object.metadata.{{ . }}) != has(oldObject.metadata.{{ . }}) ||
       (has(object.metadata.{{ . }}) && object.metadata.{{ . }} != oldObject.metadata.{{ . }})
+      {{- end }}
+      {{- /* An apply that changes nothing may still rewrite kubectl's copy of the manifest. */}}
+      {{- range $one, $other := dict "object" "oldObject" "oldObject" "object" }} ||
+      (has({{ $one }}.metadata.annotations) && {{ $one }}.metadata.annotations.exists(key,
+      key != "kubectl.kubernetes.io/last-applied-configuration" &&
+      !(has({{ $other }}.metadata.annotations) && key in {{ $other }}.metadata.annotations &&
+      {{ $other }}.metadata.annotations[key] == {{ $one }}.metadata.annotations[key])))
+      {{- end }}
       {{- end }}
   {{- with .root.Values.webhook.matchConditions }}
   {{- toYaml . | nindent 2 }}
