@@ -20,7 +20,7 @@ mod survey;
 mod tests;
 
 use std::cell::LazyCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crate::bounded::MOST_FOR_ONE_OBJECT;
@@ -50,6 +50,10 @@ pub enum Compatibility {
     PastLimit(&'static str),
 }
 
+/// Why some differences could not be decided. Versions often share their schemas, and a vain search is the costliest.
+#[derive(Default)]
+pub struct Unproven(HashMap<usize, &'static str>);
+
 impl Comparison {
     pub fn new(old: &Arc<Schema>, new: &Arc<Schema>) -> Self {
         Self { old: standard::completed(old), new: standard::completed(new) }
@@ -62,7 +66,12 @@ impl Comparison {
 
     /// Settles each difference, the plain ones first, and gives them in their order. Below a field whose type breaks,
     /// nothing more is said. Where the budget ends, those that were settled by then are given.
-    pub fn verdicts<'a>(&'a self, api_version: &'a str, kind: &'a str) -> Vec<(Difference<'a>, Compatibility)> {
+    pub fn verdicts<'a>(
+        &'a self,
+        api_version: &'a str,
+        kind: &'a str,
+        unproven: &mut Unproven,
+    ) -> Vec<(Difference<'a>, Compatibility)> {
         let mut differences: Vec<_> = self.differences().into_iter().enumerate().collect();
         differences.sort_by_key(|(_, difference)| !difference.change.is_plain());
         let mut prover = LazyCell::new(|| prove::Prover::new(&self.old, &self.new, api_version, kind));
@@ -74,14 +83,15 @@ impl Comparison {
             if retyped.range(..=&field).next_back().is_some_and(|retyped| field.0.starts_with(&retyped.0)) {
                 continue;
             }
-            let verdict = match prover.settle(&difference) {
+            let known = unproven.0.get(&position).map(|reason| Err(Miss::Unsure(reason)));
+            let verdict = match known.unwrap_or_else(|| prover.settle(&difference)) {
                 Err(Miss::Impossible) => Compatibility::Safe,
                 _ if unsafe_count == MOST_FOR_ONE_OBJECT => Compatibility::PastLimit("1,000 breaks in one version"),
                 Ok(witness) => Compatibility::Breaking(witness),
                 Err(miss) if miss == OUT_OF_STEPS || (miss == OUT_OF_TRIES && difference.change.is_plain()) => {
                     Compatibility::PastLimit("the search for one witness")
                 }
-                Err(Miss::Unsure(reason)) => Compatibility::Unproven(reason),
+                Err(Miss::Unsure(reason)) => Compatibility::Unproven(unproven.0.entry(position).or_insert(reason)),
             };
             if budget::is_exhausted() || unsafe_count > MOST_FOR_ONE_OBJECT {
                 break;

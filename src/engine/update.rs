@@ -29,11 +29,10 @@ impl Evaluation {
         risks.extend(conversion);
         risks.extend(versions::stored_versions::removed_fields(previous, crd, is_valid, target));
         risks.extend(upgrade::names::check(previous, crd));
-        for new in crd.served_versions().filter(|version| is_valid(version)) {
-            if let Some(old) = previous.version(new.name).filter(|old| old.served) {
-                risks.extend(upgrade::check(Upgrade { crd, old, new, target }));
-            }
-        }
+        let served = crd.served_versions().filter(|version| is_valid(version));
+        risks.extend(upgrade::check(served.filter_map(|new| {
+            Some(Upgrade { crd, old: previous.version(new.name).filter(|old| old.served)?, new, target })
+        })));
         if budget::is_exhausted() {
             return Self::of(risks.into_iter().map(|risk| crd.document.place(risk.finding)).collect());
         }

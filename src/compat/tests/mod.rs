@@ -16,7 +16,7 @@ fn root(value: &Value) -> Arc<Schema> {
 /// The field and verdict of each difference that is not safe.
 fn unsafe_changes(old: &Arc<Schema>, new: &Arc<Schema>) -> Vec<(String, Compatibility)> {
     let comparison = Comparison::new(old, new);
-    let verdicts = comparison.verdicts("example.com/v1", "Widget").into_iter();
+    let verdicts = comparison.verdicts("example.com/v1", "Widget", &mut Unproven::default()).into_iter();
     verdicts
         .filter(|(_, verdict)| !matches!(verdict, Compatibility::Safe))
         .map(|(difference, verdict)| (difference.field().to_string(), verdict))

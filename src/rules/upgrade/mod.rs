@@ -6,6 +6,7 @@ mod place;
 mod schema;
 
 use super::stored::{AtRisk, Risk};
+use crate::compat::Unproven;
 use crate::crd::{Crd, Version};
 use crate::finding::{Finding, Rule};
 use crate::kube_version::KubeVersion;
@@ -30,10 +31,18 @@ pub struct Upgrade<'a> {
     pub target: KubeVersion,
 }
 
-pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
-    let mut risks = schema::check(upgrade);
-    risks.extend(clients::check(upgrade));
-    risks.into_iter().map(|risk| Risk { finding: risk.finding.version(upgrade.new.name), ..risk }).collect()
+pub fn check<'a>(upgrades: impl IntoIterator<Item = Upgrade<'a>>) -> Vec<Risk> {
+    let (mut all, mut last, mut unproven) = (Vec::new(), None::<Upgrade<'_>>, Unproven::default());
+    for upgrade in upgrades {
+        let is_same =
+            |last: Upgrade<'_>| last.old.has_same_schema_as(upgrade.old) && last.new.has_same_schema_as(upgrade.new);
+        if !last.replace(upgrade).is_some_and(is_same) {
+            unproven = Unproven::default();
+        }
+        let risks = schema::check(upgrade, &mut unproven).into_iter().chain(clients::check(upgrade));
+        all.extend(risks.map(|risk| Risk { finding: risk.finding.version(upgrade.new.name), ..risk }));
+    }
+    all
 }
 
 pub fn removed(crd: &Crd<'_>) -> Risk {

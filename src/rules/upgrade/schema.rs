@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::place::changed_keyword;
 use super::{Upgrade, clients};
-use crate::compat::{Change, Comparison, Compatibility, Difference, Field, Hop, Keyword, Stop, Witness};
+use crate::compat::{Change, Comparison, Compatibility, Difference, Field, Hop, Keyword, Stop, Unproven, Witness};
 use crate::finding::{Finding, Rule};
 use crate::path::Path;
 use crate::rules::stored::{AtRisk, Risk};
@@ -129,7 +129,7 @@ const LONGEST_VALUE_SHOWN: usize = 40;
 const MOST_VALUES_NAMED: usize = 100;
 const LONGEST_RULE_SHOWN: usize = 160;
 
-pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
+pub fn check(upgrade: Upgrade<'_>, known: &mut Unproven) -> Vec<Risk> {
     let Upgrade { crd, old, new, target } = upgrade;
     if old.has_same_schema_as(new) {
         return Vec::new();
@@ -140,7 +140,7 @@ pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
     let mut risks = Vec::new();
     // Where a v1beta1 CRD starts to prune, that is one cause for every object in its schema.
     let mut is_pruning_told = false;
-    for (difference, verdict) in comparison.verdicts(&api_version, crd.names.kind) {
+    for (difference, verdict) in comparison.verdicts(&api_version, crd.names.kind, known) {
         if difference.change == Change::UnknownPruned
             && old.keeps_all_unknown
             && !new.keeps_all_unknown
