@@ -75,8 +75,9 @@ impl<'a> BuiltinResource<'a> {
         defaults::fill(&mut stored, self.types);
         defaults::encode_string_data(&mut stored);
         let mut merged = new.clone();
-        // An object that has a uid is whole, so what it lacks is removed.
-        if !is_live(&new) {
+        // An object that has a uid is whole, so what it lacks is removed. But admission adds to a pod's lists, and no
+        // field manager has a record of that.
+        if !is_live(&new) || old["kind"] == "Pod" {
             let last_applied = merge::last_applied(old).map(|manifest| decode::decode(&manifest, self.types).value);
             let applied = if is_live(old) { last_applied.as_ref() } else { Some(&previous) };
             merge::keep_unapplied(&mut merged, applied, &stored, self.types);
@@ -85,8 +86,8 @@ impl<'a> BuiltinResource<'a> {
         defaults::fill(&mut new, self.types);
         let mut violations = Field::check(&merged, self.target, |object| update::check(object, &stored, &new));
         // What stays of a live object is partly a guess, which must not make the manifest look invalid.
-        // A Secret's keys do stay.
-        let is_guess = is_live(old) && old["kind"] != "Secret";
+        // A Secret's keys do stay, and so does all of a pod.
+        let is_guess = is_live(old) && old["kind"] != "Secret" && old["kind"] != "Pod";
         let mut validated = if is_guess { new } else { update::without_default_strategy(merged, &new) };
         update::service::settle(&mut validated, &stored);
         let validated = &validated;
