@@ -96,7 +96,10 @@ impl Subject<'_> {
 
     fn advice<'a>(&self, path: &Path, name: &str, known: impl Iterator<Item = &'a str>) -> String {
         let known: Vec<&str> = known.collect();
-        let has_it = |place: &Path| self.types.at(&place.key(name)).is_some();
+        let has_it = |place: &Path| {
+            let holder = self.types.at(place).and_then(|value_type| self.types.object(value_type));
+            holder.is_some_and(|holder| self.types.property(holder, name).is_some())
+        };
         let parent = path.parent();
         let holds_it = |sibling: &&&str| has_it(&parent.key(sibling)) || has_it(&parent.key(sibling).index(0));
         let above = if parent.last_key().is_some() { parent.parent() } else { parent.parent().parent() };
