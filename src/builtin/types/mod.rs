@@ -113,7 +113,7 @@ impl ValueType {
             Self::Bytes => "base64 text",
             Self::Time => "a time such as 2025-01-31T12:00:00Z",
             Self::Quantity => "a quantity such as 500m or 2Gi",
-            Self::IntOrString => "an integer or a string",
+            Self::IntOrString => "a 32-bit integer or a string",
             Self::List(_) => "a list",
             Self::Map(_) | Self::Object(_) => "an object",
         }
