@@ -1,6 +1,6 @@
 //! What an object becomes when a manifest is applied over the live one, by what its `managedFields` say of each field.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Map, Value};
 
@@ -105,7 +105,8 @@ impl<'a> Owners<'a> {
             }
             (Value::Array(written), Value::Array(live_items)) => {
                 let mut merged = written.clone();
-                for (identity, owners, item) in self.items_of(live_items) {
+                let items = self.items_of(live_items).into_iter();
+                for (identity, owners, item) in items.take_while(|_| budget::spend(written.len()).is_ok()) {
                     // A key that the manifest leaves out, such as a port's protocol, has a default.
                     let is_same = |written: &Value| match &identity {
                         Value::Object(keys) => {
@@ -127,19 +128,21 @@ impl<'a> Owners<'a> {
         }
     }
 
-    /// The live items that some manager owns one by one, each with its keys or, in a set, its value.
+    /// The live items of a list that is merged item by item, each with its keys or, in a set, its value. No one owns
+    /// an item that admission has added.
     fn items_of<'v>(&self, live: &'v [Value]) -> Vec<(Value, Self, &'v Value)> {
-        let item = |key: &str| {
-            budget::spend(live.len()).ok()?;
-            let identity: Value = serde_json::from_str(key.strip_prefix("k:").or(key.strip_prefix("v:"))?).ok()?;
-            let has_keys =
-                |item: &Value| identity.is_object() && entries(&identity).all(|(key, value)| item[key] == *value);
-            let position = live.iter().position(|item| *item == identity || has_keys(item))?;
-            Some((position, (identity, self.below(key), live.get(position)?)))
+        let identity = |key: &'a str| {
+            Some((serde_json::from_str::<Value>(key.strip_prefix("k:").or(key.strip_prefix("v:"))?).ok()?, key))
         };
-        let mut found: Vec<_> = self.keys().into_iter().filter_map(item).collect();
-        found.sort_by_key(|(position, _)| *position);
-        found.into_iter().map(|(_, item)| item).collect()
+        let owned: HashMap<Value, &str> = self.keys().into_iter().filter_map(identity).collect();
+        let names: BTreeSet<&String> = owned.keys().flat_map(entries).map(|(name, _)| name).collect();
+        let describe = |item: &'v Value| {
+            let keys = names.iter().filter_map(|name| Some((name.as_str(), item.get(name)?.clone())));
+            let identity = if names.is_empty() { item.clone() } else { keys.collect() };
+            let owners = self.below(owned.get(&identity).copied().unwrap_or_default());
+            (identity, owners, item)
+        };
+        live.iter().filter(|_| !owned.is_empty()).map(describe).collect()
     }
 
     /// What stays of a live value that the manifest no longer has. A client-side patch removes all of it.
@@ -204,6 +207,13 @@ mod tests {
             (json!({"ports": [{"port": 4}, {"port": 1}]}), json!({"ports": [item(1), item(2), item(3)]}));
         let want = json!({"ports": [{"port": 4}, item(1), item(3)]});
         assert_eq!(merged(Method::ServerSide, manifest, live, helms, others), want);
+    }
+
+    #[test]
+    fn keeps_an_item_that_no_one_owns() {
+        let (own, injected) = (json!({"name": "own"}), json!({"name": "injected"}));
+        let (helms, live) = (json!({"f:volumes": {r#"k:{"name":"own"}"#: {}}}), json!({"volumes": [own, injected]}));
+        assert_eq!(merged(Method::ServerSide, json!({"volumes": [own]}), live.clone(), helms, json!({})), live);
     }
 
     #[test]

@@ -27,7 +27,7 @@ use problem::Problem;
 /// Of the budget, so that one hard question leaves most of it to the others.
 const STEPS_FOR_ONE_QUESTION: u64 = 6_000_000;
 /// That search is by chance. What it has not found by then, it seldom finds.
-const STEPS_FOR_RUNNING_RULES: u64 = 2_000_000;
+const STEPS_FOR_RUNNING_RULES: u64 = 4_000_000;
 /// A step here takes as long as so many of the budget.
 const BUDGET_FOR_A_STEP: usize = 3;
 /// So many steps of a search among strings take as long as one here.
