@@ -19,6 +19,8 @@ const BYTES_FOR_A_STEP: usize = 5;
 pub struct Budget {
     steps_left: Arc<AtomicU64>,
     is_cancelled: Arc<AtomicBool>,
+    /// It runs out early, once it is down to this.
+    floor: u64,
 }
 
 /// No step is left, or the caller has gone. What is worked out from then on means nothing.
@@ -38,12 +40,18 @@ impl Default for Budget {
 
 impl Budget {
     pub fn of(steps: u64) -> Self {
-        Self { steps_left: Arc::new(steps.into()), is_cancelled: Arc::default() }
+        Self { steps_left: Arc::new(steps.into()), is_cancelled: Arc::default(), floor: 0 }
     }
 
     /// The command line's, which grows with its input.
     pub fn for_input(bytes: usize) -> Self {
         Self::of(BASE_STEPS.saturating_add(STEPS_FOR_EACH_INPUT_BYTE.saturating_mul(bytes as u64)))
+    }
+
+    /// A copy with steps of its own that runs out after about `steps`. Until then, work goes just as under this one.
+    pub fn first(&self, steps: u64) -> Self {
+        let left = self.steps_left.load(Ordering::Relaxed);
+        Self { steps_left: Arc::new(left.into()), floor: left.saturating_sub(steps), ..self.clone() }
     }
 
     pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
@@ -83,9 +91,10 @@ pub fn spend(steps: usize) -> Result<(), Exhausted> {
     const STEPS_BETWEEN_LOOKS: u64 = 1 << 12;
     let before = STEPS_LEFT.get();
     let mut left = before.saturating_sub(steps as u64);
-    let is_cancelled =
-        |running: &Option<Budget>| running.iter().any(|budget| budget.is_cancelled.load(Ordering::Relaxed));
-    if before / STEPS_BETWEEN_LOOKS != left / STEPS_BETWEEN_LOOKS && RUNNING.with_borrow(is_cancelled) {
+    let must_stop = |running: &Option<Budget>| {
+        running.iter().any(|budget| left < budget.floor || budget.is_cancelled.load(Ordering::Relaxed))
+    };
+    if before / STEPS_BETWEEN_LOOKS != left / STEPS_BETWEEN_LOOKS && RUNNING.with_borrow(must_stop) {
         left = 0;
     }
     STEPS_LEFT.set(left);
@@ -95,7 +104,11 @@ pub fn spend(steps: usize) -> Result<(), Exhausted> {
 /// For work that only improves a message: it may take a sixteenth of what is left, and gives `None` past that.
 pub fn run_on_a_part<T>(work: impl FnOnce() -> T) -> Option<T> {
     let granted = STEPS_LEFT.get().min(BASE_STEPS) / 16;
-    let part = Budget { steps_left: Arc::new(granted.into()), ..RUNNING.with_borrow(Clone::clone).unwrap_or_default() };
+    let part = Budget {
+        steps_left: Arc::new(granted.into()),
+        floor: 0,
+        ..RUNNING.with_borrow(Clone::clone).unwrap_or_default()
+    };
     let outcome = (granted > 0).then(|| part.run(work));
     spend((granted - part.steps_left.load(Ordering::Relaxed)) as usize).ok()?;
     outcome.filter(|_| !part.is_exhausted())
@@ -137,6 +150,14 @@ mod tests {
             assert_eq!(Budget::of(3).run(|| spend(100)), Err(Exhausted));
             assert_eq!((spend(9), spend(1)), (Ok(()), Err(Exhausted)));
         });
+    }
+
+    #[test]
+    fn leaves_a_budget_whole_after_a_first_try() {
+        let budget = Budget::default();
+        let first = budget.first(10_000);
+        assert!((10_000..15_000).contains(&first.run(|| (0..).take_while(|_| spend(1).is_ok()).count())));
+        assert_eq!((first.is_exhausted(), budget.run(left)), (true, BASE_STEPS));
     }
 
     #[test]

@@ -11,8 +11,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::refusal::Refusal;
 
-/// So that one slow review does not hold up all others, even on one core.
-const FEWEST_THREADS: usize = 2;
+/// So that one is free beside a costly review and a Helm release, even on one core.
+const FEWEST_THREADS: usize = 3;
 
 /// A share of the memory, which is free again when the last copy is dropped.
 pub type Memory = Arc<OwnedSemaphorePermit>;

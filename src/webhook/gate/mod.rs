@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use serde_json::Value;
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::intake::Body;
@@ -29,6 +30,8 @@ pub use context::{Answer, Hook};
 use operation::{Objects, Operation};
 use releases::Releases;
 
+/// Nearly every real review takes less.
+const STEPS_OF_A_CHEAP_REVIEW: u64 = 1_000_000;
 const ANONYMOUS: &str = "system:anonymous";
 /// How long a review waits for a watch that is starting anew.
 const LONGEST_WAIT_FOR_WATCH: Duration = Duration::from_secs(2);
@@ -39,6 +42,8 @@ pub struct Gate {
     policy: Watched<Policy>,
     informer: Option<Arc<Informer>>,
     releases: Releases,
+    /// Costly reviews take turns, so that they hold up no others and their memory does not add up.
+    costly_turn: Mutex<()>,
     workers: Workers,
     metrics: Arc<Metrics>,
 }
@@ -60,6 +65,7 @@ enum Progress {
 
 enum NextStep {
     Scans(Evaluation),
+    Costly(Operation),
     InstalledCrds(Objects),
     Release(Value),
 }
@@ -74,7 +80,15 @@ impl Gate {
         metrics: Arc<Metrics>,
     ) -> Self {
         let informer = cluster.map(|cluster| Informer::start(cluster, target));
-        Self { target, policy, informer, releases: Releases::new(helm_warns_only), workers, metrics }
+        Self {
+            target,
+            policy,
+            informer,
+            releases: Releases::new(helm_warns_only),
+            costly_turn: Mutex::new(()),
+            workers,
+            metrics,
+        }
     }
 
     /// Brings the metrics about the cluster up to date.
@@ -106,8 +120,9 @@ impl Gate {
         let (cluster, user) = (self.cluster().filter(|_| context.view.is_some()), &request.user_info);
         let mut evaluation = match step {
             NextStep::Scans(evaluation) => evaluation,
+            NextStep::Costly(operation) => self.evaluate_costly(&context, &request, operation, &memory).await?,
             NextStep::InstalledCrds(objects) => {
-                self.evaluate_list(&context, Arc::clone(&request), objects, &memory, deadline).await?
+                self.evaluate_list(&context, &request, objects, &memory, deadline).await?
             }
             NextStep::Release(secret) => {
                 drop(memory);
@@ -143,7 +158,7 @@ impl Gate {
     async fn evaluate_list(
         &self,
         context: &Arc<ReviewContext>,
-        request: Arc<Request>,
+        request: &Arc<Request>,
         mut objects: Objects,
         memory: &Memory,
         deadline: Deadline,
@@ -155,13 +170,26 @@ impl Gate {
                 Err(error) => unfetched = Some(names::installed::not_checked(&error.to_string())),
             }
         }
-        let mut evaluation = self
-            .workers
-            .run(memory, context, move |context| context.evaluate(&Operation::Write(objects), &request))
-            .await?;
+        let shared = Arc::clone(request);
+        let first_try = move |context: &ReviewContext| evaluate_if_cheap(context, Operation::Write(objects), &shared);
+        let mut evaluation = match self.workers.run(memory, context, first_try).await? {
+            Ok(evaluation) => evaluation,
+            Err(operation) => self.evaluate_costly(context, request, *operation, memory).await?,
+        };
         let is_said = context.view.as_ref().is_some_and(|view| view.staleness.is_some());
         evaluation.findings.extend(unfetched.filter(|_| !is_said));
         Ok(evaluation)
+    }
+
+    async fn evaluate_costly(
+        &self,
+        context: &Arc<ReviewContext>,
+        request: &Arc<Request>,
+        operation: Operation,
+        memory: &Memory,
+    ) -> Result<Evaluation, Refusal> {
+        let (_turn, request) = (self.costly_turn.lock().await, Arc::clone(request));
+        self.workers.run(memory, context, move |context| context.evaluate(&operation, &request, &context.budget)).await
     }
 
     fn cluster(&self) -> Option<&Cluster> {
@@ -178,6 +206,21 @@ impl Drop for CancelOnDrop {
     }
 }
 
+/// Gives a costly operation back.
+fn evaluate_if_cheap(
+    context: &ReviewContext,
+    operation: Operation,
+    request: &Request,
+) -> Result<Evaluation, Box<Operation>> {
+    let budget = context.budget.first(STEPS_OF_A_CHEAP_REVIEW);
+    let mut evaluation = context.evaluate(&operation, request, &budget);
+    if budget.is_exhausted() {
+        return Err(operation.into());
+    }
+    discard_later((operation, std::mem::take(&mut evaluation.schemas)));
+    Ok(evaluation)
+}
+
 fn begin(context: &ReviewContext, body: Body) -> Result<Progress, Refusal> {
     let mut review = Review::parse(body.bytes())?;
     drop(body);
@@ -191,14 +234,11 @@ fn begin(context: &ReviewContext, body: Body) -> Result<Progress, Refusal> {
     let step = match operation {
         Operation::Release(secret) if is_thorough => NextStep::Release(secret),
         Operation::Write(objects) if is_thorough && has_cluster && objects.is_list => NextStep::InstalledCrds(objects),
-        operation => {
-            let mut evaluation = context.evaluate(&operation, &request);
-            discard_later((operation, std::mem::take(&mut evaluation.schemas)));
-            if !has_cluster || evaluation.scans.is_empty() {
-                return Ok(Progress::Decided(context.decide(request, evaluation)));
-            }
-            NextStep::Scans(evaluation)
-        }
+        operation => match evaluate_if_cheap(context, operation, &request) {
+            Ok(evaluation) if has_cluster && !evaluation.scans.is_empty() => NextStep::Scans(evaluation),
+            Ok(evaluation) => return Ok(Progress::Decided(context.decide(request, evaluation))),
+            Err(operation) => NextStep::Costly(*operation),
+        },
     };
     Ok(Progress::Waiting(request, step))
 }
