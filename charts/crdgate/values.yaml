@@ -38,7 +38,11 @@ webhook:
 # Lets crdgate see the cluster: what is served, and the stored objects that a change would harm.
 cluster:
   enabled: true
-  # The API groups whose objects crdgate may get and list. In any other, it judges by the schemas alone.
+  # Whether crdgate may get and list the objects of each CRD that is installed at a `helm install` or `helm upgrade`.
+  # Null means yes, unless listGroups has been changed.
+  listInstalled: null
+  # The API groups whose objects it may get and list whenever they are installed. Without the permission, it judges a
+  # CRD by its schemas alone.
   listGroups:
     - acid.zalan.do
     - acme.cert-manager.io
@@ -163,10 +167,14 @@ serviceMonitor:
   interval: 30s
   labels: {}
 
+# Alerts for the Prometheus Operator.
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# The image runs as user 65532. No user is set here, since OpenShift chooses its own.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile:
     type: RuntimeDefault
 securityContext:

@@ -109,8 +109,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Error> {
 }
 
 fn start_log(format: LogFormat) {
+    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
+    // The client library logs each failed request, and crdgate says once what came of them.
+    let filter =
+        ["kube_client=off", "tower=off"].into_iter().flat_map(str::parse).fold(filter, EnvFilter::add_directive);
     let log = tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy())
+        .with_env_filter(filter)
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())
         .with_target(false)

@@ -34,6 +34,7 @@ struct State {
     builtins: Option<Arc<Builtins>>,
     crds: Records,
     permissions: Option<Permissions>,
+    user: Option<Arc<str>>,
     is_watching: bool,
     failures: u64,
     last_failure: Option<Error>,
@@ -44,6 +45,8 @@ pub struct View {
     pub catalog: Catalog,
     /// Why the catalog may be out of date, or hold only what a release serves by default.
     pub staleness: Option<Error>,
+    /// The name under which the API server knows crdgate, where it tells.
+    pub user: Option<Arc<str>>,
 }
 
 /// For the metrics.
@@ -79,6 +82,7 @@ impl Informer {
         let builtins = state.builtins.clone().unwrap_or_else(by_default);
         View {
             catalog: Catalog { builtins, crds: state.crds.values().cloned().collect(), api_types: Arc::default() },
+            user: state.user.clone(),
             staleness: (!state.is_watching).then(|| state.last_failure.clone().unwrap_or(Error::PastDeadline)),
         }
     }
@@ -94,13 +98,16 @@ impl Informer {
     }
 
     async fn run(self: Arc<Self>) {
-        let mut pause = SHORTEST_PAUSE;
+        let (mut pause, mut logged) = (SHORTEST_PAUSE, None);
         loop {
             let Err(error) = self.list_and_watch().await;
             self.cluster.may_be_starting.store(true, Ordering::Relaxed);
             self.state.send_modify(|state| {
-                if state.is_watching || state.last_failure.as_ref() != Some(&error) {
-                    warn!(%error, "cannot watch CRDs");
+                // A server that restarts fails in several ways, one after another. Only a cause that lasts is news.
+                if state.is_watching || logged.is_none() || (pause == LONGEST_PAUSE && logged.as_ref() != Some(&error))
+                {
+                    warn!(%error, meanwhile = "names are judged by what was last seen", "cannot watch CRDs");
+                    logged = Some(error.clone());
                 }
                 pause = if state.is_watching { SHORTEST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };
                 (state.is_watching, state.last_failure) = (false, Some(error));
@@ -132,6 +139,9 @@ impl Informer {
     }
 
     async fn refresh(&self) -> Infallible {
+        if let Ok(user) = self.cluster.own_user().await {
+            self.state.send_modify(|state| state.user = Some(user.into()));
+        }
         loop {
             match self.cluster.permissions().await {
                 Ok(permissions) => self.state.send_modify(|state| state.permissions = permissions),

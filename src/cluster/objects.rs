@@ -87,9 +87,11 @@ pub(super) fn gap(error: &Error, objects: &Collection, has_begun: bool) -> Gap {
             .because(Obstacle::ConversionDown)
     };
     match error {
-        Error::Forbidden => {
-            Gap::new("listing is forbidden", format!("add {} to the chart's cluster.extraListGroups", objects.group))
-        }
+        Error::Forbidden => Gap::new(
+            "listing is forbidden",
+            format!("grant it; for the webhook, add {} to the chart's cluster.extraListGroups", objects.group),
+        )
+        .because(Obstacle::Forbidden),
         Error::ConversionFails => conversion_down(),
         Error::PastDeadline if objects.converts_by_webhook && !has_begun => conversion_down(),
         Error::PastDeadline | Error::Crowded => {

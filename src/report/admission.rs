@@ -18,10 +18,10 @@ const LONGEST_HEADING: usize = 400;
 const LONGEST_LINE: usize = 800;
 const ALL_OFFERS: usize = 800;
 const LONGEST_WITNESS: usize = 300;
-const LONGEST_WARNING: usize = 256;
-const ALL_WARNINGS: usize = 4096;
+const LONGEST_GRANT: usize = 1200;
+pub(super) const LONGEST_WARNING: usize = 256;
 /// Kept free for the line that counts what was left out.
-const TALLY_ROOM: usize = 80;
+const TALLY_ROOM: usize = 120;
 /// In the audit annotation. Only a List can have many.
 const MOST_WAIVERS: usize = 32;
 
@@ -45,8 +45,17 @@ struct Status {
     message: String,
 }
 
+/// What a response says beside its findings.
+#[derive(Default)]
+pub struct Advice {
+    /// The permission that crdgate lacks and how to give it, with which a denial starts.
+    pub grant: Option<String>,
+    /// A command that gives the same findings, where there is one.
+    pub command: Option<&'static str>,
+}
+
 impl Response {
-    pub fn new(uid: String, verdict: &Verdict) -> Self {
+    pub fn new(uid: String, verdict: &Verdict, advice: &Advice) -> Self {
         let items = verdict.items();
         let of = |severity| items.iter().filter(|item| item.finding.severity == severity).collect::<Vec<_>>();
         let (errors, mut warnings) = (of(Severity::Error), of(Severity::Warning));
@@ -65,9 +74,9 @@ impl Response {
             status: (!verdict.allowed).then(|| Status {
                 code: FORBIDDEN,
                 reason: "Forbidden",
-                message: denial(&errors, &verdict.offers),
+                message: denial(&errors, &verdict.offers, advice),
             }),
-            warnings: fitting(warnings.iter().map(|item| warning(item)), ALL_WARNINGS, "warning"),
+            warnings: super::warnings::lines(&warnings, advice.command),
             audit_annotations: annotations.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
         }
     }
@@ -79,7 +88,7 @@ pub fn event(attempt: &str, object: &ObjectRef, verdict: &Verdict) -> String {
     let errors =
         items.iter().filter(|item| item.finding.is_or_would_be_error() && item.finding.object.as_ref() == Some(object));
     let errors = errors.map(|item| line(&format!("[{}] {}.", item.finding.rule.id, item.message()), LONGEST_WARNING));
-    let errors = fitting(errors.collect::<Vec<_>>().into_iter(), LONGEST_LINE, "error").join(" ");
+    let errors = fitting(errors.collect::<Vec<_>>().into_iter(), LONGEST_LINE, "error", None).join(" ");
     let offer = verdict.offers.iter().find(|offer| offer.object == *object);
     let way_past = offer.map(|offer| format!(" To let it through anyway: {}", offer.command)).unwrap_or_default();
     let outcome = if verdict.allowed { "would be denied, but the policy only warns" } else { "was denied" };
@@ -96,16 +105,20 @@ fn waivers(waivers: &[Waiver]) -> String {
     first.and_then(|first| serde_json::to_string(first).ok()).unwrap_or_default()
 }
 
-fn denial(errors: &[&Item<'_>], offers: &[Offer]) -> String {
+fn denial(errors: &[&Item<'_>], offers: &[Offer], advice: &Advice) -> String {
     let first_object = errors.first().and_then(|item| item.finding.object.as_ref());
     let only_object = first_object.filter(|_| errors.iter().all(|item| item.finding.object.as_ref() == first_object));
     let count = counted(errors.len(), "error");
     let heading =
         line(&only_object.map_or_else(|| count.clone(), |object| format!("{count} in {object}")), LONGEST_HEADING)
             + "\n";
+    let grant = advice.grant.iter().flat_map(|grant| grant.lines()).map(|text| line(text, LONGEST_GRANT) + "\n");
+    let heading = grant.collect::<String>() + &heading;
     let paragraphs = errors.iter().map(|item| paragraph(item, only_object.is_none()));
     let way_past = way_past(offers);
-    let body = fitting(paragraphs, LONGEST_DENIAL - heading.len() - way_past.len(), "error").concat();
+    let body =
+        fitting(paragraphs, LONGEST_DENIAL.saturating_sub(heading.len() + way_past.len()), "error", advice.command)
+            .concat();
     heading + body.trim_end() + &way_past
 }
 
@@ -114,7 +127,8 @@ fn way_past(offers: &[Offer]) -> String {
     if offers.is_empty() {
         return String::new();
     }
-    let commands = fitting(offers.iter().map(|offer| format!("  {}\n", offer.command)), ALL_OFFERS, "command").concat();
+    let commands =
+        fitting(offers.iter().map(|offer| format!("  {}\n", offer.command)), ALL_OFFERS, "command", None).concat();
     format!("\n{}\n{}", line(super::way_past(offers).trim_end(), LONGEST_HEADING), commands.trim_end())
 }
 
@@ -147,25 +161,14 @@ fn witness(item: &Item<'_>) -> Option<String> {
 }
 
 /// The field and versions, unless the message names them.
-fn unsaid_scope(item: &Item<'_>) -> Option<String> {
+pub(super) fn unsaid_scope(item: &Item<'_>) -> Option<String> {
     let message = item.message();
     let is_said = item.finding.field.as_deref().into_iter().chain(item.versions()).all(|part| message.contains(part));
     item.scope().filter(|_| !is_said)
 }
 
-/// Names the object, since kubectl prints the warnings of many objects together.
-fn warning(item: &Item<'_>) -> String {
-    let finding = item.finding;
-    let object =
-        finding.object.as_ref().map(|object| object.crd_name().map_or_else(|| object.to_string(), str::to_owned));
-    let object = object.map(|object| format!(" {object}:")).unwrap_or_default();
-    let scope = unsaid_scope(item).map(|scope| format!(" ({scope})")).unwrap_or_default();
-    let help = finding.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
-    line(&format!("[{}]{object} {}{scope}{help}", finding.rule.id, item.message()), LONGEST_WARNING)
-}
-
 /// One printable line of at most `most` bytes.
-fn line(text: &str, most: usize) -> String {
+pub(super) fn line(text: &str, most: usize) -> String {
     let mut text = printable(text).into_owned();
     if text.len() > most {
         text.truncate(text.floor_char_boundary(most - '…'.len_utf8()));
@@ -174,8 +177,18 @@ fn line(text: &str, most: usize) -> String {
     text
 }
 
+pub(super) fn left_out(count: usize, noun: &str, command: Option<&str>) -> String {
+    let all = command.map(|command| format!("; `{command}` lists them all, given the same policy")).unwrap_or_default();
+    format!("and {}{all}", counted(count, &format!("more {noun}")))
+}
+
 /// As many of the first `texts` as fit in `room` bytes, and then a count of the others.
-fn fitting(texts: impl ExactSizeIterator<Item = String>, room: usize, noun: &str) -> Vec<String> {
+fn fitting(
+    texts: impl ExactSizeIterator<Item = String>,
+    room: usize,
+    noun: &str,
+    command: Option<&str>,
+) -> Vec<String> {
     let total = texts.len();
     let mut used = TALLY_ROOM;
     let mut kept: Vec<String> = texts
@@ -185,8 +198,7 @@ fn fitting(texts: impl ExactSizeIterator<Item = String>, room: usize, noun: &str
         })
         .collect();
     if kept.len() < total {
-        let left_out = counted(total - kept.len(), &format!("more {noun}"));
-        kept.push(format!("and {left_out}; `crdgate check` lists them all"));
+        kept.push(left_out(total - kept.len(), noun, command));
     }
     kept
 }
@@ -206,13 +218,8 @@ mod tests {
     }
 
     fn respond(findings: impl IntoIterator<Item = Finding>) -> Response {
-        Response::new(
-            "uid".to_owned(),
-            &Verdict::new(
-                Decision { findings: findings.into_iter().collect(), ..Decision::default() },
-                Default::default(),
-            ),
-        )
+        let decision = Decision { findings: findings.into_iter().collect(), ..Decision::default() };
+        Response::new("uid".to_owned(), &Verdict::new(decision, Default::default()), &Advice::default())
     }
 
     #[test]
@@ -251,7 +258,7 @@ mod tests {
         let message = respond((0..50).map(|_| finding(&long, &long).help(&long))).status.unwrap().message;
         let shown = message.matches("error[").count();
         assert!(message.len() < 4096 && shown > 0, "{message}");
-        assert!(message.contains(&format!("\nand {} more errors;", 50 - shown)), "{message}");
+        assert!(message.contains(&format!("\nand {} more errors", 50 - shown)), "{message}");
         assert_eq!(message.lines().count(), 3 * shown + 2);
     }
 
@@ -267,18 +274,31 @@ mod tests {
         };
         let findings = (0..50).map(|_| finding(&long, &long).help(&long)).collect();
         let decision = Decision { findings, offers: (0..9).map(offer).collect(), waivers: Vec::new() };
-        let message = Response::new(String::new(), &Verdict::new(decision, Default::default())).status.unwrap().message;
+        let message = Response::new(String::new(), &Verdict::new(decision, Default::default()), &Advice::default())
+            .status
+            .unwrap()
+            .message;
         assert!(message.len() < 4096 && message.contains("error["), "{message}");
         assert!(message.contains(&format!("\n  {command}\nand 8 more commands")), "{message}");
     }
 
     #[test]
-    fn keeps_warnings_to_what_the_api_server_passes_on() {
-        let response = respond((0..50).map(|_| finding("a", &"é\n".repeat(500)).severity(Severity::Warning)));
-        assert!(response.allowed && response.status.is_none());
-        assert!(response.warnings.iter().all(|warning| warning.len() <= 256 && !warning.contains('\n')));
-        assert!(response.warnings.concat().len() <= 4096);
-        assert!(response.warnings.last().unwrap().starts_with(&format!("and {} more", 51 - response.warnings.len())));
+    fn gives_a_few_whole_warnings() {
+        let long = "é\n".repeat(500);
+        let warning = |number: usize, message: &str| {
+            let rule = Rule { id: format!("test/rule-{}", number % 10).into(), ..Rule::warning("", "A summary", "") };
+            Finding {
+                rule: std::borrow::Cow::Owned(rule),
+                ..finding("a", message).help(&long).severity(Severity::Warning)
+            }
+        };
+        let response = respond((0..50).map(|number| warning(number, if number == 0 { "it is short" } else { &long })));
+        let first = [
+            "[test/rule-0] Kind/a: it is short (and 4 more like it)",
+            "[test/rule-1] Kind/a: A summary (and 4 more like it)",
+        ];
+        assert_eq!(response.warnings[..2], first);
+        assert_eq!(response.warnings[5..], ["and 25 more warnings"]);
     }
 
     #[test]

@@ -8,6 +8,7 @@ pub mod markdown;
 pub mod sarif;
 mod summary;
 pub mod text;
+mod warnings;
 
 use serde::Serialize;
 

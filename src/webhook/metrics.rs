@@ -11,6 +11,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::{Metric, Registry};
 
+use super::refusal::REASONS;
 use crate::cluster::{self, Health};
 use crate::finding::Severity;
 use crate::report;
@@ -39,7 +40,7 @@ impl Metrics {
         registry.register("build", "The version that is running", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
         let durations: Family<_, _> =
             Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 2.0, 16)));
-        Self {
+        let metrics = Self {
             reviews: add(&mut registry, "reviews", "Reviews that got a verdict", Family::default()),
             findings: add(&mut registry, "findings", "Reviews in which a rule found something", Family::default()),
             would_deny: add(
@@ -67,6 +68,32 @@ impl Metrics {
                 Family::default(),
             ),
             registry,
+        };
+        metrics.start_at_zero();
+        metrics
+    }
+
+    /// Prometheus sees no increase in a series that first appears with a count of one.
+    fn start_at_zero(&self) {
+        for hook in ["validate", "precheck"] {
+            for operation in ["CREATE", "UPDATE", "DELETE"] {
+                for decision in [true, false].map(report::decision) {
+                    drop(self.reviews.get_or_create(&[
+                        ("hook", hook),
+                        ("operation", operation),
+                        ("decision", decision),
+                    ]));
+                }
+            }
+        }
+        REASONS.into_iter().for_each(|reason| drop(self.refusals.get_or_create(&[("reason", reason)])));
+        for subject in ["certificate", "token", "policy"] {
+            for outcome in ["success", "failure"] {
+                drop(self.reloads.get_or_create(&[("subject", subject), ("outcome", outcome)]));
+            }
+        }
+        for outcome in ["complete", "forbidden", "deadline", "failed"] {
+            drop(self.scans.get_or_create(&[("outcome", outcome)]));
         }
     }
 

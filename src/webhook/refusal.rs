@@ -8,6 +8,23 @@ use tracing::warn;
 use super::limits::HEADER_BYTES;
 use super::metrics::Metrics;
 
+/// As the metrics and the log name them.
+pub const REASONS: [&str; 13] = [
+    "malformed",
+    "unauthenticated",
+    "token",
+    "header-size",
+    "body-size",
+    "values",
+    "items",
+    "bytes-in-flight",
+    "connections",
+    "read-timeout",
+    "deadline",
+    "internal",
+    "handshake",
+];
+
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     #[error("this is not a valid AdmissionReview: {0}")]

@@ -35,6 +35,10 @@ pub enum Error {
     NoKey(PathBuf),
     #[error("the private key does not belong to the first certificate of the chain")]
     Mismatch,
+    #[error(
+        "the private key must be RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519; P-521 is not taken"
+    )]
+    KeyType,
     #[error("cannot use the certificate and key: {0}")]
     Unusable(rustls::Error),
     #[error("cannot make a self-signed certificate: {0}")]
@@ -77,6 +81,7 @@ impl Identity {
         clients: Option<Arc<dyn ClientCertVerifier>>,
     ) -> Result<Self, Error> {
         let requires_client_certificate = clients.is_some();
+        provider().key_provider.load_private_key(key.clone_key()).map_err(|_| Error::KeyType)?;
         let mut config = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
             .map_err(Error::Unusable)?

@@ -60,6 +60,11 @@ fn follows_crds_as_they_come_and_go_and_across_a_restart() {
     cluster.apply(&clashing("Other", "gizmo")).fails_with(&["names/taken"]);
     expect(&cluster, &install, "Gadget", false);
     expect(&cluster, &install, "Gizmo", true);
+    for pod in &install.pods {
+        let lines = pod.process.output();
+        let others = lines.lines().filter(|line| !line.contains(r#""level":"INFO""#) && !line.contains("Event"));
+        assert!(others.clone().all(|line| line.contains("cannot watch CRDs")) && others.count() <= 2, "{lines}");
+    }
 
     cluster.kubectl("delete crd gizmos.example.com").succeeds();
     let of_the_group = create(json!({"apiVersion": "example.com/v1", "kind": "List", "items": []}));

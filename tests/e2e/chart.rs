@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::harness::{Cluster, Install, NAME, Tools, chart};
 use crate::support::crds::*;
 use crate::support::pki::Authority;
-use crate::support::{assert_mentions, wait_until};
+use crate::support::process::run;
+use crate::support::{assert_mentions, project_file, wait_until};
 
 fn assert_lives_a_whole_life(helm: Tools, version: &str) {
     let mut cluster = Cluster::start();
@@ -67,6 +68,53 @@ fn may_get_what_charts_ship_but_never_a_secret() {
     assert!(may("get validatingwebhookconfigurations/crdgate") && !may("get validatingwebhookconfigurations/other"));
 }
 
+#[test]
+#[ignore = "needs a control plane"]
+fn sees_the_objects_of_the_installed_crds() {
+    let cluster = Cluster::start();
+    cluster.install(&widgets());
+    let approval = json!({"api-approved.kubernetes.io": "unapproved"});
+    let shadow =
+        TestCrd::new("Role", json!({})).group("rbac.authorization.k8s.io").set("/spec/versions/0/name", json!("v9"));
+    cluster.install(&shadow.set("/metadata/annotations", approval).build());
+    let _install = Install::new(&cluster, "");
+    let may = |what: &str| {
+        cluster.kubectl(&format!("auth can-i {what} -A --as system:serviceaccount:{NAME}:{NAME}")).is_success()
+    };
+    assert!(may("list widgets.example.com") && !may("list roles.rbac.authorization.k8s.io"));
+    cluster.apply(&widgets_without_size()).warns_with(&["no object is stored"]);
+
+    cluster.install(&crd("Later", json!({"a": {"type": "string"}, "b": {"type": "string"}})));
+    let denial = cluster.apply(&crd("Later", json!({}))).fails_with(&["may not list", "let crdgate list the objects"]);
+    cluster.shell(denial.lines().find(|line| line.starts_with("  kubectl create")).unwrap()).succeeds();
+    wait_until("the grant", || may("list laters.example.com"));
+    let warnings = cluster.apply(&crd("Later", json!({}))).warns_with(&["1 more that are harmless"]);
+    assert_eq!(warnings.lines().count(), 1, "{warnings}");
+
+    let upgrade = |flags: &str| cluster.helm(&format!("upgrade {} --reuse-values {flags}", chart(&cluster))).succeeds();
+    upgrade("--set cluster.listGroups={example.org}");
+    wait_until("the grant to end", || !may("list widgets.example.com"));
+    upgrade("--set cluster.listInstalled=true");
+    wait_until("the grant", || may("list widgets.example.com"));
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn renders_for_openshift_and_with_a_numeric_tag() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let values = json!({"image": {"tag": 20261229}, "podSecurityContext": {"runAsUser": 65532, "runAsGroup": 65532}});
+    std::fs::write(folder.path().join("values.json"), values.to_string()).unwrap();
+    let render = |flags: &[&str]| {
+        let mut helm = Tools::CURRENT.command("helm");
+        helm.current_dir(&folder).env("HOME", folder.path()).arg("template").arg(project_file("charts/crdgate"));
+        run(helm.args(flags), "").succeeds()
+    };
+    assert_mentions(&render(&["--values=values.json"]), &["crdgate:20261229\"", "runAsUser: 65532"]);
+    for flags in [&[][..], &["--values=values.json", "--api-versions=security.openshift.io/v1"]] {
+        assert!(!render(flags).contains("runAsUser") && !render(flags).contains("runAsGroup"));
+    }
+}
+
 /// Enough of another project's CRD for its objects to be stored.
 fn stand_in(cluster: &Cluster, group: &str, kind: &str) {
     let mut crd = crd(kind, json!({}));
@@ -85,6 +133,7 @@ fn installs_with_every_option_as_a_restricted_pod() {
     stand_in(&cluster, "cert-manager.io", "Issuer");
     stand_in(&cluster, "cert-manager.io", "Certificate");
     stand_in(&cluster, "monitoring.coreos.com", "ServiceMonitor");
+    stand_in(&cluster, "monitoring.coreos.com", "PrometheusRule");
     cluster.kubectl(&format!("create namespace {NAME}")).succeeds();
     cluster.kubectl(&format!("label namespace {NAME} pod-security.kubernetes.io/enforce=restricted")).succeeds();
     let values = json!({
@@ -96,6 +145,7 @@ fn installs_with_every_option_as_a_restricted_pod() {
         },
         "networkPolicy": {"enabled": true, "webhookFrom": [{"ipBlock": {"cidr": "10.0.0.0/24"}}]},
         "serviceMonitor": {"enabled": true, "labels": {"release": "prometheus"}},
+        "prometheusRule": {"enabled": true},
         "priorityClassName": "system-cluster-critical",
         "tolerations": [{"operator": "Exists"}],
         "podLabels": {"team": "platform"},
@@ -119,6 +169,7 @@ fn installs_with_every_option_as_a_restricted_pod() {
     assert_eq!(registration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"], format!("{NAME}/{NAME}"));
     assert_eq!(registration["webhooks"][0]["failurePolicy"], "Ignore");
     assert_eq!(get("servicemonitor")["metadata"]["labels"]["release"], "prometheus");
+    assert_mentions(&get("prometheusrule")["spec"].to_string(), &["CrdgateReloadFailed", r#"service=\"crdgate\""#]);
     assert_eq!(get("networkpolicy")["spec"]["ingress"][0]["from"], values["networkPolicy"]["webhookFrom"]);
 
     let upgrade = |setting: &str| cluster.helm(&format!("upgrade {} --reuse-values --set {setting}", chart(&cluster)));

@@ -50,3 +50,16 @@ fn keeps_a_callers_text_short_and_inert_in_the_log() {
     let user = server.process.logged("reviewed")[0]["user"].as_str().unwrap().to_owned();
     assert!(user.len() < 1000 && !user.contains(char::is_control), "{user}");
 }
+
+#[test]
+fn starts_the_counters_of_failures_at_zero() {
+    let server = Server::start(&[]);
+    let page = plain_get(server.metrics, "/metrics").unwrap();
+    for series in [
+        r#"refusals_total{reason="deadline"}"#,
+        r#"reloads_total{subject="policy",outcome="failure"}"#,
+        r#"scans_total{outcome="failed"}"#,
+    ] {
+        assert!(page.contains(&format!("crdgate_{series} 0\n")), "{page}");
+    }
+}

@@ -85,6 +85,16 @@ fn does_not_start_on_a_bad_pair() {
 }
 
 #[test]
+fn names_the_key_types_that_it_takes() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let request =
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-521 -nodes -subj /CN=a -keyout tls.key -out tls.crt";
+    run(Command::new("openssl").current_dir(&folder).args(request.split(' ')), "").succeeds();
+    run(server::command().current_dir(&folder).args(["--tls-cert=tls.crt", "--tls-key=tls.key"]), "")
+        .fails_with(&["P-256 or P-384"]);
+}
+
+#[test]
 fn answers_reviews_only_for_trusted_clients_when_asked_to() {
     let server = Server::start(&["--tls-client-ca=ca.crt"]);
     let signed_by = |authority: &Authority| {

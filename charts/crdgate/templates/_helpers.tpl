@@ -32,7 +32,9 @@ labels: {{- include "crdgate.labels" . | nindent 2 }}
 
 {{- define "crdgate.image" -}}
 {{- with .Values.image }}
-{{- if .digest }}{{ .repository }}@{{ .digest }}{{ else }}{{ .repository }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- /* A number in a values file is read as a float. */}}
+{{- $tag := kindIs "float64" .tag | ternary (int64 .tag) .tag | default $.Chart.AppVersion }}
+{{- if .digest }}{{ .repository }}@{{ .digest }}{{ else }}{{ .repository }}:{{ $tag }}{{ end }}
 {{- end }}
 {{- end }}
 

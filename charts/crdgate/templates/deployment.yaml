@@ -3,6 +3,14 @@
 {{- if not (include "crdgate.since" (list . "1.19")) }}
 {{- $podSecurityContext = omit $podSecurityContext "seccompProfile" }}
 {{- end }}
+{{- /* OpenShift's default constraint refuses a fixed user, which `--reuse-values` may bring along. */}}
+{{- if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+{{- range $key := list "runAsUser" "runAsGroup" }}
+{{- if eq (get $podSecurityContext $key | int) 65532 }}
+{{- $podSecurityContext = omit $podSecurityContext $key }}
+{{- end }}
+{{- end }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -84,7 +92,7 @@ spec:
             {{- end }}
           env:
             - name: RUST_LOG
-              value: warn,kube_client=off,crdgate={{ .Values.log.level }}
+              value: warn,crdgate={{ .Values.log.level }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

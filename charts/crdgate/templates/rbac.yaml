@@ -70,6 +70,9 @@ rules:
     resources: [storageclasses]
     verbs: [get]
   {{- end }}
+  {{- if include "crdgate.listsInstalled" . }}
+  {{- include "crdgate.installedRules" . | trim | nindent 2 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

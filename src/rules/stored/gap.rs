@@ -25,6 +25,7 @@ pub enum Obstacle {
     /// Some object is stored in a version that its CRD lacks.
     VersionMissing,
     Deadline,
+    Forbidden,
 }
 
 impl Gap {

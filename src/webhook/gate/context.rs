@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Caller;
 use super::operation::{Objects, Operation};
+use super::{Caller, advice};
 use crate::budget::Budget;
 use crate::catalog::Catalog;
 use crate::cluster::{Denial, View};
 use crate::crd::{self, Crd};
 use crate::engine::{Change, Evaluation};
-use crate::finding::{Finding, ObjectRef, Severity};
+use crate::finding::{Finding, ObjectRef, Severity, StoredObjects};
 use crate::kube_version::KubeVersion;
 use crate::policy::{Policy, Requester};
 use crate::report::Verdict;
-use crate::report::admission::{self, Response};
+use crate::report::admission::{self, Advice, Response};
 use crate::rules::names;
 use crate::webhook::review::Request;
 
@@ -97,18 +97,41 @@ impl ReviewContext {
 
     pub fn decide(&self, request: Arc<Request>, mut evaluation: Evaluation) -> Answer {
         let coverage = std::mem::take(&mut evaluation.coverage);
-        let verdict = Verdict::new(evaluation.decide(&self.policy, &request.requester()), coverage);
+        let unlistable = advice::unlistable(&evaluation.scans);
+        let mut verdict = Verdict::new(evaluation.decide(&self.policy, &request.requester()), coverage);
+        let advice = self.advise(&request, &mut verdict, &unlistable);
         let rule = |finding: &Finding| (finding.rule.id.to_string(), finding.severity, finding.would_deny);
         let errors = verdict.findings.iter().filter(|finding| finding.is_or_would_be_error());
         let crds: BTreeSet<&str> = errors.filter_map(Finding::crd_name).collect();
         let crds: Vec<String> = crds.into_iter().take(MOST_EVENTS).map(str::to_owned).collect();
         Answer {
-            response: Response::new(request.uid.clone(), &verdict),
+            response: Response::new(request.uid.clone(), &verdict, &advice),
             rules: verdict.findings.iter().map(rule).collect(),
             denials: self.denials(&request, &verdict, &crds),
             crds,
             request,
         }
+    }
+
+    fn advise(&self, request: &Request, verdict: &mut Verdict, unlistable: &BTreeSet<String>) -> Advice {
+        let errors = verdict.findings.iter().filter(|finding| finding.is_error());
+        let blind = errors
+            .filter(|error| error.evidence.is_unchecked || error.evidence.stored_objects == StoredObjects::Unknown);
+        let blind: BTreeSet<&str> =
+            blind.filter_map(Finding::crd_name).filter(|crd| unlistable.contains(*crd)).collect();
+        let grant = advice::grant(&Vec::from_iter(blind), self.view.as_ref().and_then(|view| view.user.as_deref()));
+        // The command line does not know how Helm applies a release, and has other permissions.
+        let command = match (request.kind.as_str(), request.operation, &self.view) {
+            ("Secret", ..) | (_, "DELETE", _) => None,
+            (.., Some(_)) => Some("crdgate check --cluster FILE").filter(|_| unlistable.is_empty()),
+            (_, "UPDATE", None) => Some("crdgate check NEW --against OLD"),
+            (.., None) => Some("crdgate check FILE"),
+        };
+        for finding in verdict.findings.iter_mut().filter(|_| self.view.is_some()) {
+            let can_override = verdict.offers.iter().any(|offer| finding.object.as_ref() == Some(&offer.object));
+            finding.help = advice::for_installer(finding, can_override).or(finding.help.take());
+        }
+        Advice { grant, command }
     }
 
     /// A List never comes from the API server, so nothing was about to happen to the CRDs in it.

@@ -1,5 +1,6 @@
 //! The one place where a review becomes a verdict: CPU work and questions to the cluster, in turn.
 
+mod advice;
 mod context;
 mod operation;
 mod releases;

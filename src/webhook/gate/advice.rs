@@ -1,0 +1,56 @@
+//! What a denial says to a person who installs someone else's CRD, and cannot change it.
+
+use std::collections::BTreeSet;
+
+use crate::finding::{Finding, StoredObjects};
+use crate::format::names::dns_subdomain;
+use crate::rules::stored::{Obstacle, Scan};
+use crate::words::listed;
+
+/// In one grant, so that its command fits in a denial.
+const MOST_RESOURCES: usize = 12;
+
+/// In place of help that speaks to the CRD's author, such as "keep the field".
+pub fn for_installer(finding: &Finding, can_override: bool) -> Option<String> {
+    let is_about_values = matches!(finding.rule.family(), "upgrade" | "versions" | "stored") && finding.field.is_some();
+    if !finding.is_error() || !(is_about_values || finding.rule.family() == "upgrade") {
+        return None;
+    }
+    let first = match finding.evidence.stored_objects {
+        StoredObjects::Harmed => "first edit the objects that this harms so that they do without it",
+        StoredObjects::Unknown => "let crdgate list the objects, and it passes if none is harmed",
+        StoredObjects::NotAtRisk | StoredObjects::Unharmed => "make sure that no client depends on it",
+    };
+    let last = if can_override { ", or override it as below" } else { "" };
+    Some(format!("{first}; else stay on the CRD that is installed{last}"))
+}
+
+/// The CRDs whose objects crdgate may not list.
+pub fn unlistable(scans: &[Scan]) -> BTreeSet<String> {
+    let is_forbidden = |scan: &&Scan| scan.seen.gap().is_some_and(|gap| gap.cause == Some(Obstacle::Forbidden));
+    scans.iter().filter(is_forbidden).map(|scan| scan.crd.clone()).collect()
+}
+
+/// The lines with which a denial starts where missing permissions may be its only cause. `user` is crdgate's own.
+pub fn grant(crds: &[&str], user: Option<&str>) -> Option<String> {
+    // The names go into a shell command.
+    let crds: Vec<&str> = crds.iter().copied().filter(|crd| dns_subdomain(crd).is_ok()).take(MOST_RESOURCES).collect();
+    let name = format!("crdgate-list-{}", crds.first()?);
+    let is_plain =
+        |user: &&str| user.chars().all(|character| character.is_ascii_alphanumeric() || ":.-_@".contains(character));
+    let cause = format!(
+        "crdgate may not list the objects of {}, so it cannot tell that this is harmless.",
+        listed(&crds, "and")
+    );
+    Some(match user.filter(is_plain) {
+        Some(user) => format!(
+            "{cause} Upgrade its Helm release, which covers the installed CRDs by default, or run this, and try again:\n  \
+             kubectl create clusterrole {name} --verb=get,list --resource={} && \
+             kubectl create clusterrolebinding {name} --clusterrole={name} --user={user}",
+            crds.join(",")
+        ),
+        None => format!(
+            "{cause} Run `helm upgrade crdgate CHART --namespace crdgate --reuse-values --set cluster.listInstalled=true`, and try again."
+        ),
+    })
+}
