@@ -1,5 +1,6 @@
 //! What a decision leaves behind: audit annotations, a log line and metrics.
 
+use crate::support::client::plain_get;
 use serde_json::{Value, json};
 
 use crate::server::Server;

@@ -86,7 +86,7 @@ fn does_not_start_on_a_bad_pair() {
 
 #[test]
 fn names_the_key_types_that_it_takes() {
-    let folder = tempfile::TempDir::new().unwrap();
+    let folder = TempDir::new().unwrap();
     let request =
         "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-521 -nodes -subj /CN=a -keyout tls.key -out tls.crt";
     run(Command::new("openssl").current_dir(&folder).args(request.split(' ')), "").succeeds();
