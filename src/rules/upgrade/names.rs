@@ -20,10 +20,12 @@ pub fn check(old: &Crd<'_>, new: &Crd<'_>) -> Vec<Risk> {
     let (was, is) = (&old.names, &new.names);
     // The API server refuses another kind, from which the last two are derived.
     let derived = |name| if was.kind == is.kind { vec![name] } else { Vec::new() };
+    let kind = is.kind.to_lowercase();
+    let resource_names = [&is.short_names[..], &[is.plural, &is.singular, &kind]].concat();
     let names = [
-        ("shortNames", was.short_names.clone(), is.short_names.clone(), "`kubectl get` no longer takes"),
+        ("shortNames", was.short_names.clone(), resource_names.clone(), "`kubectl get` no longer takes"),
         ("categories", was.categories.clone(), is.categories.clone(), "`kubectl get` no longer lists this kind under"),
-        ("singular", derived(was.singular.as_str()), vec![is.singular.as_str()], "`kubectl get` no longer takes"),
+        ("singular", derived(was.singular.as_str()), resource_names, "`kubectl get` no longer takes"),
         ("listKind", derived(was.list_kind.as_str()), vec![is.list_kind.as_str()], "lists no longer have the kind"),
     ];
     let removed = |(key, was, is, effect): (&str, Vec<&str>, Vec<&str>, &str)| {
