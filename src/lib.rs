@@ -7,6 +7,7 @@ mod budget;
 mod builtin;
 mod catalog;
 mod cel;
+mod changelog;
 mod cli;
 mod cluster;
 mod compat;
@@ -28,10 +29,12 @@ mod path;
 mod pattern;
 mod policy;
 mod report;
+mod repository;
 mod rules;
 mod schema;
 mod shape;
 mod suggest;
+mod suite;
 #[cfg(test)]
 #[path = "../tests/support/test_crd.rs"]
 mod test_crd;

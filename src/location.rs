@@ -28,7 +28,9 @@ impl Source {
             let documents = [0].iter().chain(&starts).zip(starts.iter().copied().chain([self.text.len()]));
             documents
                 .map(|(start, end)| *start..end)
-                .filter(|span| self.text.get(span.clone()).is_some_and(has_secret))
+                .filter(|span| {
+                    self.text.get(span.clone()).is_some_and(|text| has_secret(text) || text.contains("secretGenerator"))
+                })
                 .collect()
         })
     }

@@ -5,10 +5,8 @@ use std::process::ExitCode;
 use std::slice;
 
 use super::evaluate::{self, Inputs, Scope};
-use super::evidence::{self, AllowEmpty};
-use super::{Error, definitions, files, input};
-use crate::coverage::Coverage;
-use crate::crd::Crd;
+use super::settings::Settings;
+use super::{Error, baseline, evidence, files, sides};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -29,6 +27,8 @@ pub struct Diff {
     /// The CRDs as they will be, likewise
     new: PathBuf,
     #[command(flatten)]
+    baseline: baseline::Arguments,
+    #[command(flatten)]
     options: Options,
 }
 
@@ -38,33 +38,31 @@ struct Options {
     #[arg(long, value_name = "PATH")]
     objects: Vec<PathBuf>,
     #[command(flatten)]
-    empty: AllowEmpty,
+    sides: sides::Arguments,
     #[command(flatten)]
     evaluation: evaluate::Arguments,
 }
 
 pub fn check(arguments: &Check) -> Result<ExitCode, Error> {
-    run(&arguments.paths, &arguments.against, &arguments.options, Scope::Applied)
+    run(&arguments.paths, &arguments.against, &arguments.options, Scope::Applied, None)
 }
 
 pub fn diff(arguments: &Diff) -> Result<ExitCode, Error> {
-    run(slice::from_ref(&arguments.new), slice::from_ref(&arguments.old), &arguments.options, Scope::Whole)
+    let (new, old) = (slice::from_ref(&arguments.new), slice::from_ref(&arguments.old));
+    run(new, old, &arguments.options, Scope::Whole, Some(&arguments.baseline))
 }
 
-fn run(paths: &[PathBuf], against: &[PathBuf], options: &Options, scope: Scope) -> Result<ExitCode, Error> {
-    if paths.iter().chain(against).chain(&options.objects).filter(|path| files::is_stdin(path)).count() > 1 {
-        return Err("standard input can be read only once, so only one path may be -".into());
-    }
-    let (new, old) = rayon::join(|| input::read_submitted(paths), || evidence::read_installed(against, &options.empty));
-    let (new, old) = (new?, old?);
-    if new.manifests.documents.iter().any(|document| Crd::of(document).is_some()) {
-        evidence::require_crd(against, &old.manifests, &options.empty)?;
-    }
+fn run(
+    paths: &[PathBuf],
+    against: &[PathBuf],
+    options: &Options,
+    scope: Scope,
+    baseline: Option<&baseline::Arguments>,
+) -> Result<ExitCode, Error> {
+    files::require_one_stdin(paths.iter().chain(against).chain(&options.objects))?;
+    let settings = Settings::read()?;
+    let sides = options.sides.read(paths, against, scope, &settings, options.evaluation.target(&settings))?;
     let objects = (!options.objects.is_empty()).then(|| evidence::read_objects(&options.objects)).transpose()?;
-    let (mut submitted, mut installed, bytes) = (new.manifests, old.manifests.documents, new.bytes + old.bytes);
-    let mut coverage = Coverage::default();
-    coverage.skip_files("no manifest", new.skipped_files);
-    coverage
-        .skip_objects("unchanged patch of a CRD", definitions::drop_patches(&mut installed, &mut submitted.documents)?);
-    evaluate::run(Inputs { submitted, installed, objects, scope, coverage, bytes }, &options.evaluation)
+    let baseline = baseline.map(|baseline| baseline.open(&settings)).transpose()?.flatten();
+    evaluate::run(Inputs { sides, objects, scope, baseline }, &options.evaluation, &settings)
 }

@@ -8,18 +8,16 @@ use super::Error;
 use super::evidence::{place, unsound};
 use crate::crd::Crd;
 use crate::json::items;
-use crate::manifest::Document;
+use crate::manifest::{Document, Listing};
 
 /// Takes the patches that stand beside a whole definition out of `installed`, and out of `submitted` those of them
 /// that have not changed. Returns how many it took out of `submitted`.
 pub fn drop_patches(installed: &mut Vec<Document>, submitted: &mut Vec<Document>) -> Result<usize, Error> {
     let (old_patches, new_patches) = patches(installed, submitted)?;
-    for (documents, mut patches) in [(installed, old_patches), (submitted, new_patches.clone())] {
-        patches.sort_unstable();
-        let mut indices = 0..;
-        documents.retain(|_| indices.next().is_some_and(|index| patches.binary_search(&index).is_err()));
-    }
-    Ok(new_patches.len())
+    let count = new_patches.len();
+    remove(installed, old_patches);
+    remove(submitted, new_patches);
+    Ok(count)
 }
 
 /// Where those patches stand on each side.
@@ -29,25 +27,67 @@ fn patches(installed: &[Document], submitted: &[Document]) -> Result<(Vec<usize>
     for (name, old) in by_name(installed) {
         let new = new_by_name.remove(name).unwrap_or_default();
         let (whole, parts): (Vec<_>, Vec<_>) = old.into_iter().partition(|(_, crd)| lack(crd).is_none());
-        let Some((_, first)) = whole.first() else {
+        if whole.is_empty() {
             // Where nothing has changed, nothing is hidden.
             match parts.last().filter(|_| !values(&parts).eq(values(&new))) {
                 Some((_, part)) => return Err(not_whole(part)),
                 None => continue,
             }
-        };
-        if let Some((_, other)) = whole.iter().find(|(_, other)| other.spec != first.spec) {
-            let fault = format!(
-                "{name} is also defined at {}, with another spec; name a path that holds only the one that is installed",
-                place(first.document)
-            );
-            return Err(unsound(other.document, &fault));
         }
+        new.iter().filter(|(_, crd)| lack(crd).is_none()).try_for_each(|(_, crd)| require_one_old_spec(crd, &whole))?;
         let known: HashSet<&Value> = values(&parts).collect();
         new_patches.extend(new.iter().filter(|(_, crd)| known.contains(&crd.document.value)).map(|(index, _)| index));
         old_patches.extend(parts.iter().map(|(index, _)| index));
     }
     Ok((old_patches, new_patches))
+}
+
+/// Old copies of a CRD may differ as long as it is clear which of them `new` replaces.
+fn require_one_old_spec(new: &Crd<'_>, old: &[(usize, Crd<'_>)]) -> Result<(), Error> {
+    let closeness = |crd: &Crd<'_>| new.document.closeness(crd.document);
+    let best = old.iter().map(|(_, crd)| closeness(crd)).max();
+    let mut closest = old.iter().map(|(_, crd)| crd).filter(|crd| Some(closeness(crd)) == best);
+    let Some(first) = closest.next() else { return Ok(()) };
+    let Some(other) = closest.find(|other| other.spec != first.spec) else { return Ok(()) };
+    let help = "name a path that holds only the one that is installed, or pass --exclude for the other";
+    Err(unsound(
+        other.document,
+        &format!("{} is also defined at {}, with another spec; {help}", new.name, place(first.document)),
+    ))
+}
+
+/// A CRD that a kustomization or a chart no longer has is removed, whatever old copies of it still lie around. Takes
+/// those out of `submitted`, and returns how many. Of a CRD that is removed, one copy is left in `installed`.
+pub fn drop_leftovers(installed: &mut Vec<Document>, submitted: &mut Vec<Document>) -> usize {
+    let (mut old_copies, mut leftovers) = (Vec::new(), Vec::new());
+    let mut new_by_name = by_name(submitted);
+    for (name, old) in by_name(installed) {
+        let new = new_by_name.remove(name).unwrap_or_default();
+        let Some((main, main_crd)) = old.iter().max_by_key(|(_, crd)| crd.document.listing()) else { continue };
+        let is_leftover = |new: &Document| {
+            let before = old.iter().map(|(_, crd)| new.closeness(crd.document)).max();
+            matches!(
+                (before, new.listing()),
+                (Some((true, _)), Listing::LeftOut) | (Some((true, Listing::Loose)), Listing::Loose)
+            )
+        };
+        if new.is_empty()
+            || (main_crd.document.listing() == Listing::Listed && new.iter().all(|(_, crd)| is_leftover(crd.document)))
+        {
+            leftovers.extend(new.iter().map(|(index, _)| *index));
+            old_copies.extend(old.iter().map(|(index, _)| *index).filter(|index| index != main));
+        }
+    }
+    let count = leftovers.len();
+    remove(installed, old_copies);
+    remove(submitted, leftovers);
+    count
+}
+
+fn remove(documents: &mut Vec<Document>, mut positions: Vec<usize>) {
+    positions.sort_unstable();
+    let mut indices = 0..;
+    documents.retain(|_| indices.next().is_some_and(|index| positions.binary_search(&index).is_err()));
 }
 
 fn values<'a>(crds: &[(usize, Crd<'a>)]) -> impl Iterator<Item = &'a Value> {

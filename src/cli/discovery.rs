@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::evidence::{self, AllowEmpty};
+use super::selection::Selection;
 use super::{Error, cluster, definitions, files, input, output, target};
 use crate::catalog::naming::{self, NameStatus};
 use crate::catalog::{Builtins, Catalog, CrdRecord, Slot, discovery};
@@ -45,8 +46,10 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
-    let mut submitted = input::read(&arguments.paths, input::holds_manifest, evidence::check)?.manifests;
-    let mut installed = evidence::read_installed(&arguments.against, &arguments.empty)?.manifests;
+    let selection = Selection::default();
+    let mut submitted =
+        input::read(&arguments.paths, Some(&selection), input::holds_manifest, evidence::check)?.manifests;
+    let mut installed = evidence::read_installed(&arguments.against, &selection, &arguments.empty)?.manifests;
     evidence::require_crd(&arguments.against, &installed, &arguments.empty)?;
     definitions::drop_patches(&mut installed.documents, &mut submitted.documents)?;
     let crds = Crd::all(&submitted.documents);

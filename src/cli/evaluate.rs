@@ -2,15 +2,18 @@
 
 use std::process::ExitCode;
 
+use super::baseline::{self, BaselineFile};
 use super::connection::Connection;
-use super::{Error, cluster, output, policy, target};
+use super::settings::Settings;
+use super::sides::Sides;
+use super::{Error, annotation, cluster, output, policy, target};
 use crate::budget::Budget;
-use crate::coverage::Coverage;
+use crate::crd::Crd;
 use crate::engine::Change;
 use crate::finding::Finding;
 use crate::kube_version::KubeVersion;
-use crate::manifest::{Document, Manifests};
-use crate::policy::Policy;
+use crate::manifest::Manifests;
+use crate::policy::{Baseline, Policy, Requester};
 use crate::report::{Summary, Verdict};
 use crate::rules::stored::Dump;
 use crate::write::apply::Applier;
@@ -32,15 +35,11 @@ pub struct Arguments {
 }
 
 pub struct Inputs {
-    pub submitted: Manifests,
-    pub installed: Vec<Document>,
+    pub sides: Sides,
     /// What `--objects` holds, read whole.
     pub objects: Option<Manifests>,
     pub scope: Scope,
-    /// What was skipped in reading them.
-    pub coverage: Coverage,
-    /// The size of what is submitted and installed, with which the budget grows.
-    pub bytes: usize,
+    pub baseline: Option<BaselineFile>,
 }
 
 /// What the submitted manifests are to those that are installed.
@@ -51,20 +50,28 @@ pub enum Scope {
     Whole,
 }
 
-pub fn run(inputs: Inputs, arguments: &Arguments) -> Result<ExitCode, Error> {
-    let Inputs { submitted, mut installed, objects, scope, coverage, bytes } = inputs;
-    let mut policy = arguments.policy.read()?;
-    policy.is_strict = arguments.strict;
-    let mut connection = arguments.cluster.connect(arguments.target.kube_version)?;
+impl Arguments {
+    /// The release that was asked for, if one was.
+    pub fn target(&self, settings: &Settings) -> Option<KubeVersion> {
+        self.target.kube_version.or(settings.target)
+    }
+}
+
+pub fn run(inputs: Inputs, arguments: &Arguments, settings: &Settings) -> Result<ExitCode, Error> {
+    let Inputs { sides, objects, scope, baseline } = inputs;
+    let Sides { submitted, mut installed, coverage, unrendered, bytes } = sides;
+    let mut policy = arguments.policy.read_or(settings.policy.as_ref())?;
+    policy.is_strict = arguments.strict || settings.strict;
+    let asked_target = arguments.target(settings);
+    let mut connection = arguments.cluster.connect(asked_target)?;
     if let Some(connection) = &mut connection {
-        connection.read_api_types(&submitted, arguments.target.kube_version.is_some());
+        connection.read_api_types(&submitted, asked_target.is_some());
     }
     let mut unread = Vec::new();
     if let Some(connection) = connection.as_ref().filter(|_| scope == Scope::Applied) {
         unread = connection.add_installed(&submitted, &mut installed)?;
     }
-    let target =
-        arguments.target.kube_version.or(connection.as_ref().map(Connection::target)).unwrap_or(KubeVersion::CHECKED);
+    let target = asked_target.or(connection.as_ref().map(Connection::target)).unwrap_or(KubeVersion::CHECKED);
     let budget = &Budget::for_input(bytes);
     let change = Change {
         submitted: &submitted,
@@ -75,7 +82,7 @@ pub fn run(inputs: Inputs, arguments: &Arguments) -> Result<ExitCode, Error> {
         budget,
     };
     let mut evaluation = change.evaluate(connection.as_ref().map(|connection| &connection.catalog), &policy);
-    evaluation.findings.extend(unread);
+    evaluation.findings.extend(unread.into_iter().chain(unrendered));
     evaluation.coverage.extend(coverage);
     if scope == Scope::Whole {
         evaluation.extend(change.removals(&policy));
@@ -89,9 +96,28 @@ pub fn run(inputs: Inputs, arguments: &Arguments) -> Result<ExitCode, Error> {
         None => {}
     }
     let summary = Summary { target, cluster: connection.map(|connection| connection.cluster.name) };
+    let (schemas, coverage) = (std::mem::take(&mut evaluation.schemas), std::mem::take(&mut evaluation.coverage));
+    let requester = Requester { now: jiff::Timestamp::now(), user: None };
+    let mut decision = evaluation.decide(&policy, &requester);
+    let (old, new) = (Crd::all(&installed), Crd::all(&submitted.documents));
+    policy.report_unused_exceptions(&mut decision, old.iter().chain(&new), &requester);
+    let baseline_name = baseline.as_ref().map(BaselineFile::name);
+    if let Some(baseline) = baseline {
+        baseline.apply(&policy, &mut decision, &old, &new)?;
+    }
+    let mut verdict = Verdict::new(decision, coverage);
+    if scope == Scope::Whole
+        && verdict.findings.iter().any(|finding| finding.is_error() && Baseline::can_accept(finding))
+    {
+        verdict.acceptance = Some(baseline::flags_to_accept(baseline_name));
+    }
+    if arguments.output.annotates_files() {
+        annotation::place_in_repository(&mut verdict.findings, &submitted);
+    }
     // The process is about to end, which frees these at no cost.
-    std::mem::forget((submitted, installed, objects, std::mem::take(&mut evaluation.schemas)));
-    arguments.output.report(&policy::decide(evaluation, &policy), &summary)
+    std::mem::forget((old, new));
+    std::mem::forget((submitted, installed, objects, schemas));
+    arguments.output.report(&verdict, &summary)
 }
 
 /// The errors in some manifests of about `bytes`, with nothing installed.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::input::{self, Input, ManifestFile, holds_manifest};
+use super::selection::Selection;
 use super::{Error, files};
 use crate::crd::Crd;
 use crate::json::{items, text};
@@ -31,16 +32,18 @@ pub struct AllowEmpty {
 }
 
 /// Reads `--against` or OLD. Each path must hold something.
-pub fn read_installed(paths: &[PathBuf], empty: &AllowEmpty) -> Result<Input, Error> {
+pub fn read_installed(paths: &[PathBuf], selection: &Selection, empty: &AllowEmpty) -> Result<Input, Error> {
     let is_wanted = |file: &ManifestFile| holds_manifest(file) || is_kubectl_error(&file.text.source.text);
     let mut is_filled = vec![false; paths.len()];
-    let input = input::read(paths, is_wanted, |file| {
+    let input = input::read(paths, Some(selection), is_wanted, |file| {
         let has_content = !file.manifests.documents.is_empty() || file.manifests.typed_lists().next().is_some();
         is_filled.get_mut(file.argument).into_iter().for_each(|is_filled| *is_filled |= has_content);
         check(file)
     })?;
     match paths.iter().zip(is_filled).find(|(_, is_filled)| !is_filled) {
-        Some((path, _)) => empty.allow(&format!("no manifest in {}", files::name_of(path))).map(|()| input),
+        Some((path, _)) => {
+            empty.allow(&input::no_manifest(&files::name_of(path), &input.omissions.coverage)).map(|()| input)
+        }
         None => Ok(input),
     }
 }
@@ -71,7 +74,7 @@ pub fn read_objects(paths: &[PathBuf]) -> Result<Manifests, Error> {
             None => Ok(()),
         }
     };
-    let objects = input::read(paths, |_| true, check_dump)?.manifests;
+    let objects = input::read(paths, None, |_| true, check_dump)?.manifests;
     if objects.is_empty() {
         return Err(format!("no manifest in {}", files::names_of(paths)).into());
     }

@@ -6,50 +6,85 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
 use super::Error;
 use super::git::{Address, Node};
+use super::tree::{Tree, working_folder};
+use crate::repository::{KUSTOMIZATION_NAMES, joined};
 
-const LARGEST_FILE: u64 = 256 << 20;
+pub const LARGEST_FILE: u64 = 256 << 20;
+pub const NO_MANIFEST: &str = "no manifest";
+/// The one hidden folder whose files are counted.
+const WORKFLOWS: &str = ".github";
 
 pub struct File {
+    /// Which of the paths named it.
+    pub argument: usize,
+    /// As findings call it.
     pub path: PathBuf,
-    /// It was only come upon in a folder.
-    pub is_in_folder: bool,
+    /// Absolute. For a file in a revision, where it would be on disk.
+    pub place: PathBuf,
+    /// Its path from the folder that was named, if it was only come upon there.
+    pub within: Option<PathBuf>,
     content: Content,
 }
 
 enum Content {
     OnDisk,
     FromGit(Vec<u8>),
-    /// Its name or its type says that it holds no manifest.
-    Unread,
+    /// Holds the reason.
+    Unread(&'static str),
 }
 
 impl File {
-    /// `None` for a file that holds no manifest.
-    pub fn bytes(self) -> Result<Option<Vec<u8>>, Error> {
-        match self.content {
-            Content::OnDisk => bytes_of(&self.path).map(Some).map_err(|error| cannot_read(&self.path, error)),
-            Content::FromGit(bytes) => Ok(Some(bytes)),
-            Content::Unread => Ok(None),
+    pub fn is_stdin(&self) -> bool {
+        is_stdin(&self.path)
+    }
+
+    pub fn is_readable(&self) -> bool {
+        !matches!(self.content, Content::Unread(_))
+    }
+
+    pub fn skip(&mut self, reason: &'static str) {
+        self.content = Content::Unread(reason);
+    }
+
+    /// Its bytes, or why it is not read.
+    pub fn take(&mut self) -> Result<Result<Vec<u8>, &'static str>, Error> {
+        match &mut self.content {
+            Content::OnDisk => bytes_of(&self.path).map(Ok).map_err(|error| cannot_read(&self.path, error)),
+            Content::FromGit(bytes) => Ok(Ok(std::mem::take(bytes))),
+            Content::Unread(reason) => Ok(Err(reason)),
         }
     }
 }
 
-/// In order of name. A path that a revision lacks has none.
-pub fn named_by(path: &Path) -> Result<Vec<File>, Error> {
-    match Address::of(path) {
-        Some(address) => in_revision(path, &address),
-        None if !is_stdin(path) && path.is_dir() => in_folder(path),
-        None => Ok(vec![File { path: path.to_owned(), is_in_folder: false, content: Content::OnDisk }]),
-    }
+/// The files in order of name, and the tree that they are in. A path that a revision lacks has none.
+pub fn named_by(argument: usize, named: &Path) -> Result<(Tree, Vec<File>), Error> {
+    let (revision, place, found) = match Address::of(named) {
+        Some(address) => {
+            let (revision, node, place) =
+                address.find().map_err(|error| cannot_read(named, format!("it is no file, and {error}")))?;
+            (Some(revision), place, in_revision(named, node)?)
+        }
+        None if !is_stdin(named) && named.is_dir() => (None, joined(&working_folder(), named), in_folder(named)?),
+        None => (None, joined(&working_folder(), named), vec![(named.to_owned(), Content::OnDisk)]),
+    };
+    let file = |(path, content): (PathBuf, Content)| {
+        let rest = path.as_os_str().as_bytes().get(named.as_os_str().len()..).unwrap_or_default();
+        let rest = Path::new(OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest)));
+        let within = (!rest.as_os_str().is_empty()).then(|| rest.to_owned());
+        let content = if rest.iter().any(|step| step == WORKFLOWS) { Content::Unread("workflow") } else { content };
+        File { argument, place: joined(&place, rest), within, path, content }
+    };
+    Ok((Tree::of(revision), found.into_iter().map(file).collect()))
 }
 
-fn in_folder(folder: &Path) -> Result<Vec<File>, Error> {
+fn in_folder(folder: &Path) -> Result<Vec<(PathBuf, Content)>, Error> {
     let (mut files, mut folders) = (Vec::new(), HashSet::new());
     let is_wanted = |entry: &DirEntry| {
         (entry.depth() == 0 || !is_hidden(entry.file_name()))
@@ -61,7 +96,7 @@ fn in_folder(folder: &Path) -> Result<Vec<File>, Error> {
             Ok(entry) if entry.file_type().is_file() && has_manifest_extension(entry.path()) => {
                 (entry.into_path(), Content::OnDisk)
             }
-            Ok(entry) => (entry.into_path(), Content::Unread),
+            Ok(entry) => (entry.into_path(), Content::Unread(NO_MANIFEST)),
             Err(error) => match error.path().unwrap_or(folder) {
                 _ if error.loop_ancestor().is_some() => continue,
                 path if error.depth() > 0 && path.file_name().is_some_and(is_hidden) => continue,
@@ -69,14 +104,13 @@ fn in_folder(folder: &Path) -> Result<Vec<File>, Error> {
                 path => return Err(cannot_read(path, error.io_error().map(ToString::to_string).unwrap_or_default())),
             },
         };
-        files.push(File { path, is_in_folder: true, content });
+        files.push((path, content));
     }
     Ok(files)
 }
 
-fn in_revision(argument: &Path, address: &Address<'_>) -> Result<Vec<File>, Error> {
+fn in_revision(argument: &Path, named: Node) -> Result<Vec<(PathBuf, Content)>, Error> {
     let (mut files, mut folders) = (Vec::new(), HashSet::new());
-    let named = address.find().map_err(|error| cannot_read(argument, format!("it is no file, and {error}")))?;
     let mut pending = vec![(argument.to_owned(), named)];
     while let Some((path, node)) = pending.pop() {
         let is_in_folder = path.as_os_str() != argument;
@@ -90,13 +124,13 @@ fn in_revision(argument: &Path, address: &Address<'_>) -> Result<Vec<File>, Erro
                 }
                 continue;
             }
-            Node::File(_) if is_in_folder && !has_manifest_extension(&path) => Content::Unread,
+            Node::File(_) if is_in_folder && !has_manifest_extension(&path) => Content::Unread(NO_MANIFEST),
             Node::File(blob) => Content::FromGit(blob.bytes(LARGEST_FILE).map_err(|error| cannot_read(&path, error))?),
             Node::Absent | Node::OutOfReach if is_in_folder => dangling(&path)?,
             Node::Absent => continue,
             Node::OutOfReach => return Err(cannot_read(&path, "git cannot follow it to a file in this repository")),
         };
-        files.push(File { path, is_in_folder, content });
+        files.push((path, content));
     }
     Ok(files)
 }
@@ -113,19 +147,22 @@ fn below(folder: &Path, name: &OsStr) -> PathBuf {
 fn dangling(link: &Path) -> Result<Content, Error> {
     match has_manifest_extension(link) || link.extension().is_none() {
         true => Err(cannot_read(link, "it is a link to something that is not there")),
-        false => Ok(Content::Unread),
+        false => Ok(Content::Unread(NO_MANIFEST)),
     }
 }
 
 fn is_hidden(name: &OsStr) -> bool {
-    name.as_encoded_bytes().starts_with(b".")
+    name.as_encoded_bytes().starts_with(b".") && name != WORKFLOWS
 }
 
 fn has_manifest_extension(path: &Path) -> bool {
-    path.extension().is_some_and(|found| ["yaml", "yml", "json"].iter().any(|known| found.eq_ignore_ascii_case(known)))
+    KUSTOMIZATION_NAMES.iter().any(|name| path.ends_with(name))
+        || path
+            .extension()
+            .is_some_and(|found| ["yaml", "yml", "json"].iter().any(|known| found.eq_ignore_ascii_case(known)))
 }
 
-fn bytes_of(path: &Path) -> io::Result<Vec<u8>> {
+pub fn bytes_of(path: &Path) -> io::Result<Vec<u8>> {
     let reader: Box<dyn Read> = if is_stdin(path) { Box::new(io::stdin()) } else { Box::new(fs::File::open(path)?) };
     let mut bytes = Vec::with_capacity(path.metadata().map_or(0, |file| file.len().min(LARGEST_FILE)) as usize);
     if reader.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
@@ -148,4 +185,11 @@ pub fn names_of(paths: &[PathBuf]) -> String {
 
 pub fn name_of(path: &Path) -> String {
     if is_stdin(path) { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+pub fn require_one_stdin<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Error> {
+    match paths.into_iter().filter(|path| is_stdin(path)).count() {
+        0 | 1 => Ok(()),
+        _ => Err("standard input can be read only once, so only one path may be -".into()),
+    }
 }

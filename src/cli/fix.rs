@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::input::{self, ManifestFile};
-use super::{Error, evaluate, files, output, patch, policy, target};
+use super::settings::Settings;
+use super::{Error, evaluate, files, output, patch, policy, selection, target};
 use crate::catalog::Builtins;
 use crate::fix::{self, Fixed, Note};
 use crate::kube_version::KubeVersion;
@@ -23,21 +24,26 @@ pub struct Arguments {
     #[arg(long)]
     write: bool,
     #[command(flatten)]
+    selection: selection::Arguments,
+    #[command(flatten)]
     target: target::Argument,
     #[command(flatten)]
     policy: policy::Argument,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
-    let policy = arguments.policy.read()?;
-    let builtins = Builtins::of_version(arguments.target.kube_version.unwrap_or(KubeVersion::CHECKED));
+    let settings = Settings::read()?;
+    let (policy, selection) =
+        (arguments.policy.read_or(settings.policy.as_ref())?, arguments.selection.selection(&settings)?);
+    let builtins =
+        Builtins::of_version(arguments.target.kube_version.or(settings.target).unwrap_or(KubeVersion::CHECKED));
     let mut files = Vec::new();
-    let skipped_files = input::each_file(&arguments.paths, input::holds_manifest, |file| {
+    let omissions = input::each_file(&arguments.paths, Some(&selection), input::holds_manifest, |file| {
         files.push(file);
         Ok(())
     })?;
     if files.iter().all(|file| file.manifests.is_empty()) {
-        return Err(format!("no manifest in {}", files::names_of(&arguments.paths)).into());
+        input::allow_none(&arguments.paths, &selection, &omissions.coverage)?;
     }
     let (mut result, mut changed_files) = (Manifests::default(), 0);
     let bytes = files.iter().map(|file| file.text.source.text.len()).sum();
@@ -48,7 +54,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     }
     let summary = Summary { target: builtins.kube_version(), cluster: None };
     let mut verdict = evaluate::errors(&result, bytes, &policy, summary.target);
-    verdict.coverage.skip_files("no manifest", skipped_files);
+    verdict.coverage.extend(omissions.coverage);
     let done = match (changed_files, arguments.write) {
         (0, _) => "nothing to fix".to_owned(),
         (count, true) => format!("fixed {}", counted(count, "file")),
@@ -82,7 +88,12 @@ fn repair(file: &ManifestFile, builtins: &Builtins, write: bool) -> Result<Optio
     output::remark(&done.chain(outcome.left_alone.iter().map(|note| line("left alone", note))).collect::<String>())?;
     // Line numbers from here on are those of the repaired text.
     let name = if write { name } else { format!("{name} (once fixed)") };
-    Ok(repaired.map(|bytes| Manifests::read(&name, bytes)))
+    let usage = file.manifests.documents.first().and_then(|document| document.usage.clone());
+    Ok(repaired.map(|bytes| {
+        let mut manifests = Manifests::read(&name, bytes);
+        manifests.documents.iter_mut().for_each(|document| document.usage.clone_from(&usage));
+        manifests
+    }))
 }
 
 fn undecodable() -> Fixed {

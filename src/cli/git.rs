@@ -10,6 +10,8 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::rc::Rc;
 
 use super::Error;
+use super::tree::{self, Revision};
+use crate::repository::joined;
 use crate::words::quoted;
 
 /// As on Linux.
@@ -57,7 +59,8 @@ impl<'a> Address<'a> {
         Some(Self { revision, path: Path::new(path) })
     }
 
-    pub fn find(&self) -> Result<Node, Error> {
+    /// The revision, what the path names in it, and where that would be on disk.
+    pub fn find(&self) -> Result<(Revision, Node, PathBuf), Error> {
         if [self.revision.as_bytes(), self.path.as_os_str().as_bytes()].concat().contains(&b'\n') {
             return Err("a git revision or path cannot hold a line break".into());
         }
@@ -71,11 +74,14 @@ impl<'a> Address<'a> {
         let repository = Repository::open(&mut Command::new("git"))?;
         let unknown =
             || format!("git knows no revision {}; a shallow clone has to fetch it first", quoted(self.revision));
-        let top = Folder::read(&repository, self.revision, Path::new(".").join(top), None)?.ok_or_else(unknown)?;
-        match self.path.components().next() {
-            Some(Component::CurDir | Component::ParentDir) => top.find(&working_folder.join(self.path)),
-            _ => top.find(self.path),
-        }
+        let folder = Folder::read(&repository, self.revision, Path::new(".").join(top), None)?.ok_or_else(unknown)?;
+        let path = match self.path.components().next() {
+            Some(Component::CurDir | Component::ParentDir) => working_folder.join(self.path),
+            _ => self.path.to_owned(),
+        };
+        let (node, top) = (folder.find(&path)?, joined(&tree::working_folder(), top));
+        let place = joined(&top, path);
+        Ok((Revision { name: self.revision.to_owned(), top, folder }, node, place))
     }
 }
 

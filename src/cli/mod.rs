@@ -1,6 +1,9 @@
 //! The command line.
 
+mod annotation;
 mod audit;
+mod baseline;
+mod changelog;
 mod check;
 mod cluster;
 mod completions;
@@ -19,8 +22,15 @@ mod patch;
 mod policy;
 #[cfg(test)]
 mod reference;
+mod render;
+mod repository;
+mod selection;
 mod serve;
+mod settings;
+mod sides;
 mod target;
+mod test;
+mod tree;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -48,6 +58,10 @@ enum Command {
     Check(check::Check),
     /// Judge the change from some CRDs to others, pairing them by name
     Diff(check::Diff),
+    /// Write release notes for the change from some CRDs to others
+    Changelog(changelog::Arguments),
+    /// Run your own cases of what a CRD must accept, default and refuse
+    Test(test::Arguments),
     /// Repair what has one right repair, and say what is left
     Fix(fix::Arguments),
     /// Run the admission webhook
@@ -67,6 +81,8 @@ pub fn run() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Check(arguments) => check::check(&arguments),
         Command::Diff(arguments) => check::diff(&arguments),
+        Command::Changelog(arguments) => changelog::run(&arguments),
+        Command::Test(arguments) => test::run(&arguments),
         Command::Fix(arguments) => fix::run(&arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Discovery(arguments) => discovery::run(&arguments),

@@ -27,9 +27,18 @@ enum Format {
     Sarif,
     /// A comment for a pull request
     Markdown,
+    /// JUnit XML, for a test report
+    Junit,
+    /// A code quality report for GitLab
+    Gitlab,
 }
 
 impl Argument {
+    /// Whether the format puts findings on the files of a repository.
+    pub fn annotates_files(&self) -> bool {
+        matches!(self.output, Format::Github | Format::Sarif | Format::Gitlab | Format::Junit)
+    }
+
     pub fn report(&self, verdict: &Verdict, summary: &Summary) -> Result<ExitCode, Error> {
         print(&match self.output {
             Format::Text => report::text::render(verdict, summary),
@@ -37,6 +46,8 @@ impl Argument {
             Format::Github => report::github::render(verdict, summary),
             Format::Sarif => format!("{:#}\n", report::sarif::log(verdict)),
             Format::Markdown => report::markdown::render(verdict, summary),
+            Format::Junit => report::junit::render(verdict, summary)?,
+            Format::Gitlab => format!("{:#}\n", report::gitlab::issues(verdict)),
         })?;
         Ok(if verdict.allowed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

@@ -17,7 +17,12 @@ pub struct Argument {
 
 impl Argument {
     pub fn read(&self) -> Result<Policy, Error> {
-        let Some(path) = &self.policy else { return Ok(Policy::default()) };
+        self.read_or(None)
+    }
+
+    /// `default` is the file that the repository names.
+    pub fn read_or(&self, default: Option<&PathBuf>) -> Result<Policy, Error> {
+        let Some(path) = self.policy.as_ref().or(default) else { return Ok(Policy::default()) };
         let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         Ok(Policy::read(&path.display().to_string(), &bytes)?)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::layout::{Passage, Syntax};
-use super::{Cause, ReadError};
+use super::{Cause, Origin, ReadError, Usage};
 use crate::finding::{Finding, ObjectRef};
 use crate::json::text;
 use crate::location::{Anchor, Location};
@@ -24,13 +24,25 @@ pub struct Document {
     pub most_bytes: usize,
     /// An API server has decoded it, so every field in it is one that the server knows.
     pub is_decoded: bool,
+    /// Only for an object from a repository.
+    pub usage: Option<Arc<Usage>>,
+    /// Only for one that was patched or rendered.
+    pub origin: Option<Arc<Origin>>,
     passage: Option<Arc<Passage>>,
 }
 
 impl Document {
     /// An object that came from no file.
     pub fn new(value: Value) -> Self {
-        Self { value, path: Path::default(), most_bytes: usize::MAX, is_decoded: false, passage: None }
+        Self {
+            value,
+            path: Path::default(),
+            most_bytes: usize::MAX,
+            is_decoded: false,
+            usage: None,
+            origin: None,
+            passage: None,
+        }
     }
 
     pub fn within(self, most_bytes: usize) -> Self {
@@ -80,7 +92,12 @@ impl Document {
 
     /// Where `path` in this object was written or, if it is absent, the nearest parent.
     pub fn locate(&self, path: &Path, anchor: &Anchor) -> Option<Location> {
-        Some(self.passage.as_ref()?.locate(&self.path.join(path), anchor, path.find(&self.value)))
+        let value = path.find(&self.value);
+        let own = || Some(self.passage.as_ref()?.locate(&self.path.join(path), anchor, value));
+        match &self.origin {
+            Some(origin) => origin.locate(path, anchor, value, own),
+            None => own(),
+        }
     }
 
     /// The value with its numbers as a JSON file spells them. kubectl sends `1.0` as `1`; other clients do not.
@@ -119,6 +136,8 @@ impl Document {
             value: self.typed(value),
             path: path.index(index),
             passage: self.passage.clone(),
+            usage: self.usage.clone(),
+            origin: self.origin.clone(),
             ..*self
         };
         Ok(items.into_iter().enumerate().map(item).collect())

@@ -6,12 +6,14 @@ mod events;
 mod json;
 mod layout;
 mod limits;
+mod origin;
 mod outline;
 mod scalar;
 mod tape;
 #[cfg(test)]
 mod tests;
 mod text;
+mod usage;
 mod yaml;
 
 use std::sync::Arc;
@@ -25,9 +27,11 @@ use layout::Passage;
 pub use layout::{Node, Syntax};
 pub use limits::{Allowance, Count, Limit};
 use limits::{MOST_FAULTS, MOST_OBJECTS};
+pub use origin::Origin;
 pub use outline::Outline;
 pub use scalar::resolve;
 pub use text::Text;
+pub use usage::{Listing, Overwritten, Usage};
 
 /// kubectl refuses any List in a List. One that is deeper than this keeps its items, whose paths would fill memory.
 const DEEPEST_LIST_STEPS: usize = 2;
@@ -55,6 +59,11 @@ impl Manifests {
             manifests.add(Document::written(value, passage));
         }
         manifests
+    }
+
+    /// Each top-level value that can be read, whatever its type.
+    pub fn values(source: &Arc<Source>) -> Vec<Value> {
+        parse(source, &mut Allowance::default()).values.into_iter().map(|(value, _)| value).collect()
     }
 
     /// Takes an object or a List that came from no file, such as the one in a review.

@@ -1,5 +1,6 @@
 //! Findings to a decision: severities, exceptions, overrides and warn-only mode.
 
+mod baseline;
 mod exception;
 mod overrides;
 mod read;
@@ -7,6 +8,7 @@ mod requirements;
 mod severity;
 #[cfg(test)]
 mod tests;
+mod unused;
 
 use std::collections::{HashMap, HashSet};
 
@@ -16,6 +18,7 @@ use crate::finding::{Finding, ObjectRef, Severity};
 use crate::rules::policy::Requirements;
 pub use crate::rules::policy::{Requester, User};
 use crate::rules::{lint, versions};
+pub use baseline::Baseline;
 use exception::Exception;
 pub use overrides::{Offer, Overridable};
 pub use read::InvalidPolicy;
@@ -49,6 +52,7 @@ pub struct Decision {
 #[serde(tag = "by", rename_all = "camelCase")]
 pub enum Waiver {
     Exception { reason: String },
+    Baseline { reason: String },
     Override { object: ObjectRef, annotation: String, expires: String },
     WarnOnly,
 }

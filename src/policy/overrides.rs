@@ -19,7 +19,7 @@ use crate::rules::policy::overrides::KEY_PREFIX;
 use crate::schema::extension::{LIST_KEYS, LIST_TYPE};
 
 const FINGERPRINT_BYTES: usize = 10;
-const LIMITS: [&str; 11] = [
+pub(super) const LIMITS: [&str; 11] = [
     "minimum",
     "exclusiveMinimum",
     "maximum",

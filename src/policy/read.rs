@@ -37,11 +37,12 @@ static EXCEPTION: Shape = Shape::Object(&[&[
     field("crds", &NAMES),
     field("versions", &NAMES),
     field("fields", &NAMES),
+    field("files", &NAMES),
     field("rules", &NAMES),
     field("users", &NAMES),
     field("groups", &NAMES),
 ]]);
-const SELECTORS: [&str; 6] = ["crds", "versions", "fields", "rules", "users", "groups"];
+const SELECTORS: [&str; 7] = ["crds", "versions", "fields", "files", "rules", "users", "groups"];
 
 /// The first thing that is wrong with a policy file.
 #[derive(Debug, thiserror::Error)]
@@ -108,7 +109,7 @@ fn policy(document: &Document) -> Result<Policy, Mistake> {
             .get("exceptions")
             .iter()
             .flat_map(Part::items)
-            .map(|entry| exception(&entry, checks))
+            .map(|entry| exception(&entry, checks, document))
             .collect::<Result<_, _>>()?,
         requirements,
     })
@@ -209,7 +210,7 @@ fn severity(name: &str, setting: &Part<'_>, checks: &[Check]) -> Result<(String,
     Ok((name.to_owned(), serde_json::from_value(chosen.into()).ok()))
 }
 
-fn exception(entry: &Part<'_>, checks: &[Check]) -> Result<Exception, Mistake> {
+fn exception(entry: &Part<'_>, checks: &[Check], document: &Document) -> Result<Exception, Mistake> {
     let reason = text(&entry.value["reason"]).trim().to_owned();
     if reason.is_empty() {
         return Err(mistake(entry, "an exception needs a `reason`"));
@@ -228,6 +229,8 @@ fn exception(entry: &Part<'_>, checks: &[Check]) -> Result<Exception, Mistake> {
         crds: wildcards(entry, "crds")?,
         versions: wildcards(entry, "versions")?,
         fields: fields(entry)?,
+        files: wildcards(entry, "files")?,
+        location: document.locate(&entry.path.key("reason"), &Anchor::Value),
         rules: rule_list(entry, "rules", checks)?,
         users: wildcards(entry, "users")?,
         groups: wildcards(entry, "groups")?,

@@ -1,6 +1,7 @@
 //! What a finding says beyond its message.
 
 use super::Item;
+use crate::finding::Severity;
 use crate::words::shortened;
 
 const LONGEST_WITNESS: usize = 600;
@@ -14,7 +15,24 @@ impl Item<'_> {
         });
         let harms = self.affected_names().map(|names| ("harms", names));
         let help = self.finding.help.clone().map(|help| ("help", help));
-        object.into_iter().chain(self.witnesses()).chain(harms).chain(help).collect()
+        let reach = self.reach().map(|reach| ("note", format!("this break is {reach}")));
+        object.into_iter().chain(reach).chain(self.witnesses()).chain(harms).chain(help).collect()
+    }
+
+    /// Why a break may matter less than others.
+    pub fn reach(&self) -> Option<&'static str> {
+        let finding = self.finding;
+        let is_break = finding.rule.family() == "upgrade" && finding.rule.severity == Severity::Error;
+        let below_status = finding.field.as_deref().and_then(|field| field.strip_prefix(".status"));
+        let is_status = below_status.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+        let is_alpha = finding.version.is_some() && self.versions().all(|version| version.contains("alpha"));
+        match (is_status, is_alpha) {
+            _ if !is_break => None,
+            (true, true) => Some("only in status, of an alpha version"),
+            (true, false) => Some("only in status"),
+            (false, true) => Some("only in an alpha version"),
+            (false, false) => None,
+        }
     }
 
     pub fn witnesses(&self) -> impl Iterator<Item = (&'static str, String)> {

@@ -1,15 +1,22 @@
 //! A verdict as GitHub Actions workflow commands, which become annotations on a pull request.
 
-use super::{Item, Summary, Verdict};
+use super::{ACCEPTANCE, Item, Summary, Verdict};
 use crate::finding::Severity;
 use crate::policy::Offer;
 use crate::words::printable;
 
 pub fn render(verdict: &Verdict, summary: &Summary) -> String {
-    let items = verdict.items();
+    let items = verdict.shown_items();
     let offer =
         |offer: &Offer| format!("::notice title=To let this change through anyway::{}\n", escaped(&offer.command));
-    items.iter().map(command).chain(verdict.offers.iter().map(offer)).chain([summary.line(verdict, &items)]).collect()
+    let acceptance = verdict.acceptance.iter().map(|flags| format!("::notice::{ACCEPTANCE} {}\n", escaped(flags)));
+    items
+        .iter()
+        .map(command)
+        .chain(acceptance)
+        .chain(verdict.offers.iter().map(offer))
+        .chain([summary.line(verdict, &items)])
+        .collect()
 }
 
 fn command(item: &Item<'_>) -> String {

@@ -17,7 +17,9 @@ pub fn group(findings: &[Finding]) -> Vec<Item<'_>> {
     let mut seen = HashMap::new();
     for finding in findings {
         if let Some(version) = finding.version.as_deref() {
-            let key = (&finding.rule.id, finding.severity, &finding.object, &finding.field, after_version(finding));
+            let file = finding.location.as_ref().map(|location| &location.source.name);
+            let key =
+                (file, &finding.rule.id, finding.severity, &finding.object, &finding.field, after_version(finding));
             let first = *seen.entry(key).or_insert(items.len());
             if let Some(item) = items.get_mut(first).filter(|item| item.versions().all(|known| known != version)) {
                 item.other_versions.push(version);
@@ -30,7 +32,7 @@ pub fn group(findings: &[Finding]) -> Vec<Item<'_>> {
 }
 
 /// A message about one version either opens with that version's name or does not name it.
-fn after_version(finding: &Finding) -> &str {
+pub fn after_version(finding: &Finding) -> &str {
     let rest = finding.version.as_deref().and_then(|version| finding.message.strip_prefix(version));
     rest.filter(|rest| rest.starts_with(' ')).unwrap_or(&finding.message)
 }

@@ -1,6 +1,7 @@
 //! A verdict as a comment for a pull request.
 
-use super::{Item, Summary, Verdict};
+use super::cause::{self, Cause};
+use super::{ACCEPTANCE, Item, Summary, Verdict};
 use crate::policy::Offer;
 use crate::words::{printable, shortened};
 
@@ -9,17 +10,36 @@ const MOST_BYTES: usize = 60_000;
 const LONGEST_LINE: usize = 1000;
 
 pub fn render(verdict: &Verdict, summary: &Summary) -> String {
-    let items = verdict.items();
+    let items = verdict.shown_items();
     let mut page = format!("### crdgate {}", summary.line(verdict, &items));
     let offer = |offer: &Offer| format!("\nTo let this change through anyway: {}\n", code(&line(&offer.command)));
-    for (shown, block) in items.iter().map(entry).chain(verdict.offers.iter().map(offer)).enumerate() {
+    let acceptance = verdict.acceptance.iter().map(|flags| format!("\n{ACCEPTANCE} {}\n", code(&line(flags))));
+    let mut blocks: Vec<String> = cause::group(&items).iter().flat_map(entries).collect();
+    blocks.extend(acceptance.chain(verdict.offers.iter().map(offer)));
+    for (shown, block) in blocks.iter().enumerate() {
         if page.len() + block.len() > MOST_BYTES {
-            let left_out = items.len() + verdict.offers.len() - shown;
+            let left_out = blocks.len() - shown;
             return page + &format!("\nThat is all that fits; `--output text` prints {left_out} more.\n");
         }
-        page += &block;
+        page += block;
     }
     page
+}
+
+/// One block for each place.
+fn entries(cause: &Cause<'_>) -> Vec<String> {
+    let mut blocks = vec![entry(cause.first)];
+    let mut lead = cause.heading().map(|heading| format!("  - {heading}:\n")).unwrap_or_default();
+    for (wording, items) in &cause.others {
+        lead.extend(wording.iter().map(|wording| format!("    - {}\n", prose(wording))));
+        for item in items {
+            let (indent, subject) =
+                (if wording.is_some() { "      " } else { "    " }, cause::subject(item, wording.is_some()));
+            let (lead, place) = (std::mem::take(&mut lead), code(&line(&cause::place(item))));
+            blocks.push(format!("{lead}{indent}- {place} {}\n", prose(&subject)));
+        }
+    }
+    blocks
 }
 
 fn entry(item: &Item<'_>) -> String {
@@ -35,12 +55,12 @@ fn entry(item: &Item<'_>) -> String {
     entry
 }
 
-fn line(text: &str) -> String {
+pub fn line(text: &str) -> String {
     printable(&shortened(text, LONGEST_LINE)).into_owned()
 }
 
 /// Backslashes do not stop a mention or a bare link, so all but ordinary words go into code spans.
-fn prose(text: &str) -> String {
+pub fn prose(text: &str) -> String {
     let text = line(text);
     let mut runs: Vec<(bool, String)> = Vec::new();
     let mut add = |is_code: bool, piece: &str| match runs.last_mut() {
@@ -67,7 +87,7 @@ fn is_ordinary(word: &str) -> bool {
         || word.parse::<f64>().is_ok()
 }
 
-fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     match text.split(|character| character != '`').map(str::len).max() {
         None | Some(0) => format!("`{text}`"),
         Some(longest_run) => format!("{0} {text} {0}", "`".repeat(longest_run + 1)),

@@ -1,9 +1,12 @@
 //! A verdict as text, as JSON, in the formats of CI systems, or as an admission response.
 
 pub mod admission;
+mod cause;
 mod details;
 pub mod github;
+pub mod gitlab;
 mod item;
+pub mod junit;
 pub mod markdown;
 pub mod sarif;
 mod summary;
@@ -32,6 +35,8 @@ fn way_past(offers: &[Offer]) -> String {
     }
 }
 
+const ACCEPTANCE: &str = "To accept these breaks, run this again with";
+
 /// What `--output json` prints.
 #[derive(Debug, Serialize)]
 pub struct Verdict {
@@ -43,11 +48,14 @@ pub struct Verdict {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waivers: Vec<Waiver>,
     pub coverage: Coverage,
+    /// The flags that would record its breaks in a baseline.
+    #[serde(skip)]
+    pub acceptance: Option<String>,
 }
 
 impl Verdict {
     pub fn new(Decision { findings, offers, waivers }: Decision, coverage: Coverage) -> Self {
-        Self { allowed: !findings.iter().any(Finding::is_error), findings, offers, waivers, coverage }
+        Self { allowed: !findings.iter().any(Finding::is_error), findings, offers, waivers, coverage, acceptance: None }
     }
 
     /// The findings as a person reads them: worst first, and once where versions share one.
@@ -55,6 +63,11 @@ impl Verdict {
         let mut items = item::group(&self.findings);
         items.sort_by_key(|item| item.finding.severity);
         items
+    }
+
+    /// Those that the command line prints. It only counts the excepted ones.
+    fn shown_items(&self) -> Vec<Item<'_>> {
+        self.items().into_iter().filter(|item| !item.finding.evidence.is_excepted).collect()
     }
 }
 

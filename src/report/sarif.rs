@@ -25,7 +25,7 @@ pub fn log(verdict: &Verdict) -> Value {
                 "rules": rules.into_values().map(descriptor).collect::<Value>(),
             }},
             "columnKind": "unicodeCodePoints",
-            "results": verdict.items().iter().map(result).collect::<Value>(),
+            "results": verdict.shown_items().iter().map(result).collect::<Value>(),
         }],
     })
 }

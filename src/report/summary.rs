@@ -13,13 +13,16 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn line(&self, Verdict { allowed, coverage, .. }: &Verdict, items: &[Item<'_>]) -> String {
+    pub(super) fn line(&self, verdict: &Verdict, items: &[Item<'_>]) -> String {
+        let Verdict { allowed, coverage, .. } = verdict;
         let count = |(severity, noun): (Severity, &str)| {
             let count = items.iter().filter(|item| item.finding.severity == severity).count();
             (count > 0).then(|| counted(count, noun))
         };
         let nouns = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Info, "note")];
-        let counts: Vec<String> = nouns.into_iter().filter_map(count).collect();
+        let excepted = verdict.items().iter().filter(|item| item.finding.evidence.is_excepted).count();
+        let excepted = (excepted > 0).then(|| counted(excepted, "excepted finding"));
+        let counts: Vec<String> = nouns.into_iter().filter_map(count).chain(excepted).collect();
         let cluster = self.cluster.as_ref().map(|name| format!(" in the cluster {}", printable(name)));
         let skipped = coverage.describe_skipped().map(|skipped| format!("; {skipped}"));
         format!(

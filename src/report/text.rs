@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Item, Summary, Verdict, way_past};
+use super::cause::{self, Cause};
+use super::{ACCEPTANCE, Item, Summary, Verdict, way_past};
 use crate::finding::Severity;
 use crate::location::Location;
 use crate::words::{printable, shortened};
@@ -14,8 +15,9 @@ const WIDEST_CONTEXT: usize = 100;
 
 /// The text holds colour codes, which the output stream drops where they are not wanted.
 pub fn render(verdict: &Verdict, summary: &Summary) -> String {
-    let items = verdict.items();
-    let mut text: String = items.iter().map(|item| render_item(item) + "\n\n").collect();
+    let items = verdict.shown_items();
+    let mut text: String = cause::group(&items).iter().map(render_cause).collect();
+    text.extend(verdict.acceptance.iter().map(|flags| format!("{ACCEPTANCE}:\n  {}\n\n", printable(flags))));
     if !verdict.offers.is_empty() {
         text.push_str(&way_past(&verdict.offers));
         text.extend(verdict.offers.iter().map(|offer| format!("  {}\n", offer.command)));
@@ -23,6 +25,20 @@ pub fn render(verdict: &Verdict, summary: &Summary) -> String {
     }
     text.push_str(&summary.line(verdict, &items));
     text
+}
+
+fn render_cause(cause: &Cause<'_>) -> String {
+    let mut text = render_item(cause.first) + "\n";
+    text.extend(cause.heading().map(|heading| format!("  {heading}:\n")));
+    for (wording, items) in &cause.others {
+        text.extend(wording.iter().map(|wording| format!("    {}\n", printable(wording))));
+        for item in items {
+            let (indent, place) = (if wording.is_some() { "      " } else { "    " }, cause::place(item));
+            text +=
+                &format!("{indent}{}\n", printable(&format!("{place} {}", cause::subject(item, wording.is_some()))));
+        }
+    }
+    text + "\n"
 }
 
 fn render_item(item: &Item<'_>) -> String {
@@ -51,6 +67,7 @@ fn render_item(item: &Item<'_>) -> String {
     } else if let Some(object) = &finding.object {
         group = group.element(Origin::path(clean(format!("{object} {}", finding.path).trim_end())));
     }
+    group = group.elements(item.reach().map(|reach| Level::NOTE.message(format!("this break is {reach}"))));
     for (label, witness) in item.witnesses() {
         group = group.element(Level::NOTE.with_name(label).message(clean(&witness)));
     }

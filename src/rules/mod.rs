@@ -67,17 +67,22 @@ pub struct Context<'a> {
     pub catalog: Catalog,
     pub target: KubeVersion,
     pub applier: Applier,
-    installed_by_name: HashMap<&'a str, usize>,
+    installed_by_name: HashMap<&'a str, Vec<usize>>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(submitted: &'a Manifests, installed_documents: &'a [Document], target: KubeVersion) -> Self {
         let installed = Crd::all(installed_documents);
+        let mut installed_by_name: HashMap<_, Vec<_>> = HashMap::new();
+        installed
+            .iter()
+            .enumerate()
+            .for_each(|(index, crd)| installed_by_name.entry(crd.name).or_default().push(index));
         let context = Self {
             submitted,
             crds: Crd::all(&submitted.documents),
             catalog: Catalog::of_version(target, &installed),
-            installed_by_name: installed.iter().enumerate().map(|(index, crd)| (crd.name, index)).collect(),
+            installed_by_name,
             installed,
             installed_documents,
             target,
@@ -99,6 +104,20 @@ impl<'a> Context<'a> {
 
     /// The installed CRD that `crd` would update.
     pub fn previous(&self, crd: &Crd<'_>) -> Option<&Crd<'a>> {
-        self.installed.get(*self.installed_by_name.get(crd.name)?)
+        let copies = self.installed_by_name.get(crd.name)?.iter().filter_map(|index| self.installed.get(*index));
+        copies.max_by_key(|old| crd.document.closeness(old.document))
+    }
+
+    /// The submitted CRDs, so ordered that the main copy of each is the last.
+    fn main_crds_last(&self) -> Vec<&Crd<'a>> {
+        let mut crds: Vec<_> = self.crds.iter().collect();
+        crds.sort_by_key(|crd| crd.document.listing());
+        crds
+    }
+
+    /// The submitted CRDs by what applies them, their group and their kind.
+    fn crds_by_bundle(&self) -> HashMap<(usize, &str, &str), &Crd<'a>> {
+        let pairs = self.crds.iter().flat_map(|crd| crd.document.bundles().iter().map(move |bundle| (*bundle, crd)));
+        pairs.map(|(bundle, crd)| ((bundle, crd.group, crd.names.kind), crd)).collect()
     }
 }

@@ -171,7 +171,7 @@ fn violation(schema: &Schema, error: &ValidationError<'_>, value: &Value, trail:
         Kind::Custom { message, .. } => (Reason::Combination, message.clone()),
         _ => (Reason::Combination, "must have no fields but those that its schema lists".to_owned()),
     };
-    Violation { path, reason, detail }
+    Violation::new(path, reason, detail)
 }
 
 /// A JSON pointer does not tell the key "0" from the index 0; the value does.

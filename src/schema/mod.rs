@@ -22,7 +22,7 @@ use crate::format::Format;
 use crate::path::{Path, Step};
 use crate::pattern::Pattern;
 pub use list_type::ListType;
-pub use violation::{Reason, Violation};
+pub use violation::{Reason, RuleFailure, Violation};
 
 /// One node. It holds what bears on values, and no descriptions. The default accepts anything.
 #[derive(Clone, Debug, Default)]

@@ -9,6 +9,19 @@ pub struct Violation {
     pub reason: Reason,
     /// What the schema asks, to follow the field's name: "must be at most 3". It never quotes the value.
     pub detail: String,
+    /// Only from a write that may quote values.
+    pub failed_rule: Option<Box<RuleFailure>>,
+}
+
+/// Which CEL rule refused a value, and what the API server would say.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RuleFailure {
+    /// How many steps of the violation's path lead to the rule's node.
+    pub depth: usize,
+    pub index: usize,
+    /// It ran to its end.
+    pub is_false: bool,
+    pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,7 +45,7 @@ pub enum Reason {
 
 impl Violation {
     pub fn new(path: impl Into<Path>, reason: Reason, detail: impl Into<String>) -> Self {
-        Self { path: path.into(), reason, detail: detail.into() }
+        Self { path: path.into(), reason, detail: detail.into(), failed_rule: None }
     }
 
     /// CEL's types and costs rest on these, so the server runs no rule until they are mended.

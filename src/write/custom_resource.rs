@@ -67,6 +67,20 @@ impl CustomResource {
         Written { stored: object, pruned, ..written }
     }
 
+    /// An update of the status subresource, which takes nothing but the status.
+    pub fn write_status(&self, status: Option<Value>, old: &Value) -> Written {
+        let mut object = old.clone();
+        if let Some(fields) = object.as_object_mut() {
+            fields.remove("status");
+            fields.extend(status.map(|status| ("status".to_owned(), status)));
+        }
+        let pruned = self.schema.normalize(&mut object);
+        let mut written =
+            Write { may_quote_values: self.may_quote_values, ..self.update_of(Some(old)) }.validate(&object);
+        written.violations.extend(self.scale_violations(&object));
+        Written { stored: object, pruned, ..written }
+    }
+
     /// An update that changes nothing in an object that was `read`. No violation hides another, or quotes a value.
     pub fn rewrite(&self, object: &Value) -> Written {
         let mut written = self.update_of(Some(object)).running(RunRules::Always).validate(object);

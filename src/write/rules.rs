@@ -7,7 +7,7 @@ use super::walk::Node;
 use crate::budget;
 use crate::cel::RuntimeError;
 use crate::schema::cel::{CompiledRule, Validation, field_path, types};
-use crate::schema::{Reason, Violation};
+use crate::schema::{Reason, RuleFailure, Violation};
 use crate::words::shortened;
 
 /// The most that all rules together may cost on one object.
@@ -40,16 +40,29 @@ impl<'a> RuleRunner<'a> {
             .written()
             .iter()
             .zip(compiled)
-            .filter_map(|(written, compiled)| self.run_one(written, compiled, node))
+            .enumerate()
+            .filter_map(|(index, (written, compiled))| self.run_one(index, written, compiled, node))
             .collect()
     }
 
-    fn run_one(&mut self, written: &Validation, compiled: &CompiledRule, node: Node<'_>) -> Option<FailedRule> {
+    fn run_one(
+        &mut self,
+        index: usize,
+        written: &Validation,
+        compiled: &CompiledRule,
+        node: Node<'_>,
+    ) -> Option<FailedRule> {
         let (cost_left, old) = (self.cost_left?, node.old.filter(|old| !old.is_null()));
         let program = compiled.rule.program.as_ref().filter(|_| compiled.applies(written, old))?;
         budget::spend(1).ok()?;
         let run = program.test(node.value, old);
         self.cost_left = cost_left.checked_sub(run.cost);
+        let may_quote_values = self.write.may_quote_values;
+        let failure = |is_false, message: String| {
+            (may_quote_values && budget::allocate(message.len()).is_ok())
+                .then(|| Box::new(RuleFailure { depth: node.trail.path().steps().len(), index, is_false, message }))
+        };
+        let (own_message, mut failed_rule) = (Some(written.message.trim()).filter(|message| !message.is_empty()), None);
         let detail = match run.result {
             _ if self.cost_left.is_none() => {
                 "must be smaller: the rules cost more to run on this object than the API server allows".to_owned()
@@ -57,16 +70,25 @@ impl<'a> RuleRunner<'a> {
             Ok(true) => return None,
             Ok(false) => {
                 let below = field_path::resolve(&written.field_path, node.schema).unwrap_or_default();
-                let detail = wording(written, self.computed_message(compiled, node.value, old).as_deref());
-                let violation = Violation::new(node.trail.path().join(&below), Reason::Rule, detail);
+                let computed = self.computed_message(compiled, node.value, old);
+                let mut violation =
+                    Violation::new(node.trail.path().join(&below), Reason::Rule, wording(written, computed.as_deref()));
+                let message = computed.or(own_message.map(str::to_owned));
+                violation.failed_rule =
+                    failure(true, message.unwrap_or_else(|| format!("failed rule: {}", written.rule.trim())));
                 return Some(FailedRule { violation, may_ratchet: !compiled.is_transition });
             }
             Err(error) => {
                 self.cost_left.take_if(|_| error == RuntimeError::OverBudget);
+                failed_rule =
+                    failure(false, format!("{error} evaluating rule: {}", own_message.unwrap_or(written.rule.trim())));
                 format!("must pass the rule `{}`, which fails to run: {error}", one_line(&written.rule))
             }
         };
-        Some(FailedRule { violation: Violation::new(node.trail, Reason::Rule, detail), may_ratchet: false })
+        Some(FailedRule {
+            violation: Violation { failed_rule, ..Violation::new(node.trail, Reason::Rule, detail) },
+            may_ratchet: false,
+        })
     }
 
     /// What the `messageExpression` gives, unless it fails or gives anything but one line of text.

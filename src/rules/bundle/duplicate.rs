@@ -1,7 +1,6 @@
 //! One object, given more than once.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 
 use serde_json::Value;
 
@@ -20,7 +19,8 @@ static CONFLICTING_COPIES: Rule = Rule::error(
     "bundle/conflicting-copies",
     "A bundle holds two differing copies of one object",
     "`kubectl apply` sends both and the last one wins, without a warning. For a CRD, the fields that only the first \
-     copy has are then unknown. It often comes of two charts that ship different releases of one CRD.",
+     copy has are then unknown. It often comes of two charts that ship different releases of one CRD. Copies in separate \
+     files of a folder count only where one kustomization or chart has both.",
 );
 static REPEATED_OBJECT: Rule = Rule::warning(
     "bundle/repeated-object",
@@ -61,10 +61,13 @@ fn repeats<'a>(documents: &'a [Document], kinds: &Kinds<'_>) -> Vec<Repeat<'a>> 
         let asked = Type::of(later);
         let is_namespaced = *scopes.entry(asked).or_insert_with(|| kinds.is_namespaced(asked));
         let identity = (asked.group, asked.kind, if is_namespaced { later.namespace() } else { "" }, later.name());
-        match last_copies.entry(identity) {
-            Entry::Occupied(mut last) => repeats.push(Repeat { identity, earlier: last.insert(later), later }),
-            Entry::Vacant(none) => _ = none.insert(later),
-        }
+        // Copies that nothing applies together are alternatives.
+        let copies = later.bundles().iter().filter_map(|bundle| last_copies.insert((*bundle, identity), later));
+        repeats.extend(copies.fold(None, |first, copy| first.or(Some(copy))).map(|earlier| Repeat {
+            identity,
+            earlier,
+            later,
+        }));
     }
     repeats
 }

@@ -22,8 +22,8 @@ use custom::CustomKinds;
 pub static RULES: &[&[&Rule]] = &[builtin::RULES, custom::RULES, shape::RULES, duplicate::RULES, release::RULES];
 
 pub fn check(context: &Context<'_>) -> Vec<Finding> {
-    let (installed, catalog) = (context.installed_documents, &context.catalog);
-    let records: Vec<CrdRecord> = context.crds.iter().map(CrdRecord::of).collect();
+    let catalog = &context.catalog;
+    let records: Vec<CrdRecord> = context.main_crds_last().into_iter().map(CrdRecord::of).collect();
     let kinds = Kinds { catalog, custom: CustomKinds::of(catalog, &records) };
     let documents = &context.submitted.documents;
     let types: HashSet<Type<'_>> = documents.iter().map(Type::of).collect();
@@ -31,7 +31,7 @@ pub fn check(context: &Context<'_>) -> Vec<Finding> {
     let lists = context.submitted.lists.iter();
     let mut findings: Vec<Finding> =
         lists.filter_map(|list| Some(list.place(kinds.judge_list(list, &types)?))).collect();
-    findings.extend(kinds.judge_objects(documents, installed));
+    findings.extend(kinds.judge_objects(context));
     findings.extend(duplicate::check(context, &kinds));
     findings
 }
@@ -64,7 +64,13 @@ struct Kinds<'a> {
 }
 
 impl Kinds<'_> {
-    fn judge_objects(&self, documents: &[Document], installed: &[Document]) -> Vec<Finding> {
+    fn judge_objects(&self, context: &Context<'_>) -> Vec<Finding> {
+        let (documents, installed) = (&context.submitted.documents, context.installed_documents);
+        let bundled = context.crds_by_bundle();
+        let is_with_its_crd = |document: &Document| {
+            let Type { group, kind, .. } = Type::of(document);
+            document.bundles().iter().any(|bundle| bundled.contains_key(&(*bundle, group, kind)))
+        };
         let identity = |document| (Type::of(document), Document::namespace(document), Document::name(document));
         // A cluster serves an object at every version, so only an old manifest shows which one was in use.
         let installed: HashSet<_> = installed.iter().filter(|old| !old.is_decoded).map(identity).collect();
@@ -85,7 +91,7 @@ impl Kinds<'_> {
                 // What is said of a CRD is said at its first object only.
                 Some(finding) if finding.evidence.is_unchecked => verdict.take(),
                 _ if installed.contains(&identity(document)) => None,
-                Some(finding) if custom::is_about_the_crd(finding) => verdict.take(),
+                Some(finding) if custom::is_about_the_crd(finding) => verdict.take_if(|_| is_with_its_crd(document)),
                 _ => verdict.clone(),
             };
             let unnamed = shape::missing_name(document, &self.catalog.builtins);

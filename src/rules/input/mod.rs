@@ -1,6 +1,8 @@
 //! `input/`: content that cannot be read, or that YAML turns into something else.
 
 mod suspect;
+pub mod unrendered;
+pub mod unused;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -11,8 +13,20 @@ use crate::manifest::{Cause, ReadError};
 use crate::words::quoted;
 use suspect::Suspect;
 
-pub static RULES: &[&Rule] =
-    &[&SYNTAX, &UNRENDERED_TEMPLATE, &PAST_LIMIT, &NOT_AN_OBJECT, &DUPLICATE_KEY, &RESPELLED_KEY, &IGNORED_CONTENT];
+pub static RULES: &[&Rule] = &[
+    &SYNTAX,
+    &UNRENDERED_TEMPLATE,
+    &PAST_LIMIT,
+    &NOT_AN_OBJECT,
+    &DUPLICATE_KEY,
+    &RESPELLED_KEY,
+    &IGNORED_CONTENT,
+    &unrendered::NOT_RENDERED,
+    &unrendered::SET_LATER,
+    &unused::EXCEPTION,
+    &unused::FIELD,
+    &unused::BASELINE_ENTRY,
+];
 
 static SYNTAX: Rule = Rule::error(
     "input/syntax",
@@ -140,6 +154,10 @@ fn describe_syntax(fault: &ReadError, reason: &str) -> Finding {
             Finding::new(&UNRENDERED_TEMPLATE, fault.path.clone(), "this is a Helm template that has not been rendered")
                 .help("render it first: `helm template CHART --include-crds | crdgate check -`")
         }
+        Some(Suspect::Placeholder) => unreadable(
+            "YAML takes a value that starts with `{{` for a mapping",
+            "put the whole value in quotes, as in `\"{{args.name}}\"`",
+        ),
         Some(Suspect::NoBreakSpace { line }) => unreadable(
             &format!("{reason}, and line {line} has a no-break space (U+00A0)"),
             "type a plain space in its place; text copied from a web page often has these",
@@ -205,6 +223,17 @@ mod tests {
     fn blames_nothing_in_the_middle_of_a_text() {
         for text in ["a: 1\u{a0}km\nb: ]\n", "a: https://example.com\nb: ]\n", "a: see ```\nb: ]\n"] {
             assert!(!syntax_message(text).contains(", and line"), "{text}");
+        }
+    }
+
+    #[test]
+    fn tells_the_placeholders_of_other_tools_from_a_helm_template() {
+        for text in ["a: {{args.x}}\n", "a: {{ inputs.parameters.x }}\n", "a:\n- {{item}}\n"] {
+            assert!(syntax_message(text).contains("starts with `{{`"), "{text}");
+        }
+        assert!(!syntax_message("a: |\n  {{args.x}}\nb: ]\n").contains(['{', 'H']));
+        for text in ["a: {{ .A }}\n", "a: {{ include \"a\" . }}\n", "{{- if $a }}\na: 1\n", "a: 1\n{{ end }}\n"] {
+            assert!(syntax_message(text).contains("Helm"), "{text}");
         }
     }
 

@@ -9,15 +9,23 @@ const NO_BREAK_SPACE: char = '\u{a0}';
 
 pub enum Suspect {
     Template,
-    NoBreakSpace { line: usize },
-    CodeFence { line: usize },
-    SlashComment { line: usize },
+    /// Such as Argo's `{{args.x}}`, with no quotes.
+    Placeholder,
+    NoBreakSpace {
+        line: usize,
+    },
+    CodeFence {
+        line: usize,
+    },
+    SlashComment {
+        line: usize,
+    },
 }
 
 impl Suspect {
     pub fn near(error: &Location) -> Option<Self> {
         let (before, from_error) = around(error, TEMPLATE_REACH_BYTES);
-        if [before, from_error].concat().lines().any(opens_action) {
+        if [before, from_error].concat().lines().filter_map(action).any(is_go_action) {
             return Some(Self::Template);
         }
         let (before, from_error) = around(error, LINE_REACH_BYTES);
@@ -25,6 +33,9 @@ impl Suspect {
             return Some(Self::SlashComment { line: error.line() });
         }
         let through_its_line = [before, from_error.lines().next().unwrap_or_default()].concat();
+        if through_its_line.rsplit('\n').next().and_then(action).is_some() {
+            return Some(Self::Placeholder);
+        }
         let upwards = through_its_line.rsplit('\n').zip((1..=error.line()).rev());
         upwards.take(1 + LINES_ABOVE).find_map(|(text, line)| Self::in_line(text, line))
     }
@@ -51,8 +62,14 @@ fn around(error: &Location, reach: usize) -> (&str, &str) {
 }
 
 /// A description may quote `{{ … }}` too, so only an action that opens a line or a value counts.
-fn opens_action(line: &str) -> bool {
-    line.trim_start_matches([' ', '-']).starts_with("{{") || line.contains(": {{")
+fn action(line: &str) -> Option<&str> {
+    let rest = line.trim_start_matches([' ', '-']).strip_prefix("{{").or_else(|| Some(line.split_once(": {{")?.1))?;
+    Some(rest.split("}}").next()?.trim())
+}
+
+/// A bare name such as `args.x` means nothing to Helm.
+fn is_go_action(action: &str) -> bool {
+    action.starts_with(['-', '.', '$', '/', '"', '(']) || action.contains(' ') || matches!(action, "end" | "else")
 }
 
 fn opens_slash_comment(text: &str) -> bool {

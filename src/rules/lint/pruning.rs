@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Check, about};
 use crate::finding::{Finding, Rule};
-use crate::json::texts;
+use crate::json::{entries, texts};
 use crate::schema::extension::MAP_TYPE;
 use crate::schema::walk::{Node, Role};
 use crate::schema::{Additional, Schema, Type};
@@ -18,8 +18,8 @@ static EMPTY_OBJECT: Rule = Rule::warning(
     "lint/object-prunes-everything",
     "An object declares no fields, so all that is put in it is dropped",
     "`type: object` alone does not mean any object. The API server prunes each field that the schema does not name, so \
-     it stores `{}`; strict clients get an unknown field instead. For an object that is meant to be empty, say so \
-     with `maxProperties: 0`.",
+     it stores `{}`; strict clients get an unknown field instead. Only an object whose name promises \
+     content is reported, such as `metadata`, `config` or `values`, since one like `gzip: {}` is meant to be empty.",
 );
 static REQUIRED_BUT_PRUNED: Rule = Rule::warning(
     "lint/required-field-undeclared",
@@ -30,6 +30,25 @@ static REQUIRED_BUT_PRUNED: Rule = Rule::warning(
 
 /// Keywords that say nothing of what an object holds. With any other, it is either meant or another rule's fault.
 const SILENT_KEYWORDS: [&str; 7] = ["type", "description", "title", "nullable", "properties", "default", MAP_TYPE];
+
+/// How the name of an object ends if it is there to hold something.
+const CONTENT_NAMES: [&str; 15] = [
+    "annotations",
+    "args",
+    "config",
+    "configuration",
+    "data",
+    "env",
+    "labels",
+    "options",
+    "parameters",
+    "params",
+    "selector",
+    "settings",
+    "spec",
+    "template",
+    "values",
+];
 
 /// A suggestion is sought for this many required names of one object, which keeps the work linear.
 const MOST_UNDECLARED: usize = 20;
@@ -55,6 +74,9 @@ fn empty_object(node: &Node<'_>) -> Option<Finding> {
     if node.parent?.schema.is_root && matches!(node.role, Role::Property("spec" | "status")) {
         return None;
     }
+    if !promises_content(node) {
+        return None;
+    }
     let help = match node.role {
         Role::Property("metadata") => {
             "declare `labels`, `annotations` and the like under it; controller-gen does so with \
@@ -67,6 +89,13 @@ fn empty_object(node: &Node<'_>) -> Option<Finding> {
     };
     let message = format!("{} declares no fields, so all that is put in it is dropped", node.field());
     Some(about(node, &EMPTY_OBJECT, message).help(help))
+}
+
+/// An empty object often only picks one of several choices, as `gzip: {}` does. Its name or its default tells.
+fn promises_content(node: &Node<'_>) -> bool {
+    let is_named_so = |name: &str| CONTENT_NAMES.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending));
+    let name = node.lineage().find_map(|node| if let Role::Property(name) = node.role { Some(name) } else { None });
+    name.is_some_and(is_named_so) || entries(&node.written["default"]).next().is_some()
 }
 
 fn undeclared(node: &Node<'_>) -> Vec<Finding> {

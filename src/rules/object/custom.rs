@@ -10,7 +10,7 @@ use crate::json::{entries, items};
 use crate::location::Anchor;
 use crate::manifest::Document;
 use crate::path::{Path, Trail};
-use crate::schema::{Reason, Schema, Violation};
+use crate::schema::{Purpose, Reason, Schema, Violation};
 use crate::suggest;
 use crate::words::{listed, quoted, shown};
 use crate::write::{CustomResource, Written};
@@ -79,19 +79,18 @@ fn unknown_field(path: &Path, root: &Schema) -> Finding {
 }
 
 fn invalid(violation: &Violation, object: &Value, root: &Schema) -> Finding {
-    let Violation { path, reason, detail } = violation;
+    let Violation { path, reason, detail, .. } = violation;
     let addition =
         root.at(path).and_then(Schema::described_type).map_or("add it".to_owned(), |kind| format!("add it, as {kind}"));
     let (rule, help) = match reason {
         Reason::Required => (&MISSING_FIELD, addition.as_str()),
         Reason::Rule => (&FAILED_RULE, "change the value so that the rule holds"),
         Reason::Metadata => (&METADATA, "`crdgate explain object/metadata` gives the forms that are allowed"),
-        Reason::Type if path.find(object).is_some_and(Value::is_string) => {
-            (&INVALID_VALUE, "write a value of that type, without quotes")
-        }
+        Reason::Type if is_quoted_by_mistake(path, object, root) => (&INVALID_VALUE, "write it without quotes"),
         Reason::Type if detail.ends_with("a string") => {
             (&INVALID_VALUE, "write a string; put a number or a boolean in quotes")
         }
+        Reason::Type => (&INVALID_VALUE, "write a value of that type"),
         Reason::Duplicate | Reason::ForbiddenKey => (&INVALID_VALUE, "remove it"),
         _ => (&INVALID_VALUE, "change the value, or widen the CRD's schema"),
     };
@@ -104,4 +103,10 @@ fn invalid(violation: &Violation, object: &Value, root: &Schema) -> Finding {
         None => format!("{subject} {detail}"),
     };
     Finding::new(rule, path.clone(), message).field(Field::of(path, root).to_string()).help(help)
+}
+
+/// Whether the text at `path` would have the right type with no quotes around it.
+fn is_quoted_by_mistake(path: &Path, object: &Value, root: &Schema) -> bool {
+    let bare = path.find(object).and_then(Value::as_str).and_then(|text| serde_json::from_str::<Value>(text).ok());
+    bare.zip(root.at(path)).is_some_and(|(bare, schema)| !bare.is_null() && schema.has_type_of(&bare, Purpose::Object))
 }

@@ -10,13 +10,13 @@ use crate::rules::Context;
 use crate::write::apply::is_hook;
 
 /// By group, kind and name, and then by namespace. An object is the same at every version.
-pub struct Installed<'a>(HashMap<(&'a str, &'a str, &'a str), HashMap<&'a str, &'a Document>>);
+pub struct Installed<'a>(HashMap<(&'a str, &'a str, &'a str), HashMap<&'a str, Vec<&'a Document>>>);
 
 impl<'a> Installed<'a> {
     pub fn of(documents: &'a [Document]) -> Self {
-        let mut objects: HashMap<_, HashMap<_, _>> = HashMap::new();
+        let mut objects: HashMap<_, HashMap<_, Vec<_>>> = HashMap::new();
         for document in documents.iter().filter(|document| !document.name().is_empty()) {
-            objects.entry(key(document)).or_default().insert(document.namespace(), document);
+            objects.entry(key(document)).or_default().entry(document.namespace()).or_default().push(document);
         }
         Self(objects)
     }
@@ -25,8 +25,12 @@ impl<'a> Installed<'a> {
     pub fn previous(&self, document: &'a Document) -> Option<&'a Document> {
         let namesakes = self.0.get(&key(document)).filter(|_| !is_hook(&document.value))?;
         let only = || namesakes.values().next().filter(|_| namesakes.len() == 1);
-        let unplaced = || only().filter(|old| old.namespace().is_empty() || document.namespace().is_empty());
-        namesakes.get(document.namespace()).or_else(unplaced).copied()
+        let unplaced = || only().filter(|_| namesakes.contains_key("") || document.namespace().is_empty());
+        let copies = namesakes.get(document.namespace()).or_else(unplaced)?;
+        let closest = copies.iter().copied().max_by_key(|old| document.closeness(old))?;
+        // Among alternatives in a folder, one in a new file replaces none.
+        let is_new = copies.len() > 1 && document.file_in_folder().is_some() && closest.file_in_folder().is_some();
+        (!is_new || document.closeness(closest).0).then_some(closest)
     }
 }
 

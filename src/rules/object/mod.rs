@@ -3,6 +3,7 @@
 mod builtin;
 mod custom;
 mod installed;
+mod unrendered;
 
 use std::collections::{HashMap, HashSet};
 
@@ -77,13 +78,19 @@ pub fn judged_as_creates(count: usize, example: &Document, reason: &str) -> Find
 
 /// Judges every object but the CRDs. A CRD that is not `is_valid` judges nothing, as the API server would refuse it.
 pub fn check(context: &Context<'_>, is_valid: impl Fn(&Crd<'_>) -> bool, coverage: &mut Coverage) -> Vec<Finding> {
-    let crds: HashMap<(&str, &str), &Crd<'_>> =
-        context.installed.iter().chain(&context.crds).map(|crd| ((crd.group, crd.names.kind), crd)).collect();
+    let crds: HashMap<(&str, &str), &Crd<'_>> = context
+        .installed
+        .iter()
+        .chain(context.main_crds_last())
+        .map(|crd| ((crd.group, crd.names.kind), crd))
+        .collect();
+    let bundled = context.crds_by_bundle();
     let installed = Installed::of(context.installed_documents);
     let (mut found, mut unknown_kinds) = (Vec::new(), HashSet::new());
     for document in context.submitted.documents.iter().filter(|document| Crd::of(document).is_none()) {
         let ((group, version), kind) = (document.group_version(), document.kind());
-        let crd = crds.get(&(group, kind)).filter(|_| !context.catalog.builtins.owns_group(group));
+        let beside = document.bundles().iter().find_map(|bundle| bundled.get(&(*bundle, group, kind)));
+        let crd = beside.or(crds.get(&(group, kind))).filter(|_| !context.catalog.builtins.owns_group(group));
         let previous = installed.previous(document);
         let outcome = match (crd, context.catalog.builtins.standing(group, version, kind)) {
             (Some(crd), _) if !is_valid(crd) => Err("its CRD is not valid"),
@@ -100,9 +107,19 @@ pub fn check(context: &Context<'_>, is_valid: impl Fn(&Crd<'_>) -> bool, coverag
         }
         match outcome {
             Ok(findings) => {
-                coverage.add_checked();
                 let findings = input::closed(findings, false).filter_map(|finding| about(document, finding, context));
-                found.extend(findings.map(|finding| document.place(finding)));
+                let mut note = None;
+                for finding in findings {
+                    match unrendered::set_later(document, &finding).filter(|_| finding.rule.family() == "object") {
+                        Some(later) => _ = note.get_or_insert(later),
+                        None => found.push(document.place(finding)),
+                    }
+                }
+                match note {
+                    Some(_) => coverage.skip_objects("some values are set later", 1),
+                    None => coverage.add_checked(),
+                }
+                found.extend(note.map(|note| document.place(note)));
             }
             Err(reason) => {
                 coverage.skip_objects(reason, 1);

@@ -38,6 +38,7 @@ pub struct Validation {
     pub message: String,
     pub message_expression: String,
     pub field_path: String,
+    pub reason: String,
     pub has_optional_old_self: bool,
     parsed: OnceLock<Option<Expr>>,
 }
@@ -93,6 +94,7 @@ impl Rules {
                 message: text("message"),
                 message_expression: text("messageExpression"),
                 field_path: text("fieldPath"),
+                reason: text("reason"),
                 has_optional_old_self: entry["optionalOldSelf"] == true && target >= OPTIONAL_OLD_SELF_SINCE,
                 parsed: OnceLock::new(),
             }

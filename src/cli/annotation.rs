@@ -1,0 +1,52 @@
+//! CI systems drop an annotation unless its file is in the checkout, and named from the top of it.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::tree::{repository_top, working_folder};
+use crate::finding::Finding;
+use crate::location::{Anchor, Location, Source};
+use crate::manifest::Manifests;
+use crate::repository::{KUSTOMIZATION_NAMES, joined};
+
+/// A finding whose file is gone, or that has none, moves to the nearest kustomization or the first new manifest.
+pub fn place_in_repository(findings: &mut [Finding], submitted: &Manifests) {
+    let working_folder = working_folder();
+    let top = repository_top(&working_folder).unwrap_or(&working_folder);
+    let in_checkout =
+        |place: &Path| Some(place.strip_prefix(top).ok().filter(|_| place.is_file())?.display().to_string());
+    let on_disk = |name: &str| joined(&working_folder, name);
+    let in_revision = |name: &str| {
+        let (_, path) = name.split_once(':')?;
+        Some(if Path::new(path).starts_with(".") || path.starts_with("../") {
+            on_disk(path)
+        } else {
+            joined(top, path)
+        })
+    };
+    let first_manifest = submitted.documents.iter().find_map(|document| {
+        let source = document.locate(&Default::default(), &Anchor::Key)?.source;
+        in_checkout(&on_disk(&source.name)).or_else(|| in_checkout(&in_revision(&source.name)?))
+    });
+    // Whether its lines still hold, and the file under its new name.
+    let moved = |source: &Source| -> Option<(bool, Arc<Source>)> {
+        if let Some(name) = in_checkout(&on_disk(&source.name)) {
+            return Some((true, Source::new(name, source.text.clone())));
+        }
+        let place = in_revision(&source.name).unwrap_or_default();
+        let is_unchanged = std::fs::read(&place).is_ok_and(|bytes| bytes == source.text.as_bytes());
+        let kustomizations = place.ancestors().flat_map(|folder| KUSTOMIZATION_NAMES.map(|name| folder.join(name)));
+        let nearest = [place.clone()].into_iter().chain(kustomizations).find_map(|place: PathBuf| in_checkout(&place));
+        let text = if is_unchanged { source.text.clone() } else { String::new() };
+        Some((is_unchanged, Source::new(nearest.or(first_manifest.clone())?, text)))
+    };
+    let (nowhere, mut known) = (Location::new(&Source::new(String::new(), String::new()), 0..0), HashMap::new());
+    for finding in findings {
+        let location = finding.location.as_ref().unwrap_or(&nowhere);
+        let file = known.entry(location.source.name.clone()).or_insert_with(|| moved(&location.source));
+        if let Some((has_lines, source)) = file {
+            finding.location = Some(Location::new(source, if *has_lines { location.span.clone() } else { 0..0 }));
+        }
+    }
+}

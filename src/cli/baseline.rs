@@ -1,0 +1,91 @@
+//! `--baseline` and `--accept`.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use super::files::bytes_of;
+use super::settings::{Settings, only_document};
+use super::{Error, output};
+use crate::crd::Crd;
+use crate::manifest::Text;
+use crate::policy::{Baseline, Decision, Policy};
+use crate::words::{counted, printable};
+
+const SUGGESTED_FILE: &str = "crdgate-baseline.yaml";
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Arguments {
+    /// A file of accepted breaks, which then pass
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Add today's breaks to the baseline, for this reason
+    #[arg(long, value_name = "REASON")]
+    accept: Option<String>,
+}
+
+pub struct BaselineFile {
+    path: PathBuf,
+    text: Text,
+    baseline: Baseline,
+    reason: Option<String>,
+}
+
+impl Arguments {
+    pub fn open(&self, settings: &Settings) -> Result<Option<BaselineFile>, Error> {
+        let reason = self.accept.as_ref().map(|reason| reason.trim().to_owned());
+        let path = match (self.baseline.as_ref().or(settings.baseline.as_ref()), reason.as_deref()) {
+            (_, Some("")) => return Err("--accept needs a reason that a reviewer can read".into()),
+            (None, Some(_)) => return Err("--accept needs --baseline FILE to write to".into()),
+            (None, None) => return Ok(None),
+            (Some(path), _) => path.clone(),
+        };
+        let name = path.display().to_string();
+        let bytes = match bytes_of(&path) {
+            // A repository may name its baseline before it has accepted anything.
+            Err(error) if error.kind() == ErrorKind::NotFound && (reason.is_some() || self.baseline.is_none()) => {
+                Vec::new()
+            }
+            outcome => outcome.map_err(|error| format!("cannot read {name}: {error}"))?,
+        };
+        Ok(Some(BaselineFile { baseline: parse(&name, &bytes)?, text: Text::decode(&name, bytes), path, reason }))
+    }
+}
+
+fn parse(name: &str, bytes: &[u8]) -> Result<Baseline, Error> {
+    let baseline = only_document(name, bytes)?.map(|document| Baseline::read(&document)).transpose();
+    Ok(baseline.map_err(|fault| format!("{name} is not a baseline: {fault}"))?.unwrap_or_default())
+}
+
+impl BaselineFile {
+    pub fn name(&self) -> String {
+        self.text.source.name.clone()
+    }
+
+    /// Records what is to be accepted, and then lets all that the file holds pass.
+    pub fn apply(
+        mut self,
+        policy: &Policy,
+        decision: &mut Decision,
+        old: &[Crd<'_>],
+        new: &[Crd<'_>],
+    ) -> Result<(), Error> {
+        if let Some(reason) = &self.reason {
+            let (name, entries) = (self.name(), self.baseline.new_entries(&decision.findings, old, new, reason));
+            // Adding to the text keeps its comments.
+            let bytes = self.text.encode(&Baseline::extended(&self.text.source.text, &entries));
+            let expected = self.baseline.count() + entries.len();
+            let extended = parse(&name, &bytes).ok().filter(|extended| extended.count() == expected);
+            self.baseline = extended
+                .ok_or(format!("cannot add to {name}; it has to end in the list `accepted`, as --accept writes it"))?;
+            std::fs::write(&self.path, bytes).map_err(|error| format!("cannot write {name}: {error}"))?;
+            output::remark(&format!("added {} to {}\n", counted(entries.len(), "break"), printable(&name)))?;
+        }
+        policy.apply_baseline(&self.baseline, decision, old, new);
+        Ok(())
+    }
+}
+
+pub fn flags_to_accept(file: Option<String>) -> String {
+    format!("--baseline {} --accept 'the reason'", file.as_deref().unwrap_or(SUGGESTED_FILE))
+}

@@ -1,0 +1,85 @@
+//! `crdgate changelog`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::slice;
+
+use serde::Serialize;
+
+use super::evaluate::Scope;
+use super::settings::Settings;
+use super::sides::{self, Sides};
+use super::{Error, files, output, target};
+use crate::budget::Budget;
+use crate::changelog::{Changelog, markdown};
+use crate::coverage::Coverage;
+use crate::crd::Crd;
+use crate::engine::Change;
+use crate::kube_version::KubeVersion;
+use crate::rules;
+use crate::write::apply::Applier;
+
+/// Each pair of schemas is compared in both directions, and then by the rules.
+const PASSES: usize = 3;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The CRDs as they were: a file, a folder, - for standard input, or REVISION:PATH in git
+    old: PathBuf,
+    /// The CRDs as they will be, likewise
+    new: PathBuf,
+    #[command(flatten)]
+    sides: sides::Arguments,
+    #[command(flatten)]
+    target: target::Argument,
+    /// How to print the notes
+    #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    #[value(alias = "text")]
+    Markdown,
+    Json,
+}
+
+#[derive(Serialize)]
+struct Notes {
+    #[serde(flatten)]
+    changelog: Changelog,
+    coverage: Coverage,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
+    files::require_one_stdin([&arguments.old, &arguments.new])?;
+    let settings = Settings::read()?;
+    let target = arguments.target.kube_version.or(settings.target);
+    let (new, old) = (slice::from_ref(&arguments.new), slice::from_ref(&arguments.old));
+    let Sides { mut submitted, installed, mut coverage, unrendered, bytes } =
+        arguments.sides.read(new, old, Scope::Whole, &settings, target)?;
+    // What cannot be read would be listed as removed.
+    if let Some(fault) = rules::input::check(&submitted.errors).into_iter().find(|fault| fault.is_error()) {
+        return Err(
+            format!("{}{}", fault.location.map(|at| format!("{at}: ")).unwrap_or_default(), fault.message).into()
+        );
+    }
+    let others = submitted.documents.extract_if(.., |document| Crd::of(document).is_none()).count();
+    coverage.skip_objects("not a CRD", others);
+    submitted.documents.iter().for_each(|_| coverage.add_checked());
+    let (target, budget) = (target.unwrap_or(KubeVersion::CHECKED), &Budget::for_input(PASSES * bytes));
+    let change = Change { submitted: &submitted, installed: &installed, target, applier: Applier::default(), budget };
+    let changelog = Changelog::of(&change, unrendered);
+    match arguments.output {
+        Format::Json => output::print(&(serde_json::to_string_pretty(&Notes { changelog, coverage })? + "\n"))?,
+        Format::Markdown => {
+            output::print(&markdown::render(&changelog))?;
+            let skipped = coverage.describe_skipped();
+            output::remark(
+                &skipped.map(|skipped| format!("read {} objects; {skipped}\n", coverage.objects)).unwrap_or_default(),
+            )?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,88 @@
+//! Which files are left out before they are read: those that are excluded, and those that git ignores.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use ignore::WalkBuilder;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::Error;
+use super::files::File;
+use super::settings::Settings;
+use super::tree::{repository_top, working_folder};
+use crate::kube_version::KubeVersion;
+use crate::repository::joined;
+use crate::words::quoted;
+
+#[derive(clap::Args, Default)]
+#[group(skip)]
+pub struct Arguments {
+    /// Skip and count the files that match, as a line of .gitignore would; can be repeated
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Take the files that are named as if they were found in a folder, as a commit hook needs
+    #[arg(long)]
+    as_folder: bool,
+}
+
+/// How the files of a repository are read.
+#[derive(Clone, Default)]
+pub struct Selection {
+    excluded: Vec<Gitignore>,
+    pub as_folder: bool,
+    pub skips_ignored: bool,
+    /// Kustomizations and charts are built, for this release.
+    pub render: Option<KubeVersion>,
+}
+
+impl Arguments {
+    pub fn selection(&self, settings: &Settings) -> Result<Selection, Error> {
+        let excluded = vec![globs(&working_folder(), &self.exclude)?, globs(&settings.folder, &settings.exclude)?];
+        Ok(Selection { excluded, as_folder: self.as_folder, skips_ignored: true, render: None })
+    }
+}
+
+fn globs(folder: &Path, lines: &[String]) -> Result<Gitignore, Error> {
+    let mut builder = GitignoreBuilder::new(folder);
+    for line in lines {
+        let line = line.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(line);
+        builder.add_line(None, line).map_err(|_| format!("cannot exclude {}: it is not a glob", quoted(line)))?;
+    }
+    Ok(builder.build()?)
+}
+
+impl Selection {
+    /// A glob counts from where it was written, and from the folder that was named, so that it fits both sides.
+    pub fn excludes(&self, file: &File) -> bool {
+        self.excluded.iter().any(|globs| {
+            let mut paths = file.place.strip_prefix(globs.path()).into_iter().chain(file.within.as_deref());
+            paths.any(|path| !path.has_root() && globs.matched_path_or_any_parents(path, false).is_ignore())
+        })
+    }
+}
+
+/// Those of the files in a folder on disk that a `.gitignore` names and git does not track.
+pub fn ignored<'a>(folder: &Path, files: impl Iterator<Item = &'a File>) -> HashSet<PathBuf> {
+    let folder = joined(&working_folder(), folder);
+    let is_in_git = repository_top(&folder).is_some();
+    let mut walk = WalkBuilder::new(&folder);
+    walk.ignore(false).git_global(false).git_exclude(false).require_git(is_in_git).parents(is_in_git);
+    let entries = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
+    // This walk follows no link, so a link stands for all that is below it.
+    let is_kept = |kept: &HashSet<PathBuf>, file: &Path| file.ancestors().any(|path| kept.contains(path));
+    let kept = entries.map(ignore::DirEntry::into_path).collect();
+    let mut ignored: HashSet<_> = files.map(|file| &file.place).filter(|file| !is_kept(&kept, file)).cloned().collect();
+    if is_in_git && !ignored.is_empty() {
+        let mut git = Command::new("git");
+        git.arg("-C").arg(&folder).args(["-c", "core.fsmonitor=false", "ls-files", "-z", "--recurse-submodules"]);
+        // Where git cannot say what it tracks, all is read.
+        let Some(listed) = git.output().ok().filter(|output| output.status.success()) else { return HashSet::new() };
+        let names = listed.stdout.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+        let tracked = names.map(|name| folder.join(OsStr::from_bytes(name))).collect();
+        ignored.retain(|file| !is_kept(&tracked, file));
+    }
+    ignored
+}

@@ -1,0 +1,156 @@
+//! `crdgate test`: finding the suites and their CRDs.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use super::evidence::unsound;
+use super::input::{self, ManifestFile};
+use super::selection::{self, Selection};
+use super::settings::Settings;
+use super::tree::working_folder;
+use super::{Error, evaluate, files, output, target};
+use crate::crd::{self, Crd};
+use crate::kube_version::KubeVersion;
+use crate::manifest::{Document, Manifests};
+use crate::policy::Policy;
+use crate::repository::joined;
+use crate::rules;
+use crate::suite::{Results, Suite, gates};
+use crate::words::quoted;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Files or folders that hold test suites and their CRDs
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Also fail where no case made a CEL rule fail, or a case was not run
+    #[arg(long)]
+    strict: bool,
+    /// Build each kustomization and chart first, with your own kustomize, kubectl or helm
+    #[arg(long)]
+    render: bool,
+    #[command(flatten)]
+    selection: selection::Arguments,
+    #[command(flatten)]
+    target: target::Argument,
+    /// How to print the results
+    #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Junit,
+}
+
+/// The documents of the paths that suites lead to, each read once.
+struct Folders<'a> {
+    selection: &'a Selection,
+    read: HashMap<PathBuf, Vec<Document>>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
+    files::require_one_stdin(&arguments.paths)?;
+    let settings = Settings::read()?;
+    let target = arguments.target.kube_version.or(settings.target).unwrap_or(KubeVersion::CHECKED);
+    let mut selection = arguments.selection.selection(&settings)?;
+    selection.render = arguments.render.then_some(target);
+    let (mut suites, mut named, mut results) = (Vec::new(), Vec::new(), Results::default());
+    let omissions = input::each_file(&arguments.paths, Some(&selection), is_suite_or_crd, |file| {
+        require_readable(&file)?;
+        let (own, others): (Vec<_>, Vec<_>) = file.manifests.documents.into_iter().partition(Suite::is_one);
+        suites.extend(own.into_iter().map(|document| (joined(&file.path, ".."), Suite(document))));
+        named.extend(others);
+        Ok(())
+    })?;
+    if suites.is_empty() {
+        return Err(format!("no test suite in {}", files::names_of(&arguments.paths)).into());
+    }
+    results.coverage = omissions.coverage;
+    let (mut folders, mut validity) = (Folders { selection: &selection, read: HashMap::new() }, HashMap::new());
+    for (folder, suite) in &suites {
+        let fault = |fault: String| unsound(&suite.0, &fault);
+        let generated = Some(joined(folder, gates::CRD_FOLDER)).filter(|folder| folder.is_dir());
+        let own_path = suite.crd_path().map(|path| joined(folder, path)).or(generated);
+        let top = joined(&working_folder(), folder);
+        let gate_path = top.ancestors().map(|top| top.join(gates::GATE_FOLDER)).find(|path| path.is_dir());
+        own_path.iter().chain(&gate_path).try_for_each(|path| folders.read(path))?;
+        let crds = definitions(suite, folders.at(own_path.as_ref()).unwrap_or(&named)).map_err(fault)?;
+        let (cases, before) = (suite.cases().map_err(fault)?.len(), results.cases.len());
+        for crd in &crds {
+            if gates::fit(&suite.feature_gates(), crd, folders.at(gate_path.as_ref()).unwrap_or_default())
+                .map_err(fault)?
+            {
+                let refusal =
+                    validity.entry(super::evidence::place(crd.document)).or_insert_with(|| refusal(crd, target));
+                refusal.clone().map_or(Ok(()), Err)?;
+                suite.run(crd, target, &mut results).map_err(fault)?;
+            }
+        }
+        (before..results.cases.len()).for_each(|_| results.coverage.add_checked());
+        if results.cases.len() == before {
+            results.coverage.skip_objects("no CRD has its feature gates", cases);
+        }
+    }
+    output::print(&match arguments.output {
+        Format::Text => results.text(arguments.strict),
+        Format::Json => format!("{:#}\n", results.json(arguments.strict)),
+        Format::Junit => results.junit()?,
+    })?;
+    Ok(if results.have_passed(arguments.strict) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Folders<'_> {
+    fn read(&mut self, path: &Path) -> Result<(), Error> {
+        if let Entry::Vacant(entry) = self.read.entry(path.to_owned()) {
+            let input = input::read(&[path.to_owned()], Some(self.selection), input::holds_manifest, require_readable)?;
+            entry.insert(input.manifests.documents);
+        }
+        Ok(())
+    }
+
+    fn at(&self, path: Option<&PathBuf>) -> Option<&[Document]> {
+        self.read.get(path?).map(Vec::as_slice)
+    }
+}
+
+/// A file that cannot be read goes by its text, so that a broken suite is never passed over.
+fn is_suite_or_crd(file: &ManifestFile) -> bool {
+    let (manifests, text) = (&file.manifests, &file.text.source.text);
+    manifests.documents.iter().any(|document| Suite::is_one(document) || document.kind() == crd::KIND)
+        || (!manifests.errors.is_empty() && ["crdName", "onCreate", "onUpdate"].iter().any(|key| text.contains(key)))
+}
+
+fn require_readable(file: &ManifestFile) -> Result<(), Error> {
+    match rules::input::check(&file.manifests.errors).into_iter().find(|fault| fault.is_error()) {
+        Some(fault) => {
+            Err(format!("{}{}", fault.location.map(|at| format!("{at}: ")).unwrap_or_default(), fault.message).into())
+        }
+        None => Ok(()),
+    }
+}
+
+/// The definitions of the suite's CRD. Where a kustomization or a chart has some, only those.
+fn definitions<'a>(suite: &Suite, documents: &'a [Document]) -> Result<Vec<Crd<'a>>, String> {
+    let mut crds = Crd::all(documents);
+    crds.retain(|crd| crd.name == suite.crd_name());
+    let best = crds.iter().map(|crd| crd.document.listing()).max();
+    crds.retain(|crd| Some(crd.document.listing()) == best);
+    let help = "set `crdName`, and name the CRD's file or folder on the command line or under `crd`";
+    Some(crds)
+        .filter(|crds| !crds.is_empty())
+        .ok_or_else(|| format!("no CRD {} is in sight; {help}", quoted(suite.crd_name())))
+}
+
+/// Why no server would take the CRD. A rule that does not compile would otherwise pass every case.
+fn refusal(crd: &Crd<'_>, target: KubeVersion) -> Option<String> {
+    let verdict = evaluate::errors(&Manifests::of(crd.document.clone()), crd.spec_bytes(), &Policy::default(), target);
+    let error = verdict.findings.into_iter().find(|error| error.rule.family() == "definition")?;
+    let place = error.location.map(|at| format!("{at}: ")).unwrap_or_default();
+    Some(format!("{place}{}; `crdgate check` shows all that is wrong with this CRD", error.message))
+}
