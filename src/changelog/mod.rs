@@ -120,8 +120,7 @@ impl Changelog {
         }
         let mut evaluation = change.evaluate(None, &Policy::default());
         evaluation.findings.extend(unrendered);
-        let requester = crate::policy::Requester { now: jiff::Timestamp::UNIX_EPOCH, user: None };
-        let findings = evaluation.decide(&Policy::default(), &requester).findings;
+        let findings = evaluation.decide(&Policy::default(), change.requester).findings;
         let is_update = |entry: &Entry| entry.crd.is_empty() || old.iter().any(|old| old.name == entry.crd);
         changes.extend(findings.into_iter().filter_map(Entry::of).filter(is_update));
         let told: Vec<String> =

@@ -13,7 +13,7 @@ use crate::engine::Change;
 use crate::finding::Finding;
 use crate::kube_version::KubeVersion;
 use crate::manifest::Manifests;
-use crate::policy::{Baseline, Policy, Requester};
+use crate::policy::{Baseline, Policy};
 use crate::report::{Summary, Verdict};
 use crate::rules::stored::Dump;
 use crate::write::apply::Applier;
@@ -97,7 +97,7 @@ pub fn run(inputs: Inputs, arguments: &Arguments, settings: &Settings) -> Result
     }
     let summary = Summary { target, cluster: connection.map(|connection| connection.cluster.name) };
     let (schemas, coverage) = (std::mem::take(&mut evaluation.schemas), std::mem::take(&mut evaluation.coverage));
-    let requester = Requester { now: jiff::Timestamp::now(), user: None };
+    let requester = policy::requester();
     let mut decision = evaluation.decide(&policy, &requester);
     let (old, new) = (Crd::all(&installed), Crd::all(&submitted.documents));
     policy.report_unused_exceptions(&mut decision, old.iter().chain(&new), &requester);

@@ -64,7 +64,8 @@ fn partition<T, K: Clone + Eq + Hash>(all: impl IntoIterator<Item = T>, key: imp
     let (mut parts, mut positions) = (Vec::<(K, Vec<T>)>::new(), HashMap::new());
     for one in all {
         let key = key(&one);
-        match parts.get_mut(*positions.entry(key.clone()).or_insert(parts.len())) {
+        let position = *positions.entry(key.clone()).or_insert(parts.len());
+        match parts.get_mut(position) {
             Some((_, part)) => part.push(one),
             None => parts.push((key, vec![one])),
         }
