@@ -69,7 +69,14 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     coverage.skip_objects("not a CRD", others);
     submitted.documents.iter().for_each(|_| coverage.add_checked());
     let (target, budget) = (target.unwrap_or(KubeVersion::CHECKED), &Budget::for_input(PASSES * bytes));
-    let change = Change { submitted: &submitted, installed: &installed, target, applier: Applier::default(), budget, requester: &super::policy::requester() };
+    let change = Change {
+        submitted: &submitted,
+        installed: &installed,
+        target,
+        applier: Applier::default(),
+        budget,
+        requester: &super::policy::requester(),
+    };
     let changelog = Changelog::of(&change, unrendered);
     match arguments.output {
         Format::Json => output::print(&(serde_json::to_string_pretty(&Notes { changelog, coverage })? + "\n"))?,

@@ -115,15 +115,20 @@ impl Repository {
         false
     }
 
-    /// Scaffolds come with patches that are commented out. A file with more than a fragment of a CRD is never one.
+    /// Scaffolds come with patches that are commented out, or that a script adds. Their names show it, or that they
+    /// are workloads with no selector. A file with more than a fragment of a CRD is never one.
     fn is_unused_patch(&self, place: &Path, documents: &[Document]) -> bool {
         let within = self.layout.kustomization_above(place).and_then(|folder| place.strip_prefix(folder).ok());
-        let words =
-            within.and_then(Path::to_str).unwrap_or_default().split(|character: char| !character.is_alphabetic());
+        let within = within.and_then(Path::to_str).unwrap_or_default();
+        let is_named_so =
+            within.split(|character: char| !character.is_alphabetic()).any(|word| matches!(word, "patch" | "patches"));
+        let is_part_of_workload = |document: &Document| {
+            document.api_version() == "apps/v1" && document.value["spec"].get("selector").is_none()
+        };
         let is_fragment = |crd: &Crd<'_>| crd.group.is_empty() && crd.names.kind.is_empty();
         self.layout.listing(place) == Listing::LeftOut
             && !documents.is_empty()
-            && words.into_iter().any(|word| matches!(word, "patch" | "patches"))
+            && (is_named_so || (!within.contains('/') && documents.iter().all(is_part_of_workload)))
             && Crd::all(documents).iter().all(is_fragment)
     }
 

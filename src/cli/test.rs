@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::slice;
 
-use super::evidence::unsound;
+use super::evidence::{place, unsound};
 use super::input::{self, ManifestFile};
 use super::selection::{self, Selection};
 use super::settings::Settings;
@@ -48,10 +49,13 @@ enum Format {
     Junit,
 }
 
-/// The documents of the paths that suites lead to, each read once.
-struct Folders<'a> {
+struct Runner<'a> {
     selection: &'a Selection,
+    target: KubeVersion,
+    /// The documents of each path that a suite leads to.
     read: HashMap<PathBuf, Vec<Document>>,
+    /// By the place of a CRD, what is wrong with it.
+    refusals: HashMap<String, Option<String>>,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
@@ -72,30 +76,16 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         return Err(format!("no test suite in {}", files::names_of(&arguments.paths)).into());
     }
     results.coverage = omissions.coverage;
-    let (mut folders, mut validity) = (Folders { selection: &selection, read: HashMap::new() }, HashMap::new());
+    let (mut runner, mut faults) =
+        (Runner { selection: &selection, target, read: HashMap::new(), refusals: HashMap::new() }, Vec::new());
     for (folder, suite) in &suites {
-        let fault = |fault: String| unsound(&suite.0, &fault);
-        let generated = Some(joined(folder, gates::CRD_FOLDER)).filter(|folder| folder.is_dir());
-        let own_path = suite.crd_path().map(|path| joined(folder, path)).or(generated);
-        let top = joined(&working_folder(), folder);
-        let gate_path = top.ancestors().map(|top| top.join(gates::GATE_FOLDER)).find(|path| path.is_dir());
-        own_path.iter().chain(&gate_path).try_for_each(|path| folders.read(path))?;
-        let crds = definitions(suite, folders.at(own_path.as_ref()).unwrap_or(&named)).map_err(fault)?;
-        let (cases, before) = (suite.cases().map_err(fault)?.len(), results.cases.len());
-        for crd in &crds {
-            if gates::fit(&suite.feature_gates(), crd, folders.at(gate_path.as_ref()).unwrap_or_default())
-                .map_err(fault)?
-            {
-                let refusal =
-                    validity.entry(super::evidence::place(crd.document)).or_insert_with(|| refusal(crd, target));
-                refusal.clone().map_or(Ok(()), Err)?;
-                suite.run(crd, target, &mut results).map_err(fault)?;
-            }
+        if let Err(fault) = runner.run(suite, folder, &named, &mut results) {
+            results.cases.push(suite.unrunnable(fault.to_string()));
+            faults.push(unsound(&suite.0, &fault.to_string()));
         }
-        (before..results.cases.len()).for_each(|_| results.coverage.add_checked());
-        if results.cases.len() == before {
-            results.coverage.skip_objects("no CRD has its feature gates", cases);
-        }
+    }
+    if faults.len() == suites.len() {
+        return faults.into_iter().next().map_or(Ok(ExitCode::FAILURE), Err);
     }
     output::print(&match arguments.output {
         Format::Text => results.text(arguments.strict),
@@ -105,17 +95,33 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     Ok(if results.have_passed(arguments.strict) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-impl Folders<'_> {
-    fn read(&mut self, path: &Path) -> Result<(), Error> {
-        if let Entry::Vacant(entry) = self.read.entry(path.to_owned()) {
-            let input = input::read(&[path.to_owned()], Some(self.selection), input::holds_manifest, require_readable)?;
-            entry.insert(input.manifests.documents);
+impl Runner<'_> {
+    /// `folder` is the suite's own, and `named` are the CRDs in the command's paths.
+    fn run(&mut self, suite: &Suite, folder: &Path, named: &[Document], results: &mut Results) -> Result<(), Error> {
+        let generated = Some(joined(folder, gates::CRD_FOLDER)).filter(|folder| folder.is_dir());
+        let own_path = suite.crd_path().map(|path| folder.join(path)).or(generated);
+        let absolute = joined(&working_folder(), folder);
+        let gate_path = absolute.ancestors().map(|top| top.join(gates::GATE_FOLDER)).find(|path| path.is_dir());
+        for path in own_path.iter().chain(&gate_path) {
+            if let Entry::Vacant(entry) = self.read.entry(path.clone()) {
+                let input =
+                    input::read(slice::from_ref(path), Some(self.selection), input::holds_manifest, require_readable)?;
+                entry.insert(input.manifests.documents);
+            }
+        }
+        let [own, feature_gates] = [own_path, gate_path].map(|path| self.read.get(&path?).map(Vec::as_slice));
+        let (cases, before) = (suite.cases()?.len(), results.cases.len());
+        for crd in &definitions(suite, own.unwrap_or(named))? {
+            if gates::fit(&suite.feature_gates(), crd, feature_gates.unwrap_or_default())? {
+                let refusal = self.refusals.entry(place(crd.document)).or_insert_with(|| refusal(crd, self.target));
+                refusal.clone().map_or(Ok(()), Err)?;
+                suite.run(crd, self.target, results)?;
+            }
+        }
+        if results.cases.len() == before {
+            results.coverage.skip_objects("no CRD has its feature gates", cases);
         }
         Ok(())
-    }
-
-    fn at(&self, path: Option<&PathBuf>) -> Option<&[Document]> {
-        self.read.get(path?).map(Vec::as_slice)
     }
 }
 

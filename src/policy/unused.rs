@@ -33,8 +33,7 @@ impl Policy {
             let reported = || decision.findings.iter().filter_map(|finding| finding.field.as_deref());
             let can_match = |field: &&String| {
                 let mut known = fields.iter().map(String::as_str).chain(reported());
-                known.any(|known| is_within(known, field))
-                    || (fields.is_empty() && is_well_formed(field))
+                known.any(|known| is_within(known, field)) || (fields.is_empty() && is_well_formed(field))
             };
             let before = found.len();
             let unknown = exception.fields.iter().filter(|field| !can_match(field));

@@ -9,12 +9,14 @@ use crate::words::{counted, listed};
 
 /// Fewer findings of one rule read well enough one by one.
 const FEWEST_OF_A_RULE: usize = 4;
+/// A longer list names each file once.
+const MOST_WITH_THEIR_FILES: usize = 8;
 
 pub struct Cause<'a> {
     /// It is shown in full.
     pub first: &'a Item<'a>,
     /// Those that differ only in their field share a wording.
-    pub others: Vec<(Option<String>, Vec<&'a Item<'a>>)>,
+    others: Vec<(Option<String>, Vec<&'a Item<'a>>)>,
 }
 
 /// The worst first: by severity, and then breaks of a spec before those that are only in status or alpha versions.
@@ -53,10 +55,44 @@ impl<'a> Cause<'a> {
         Some(Self { first, others })
     }
 
-    pub fn heading(&self) -> Option<String> {
+    /// The list of the other places, as rows with their depth in it.
+    pub fn rows(&self) -> Vec<(usize, Row)> {
         let count: usize = self.others.iter().map(|(_, items)| items.len()).sum();
-        (count > 0).then(|| format!("and in {}", counted(count, "more place")))
+        let mut rows =
+            Vec::from_iter((count > 0).then(|| (0, Row::Heading(format!("and in {}:", counted(count, "more place"))))));
+        for (wording, items) in &self.others {
+            rows.extend(wording.clone().map(|wording| (1, Row::Heading(wording))));
+            if wording.is_none() || items.len() <= MOST_WITH_THEIR_FILES {
+                let row = |item: &&Item<'_>| Row::Place(place(item), subject(item, wording.is_some()));
+                rows.extend(items.iter().map(|item| (1 + usize::from(wording.is_some()), row(item))));
+                continue;
+            }
+            let file = |item: &Item<'_>| {
+                item.finding.location.as_ref().map_or_else(|| place(item), |at| at.source.name.clone())
+            };
+            for ((file, scope), items) in
+                partition(items, |item| (file(item), format!("{}{}", versions(item), remarks(item))))
+            {
+                let field = |item: &&&Item<'_>| {
+                    let line = item.finding.location.as_ref().map(|at| format!(":{}", at.line()));
+                    format!("{}{}", item.finding.field.as_deref().unwrap_or_default(), line.unwrap_or_default())
+                };
+                rows.extend([
+                    (2, Row::Place(file, scope.trim_start().to_owned())),
+                    (3, Row::Fields(items.iter().map(field).collect())),
+                ]);
+            }
+        }
+        rows
     }
+}
+
+pub enum Row {
+    Heading(String),
+    /// A file, and what is there.
+    Place(String, String),
+    /// Each with its line, in the file of the row above.
+    Fields(Vec<String>),
 }
 
 /// In the order in which each key first comes.
@@ -88,13 +124,18 @@ pub fn place(item: &Item<'_>) -> String {
 }
 
 /// What follows the place. Under a shared wording that is only the field.
-pub fn subject(item: &Item<'_>, is_worded: bool) -> String {
-    let subject = match (&item.finding.field, listed(item.versions(), "and")) {
-        (Some(field), versions) if is_worded && !versions.is_empty() => format!("{field} of {versions}"),
-        (Some(field), _) if is_worded => field.clone(),
-        _ => item.message(),
-    };
-    let remarks =
-        item.reach().map(str::to_owned).into_iter().chain(item.affected_names().map(|names| format!("harms {names}")));
-    remarks.fold(subject, |subject, remark| format!("{subject}; {remark}"))
+fn subject(item: &Item<'_>, is_worded: bool) -> String {
+    match item.finding.field.as_ref().filter(|_| is_worded) {
+        Some(field) => format!("{field}{}{}", versions(item), remarks(item)),
+        None => item.message() + &remarks(item),
+    }
+}
+
+fn versions(item: &Item<'_>) -> String {
+    item.finding.version.as_ref().map(|_| format!(" in {}", listed(item.versions(), "and"))).unwrap_or_default()
+}
+
+fn remarks(item: &Item<'_>) -> String {
+    let harms = item.affected_names().map(|names| format!("harms {names}"));
+    item.reach().into_iter().chain(harms.as_deref()).map(|remark| format!("; {remark}")).collect()
 }

@@ -1,6 +1,6 @@
 //! A verdict as a comment for a pull request.
 
-use super::cause::{self, Cause};
+use super::cause::{self, Cause, Row};
 use super::{ACCEPTANCE, Item, Summary, Verdict};
 use crate::policy::Offer;
 use crate::words::{printable, shortened};
@@ -26,20 +26,16 @@ pub fn render(verdict: &Verdict, summary: &Summary) -> String {
     page
 }
 
-/// One block for each place.
 fn entries(cause: &Cause<'_>) -> Vec<String> {
-    let mut blocks = vec![entry(cause.first)];
-    let mut lead = cause.heading().map(|heading| format!("  - {heading}:\n")).unwrap_or_default();
-    for (wording, items) in &cause.others {
-        lead.extend(wording.iter().map(|wording| format!("    - {}\n", prose(wording))));
-        for item in items {
-            let (indent, subject) =
-                (if wording.is_some() { "      " } else { "    " }, cause::subject(item, wording.is_some()));
-            let (lead, place) = (std::mem::take(&mut lead), code(&line(&cause::place(item))));
-            blocks.push(format!("{lead}{indent}- {place} {}\n", prose(&subject)));
-        }
-    }
-    blocks
+    let bullets = cause.rows().into_iter().flat_map(|(depth, row)| {
+        let texts = match row {
+            Row::Heading(heading) => vec![prose(&heading)],
+            Row::Place(place, subject) => vec![format!("{} {}", code(&line(&place)), prose(&subject))],
+            Row::Fields(fields) => fields.iter().map(|field| code(&line(field))).collect(),
+        };
+        texts.into_iter().map(move |text| format!("{}- {text}\n", "  ".repeat(depth + 1)))
+    });
+    [entry(cause.first)].into_iter().chain(bullets).collect()
 }
 
 fn entry(item: &Item<'_>) -> String {

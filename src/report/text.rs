@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::cause::{self, Cause};
+use super::cause::{self, Cause, Row};
 use super::{ACCEPTANCE, Item, Summary, Verdict, way_past};
 use crate::finding::Severity;
 use crate::location::Location;
@@ -12,6 +12,7 @@ use crate::words::{printable, shortened};
 
 /// Of a longer line, such as minified JSON, only the part around the finding is shown.
 const WIDEST_CONTEXT: usize = 100;
+const WIDEST_LIST: usize = 180;
 
 /// The text holds colour codes, which the output stream drops where they are not wanted.
 pub fn render(verdict: &Verdict, summary: &Summary) -> String {
@@ -29,16 +30,26 @@ pub fn render(verdict: &Verdict, summary: &Summary) -> String {
 
 fn render_cause(cause: &Cause<'_>) -> String {
     let mut text = render_item(cause.first) + "\n";
-    text.extend(cause.heading().map(|heading| format!("  {heading}:\n")));
-    for (wording, items) in &cause.others {
-        text.extend(wording.iter().map(|wording| format!("    {}\n", printable(wording))));
-        for item in items {
-            let (indent, place) = (if wording.is_some() { "      " } else { "    " }, cause::place(item));
-            text +=
-                &format!("{indent}{}\n", printable(&format!("{place} {}", cause::subject(item, wording.is_some()))));
-        }
+    for (depth, row) in cause.rows() {
+        let lines = match row {
+            Row::Heading(heading) => vec![heading],
+            Row::Place(place, subject) => vec![format!("{place} {subject}")],
+            Row::Fields(fields) => filled(fields),
+        };
+        text.extend(lines.iter().map(|line| format!("{}{}\n", "  ".repeat(depth + 1), printable(line))));
     }
     text + "\n"
+}
+
+fn filled(words: Vec<String>) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in words {
+        match lines.last_mut().filter(|line| line.len() + word.len() < WIDEST_LIST) {
+            Some(line) => line.extend(["  ", &word]),
+            None => lines.push(word),
+        }
+    }
+    lines
 }
 
 fn render_item(item: &Item<'_>) -> String {

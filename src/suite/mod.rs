@@ -51,6 +51,18 @@ impl Suite {
         Some(LISTS.map(list).concat()).filter(|cases| !cases.is_empty()).ok_or("this suite has no case".to_owned())
     }
 
+    /// The failure that stands for all its cases, where they cannot be run.
+    pub fn unrunnable(&self, fault: String) -> CaseResult {
+        CaseResult {
+            name: "the suite as a whole".to_owned(),
+            location: self.0.locate(&"crdName".into(), &Anchor::Value),
+            crd: self.crd_name().to_owned(),
+            crd_file: None,
+            passed: false,
+            message: Some(fault),
+        }
+    }
+
     /// Runs every case under one definition of its CRD.
     pub fn run(&self, crd: &Crd<'_>, target: KubeVersion, results: &mut Results) -> Result<(), String> {
         let version = match text(&self.0.value["version"]) {
@@ -68,6 +80,7 @@ impl Suite {
             if let Some(version) = subject.version_of(case.value) {
                 results.note_rules(crd, version, target, &refusals);
             }
+            results.coverage.add_checked();
             results.cases.push(CaseResult {
                 name: text(&case.value["name"]).to_owned(),
                 location: self.0.locate(&case.path.key("name"), &Anchor::Value),

@@ -49,7 +49,7 @@ fn shows_no_value_of_a_secret() {
         json!({"apiVersion": "v1", "kind": "List", "items": [secret, outdated]}).to_string(),
     ] {
         let project = Project::with(&[("secret.yaml", &text)]);
-        for format in ["text", "json", "github", "sarif", "markdown"] {
+        for format in ["text", "json", "github", "sarif", "markdown", "junit", "gitlab"] {
             let outcome = project.crdgate(&["check", "secret.yaml", "-o", format]).prints("secret.yaml");
             assert!(!outcome.stdout.contains("hunter2") && !outcome.stderr.contains("hunter2"), "{outcome:?}");
         }

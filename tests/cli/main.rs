@@ -6,7 +6,10 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod action;
+mod baseline;
 mod builtins;
+mod changelog;
 mod check;
 mod cluster;
 mod coverage;
@@ -17,3 +20,6 @@ mod git;
 mod limits;
 mod losses;
 mod project;
+mod render;
+mod repositories;
+mod suites;

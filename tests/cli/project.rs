@@ -64,3 +64,25 @@ impl Project {
         run(self.command("git", &identity).args(arguments), input).exits(0);
     }
 }
+
+impl Project {
+    pub fn commit(&self) {
+        for arguments in [&["init", "-b", "main"][..], &["add", "."], &["commit", "-m", "Add the files"]] {
+            self.git(arguments, "");
+        }
+    }
+
+    /// Each error and warning of a command, as its rule and its file, once the command has ended with `code`.
+    #[track_caller]
+    pub fn faults(&self, arguments: &[&str], code: i32) -> Vec<String> {
+        let verdict = self.crdgate(&[arguments, &["-o", "json"]].concat()).exits(code).json();
+        let faults = verdict["findings"].as_array().unwrap().iter().filter(|finding| finding["severity"] != "info");
+        let file = |finding: &serde_json::Value| finding["file"].as_str().unwrap().trim_start_matches("./").to_owned();
+        faults.map(|finding| format!("{} {}", finding["rule"].as_str().unwrap(), file(finding))).collect()
+    }
+}
+
+/// A text as Windows saves it.
+pub fn from_windows(text: &str) -> String {
+    format!("\u{feff}# A comment.\n{text}").replace('\n', "\r\n")
+}

@@ -37,6 +37,7 @@ pub fn check(context: &Context<'_>, kinds: &Kinds<'_>) -> Vec<Finding> {
     repeats.retain(|repeat| {
         !(context.applier.is_helm && (is_hook(&repeat.earlier.value) || is_hook(&repeat.later.value)))
     });
+    repeats.retain(|repeat| !repeat.is_sample_of_each_version());
     if !repeats.is_empty() {
         let mut differed: HashMap<Identity<'_>, bool> = HashMap::new();
         for old in self::repeats(context.installed_documents, kinds) {
@@ -75,6 +76,15 @@ fn repeats<'a>(documents: &'a [Document], kinds: &Kinds<'_>) -> Vec<Repeat<'a>> 
 impl Repeat<'_> {
     fn differs(&self) -> bool {
         self.earlier.value != self.later.value
+    }
+
+    /// kubebuilder lists a sample file for each version of a kind, and gives them all one name.
+    fn is_sample_of_each_version(&self) -> bool {
+        let file = |copy: &Document| Some(copy.locate(&Path::default(), &Anchor::Key)?.source.name.clone());
+        self.later.file_in_folder().is_some()
+            && self.later.kind() != crate::crd::KIND
+            && self.earlier.api_version() != self.later.api_version()
+            && file(self.earlier) != file(self.later)
     }
 
     fn describe(&self) -> Finding {

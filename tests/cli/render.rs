@@ -1,0 +1,58 @@
+//! `--render`, with small scripts in place of kustomize and helm. The end-to-end tests run the real ones.
+
+use std::os::unix::fs::symlink;
+
+use crate::project::{COLOUR, MISNAMED, Project, SIZE, widgets};
+use crate::support::process::{Output, run};
+
+/// Runs crdgate where `tool build …` or `tool template …` runs the shell script of that name.
+fn rendering(project: &Project, tool: &str, arguments: &[&str]) -> Output {
+    std::fs::create_dir_all(project.path(".bin")).unwrap();
+    let _ = symlink("/bin/sh", project.path(".bin").join(tool));
+    let path = format!("{}:{}", project.path(".bin").display(), std::env::var("PATH").unwrap());
+    run(project.binary(arguments).arg("--render").env("PATH", path), "")
+}
+
+#[test]
+fn builds_each_side_of_a_diff_and_points_at_the_base() {
+    let project = Project::with(&[
+        ("build", "echo '# built'; cat \"$1/../base/crd.yaml\""),
+        ("base/kustomization.yaml", "resources: [crd.yaml]"),
+        ("base/crd.yaml", &widgets(COLOUR)),
+        ("overlay/kustomization.yaml", "resources: [../base]"),
+    ]);
+    project.commit();
+    project.write("base/crd.yaml", widgets(SIZE));
+    let output = rendering(&project, "kustomize", &["diff", "HEAD:overlay", "overlay"]);
+    output.exits(1).prints("no longer has .spec.colour").prints("--> base/crd.yaml:17");
+}
+
+#[test]
+fn points_at_the_line_of_a_template() {
+    let project = Project::with(&[
+        (
+            "template",
+            "for chart; do :; done; echo '---\n# Source: a/templates/crd.yaml'; grep -v '^{{' \"$chart/templates/crd.yaml\"",
+        ),
+        ("chart/Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}"),
+        ("chart/templates/crd.yaml", &format!("{{{{- if true }}}}\n{}{{{{- end }}}}\n", widgets(MISNAMED))),
+    ]);
+    rendering(&project, "helm", &["check", "chart"]).exits(1).prints("--> chart/templates/crd.yaml:18:39");
+}
+
+#[test]
+fn runs_nothing_unasked_and_repeats_no_complaint() {
+    let project = Project::with(&[
+        ("build", "touch ran; echo hunter2 >&2; exit 1"),
+        ("app/kustomization.yaml", "resources: [crd.yaml]"),
+        ("app/crd.yaml", &widgets(SIZE)),
+    ]);
+    project.crdgate(&["check", "app"]).exits(0);
+    assert!(!project.path("ran").exists());
+    let output =
+        rendering(&project, "kustomize", &["check", "app"]).exits(2).remarks("cannot render app/kustomization.yaml");
+    assert!(project.path("ran").exists() && !output.stderr.contains("hunter2"));
+    run(project.binary(&["check", "app", "--render"]).env("PATH", "/absent"), "")
+        .exits(2)
+        .remarks("install kustomize or kubectl");
+}
