@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{Category, Entry};
-use crate::compat::{Change, Comparison, Compatibility, Difference, Keyword};
+use crate::compat::{Change, Comparison, Compatibility, Difference, Keyword, Unproven};
 use crate::crd::{Crd, Version};
 use crate::json::text;
 use crate::kube_version::KubeVersion;
@@ -37,7 +37,7 @@ pub fn changes(crd: &Crd<'_>, old: &Version<'_>, new: &Version<'_>, target: Kube
     let (api_version, kind) = (format!("{}/{}", crd.group, new.name), crd.names.kind);
     let forward = Comparison::new(old.model(target), new.model(target));
     let mut retyped = BTreeSet::new();
-    for (difference, verdict) in forward.verdicts(&api_version, kind) {
+    for (difference, verdict) in forward.verdicts(&api_version, kind, &mut Unproven::default()) {
         let change = match (&difference.change, verdict) {
             (Change::Removed, Compatibility::Breaking(_)) => Category::Removed,
             (_, Compatibility::Breaking(_)) => Category::Tightened,
@@ -50,7 +50,7 @@ pub fn changes(crd: &Crd<'_>, old: &Version<'_>, new: &Version<'_>, target: Kube
     }
     // What would be a break on the way back is what the new schema takes beyond the old one.
     let backward = Comparison::new(new.model(target), old.model(target));
-    for (difference, verdict) in backward.verdicts(&api_version, kind) {
+    for (difference, verdict) in backward.verdicts(&api_version, kind, &mut Unproven::default()) {
         let field = difference.field().to_string();
         let is_kept = before.contains_key(&field) && after.contains_key(&field);
         match verdict {

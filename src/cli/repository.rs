@@ -138,7 +138,7 @@ impl Repository {
         let mut bundles = vec![if is_in_folder { omissions.bundle(place) } else { 0 }];
         bundles.extend(self.layout.bundles(place).map(|folder| omissions.bundle(folder)));
         let usage = Usage {
-            file: found.within.clone(),
+            file: found.within.clone().or_else(|| is_in_folder.then(|| found.path.clone())),
             bundles,
             listing,
             has_variables: is_in_folder || listing != Listing::Loose,

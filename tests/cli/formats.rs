@@ -68,7 +68,8 @@ fn sarif_schema() -> jsonschema::Validator {
     let package =
         metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == "serde-sarif").unwrap();
     let file = Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("src/schema.json");
-    let schema = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    // Its pattern for a language has a stray bracket, which is no regular expression.
+    let schema = serde_json::from_str(&std::fs::read_to_string(file).unwrap().replace("{2}]?$", "{2}$")).unwrap();
     jsonschema::options().should_validate_formats(true).build(&schema).unwrap()
 }
 
@@ -133,5 +134,5 @@ fn joins_the_places_of_an_embedded_type_and_puts_status_and_alpha_last() {
     for name in ["old.yaml", "new.yaml"] {
         project.write(name, project.read(name).replace("name: v1", "name: v1alpha1"));
     }
-    project.crdgate(&["diff", "old.yaml", "new.yaml"]).prints("this break is only in an alpha version");
+    project.crdgate(&["diff", "old.yaml", "new.yaml"]).prints("this break is only in status, of an alpha version").prints("; only in an alpha version");
 }

@@ -17,6 +17,7 @@ mod histories;
 mod manual;
 mod policy;
 mod releases;
+mod render;
 mod reports;
 mod rollouts;
 mod shared_cluster;

@@ -57,6 +57,10 @@ fn works_in_ci(cluster: &Cluster, manual: &mut Manual) {
     cluster.follow(&manual.take("ci", "FETCH_HEAD"), &[(0, ""), (0, ""), (1, "::error file=config/crd/w.yaml")]);
     assert_mentions(&cluster.shell("cat summary.md").succeeds(), &["### crdgate denied", BREAK]);
     cluster.follow(&manual.take("ci", "kustomize"), &[(0, "in 1 object"); 2]);
+    cluster.follow(&manual.take("repositories", "--render"), &[(0, "in 1 object"), (1, BREAK)]);
+    cluster.follow(&manual.take("releases", "--accept"), &[(0, "added 1 break"), (0, "1 excepted finding")]);
+    cluster.follow(&manual.take("releases", "changelog"), &[(0, "**major**")]);
+    cluster.follow(&manual.take("testing", "crdgate test"), &[(0, "3 of 3 cases passed")]);
     let completions = manual.take("ci", "completions").concat();
     assert_mentions(&cluster.shell(&format!("{completions}\ncomplete -p crdgate")).succeeds(), &["_crdgate"]);
 }
