@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::words::{counted, listed};
+use crate::words::{counted, listed_up_to};
 
 /// As `--output json` prints it. Each object is either checked or skipped.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -49,8 +49,11 @@ impl Coverage {
     pub fn describe_skipped(&self) -> Option<String> {
         let objects = self.skipped.iter().map(|skipped| (skipped, "object"));
         let all = objects.chain(self.skipped_files.iter().map(|skipped| (skipped, "file")));
-        let skipped =
-            listed(all.map(|(Skipped { reason, count }, noun)| format!("{} ({reason})", counted(count, noun))), "and");
+        let skipped = listed_up_to(
+            usize::MAX,
+            all.map(|(Skipped { reason, count }, noun)| format!("{} ({reason})", counted(count, noun))),
+            "and",
+        );
         let checked =
             if self.skipped.is_empty() { String::new() } else { format!("checked {} of them, and ", self.checked) };
         (!skipped.is_empty()).then(|| format!("{checked}skipped {skipped}"))

@@ -119,7 +119,12 @@ fn origin(built: &Document, bases: &[Document], patches: &[Document], kustomizat
     };
     let likeness = |written: &&Document| {
         let spec = written.value["spec"] == built.value["spec"];
-        (written.name().len(), written.namespace() == built.namespace(), spec)
+        (
+            written.name().len(),
+            written.api_version() == built.api_version(),
+            written.namespace() == built.namespace(),
+            spec,
+        )
     };
     let Some(base) = bases.iter().filter(is_it).max_by_key(likeness) else {
         return Origin::Generated(Location::new(kustomization, 0..0));

@@ -15,7 +15,7 @@ use super::tree::Tree;
 use crate::coverage::Coverage;
 use crate::crd::{self, Crd};
 use crate::location::Location;
-use crate::manifest::{Document, Listing, Usage};
+use crate::manifest::{Cause, Document, Listing, Usage};
 use crate::repository::{KUSTOMIZATION_NAMES, Layout, Role, patch, tools};
 
 pub const TEMPLATE: &str = "chart template";
@@ -90,13 +90,18 @@ impl Repository {
             return false;
         }
         let source = &file.text.source;
+        let is_whole = |crd: &Crd<'_>| !crd.group.is_empty() && !crd.names.kind.is_empty() && !crd.versions.is_empty();
+        let is_torn = file.manifests.errors.iter().any(|error| matches!(error.cause, Cause::Syntax(_)));
         let reason = match self.layout.role(place, &source.text) {
+            Some(role) if role != Role::Template && Crd::all(&file.manifests.documents).iter().any(is_whole) => {
+                return true;
+            }
+            Some(Role::Patch) if is_torn => return true,
             Some(Role::Patch) => "kustomize patch",
             Some(Role::KustomizeConfiguration) => "kustomize configuration",
             Some(Role::ChartConfiguration) => "chart configuration",
             Some(Role::Template) => {
-                let is_crd =
-                    |line: &&str| line.trim_start_matches([' ', '-']).starts_with("kind:") && line.contains(crd::KIND);
+                let is_crd = |line: &&str| line.contains("kind") && line.contains(crd::KIND);
                 if let Some(line) = source.text.lines().find(is_crd) {
                     let start = source.text.find(line).unwrap_or_default();
                     let location = Location::new(source, start..start + line.len());

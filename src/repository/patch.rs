@@ -10,6 +10,8 @@ use crate::location::{Location, Source};
 use crate::manifest::{Allowance, Document, Manifests, Origin, Overwritten};
 use crate::pattern::Pattern;
 
+const LONGEST_PATH: usize = 100;
+
 pub struct Patch {
     /// An object to merge, or a list of JSON Patch operations.
     pub body: Value,
@@ -86,11 +88,18 @@ impl Patch {
             json_patch::merge(crd, &serde_json::json!({"spec": spec}));
             return true;
         }
-        // A few copies of a value into itself would fill memory.
-        let copies = items(&self.body).iter().any(|operation| operation["op"] == "copy");
-        let operations = serde_json::from_value::<json_patch::Patch>(self.body.clone());
-        !copies && operations.is_ok_and(|operations| json_patch::patch(crd, &operations).is_ok())
+        apply_operations(crd, &self.body)
     }
+}
+
+/// Applies all of a JSON Patch, or none of it. A few copies, moves or long paths could fill the memory or the stack.
+pub fn apply_operations(value: &mut Value, operations: &Value) -> bool {
+    let is_bounded = |operation: &Value| {
+        !matches!(text(&operation["op"]), "copy" | "move")
+            && text(&operation["path"]).matches('/').count() <= LONGEST_PATH
+    };
+    let parsed = serde_json::from_value::<json_patch::Patch>(operations.clone());
+    items(operations).iter().all(is_bounded) && parsed.is_ok_and(|parsed| json_patch::patch(value, &parsed).is_ok())
 }
 
 /// Applies the patches that it can, and returns the others.

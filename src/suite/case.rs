@@ -8,6 +8,7 @@ use crate::json::{entries, items, text};
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
 use crate::path::{Path, Trail};
+use crate::repository::patch::apply_operations;
 use crate::schema::Violation;
 use crate::words::{listed, quoted, shortened, shown};
 use crate::write::{CustomResource, Written};
@@ -125,15 +126,10 @@ impl<'a> Subject<'a> {
 
     fn patched(&self, operations: &Value) -> Result<Document, Failure> {
         let mut value = self.crd.document.value.clone();
-        for operation in items(operations) {
-            // A few copies of a value into itself would fill memory.
-            let parsed = serde_json::from_value(operation.clone()).ok().filter(|_| operation["op"] != "copy");
-            let applied = parsed.and_then(|parsed| json_patch::patch(&mut value, &[parsed]).ok());
-            applied.ok_or_else(|| {
-                format!("`initialCRDPatches` cannot {} {}", shown(&operation["op"]), operation["path"])
-            })?;
+        match apply_operations(&mut value, operations) {
+            true => Ok(Document::new(value)),
+            false => Err("`initialCRDPatches` does not apply; it may add, remove, replace and test".to_owned()),
         }
-        Ok(Document::new(value))
     }
 }
 

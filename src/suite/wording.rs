@@ -17,7 +17,7 @@ static SHOWN_VALUE: LazyLock<Option<Regex>> = LazyLock::new(|| {
 /// Where the server's next error starts.
 static NEXT_ERROR: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(
-        r", [\w<][^ ]*: (Invalid value|Required value|Unsupported value|Duplicate value|Too long|Too many|Forbidden)",
+        r", (<nil>|[\w][^ ]*: (Invalid value|Required value|Unsupported value|Duplicate value|Too long|Too many|Forbidden))",
     )
     .ok()
 });
@@ -45,14 +45,16 @@ pub fn says(written: &Written, root: &Schema, expected: &str) -> bool {
         all.push(RULES_NOT_RUN.to_owned());
     }
     let bare: Vec<String> = all.iter().map(|error| without_values(error)).collect();
-    let expected = expected.split_once(" is invalid: ").map_or(expected, |(_, errors)| errors).trim();
+    let expected = expected.split_once("\" is invalid: ").map_or(expected, |(_, errors)| errors).trim();
+    let expected =
+        ["is invalid: ", "invalid: "].iter().find_map(|start| expected.strip_prefix(start)).unwrap_or(expected);
     let mut starts = vec![0];
     starts.extend(NEXT_ERROR.iter().flat_map(|next| next.find_iter(expected)).map(|found| found.start()));
     let ends = starts.iter().skip(1).copied().chain([expected.len()]);
     starts.iter().zip(ends).filter_map(|(start, end)| expected.get(*start..end)).all(|part| {
         let part = part.trim_start_matches([',', ' ', '[']);
         // Brackets surround a list of errors.
-        let part = part.strip_suffix(']').unwrap_or(part);
+        let part = part.strip_suffix([']', ',']).unwrap_or(part);
         all.iter().any(|error| error.contains(part)) || bare.iter().any(|error| error.contains(&without_values(part)))
     })
 }
@@ -89,14 +91,7 @@ fn errors(violation: &Violation, object: &Value, root: &Schema) -> Vec<String> {
             }
         }
         (Reason::Required, _) => vec!["Required value".to_owned()],
-        (Reason::Enum, _) => {
-            let choices: Vec<String> = schema
-                .r#enum
-                .iter()
-                .map(|choice| if choice.is_string() { choice.to_string() } else { format!("\"{choice}\"") })
-                .collect();
-            vec![format!("Unsupported value: {value}: supported values: {}", choices.join(", "))]
-        }
+        (Reason::Enum, _) => vec![unsupported(schema, value)],
         (Reason::Type, _) => {
             let wanted = if schema.is_int_or_string { "integer,string" } else { schema.r#type.map_or("", Type::name) };
             vec![format!("Invalid value: \"{0}\": {place} in body must be of type {wanted}: \"{0}\"", type_name(value))]
@@ -110,9 +105,26 @@ fn errors(violation: &Violation, object: &Value, root: &Schema) -> Vec<String> {
         (Reason::Duplicate, _) => duplicate(root.at(&path.parent()), value),
         _ => Vec::new(),
     };
+    if *reason == Reason::Type && !schema.r#enum.is_empty() {
+        details.push(unsupported(schema, value));
+    }
+    // The status subresource validates from `status` down.
+    if let Some(below) = place.strip_prefix("status.") {
+        let relative =
+            details.iter().map(|detail| detail.replace(&format!(" {place} in body"), &format!(" {below} in body")));
+        details = relative.chain(details.iter().cloned()).collect();
+    }
     details = details.into_iter().map(|detail| format!("{place}: {detail}")).collect();
     details.push(format!("{} {detail}", if path.is_empty() { "the object".to_owned() } else { path.to_string() }));
     details
+}
+
+fn unsupported(schema: &Schema, value: &Value) -> String {
+    let quoted = |choice: &Value| if choice.is_string() { choice.to_string() } else { format!("\"{choice}\"") };
+    format!(
+        "Unsupported value: {value}: supported values: {}",
+        schema.r#enum.iter().map(quoted).collect::<Vec<_>>().join(", ")
+    )
 }
 
 /// The errors of rules put the key of a map in brackets.

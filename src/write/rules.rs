@@ -80,8 +80,12 @@ impl<'a> RuleRunner<'a> {
             }
             Err(error) => {
                 self.cost_left.take_if(|_| error == RuntimeError::OverBudget);
+                let cause = match &error {
+                    RuntimeError::Missing(key) => format!("no such key: {key}"),
+                    other => other.to_string(),
+                };
                 failed_rule =
-                    failure(false, format!("{error} evaluating rule: {}", own_message.unwrap_or(written.rule.trim())));
+                    failure(false, format!("{cause} evaluating rule: {}", own_message.unwrap_or(written.rule.trim())));
                 format!("must pass the rule `{}`, which fails to run: {error}", one_line(&written.rule))
             }
         };

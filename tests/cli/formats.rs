@@ -134,5 +134,8 @@ fn joins_the_places_of_an_embedded_type_and_puts_status_and_alpha_last() {
     for name in ["old.yaml", "new.yaml"] {
         project.write(name, project.read(name).replace("name: v1", "name: v1alpha1"));
     }
-    project.crdgate(&["diff", "old.yaml", "new.yaml"]).prints("this break is only in status, of an alpha version").prints("; only in an alpha version");
+    project
+        .crdgate(&["diff", "old.yaml", "new.yaml"])
+        .prints("this break is only in status, of an alpha version")
+        .prints("; only in an alpha version");
 }

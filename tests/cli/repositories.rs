@@ -242,3 +242,23 @@ fn the_commit_hooks_take_any_files_of_a_scaffold() {
     project.write(BASE, widgets(MISNAMED));
     project.crdgate(&[&entries[0][..], &[BASE]].concat()).exits(1);
 }
+
+#[test]
+fn blocks_no_diff_on_an_old_fault_until_the_object_or_its_crd_changes() {
+    let project = Project::with(&[("crd.yaml", &widgets(SIZE)), ("sample.yaml", &sample("v1", "count: 1"))]);
+    project.commit();
+    let diff = ["diff", "HEAD:.", "."];
+    project.crdgate(&diff).exits(0).prints("1 object (unchanged, with an old fault)");
+    project.write("crd.yaml", widgets(&format!("{SIZE}, {COLOUR}")));
+    assert_eq!(project.faults(&diff, 1), ["object/unknown-field sample.yaml"]);
+}
+
+#[test]
+fn reads_a_whole_crd_and_a_torn_patch_whatever_they_are_used_as() {
+    let project = Project::with(&[
+        ("kustomization.yaml", "{crds: [crd.yaml], patches: [{path: torn.yaml}]}"),
+        ("crd.yaml", &widgets(MISNAMED)),
+        ("torn.yaml", &format!("{CRD_HEAD}spec: [")),
+    ]);
+    assert_eq!(project.faults(&["check", "."], 1), ["input/syntax torn.yaml", "definition/unknown-type crd.yaml"]);
+}

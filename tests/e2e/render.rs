@@ -16,13 +16,19 @@ fn points_at_the_patch_and_the_template_that_a_fault_came_from() {
     let patch = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: widgets.example.com}\nspec:\n  scope: Global\n";
     let folder = TempDir::new().unwrap();
     for (name, text) in [
-        ("base/kustomization.yaml", "resources: [crd.yaml]\nsecretGenerator: [{name: A_b, literals: [a=hunter2]}]".to_owned()),
+        (
+            "base/kustomization.yaml",
+            "resources: [crd.yaml]\nsecretGenerator: [{name: A_b, literals: [a=hunter2]}]".to_owned(),
+        ),
         ("base/crd.yaml", crd("Widget", "object")),
         ("overlay/kustomization.yaml", "resources: [../base]\npatches: [{path: scope.yaml}]".to_owned()),
         ("overlay/scope.yaml", patch.to_owned()),
         ("chart/Chart.yaml", "{apiVersion: v2, name: gadgets, version: 1.0.0}".to_owned()),
         ("chart/values.yaml", "type: int".to_owned()),
-        ("chart/templates/crd.yaml", format!("{{{{- if true }}}}\n{}{{{{- end }}}}\n", crd("Gadget", "{{ .Values.type }}"))),
+        (
+            "chart/templates/crd.yaml",
+            format!("{{{{- if true }}}}\n{}{{{{- end }}}}\n", crd("Gadget", "{{ .Values.type }}")),
+        ),
     ] {
         let path = folder.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();

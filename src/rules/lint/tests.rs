@@ -181,3 +181,11 @@ fn holds_fields_to_the_conventions() {
         assert_eq!(broken(fields), format!("status-subresource {want}"));
     }
 }
+
+#[test]
+fn accepts_an_empty_object_that_only_picks_a_choice() {
+    let (empty, target) = (json!({"type": "object"}), KubeVersion::CHECKED);
+    let crd = crate::test_crd::TestCrd::new("Widget", json!({"gzip": empty, "none": empty, "helmValues": empty}));
+    let findings = check(&Context::new(&Manifests::from_value(crd.build()), &[], target));
+    assert_eq!(findings.iter().map(|finding| finding.field.as_deref()).collect::<Vec<_>>(), [Some(".spec.helmValues")]);
+}

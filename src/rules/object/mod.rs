@@ -3,9 +3,10 @@
 mod builtin;
 mod custom;
 mod installed;
-mod unrendered;
+mod repository;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -86,7 +87,7 @@ pub fn check(context: &Context<'_>, is_valid: impl Fn(&Crd<'_>) -> bool, coverag
         .collect();
     let bundled = context.crds_by_bundle();
     let installed = Installed::of(context.installed_documents);
-    let (mut found, mut unknown_kinds) = (Vec::new(), HashSet::new());
+    let (mut found, mut unknown_kinds, mut noted_files) = (Vec::new(), HashSet::new(), HashSet::new());
     for document in context.submitted.documents.iter().filter(|document| Crd::of(document).is_none()) {
         let ((group, version), kind) = (document.group_version(), document.kind());
         let beside = document.bundles().iter().find_map(|bundle| bundled.get(&(*bundle, group, kind)));
@@ -108,18 +109,15 @@ pub fn check(context: &Context<'_>, is_valid: impl Fn(&Crd<'_>) -> bool, coverag
         match outcome {
             Ok(findings) => {
                 let findings = input::closed(findings, false).filter_map(|finding| about(document, finding, context));
-                let mut note = None;
-                for finding in findings {
-                    match unrendered::set_later(document, &finding).filter(|_| finding.rule.family() == "object") {
-                        Some(later) => _ = note.get_or_insert(later),
-                        None => found.push(document.place(finding)),
-                    }
+                let (faults, note) = repository::without_set_later(document, findings);
+                let is_old = !faults.is_empty() && repository::is_unchanged(document, previous, crd.copied(), context);
+                match (is_old, &note) {
+                    (true, _) => coverage.skip_objects("unchanged, with an old fault", 1),
+                    (_, Some(_)) => coverage.skip_objects("some values are set later", 1),
+                    _ => coverage.add_checked(),
                 }
-                match note {
-                    Some(_) => coverage.skip_objects("some values are set later", 1),
-                    None => coverage.add_checked(),
-                }
-                found.extend(note.map(|note| document.place(note)));
+                let note = note.filter(|_| noted_files.insert(document.usage.as_ref().map(Arc::as_ptr)));
+                found.extend(faults.into_iter().filter(|_| !is_old).chain(note).map(|finding| document.place(finding)));
             }
             Err(reason) => {
                 coverage.skip_objects(reason, 1);

@@ -1,15 +1,46 @@
-//! Faults that may be gone by the time an object is applied.
+//! Faults in a repository's objects that do not count: they are gone once it is applied, or were there before.
 
 use serde_json::Value;
 
 use super::{FAILED_RULE, UNKNOWN_FIELD};
+use crate::crd::Crd;
 use crate::finding::Finding;
 use crate::json::{entries, items};
 use crate::manifest::Document;
+use crate::rules::Context;
 use crate::rules::input::unrendered::SET_LATER;
 
+/// Whether the old folder has the same object in the same file, under the same CRD.
+pub fn is_unchanged(
+    document: &Document,
+    previous: Option<&Document>,
+    crd: Option<&Crd<'_>>,
+    context: &Context<'_>,
+) -> bool {
+    let is_used_alike = |old: &Document| {
+        old.usage.as_ref().map(|usage| &usage.overwritten) == document.usage.as_ref().map(|usage| &usage.overwritten)
+    };
+    previous.is_some_and(|old| document.closeness(old).0 && old.value == document.value && is_used_alike(old))
+        && crd.is_none_or(|crd| context.previous(crd).is_some_and(|old| old.spec == crd.spec))
+}
+
+/// The findings that stand, and one note for those about values that something else sets.
+pub fn without_set_later(
+    document: &Document,
+    findings: impl Iterator<Item = Finding>,
+) -> (Vec<Finding>, Option<Finding>) {
+    let (mut faults, mut note) = (Vec::new(), None);
+    for finding in findings {
+        match set_later(document, &finding).filter(|_| finding.rule.family() == "object") {
+            Some(later) => _ = note.get_or_insert(later),
+            None => faults.push(finding),
+        }
+    }
+    (faults, note)
+}
+
 /// The note that takes the place of a finding about a value that something else sets.
-pub fn set_later(document: &Document, finding: &Finding) -> Option<Finding> {
+fn set_later(document: &Document, finding: &Finding) -> Option<Finding> {
     let (usage, path) = (document.usage.as_ref()?, &finding.path);
     let has_variable = match path.find(&document.value) {
         _ if path.last_key().is_some_and(is_variable) => true,
