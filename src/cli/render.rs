@@ -42,7 +42,11 @@ pub fn all(tree: &Tree, layout: &Layout, wanted: &HashSet<&Path>, target: KubeVe
         let (bases, patching) = (documents(tree, &resources), documents(tree, &patches));
         let mut manifests = parse(&text.source);
         for document in &mut manifests.documents {
-            document.origin = Some(Arc::new(origin(document, &bases, &patching, file)));
+            document.origin = Some(Arc::new(origin(document, &bases, &patching).unwrap_or_else(|| {
+                let generates = |name: &String| document.name().contains(name);
+                let maker = reached.iter().find(|(_, found)| found.generated_names.iter().any(generates));
+                Origin::Generated(Location::new(maker.map_or(file, |(_, found)| &found.source), 0..0))
+            })));
         }
         rendering.used.extend(resources.into_iter().chain(patches).cloned());
         rendering.outputs.push(Rendered { bundle: folder.clone(), text, manifests });
@@ -113,7 +117,7 @@ fn documents(tree: &Tree, files: &[&PathBuf]) -> Vec<Document> {
 }
 
 /// kustomize may have added a prefix or a suffix to the name, or replaced that of a Namespace.
-fn origin(built: &Document, bases: &[Document], patches: &[Document], kustomization: &Arc<Source>) -> Origin {
+fn origin(built: &Document, bases: &[Document], patches: &[Document]) -> Option<Origin> {
     let is_it = |written: &&Document| {
         written.kind() == built.kind() && (built.name().contains(written.name()) || built.kind() == "Namespace")
     };
@@ -126,9 +130,7 @@ fn origin(built: &Document, bases: &[Document], patches: &[Document], kustomizat
             spec,
         )
     };
-    let Some(base) = bases.iter().filter(is_it).max_by_key(likeness) else {
-        return Origin::Generated(Location::new(kustomization, 0..0));
-    };
+    let base = bases.iter().filter(is_it).max_by_key(likeness)?;
     let patches = patches.iter().filter(is_it).filter(|patch| patch.name().len() >= base.name().len());
-    Origin::Documents([base].into_iter().chain(patches).cloned().collect())
+    Some(Origin::Documents([base].into_iter().chain(patches).cloned().collect()))
 }

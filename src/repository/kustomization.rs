@@ -25,6 +25,7 @@ pub struct Kustomization {
     pub patch_files: Vec<PathBuf>,
     /// What generators, transformers and the like read.
     pub configuration_files: Vec<PathBuf>,
+    pub generated_names: Vec<String>,
     pub patches: Vec<Patch>,
     pub overwritten: Vec<Overwritten>,
     /// It changes names or namespaces, so that its objects differ from those of the same name elsewhere.
@@ -74,6 +75,7 @@ impl Kustomization {
         }
         Some(Self {
             is_component,
+            generated_names: generators(value).map(|generator| text(&generator["name"]).to_owned()).collect(),
             resources: paths(&["resources", "bases"]),
             components: paths(&["components"]),
             renames: ["namespace", "namePrefix", "nameSuffix"].iter().any(|key| value[key].is_string()),
@@ -86,10 +88,14 @@ impl Kustomization {
     }
 }
 
+fn generators(value: &Value) -> impl Iterator<Item = &Value> {
+    items(&value["configMapGenerator"]).iter().chain(items(&value["secretGenerator"]))
+}
+
 fn other_files(value: &Value) -> impl Iterator<Item = &str> {
-    let generators = items(&value["configMapGenerator"]).iter().chain(items(&value["secretGenerator"]));
     // An entry is `FILE` or `KEY=FILE`.
-    let data = generators.flat_map(|generator| texts(&generator["files"])).filter_map(|entry| entry.rsplit('=').next());
+    let data =
+        generators(value).flat_map(|generator| texts(&generator["files"])).filter_map(|entry| entry.rsplit('=').next());
     let values = items(&value["helmCharts"])
         .iter()
         .flat_map(|chart| texts(&chart["additionalValuesFiles"]).into_iter().chain(chart["valuesFile"].as_str()));
