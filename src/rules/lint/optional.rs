@@ -1,6 +1,7 @@
 //! CEL rules that read an optional field without asking whether it is there.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::Check;
 use crate::cel::ast::{Expr, Kind, Literal, Macro, MacroKind, Operator};
@@ -30,6 +31,9 @@ fn unguarded(node: &Node<'_>) -> Vec<Finding> {
         let mut variables = vec![("self", Some(node.schema))];
         variables.push(("oldSelf", (!validation.has_optional_old_self).then_some(node.schema)));
         let mut survey = Survey { variables, tested: HashSet::new(), reads: Vec::new() };
+        // Every object has a name, whether or not its schema requires one.
+        let metadata = node.schema.properties.get("metadata").filter(|_| node.schema.is_root);
+        survey.tested.extend(metadata.and_then(|metadata| metadata.properties.get("name")).map(Arc::as_ptr));
         survey.visit(expr);
         let mut needed = Vec::new();
         requirements(expr, false, &mut needed);

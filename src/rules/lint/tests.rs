@@ -189,3 +189,12 @@ fn accepts_an_empty_object_that_only_picks_a_choice() {
     let findings = check(&Context::new(&Manifests::from_value(crd.build()), &[], target));
     assert_eq!(findings.iter().map(|finding| finding.field.as_deref()).collect::<Vec<_>>(), [Some(".spec.helmValues")]);
 }
+
+#[test]
+fn accepts_a_rule_on_the_name_of_the_object() {
+    let metadata = json!({"type": "object", "properties": {"name": {"type": "string"}}});
+    let rules = json!([{"rule": "self.metadata.name != 'a'"}]);
+    let root = json!({"type": "object", "properties": {"metadata": metadata}, "x-kubernetes-validations": rules});
+    let manifests = Manifests::from_value(crate::test_crd::TestCrd::new("Widget", json!({})).schema(root).build());
+    assert_eq!(check(&Context::new(&manifests, &[], KubeVersion::CHECKED)).len(), 0);
+}
