@@ -12,7 +12,7 @@ use crate::budget;
 use crate::json::items;
 use crate::path::{Path, Trail};
 use crate::shape::Shape;
-use crate::words::listed;
+use crate::words::{listed, shown};
 
 /// Memory is given back after each write, so only a write with more objects than this in it pays for them.
 const USUAL_OBJECTS: usize = 2_000;
@@ -124,11 +124,18 @@ impl<'a> Decoder<'a> {
     }
 
     fn note_repeats(&mut self, list: &Value, property: &Property, trail: Trail<'_>) {
-        let detail = match &property.merging {
+        let keys = match &property.merging {
             _ if items(list).len() < 2 => return,
-            Merging::Keys(keys) => format!("has the same {} as an earlier item", listed(keys, "and")),
-            Merging::Set => "is the same as an earlier item".to_owned(),
+            Merging::Keys(keys) => &keys[..],
+            Merging::Set => &[],
             Merging::Atomic | Merging::Granular => return,
+        };
+        let detail = |item: &Value| match keys.is_empty() {
+            true => "is the same as an earlier item".to_owned(),
+            false => {
+                let written = keys.iter().filter_map(|key| Some(format!("{key} {}", shown(item.get(key)?))));
+                format!("has the {} of an earlier item", listed(written, "and"))
+            }
         };
         let mut seen = HashSet::new();
         for (index, item) in items(list).iter().enumerate() {
@@ -136,7 +143,7 @@ impl<'a> Decoder<'a> {
                 self.repeats.push_with(|| Violation {
                     path: trail.index(index).path(),
                     reason: Reason::RefusedByApply,
-                    detail: format!("{detail}, which server-side apply refuses"),
+                    detail: format!("{}, which server-side apply refuses", detail(item)),
                     help: "keep only one of them".to_owned(),
                     depends_on_flags: false,
                 });
