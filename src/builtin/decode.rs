@@ -133,7 +133,7 @@ impl<'a> Decoder<'a> {
         let detail = |item: &Value| match keys.is_empty() {
             true => "is the same as an earlier item".to_owned(),
             false => {
-                let written = keys.iter().filter_map(|key| Some(format!("{key} {}", shown(item.get(key)?))));
+                let written = keys.iter().filter_map(|key| Some(format!("{key} {}", shown(item.get(&**key)?))));
                 format!("has the {} of an earlier item", listed(written, "and"))
             }
         };
