@@ -12,6 +12,8 @@ impl KubeVersion {
     pub const OLDEST: Self = Self(8);
     /// The newest release that the rules were checked against, and the default target.
     pub const CHECKED: Self = Self(34);
+    /// The newest release whose sources the rules were read from.
+    pub const NEWEST: Self = Self(37);
     /// From here on, an update may leave an invalid value as it is.
     pub const RATCHETING: Self = Self(30);
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use crate::kube_version::KubeVersion;
 
 /// The last release that the table knows.
-pub const NEWEST: KubeVersion = KubeVersion(37);
+pub const NEWEST: KubeVersion = KubeVersion::NEWEST;
 
 pub static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| lines().filter_map(Row::parse).collect());
 
@@ -31,6 +31,10 @@ impl Row {
     /// Whether `kube_version` has it, turned on or not.
     pub fn exists_in(&self, kube_version: KubeVersion) -> bool {
         self.came <= kube_version && self.went.is_none_or(|went| kube_version < went)
+    }
+
+    pub fn is_removed_by(&self, kube_version: KubeVersion) -> bool {
+        self.went.is_some_and(|went| went <= kube_version)
     }
 
     fn parse(line: &'static str) -> Option<Self> {

@@ -40,7 +40,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     if arguments.chart_values {
         return output::print(&chart_values(&connection.catalog)).map(|()| ExitCode::SUCCESS);
     }
-    let evaluation = connection.runtime.block_on(audit_all(&connection, &policy))?;
+    let mut evaluation = connection.runtime.block_on(audit_all(&connection, &policy))?;
+    if arguments.target.kube_version.is_some() {
+        evaluation.extend(connection.runtime.block_on(super::preflight::run(&connection))?);
+    }
     let summary = Summary { target: connection.target(), cluster: Some(connection.cluster.name) };
     arguments.output.report(&policy::decide(evaluation, &policy), &summary)
 }

@@ -20,6 +20,7 @@ mod input;
 mod output;
 mod patch;
 mod policy;
+mod preflight;
 #[cfg(test)]
 mod reference;
 mod render;
@@ -68,7 +69,7 @@ enum Command {
     Serve(serve::Arguments),
     /// Show what will be served once some CRDs are applied
     Discovery(discovery::Arguments),
-    /// Report what is wrong with the CRDs and the stored objects of a cluster
+    /// Report what is wrong with the CRDs and the stored objects of a cluster, and with --kube-version what an upgrade to it would break
     Audit(audit::Arguments),
     /// List the rules, or explain one
     Explain(explain::Arguments),

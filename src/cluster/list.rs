@@ -89,7 +89,8 @@ impl Cluster {
         let (mut token, mut first_version, mut resumptions) = (String::new(), None, 0);
         loop {
             let query = format!("limit={PAGE_ITEMS}&continue={}", utf8_percent_encode(&token, NON_ALPHANUMERIC));
-            let page = match self.open(&format!("{path}?{query}")).await {
+            let joint = if path.contains('?') { '&' } else { '?' };
+            let page = match self.open(&format!("{path}{joint}{query}")).await {
                 Ok(body) => read_page(body, &batches).await,
                 Err(expired @ Error::ListExpired(_)) => Err(expired),
                 Err(error) => return Err(error),

@@ -13,6 +13,7 @@ mod live;
 mod objects;
 mod openapi;
 mod permissions;
+mod preflight;
 mod registration;
 mod retry;
 mod scan;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::bounded::Bounded;
 use crate::path::{Path, Trail};
-use crate::schema::Violation;
+use crate::schema::{Reason, Schema, Violation};
 use crate::write::Write;
 
 #[derive(Debug, Default)]
@@ -19,6 +19,13 @@ impl Harm {
     pub fn of(stored: &Value, write: Write<'_>) -> Self {
         let written = write.run(stored.clone());
         Self { refusals: written.violations, losses: losses(stored, &written.stored) }
+    }
+
+    /// Without the fields for which `old` already refused every value.
+    pub fn since(mut self, old: &Schema) -> Self {
+        let was_refused = |path: &Path| old.at(path).and_then(Schema::limit_outside_format).is_some();
+        self.refusals.retain(|refusal| refusal.reason != Reason::LimitOutsideFormat || !was_refused(&refusal.path));
+        self
     }
 
     pub fn is_none(&self) -> bool {

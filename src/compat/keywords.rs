@@ -10,7 +10,7 @@ use super::kind::Kind;
 use super::rules;
 use super::standard::{ANYTHING, embedding_claims};
 use crate::schema::number::Limits;
-use crate::schema::{Additional, ListType, Purpose, Schema, Size};
+use crate::schema::{Additional, ListType, NumberFormat, Purpose, Schema, Size};
 
 /// Keywords, in the groups that are reported as one cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +60,7 @@ pub fn claims<'a>(schema: &'a Schema, context: &'a Schema, keyword: Keyword, kin
             schema.pattern.iter().map(|pattern| Fact::Matches(pattern.clone()).into()).collect()
         }
         (Keyword::Format, Kind::String) => schema.format.iter().map(|format| Fact::HasFormat(*format).into()).collect(),
+        (Keyword::Format, Kind::Integer | Kind::Fraction) => number_format(schema, kind),
         (Keyword::Uniqueness, Kind::Array) if schema.list_type != ListType::Atomic => {
             vec![Fact::Unique(schema, schema.list_type.clone()).into()]
         }
@@ -93,6 +94,18 @@ fn choices(schema: &Schema, kind: Kind) -> Claim<'_> {
             Claim::any([listed].into_iter().chain(integers.map(cut_to)))
         }
         _ => listed,
+    }
+}
+
+fn number_format<'a>(schema: &Schema, kind: Kind) -> Vec<Claim<'a>> {
+    match (schema.number_format, kind) {
+        // It now refuses every value. Objects from before still hold some, and any change would seem safe without them.
+        _ if schema.limit_outside_format().is_some() => Vec::new(),
+        (Some(format @ NumberFormat::Int32), Kind::Integer) | (Some(format @ NumberFormat::Float), Kind::Fraction) => {
+            limits(format.range())
+        }
+        // Every integer fits the wider formats, and the type of an integer refuses fractions.
+        _ => Vec::new(),
     }
 }
 

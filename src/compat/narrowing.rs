@@ -21,11 +21,18 @@ pub fn may_narrow(keyword: Keyword, old: &Schema, new: &Schema, has_altered: boo
                 || (has_altered && new.property_count != Default::default())
         }
         Keyword::Pattern => new.pattern.is_some() && old.pattern != new.pattern,
-        Keyword::Format => new.format.is_some() && old.format != new.format,
+        Keyword::Format => (new.format.is_some() && old.format != new.format) || may_narrow_numbers(old, new),
         Keyword::Uniqueness => new.list_type != ListType::Atomic && (old.list_type != new.list_type || has_altered),
         Keyword::Embedding => new.is_embedded && !old.is_embedded,
         Keyword::Branches => new.branches().next().is_some() && (has_altered || !have_same_branches(old, new)),
         Keyword::Type | Keyword::Children | Keyword::Rules => false,
+    }
+}
+
+fn may_narrow_numbers(old: &Schema, new: &Schema) -> bool {
+    match (old.limit_outside_format(), new.limit_outside_format()) {
+        (None, None) => new.number_format.is_some() && old.number_format != new.number_format,
+        (old, new) => old.is_some() != new.is_some(),
     }
 }
 
@@ -52,6 +59,7 @@ fn is_same_branch(old: &Schema, new: &Schema) -> bool {
         == (new.r#type, new.is_nullable, new.format, &new.r#enum, &new.required)
         && (old.numbers, old.length, old.item_count, old.property_count)
             == (new.numbers, new.length, new.item_count, new.property_count)
+        && old.number_format == new.number_format
         && old.pattern == new.pattern
         && std::mem::discriminant(&old.additional) == std::mem::discriminant(&new.additional)
         && old.properties.len() == new.properties.len()

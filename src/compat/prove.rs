@@ -93,6 +93,9 @@ impl<'a> Prover<'a> {
             Change::Keyword(Keyword::Enum) if new.is_nullable => {
                 (&route[..], !Claim::valid(new, new, Some(Keyword::Enum)))
             }
+            Change::Keyword(Keyword::Format) if new.limit_outside_format().is_some() => {
+                (&route[..], Claim::any([Kind::Integer, Kind::Fraction].map(Claim::is)))
+            }
             Change::Keyword(Keyword::Type) => return self.settle_type(difference),
             Change::Keyword(Keyword::Embedding) => (&route[..], not_embeddable(new)),
             Change::Keyword(keyword) => (&route[..], Claim::all([not_null, !Claim::valid(new, new, Some(*keyword))])),
@@ -138,7 +141,7 @@ impl<'a> Prover<'a> {
         };
         let without = Claim::all([Claim::is(Kind::Object), !Claim::has(name)]);
         let mut object = self.object_with(parents, without.clone()).or(Err(Miss::Impossible))?;
-        let is_refused = |object: &Value| !self.under_new.run(object.clone()).violations.is_empty();
+        let is_refused = |object: &Value| !Harm::of(object, self.under_new).since(self.old).refusals.is_empty();
         let parent =
             locate(&object, parents, &without, Trail::Root).filter(|_| !is_refused(&object)).ok_or(Miss::Impossible)?;
         if let Some(Value::Object(fields)) = parent.find_mut(&mut object) {
@@ -218,7 +221,8 @@ impl<'a> Prover<'a> {
         budget::allocate(bytes_in_memory(&object)).or(Err(UNCONFIRMED))?;
         let accepted = |object: &Value, previous: Option<&Value>| {
             let written = self.under_old.replacing(previous).run(object.clone());
-            (written.pruned.is_empty() && written.violations.is_empty()).then_some(written.stored).ok_or(UNCONFIRMED)
+            let was_valid = written.violations.iter().all(|found| found.reason == Reason::LimitOutsideFormat);
+            (written.pruned.is_empty() && was_valid).then_some(written.stored).ok_or(UNCONFIRMED)
         };
         let stored = accepted(&object, None)?;
         let harms = match &update {
@@ -231,6 +235,7 @@ impl<'a> Prover<'a> {
                 Harm { losses: Vec::new(), ..Harm::of(&object, self.under_new) },
             ],
         };
+        let harms: Vec<Harm> = harms.into_iter().map(|harm| harm.since(self.old)).collect();
         let field = difference.field();
         let is_rule = matches!(difference.change, Change::Rule(_));
         let refusals = harms.iter().flat_map(|harm| &harm.refusals).filter(|refusal| field.contains(&refusal.path));
@@ -259,7 +264,7 @@ fn is_cause(change: &Change, reason: Reason) -> bool {
             | (Change::Keyword(Keyword::Enum), Reason::Enum)
             | (Change::Keyword(Keyword::Bounds), Reason::Range | Reason::TooSmall | Reason::TooLarge)
             | (Change::Keyword(Keyword::Pattern), Reason::Pattern)
-            | (Change::Keyword(Keyword::Format), Reason::Format)
+            | (Change::Keyword(Keyword::Format), Reason::Format | Reason::LimitOutsideFormat)
             | (Change::Keyword(Keyword::Uniqueness), Reason::Duplicate)
             | (Change::Keyword(Keyword::Branches), Reason::Combination)
             | (Change::Rule(_), Reason::Rule)

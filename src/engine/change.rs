@@ -65,6 +65,7 @@ impl Change<'_> {
             evaluation.findings.extend(objects);
             evaluation.add_findings(policy.requirements.check(context, self.requester), None)?;
             evaluation.add_findings(rules::lint::check(context), None)?;
+            evaluation.add_findings(rules::lint::later_target::check(context, &evaluation.findings), None)?;
             if policy.checks_conventions() {
                 evaluation.add_findings(rules::lint::check_conventions(context), None)?;
             }

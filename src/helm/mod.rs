@@ -7,6 +7,7 @@ mod crds;
 mod evaluate;
 mod live;
 mod mutation;
+mod preflight;
 mod release;
 mod secret;
 #[cfg(test)]
@@ -14,5 +15,6 @@ mod tests;
 
 pub use evaluate::not_judged;
 pub use live::Live;
+pub use preflight::InstalledReleases;
 pub use release::Release;
 pub use secret::{LARGEST_RELEASE, Stored, is_pending};

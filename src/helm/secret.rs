@@ -65,8 +65,13 @@ fn action(secret: &Value) -> Option<Action> {
     [Action::Install, Action::Upgrade, Action::Rollback].into_iter().find(|action| action.name() == pending)
 }
 
-impl Stored {
-    pub fn decode(secret: &Value) -> Result<Self, Undecodable> {
+/// The templates of a release in any state, and the hooks that its uninstall runs.
+pub(super) fn installed_manifests(secret: &Value) -> Result<String, Undecodable> {
+    Ok(Record::decode(secret)?.take_manifests("delete"))
+}
+
+impl Record {
+    fn decode(secret: &Value) -> Result<Self, Undecodable> {
         // Helm encodes it once, and the Secret once more.
         let encoded = BASE64_STANDARD.decode(text(&secret["data"]["release"]));
         let zipped = encoded.and_then(|encoded| BASE64_STANDARD.decode(encoded)).map_err(|_| Undecodable::Malformed)?;
@@ -75,14 +80,26 @@ impl Stored {
         if size.map_err(|_| Undecodable::Malformed)? > LARGEST_RELEASE {
             return Err(Undecodable::TooLarge);
         }
-        let mut record: Record = serde_json::from_slice(&json).map_err(|_| Undecodable::Malformed)?;
-        let action = action(secret).ok_or(Undecodable::Malformed)?;
-        let mut manifests = std::mem::take(&mut record.manifest);
-        for Hook { manifest, events } in record.hooks.take().into_iter().flatten() {
-            if events.iter().flatten().any(|event| event.ends_with(action.name())) {
+        serde_json::from_slice(&json).map_err(|_| Undecodable::Malformed)
+    }
+
+    /// The templates, and the hooks that run before or after `action`.
+    fn take_manifests(&mut self, action: &str) -> String {
+        let mut manifests = std::mem::take(&mut self.manifest);
+        for Hook { manifest, events } in self.hooks.take().into_iter().flatten() {
+            if events.iter().flatten().any(|event| event.ends_with(action)) {
                 manifests.extend(["\n---\n", &manifest]);
             }
         }
+        manifests
+    }
+}
+
+impl Stored {
+    pub fn decode(secret: &Value) -> Result<Self, Undecodable> {
+        let mut record = Record::decode(secret)?;
+        let action = action(secret).ok_or(Undecodable::Malformed)?;
+        let manifests = record.take_manifests(action.name());
         Ok(Self { record, action, manifests })
     }
 

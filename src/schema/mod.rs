@@ -7,6 +7,7 @@ pub mod extension;
 mod list_type;
 pub mod metadata;
 pub mod number;
+mod number_format;
 mod prune;
 mod read;
 mod scalar;
@@ -22,6 +23,7 @@ use crate::format::Format;
 use crate::path::{Path, Step};
 use crate::pattern::Pattern;
 pub use list_type::ListType;
+pub use number_format::NumberFormat;
 pub use violation::{Reason, RuleFailure, Violation};
 
 /// One node. It holds what bears on values, and no descriptions. The default accepts anything.
@@ -38,6 +40,8 @@ pub struct Schema {
     /// Empty allows any value.
     pub r#enum: Vec<Value>,
     pub numbers: number::Limits,
+    /// Set where the target enforces it.
+    pub number_format: Option<NumberFormat>,
     /// In characters.
     pub length: Size,
     pub pattern: Option<Pattern>,
@@ -63,6 +67,8 @@ pub struct Schema {
     pub holds_rules: bool,
     /// Likewise, is an embedded resource.
     pub holds_embedded: bool,
+    /// The target takes the name of a resource to be short when it prices a CEL rule.
+    bounds_names: bool,
     validators: combined::Validators,
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::extension::{EMBEDDED, INT_OR_STRING, KEEP_UNKNOWN, LIST_KEYS, LIST_TYPE, MAP_TYPE, VALIDATIONS};
-use super::{Additional, ListType, Schema, Size, Type, cel};
+use super::{Additional, ListType, NumberFormat, Schema, Size, Type, cel};
 use crate::budget;
 use crate::format::Format;
 use crate::json::{entries, items, strings, text};
@@ -48,6 +48,8 @@ impl<'a> Reader<'a> {
             let twin = twin.and_then(|(written, twin)| Some((&written["items"], twin.items.as_ref()?)));
             schema.items = Some(self.child(items, schema.keeps_unknown, twin));
         }
+        schema.number_format = NumberFormat::of(&schema).filter(|_| self.target >= NumberFormat::ENFORCED_SINCE);
+        schema.bounds_names = self.target >= cel::types::NAMES_BOUNDED_SINCE;
         schema.holds_rules = !schema.rules.written().is_empty() || schema.children().any(|child| child.holds_rules);
         schema.holds_embedded = schema.is_embedded || schema.children().any(|child| child.holds_embedded);
         schema

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use super::number::{counts_as_integer, truncated};
 use super::{Purpose, Reason, Schema, Type};
@@ -32,9 +32,21 @@ impl Schema {
             return Some((Reason::Enum, format!("must be {}{note}", listed(choices, "or"))));
         }
         match value {
-            Value::Number(number) => self.numbers.detail(number).map(|detail| (Reason::Range, detail)),
+            Value::Number(number) => self.number_violation(number),
             Value::String(text) => self.string_violation(text, purpose),
             _ => None,
+        }
+    }
+
+    fn number_violation(&self, number: &Number) -> Option<(Reason, String)> {
+        let outside_limits = || self.numbers.detail(number).map(|detail| (Reason::Range, detail));
+        match self.number_format.and_then(|format| format.detail(&self.numbers, number)) {
+            None => outside_limits(),
+            // It comes last, so that it marks a value that was valid until the format was enforced.
+            Some(detail) if self.limit_outside_format().is_some() => {
+                outside_limits().or(Some((Reason::LimitOutsideFormat, detail)))
+            }
+            Some(detail) => Some((Reason::Format, detail)),
         }
     }
 

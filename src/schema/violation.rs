@@ -30,6 +30,8 @@ pub enum Reason {
     Required,
     Enum,
     Format,
+    /// A limit of the field lies outside its format, whatever the value.
+    LimitOutsideFormat,
     Pattern,
     Range,
     TooSmall,

@@ -34,8 +34,8 @@ fn only_warns_of_what_a_later_release_may_allow() {
         ("wrong.yaml", &pod("ports: [{containerPort: 70000}]")),
     ]);
     project.crdgate(&["check", "new.yaml"]).exits(1);
-    project.crdgate(&["check", "new.yaml", "--kube-version", "1.36"]).exits(0).prints("warning[object/unknown-field]");
-    project.crdgate(&["check", "wrong.yaml", "--kube-version", "1.36"]).exits(1);
+    project.crdgate(&["check", "new.yaml", "--kube-version", "1.38"]).exits(0).prints("warning[object/unknown-field]");
+    project.crdgate(&["check", "wrong.yaml", "--kube-version", "1.38"]).exits(1);
 }
 
 #[test]

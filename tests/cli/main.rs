@@ -17,6 +17,7 @@ mod evidence;
 mod fix;
 mod formats;
 mod git;
+mod kube_versions;
 mod limits;
 mod losses;
 mod project;

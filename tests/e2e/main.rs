@@ -16,6 +16,7 @@ mod chart;
 mod histories;
 mod manual;
 mod policy;
+mod preflight;
 mod releases;
 mod render;
 mod reports;

@@ -88,6 +88,7 @@ fn judges_against_the_cluster(cluster: &Cluster, manual: &mut Manual) {
     cluster.create_all([crds::object("Widget", "a", json!({"size": 1}))]);
     let expected = [(1, HARM), (0, "allowed"), (0, "Kubernetes 1.35"), (1, HARM), (0, "Widget"), (0, "no findings")];
     cluster.follow(&manual.take("cluster", "crdgate discovery"), &expected);
+    cluster.follow(&manual.take("cluster-upgrade", "crdgate audit"), &[(0, "Kubernetes 1.36"); 2]);
     cluster.follow(&manual.take("ci", "--against crds.yaml"), &[(1, BREAK), (1, HARM)]);
     cluster.follow(&manual.take("upgrades", "--objects"), &[(0, ""), (1, HARM)]);
 }

@@ -40,6 +40,8 @@ const NEED_A_CLUSTER: &[&str] = &[
     "stored/in-removed-version",
     "stored/invalid",
     "stored/not-counted",
+    "stored/release-holds-removed-api",
+    "stored/written-through-removed-api",
 ];
 
 /// The families that judge a change, and so have nothing to say where there is none.

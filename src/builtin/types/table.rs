@@ -6,8 +6,8 @@ use std::sync::{LazyLock, OnceLock};
 use super::{ApiType, ApiTypes, EVERY_RELEASE, Merging, Name, Property, ValueType};
 use crate::kube_version::KubeVersion;
 
-/// The oldest and the newest server that the table was made from.
-pub const RELEASES: RangeInclusive<KubeVersion> = KubeVersion(17)..=KubeVersion(34);
+/// The oldest and the newest release in the table. Those after the checked one come from Go types, not from a server.
+pub const RELEASES: RangeInclusive<KubeVersion> = KubeVersion(17)..=KubeVersion::NEWEST;
 
 const TEXT: &str = include_str!("table.txt");
 

@@ -88,7 +88,8 @@ impl Estimator<'_> {
                 let length = items.saturating_add(separators);
                 (scan(length), Some(Size::up_to(length)))
             }
-            Price::Traversal => match self.item(subject) {
+            Price::Inclusion if self.item(subject).is_none() => (first.max, None),
+            Price::Traversal | Price::Inclusion => match self.item(subject) {
                 Some((true, item)) => (first.max.saturating_mul(scan(item).saturating_add(1)), None),
                 Some((false, _)) => (first.max, None),
                 None => (scan(first.max), None),

@@ -20,7 +20,7 @@ pub fn call_cost(
         Price::ParseTwice | Price::Replace | Price::Split => scan_twice(size_of(0)),
         Price::Join => scan_twice(size(result)),
         Price::Find => price::regex(size_of(0), size_of(1)),
-        Price::Traversal => args.first().map_or(Ok(0), |target| traversal(target, meter))?,
+        Price::Traversal | Price::Inclusion => args.first().map_or(Ok(0), |target| traversal(target, meter))?,
         Price::Containment { of_range, of_text } => {
             price::containment(size_of(0), of_range, (of_text && is_settled).then(|| size_of(1)))
         }

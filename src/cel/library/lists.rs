@@ -51,6 +51,12 @@ pub const EXTENDED: &[Function] = &[
     }),
 ];
 
+pub const INCLUDES: &[Function] = &[define(&["dyn.includes(dyn) -> bool"], Price::Inclusion, |call| {
+    let wanted = call.arg(1)?;
+    let candidates = if call.list(0).is_ok() { call.items(0)? } else { vec![call.arg(0)?.clone()] };
+    Ok(candidates.iter().any(|candidate| equal(candidate, wanted, call.meter) == Ok(true)).into())
+})];
+
 fn has_order(value: &Value<'_>) -> bool {
     matches!(value, Value::Double(_)) || order(value, value).is_ok()
 }

@@ -32,7 +32,7 @@ use price::Price;
 
 /// Each library, and the first release in which a new rule may use it. That is one release after the
 /// API server learns it, so that a cluster can always be rolled back.
-const LIBRARIES: [(KubeVersion, &[Function]); 17] = [
+const LIBRARIES: [(KubeVersion, &[Function]); 18] = [
     (KubeVersion::OLDEST, operators::STANDARD),
     (KubeVersion::OLDEST, conversions::STANDARD),
     (KubeVersion::OLDEST, time::STANDARD),
@@ -50,6 +50,7 @@ const LIBRARIES: [(KubeVersion, &[Function]); 17] = [
     (KubeVersion(33), optionals::LISTS),
     (KubeVersion(34), semver::FUNCTIONS),
     (KubeVersion(35), lists::EXTENDED),
+    (KubeVersion(38), lists::INCLUDES),
 ];
 
 static OVERLOADS: LazyLock<BTreeMap<&str, Vec<Overload>>> = LazyLock::new(|| {

@@ -41,6 +41,8 @@ pub enum Price {
     Join,
     /// Goes once through a list or a string.
     Traversal,
+    /// Likewise, but estimated as if whatever is no list could be one.
+    Inclusion,
     Sets {
         passes: u64,
     },

@@ -91,7 +91,8 @@ impl<'a> Solver<'a> {
             }
             None => (between(least, most), least == most),
         };
-        let fractions = candidates.into_iter().filter(|number| number.is_finite() && number.fract() != 0.0);
+        let is_fraction = |number: &f64| number.fract() != 0.0 || is_past_float(*number);
+        let fractions = candidates.into_iter().filter(|number| number.is_finite() && is_fraction(number));
         self.among_candidates(problem, fractions.map(Value::from), is_complete)
     }
 
@@ -125,7 +126,13 @@ fn between(least: f64, most: f64) -> Vec<f64> {
     let offsets = [0.5, 0.25, 0.1, 0.75, 0.01, 0.37, 0.001, 1.5, 0.000_37, 0.0];
     let near = offsets.into_iter().flat_map(|offset| [anchor + offset, anchor - offset]).map(tidy);
     let inside = [0.5, 0.25, 0.37].into_iter().map(|part| least + (most - least) * part);
-    near.chain(inside).chain([least, most]).collect()
+    let beyond = is_past_float(anchor).then(|| 10_f64.powf(anchor.abs().log10().ceil()).copysign(anchor)).map(tidy);
+    beyond.into_iter().chain(near).chain(inside).chain([least, most]).collect()
+}
+
+/// Such a number is whole, but no integer to the server, and only it tells `float` from `double`.
+fn is_past_float(number: f64) -> bool {
+    number.abs() > f32::MAX.into()
 }
 
 /// Rounds away the error of one operation, so that three times 0.1 is 0.3.

@@ -3,6 +3,8 @@
 mod conventions;
 pub mod delivery;
 mod immutable;
+pub mod later_target;
+mod number_format;
 mod optional;
 mod paths;
 mod pruning;
@@ -29,13 +31,14 @@ static CHECKS: &[&Check] = &[
     &paths::CHECK,
     &pruning::CHECK,
     &unsatisfiable::CHECK,
+    &number_format::CHECK,
     &optional::CHECK,
     &immutable::CHECK,
     &status::CHECK,
 ];
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    rules_of(CHECKS).chain(conventions().iter().copied())
+    rules_of(CHECKS).chain(later_target::RULES.iter().copied()).chain(conventions().iter().copied())
 }
 
 /// The rules that are off until a policy asks for them.

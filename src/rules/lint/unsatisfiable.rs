@@ -77,7 +77,7 @@ fn check(linted: Linted<'_>, found: &mut Findings) {
 }
 
 /// The server holds a bound as a float, in which the largest integer rounds up and then wraps around.
-fn overflow(node: &Node<'_>) -> Option<Finding> {
+pub(super) fn overflow(node: &Node<'_>) -> Option<Finding> {
     let maximum = node.schema.numbers.maximum.filter(|_| node.schema.r#type == Some(Type::Integer))?;
     (maximum > 0.0 && truncated(maximum) < 0).then(|| {
         let message = "an API server on x86-64 reads a maximum this large as negative, and refuses every value";

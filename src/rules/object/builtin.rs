@@ -48,17 +48,18 @@ pub fn check(object: &Value, old: Option<&Value>, context: &Context<'_>) -> Opti
             MismatchKind::Mistyped(expected) => subject.mistyped(mismatch, expected),
             MismatchKind::Unknown(parent) if may_have_more_fields => {
                 unsure.insert(mismatch.path.parent());
-                unconfirmed(subject.unknown(&mismatch.path, parent), target)
+                unconfirmed(subject.unknown(&mismatch.path, parent), *RELEASES.end(), target)
             }
             MismatchKind::Unknown(parent) => subject.unknown(&mismatch.path, parent),
         });
     }
     found.extend(written.violations.iter().map(|violation| {
         let may_be_lifted = violation.depends_on_flags || violation.reason == Reason::Unsupported;
-        let is_unsure = violation.reason == Reason::Required && unsure.contains(&violation.path);
+        let is_unsure = violation.reason == Reason::Required
+            && (unsure.contains(&violation.path) || subject.holds_unvalidated_field(object, &violation.path));
         let finding = subject.invalid(violation);
         if is_unsure || (may_be_lifted && target > KubeVersion::CHECKED) {
-            unconfirmed(finding, target)
+            unconfirmed(finding, KubeVersion::CHECKED, target)
         } else {
             finding
         }
@@ -66,8 +67,8 @@ pub fn check(object: &Value, old: Option<&Value>, context: &Context<'_>) -> Opti
     Some(found)
 }
 
-fn unconfirmed(mut finding: Finding, target: KubeVersion) -> Finding {
-    finding.message += &format!(", as of Kubernetes {}; {target} may differ", RELEASES.end());
+fn unconfirmed(mut finding: Finding, known: KubeVersion, target: KubeVersion) -> Finding {
+    finding.message += &format!(", as of Kubernetes {known}; {target} may differ");
     finding.evidence.may_become_valid = true;
     finding.severity(Severity::Warning)
 }
@@ -79,6 +80,17 @@ struct Subject<'a> {
 }
 
 impl Subject<'_> {
+    /// Whether the value at `path`, or the one that holds it, sets a field that is newer than the validation.
+    fn holds_unvalidated_field(&self, object: &Value, path: &Path) -> bool {
+        [path.clone(), path.parent()].iter().any(|place| {
+            let holder = self.types.at(place).and_then(|value_type| self.types.object(value_type));
+            holder.zip(place.find(object)).is_some_and(|(holder, value)| {
+                let mut newer = self.types.properties(holder).filter(|it| *it.releases.start() > KubeVersion::CHECKED);
+                newer.any(|property| value.get(&*property.name).is_some())
+            })
+        })
+    }
+
     fn unknown(&self, path: &Path, parent: &ApiType) -> Finding {
         let name = path.last_key().unwrap_or_default();
         let known = || self.types.properties(parent).map(|property| &*property.name);

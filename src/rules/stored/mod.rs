@@ -11,6 +11,7 @@ mod gap;
 mod harm;
 mod managers;
 mod plan;
+pub mod removed_api;
 mod risk;
 mod scan;
 mod storage;
@@ -28,4 +29,4 @@ pub use storage::StoredIn;
 pub use tally::{MOST_NAMES, Tally};
 
 pub static RULES: &[&[&Rule]] =
-    &[audit::RULES, deletion::RULES, gap::RULES, harm::RULES, managers::RULES, storage::RULES];
+    &[audit::RULES, deletion::RULES, gap::RULES, harm::RULES, managers::RULES, removed_api::RULES, storage::RULES];

@@ -19,7 +19,7 @@ pub fn changed_keyword(difference: &Difference<'_>) -> Path {
         Change::Keyword(Keyword::Enum) => "enum",
         Change::Keyword(Keyword::Bounds) => changed_bound(difference.old, difference.new),
         Change::Keyword(Keyword::Pattern) => "pattern",
-        Change::Keyword(Keyword::Format) => "format",
+        Change::Keyword(Keyword::Format) => difference.new.limit_outside_format().unwrap_or("format"),
         Change::Keyword(Keyword::Embedding) => EMBEDDED,
         Change::Keyword(Keyword::Branches) => {
             let new = difference.new;

@@ -82,8 +82,8 @@ static PATTERN_NARROWED: Rule = Rule::error(
 );
 static FORMAT_NARROWED: Rule = Rule::error(
     "upgrade/format-narrowed",
-    "A format refuses a string that was allowed",
-    "Only the formats that the target release validates count.",
+    "A format refuses a value that was allowed",
+    "Only the formats that the target release validates count. Those of numbers do from Kubernetes 1.36.",
 );
 static UNION_NARROWED: Rule = Rule::error(
     "upgrade/union-narrowed",
@@ -256,6 +256,9 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
         Change::Keyword(Keyword::Enum) => narrowed(&ENUM_NARROWED, "keep the old values in the enum"),
         Change::Keyword(Keyword::Bounds) => narrowed(&BOUNDS_NARROWED, "keep the old limit"),
         Change::Keyword(Keyword::Pattern) => narrowed(&PATTERN_NARROWED, "widen the pattern"),
+        Change::Keyword(Keyword::Format) if difference.new.limit_outside_format().is_some() => {
+            narrowed(&FORMAT_NARROWED, "keep the limits within the format")
+        }
         Change::Keyword(Keyword::Format) => narrowed(&FORMAT_NARROWED, "keep the old format"),
         Change::Keyword(Keyword::Branches) => narrowed(&UNION_NARROWED, "widen the branches"),
         Change::Keyword(Keyword::Uniqueness) => (

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::cel::{Declared, Form, ListKind};
+use crate::kube_version::KubeVersion;
 use crate::schema::{ListType, Schema, Type};
 
 /// The largest request, which bounds whatever the schema does not.
@@ -12,6 +13,8 @@ const REQUEST_BYTES: u64 = 3 * 1024 * 1024;
 pub const UNBOUNDED_BYTES: u64 = REQUEST_BYTES - 2;
 pub const BYTES_PER_CHARACTER: u64 = 4;
 pub const IMPLIED_METADATA: [&str; 2] = ["name", "generateName"];
+pub const NAMES_BOUNDED_SINCE: KubeVersion = KubeVersion(37);
+const LONGEST_NAME: u64 = 253;
 
 /// The type of a node's values. One without `type` has none, nor has a list or map of such.
 pub fn declared(schema: &Schema) -> Option<&Arc<Declared>> {
@@ -83,11 +86,25 @@ fn fields(schema: &Schema) -> BTreeMap<String, Arc<Declared>> {
     let typed = |(name, property): (&String, &Arc<Schema>)| Some((name.clone(), Arc::clone(declared(property)?)));
     let mut fields: BTreeMap<_, _> = schema.properties.iter().filter_map(typed).collect();
     if has_implied_fields(schema) {
-        let text = |name: &str| (name.to_owned(), Arc::new(Declared { form: Form::String, max_size: UNBOUNDED_BYTES }));
+        let text = |name: &str| {
+            let max_size = longest_name(schema, name).map_or(UNBOUNDED_BYTES, |most| most * BYTES_PER_CHARACTER);
+            (name.to_owned(), Arc::new(Declared { form: Form::String, max_size }))
+        };
         let metadata = Declared { form: Form::Object(IMPLIED_METADATA.map(text).into()), max_size: 0 };
         fields.extend([text("apiVersion"), text("kind"), ("metadata".to_owned(), Arc::new(metadata))]);
     }
     fields
+}
+
+/// In characters, for an implied field that the target bounds.
+fn longest_name(resource: &Schema, field: &str) -> Option<u64> {
+    let most = match field {
+        "name" if resource.bounds_names => LONGEST_NAME,
+        "generateName" if resource.bounds_names => LONGEST_NAME - 1,
+        _ => return None,
+    };
+    let written = resource.properties.get("metadata").and_then(|metadata| metadata.properties.get(field)?.length.max);
+    Some(written.map_or(most, |written| written.min(most)))
 }
 
 /// Unless a resource declares all four of the standard fields that rules see, it gets stock ones.

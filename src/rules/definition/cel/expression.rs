@@ -120,9 +120,9 @@ fn refused(entry: Entry<'_>, part: Part, error: &CompileError) -> Finding {
         Problem::Constant => (&CONSTANT, "correct the constant"),
     };
     let finding = entry.finding(rule, part.key(), &error.message).anchor(Anchor::Within(error.span.clone()));
-    if error.problem == Problem::UnknownFunction && entry.target > KubeVersion::CHECKED {
-        let (checked, target) = (KubeVersion::CHECKED, entry.target);
-        let message = format!("{} as of Kubernetes {checked}; whether {target} has it is not known", error.message);
+    if error.problem == Problem::UnknownFunction && entry.target > KubeVersion::NEWEST {
+        let (newest, target) = (KubeVersion::NEWEST, entry.target);
+        let message = format!("{} as of Kubernetes {newest}; whether {target} has it is not known", error.message);
         let help = error.help.as_deref().unwrap_or("try the CRD with `kubectl apply --dry-run=server`");
         return Finding { message, ..finding }.severity(Severity::Warning).help(help);
     }

@@ -86,7 +86,7 @@ fn rejects_a_rule_on_a_node_without_a_type() {
 #[test]
 fn only_warns_of_an_unknown_function_on_a_newer_target() {
     let severity = |kube_version| check_update(&rule("novel(self.name)"), None, kube_version)[0].severity;
-    assert_eq!((severity(34), severity(35)), (Severity::Error, Severity::Warning));
+    assert_eq!((severity(37), severity(38)), (Severity::Error, Severity::Warning));
 }
 
 #[test]
