@@ -25,6 +25,7 @@ mod json;
 mod kube_version;
 mod location;
 mod manifest;
+mod migrate;
 mod path;
 mod pattern;
 mod policy;

@@ -17,13 +17,16 @@ mod files;
 mod fix;
 mod git;
 mod input;
+mod migrate;
 mod output;
 mod patch;
 mod policy;
+mod progress;
 #[cfg(test)]
 mod reference;
 mod render;
 mod repository;
+mod roundtrip;
 mod selection;
 mod serve;
 mod settings;
@@ -70,6 +73,10 @@ enum Command {
     Discovery(discovery::Arguments),
     /// Report what is wrong with the CRDs and the stored objects of a cluster
     Audit(audit::Arguments),
+    /// Rewrite stored objects into the storage version, once it is shown that nothing is lost
+    Migrate(migrate::Arguments),
+    /// Test the conversion between a CRD's versions, with reads and dry runs
+    Roundtrip(roundtrip::Arguments),
     /// List the rules, or explain one
     Explain(explain::Arguments),
     /// Print a shell's completion script
@@ -87,6 +94,8 @@ pub fn run() -> ExitCode {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Discovery(arguments) => discovery::run(&arguments),
         Command::Audit(arguments) => audit::run(&arguments),
+        Command::Migrate(arguments) => migrate::run(&arguments),
+        Command::Roundtrip(arguments) => roundtrip::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Completions(arguments) => completions::run(&arguments),
     };

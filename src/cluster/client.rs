@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use hyper::header::{CONTENT_TYPE, RETRY_AFTER};
-use hyper::{Method, Request};
+use hyper::{Method, Request, Response};
 use kube::client::Body;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -15,6 +15,7 @@ use super::config::{self, Access};
 use super::error::{Error, root_cause};
 use super::retry::{Failure, WHILE_RESTARTING, retry};
 
+pub(super) const JSON: &str = "application/json";
 const LONGEST_CONNECT: Duration = Duration::from_secs(5);
 /// Past the minute for which the API server lets a list, or one of our watches, run.
 const LONGEST_SILENCE: Duration = Duration::from_secs(75);
@@ -54,7 +55,7 @@ impl Cluster {
     }
 
     /// Where kubectl puts an object that names no namespace.
-    pub(super) fn default_namespace(&self) -> &str {
+    pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
     }
 
@@ -64,20 +65,30 @@ impl Cluster {
 
     /// Gets a path, and rides out a server that is restarting, busy or failing for a moment.
     pub(super) async fn open(&self, path: &str) -> Result<Body, Error> {
-        retry(self.patience(), || self.send(Method::GET, path, Vec::new())).await
+        self.request(Method::GET, path, JSON, Vec::new()).await.map(Response::into_body)
     }
 
     /// For asking whether a server is there. One that throttles is, so only that is ridden out.
     pub(super) async fn open_once(&self, path: &str) -> Result<Body, Error> {
         let patience =
             |failure: &Failure| if failure.error == Error::Throttled { failure.patience() } else { Duration::ZERO };
-        retry(patience, || self.send(Method::GET, path, Vec::new())).await
+        retry(patience, || self.send(Method::GET, path, JSON, Vec::new())).await.map(Response::into_body)
     }
 
     /// Only for what does no harm if it is sent twice.
     pub(super) async fn post<T: DeserializeOwned>(&self, path: &str, object: &Value) -> Result<T, Error> {
-        let body = serde_json::to_vec(object)?;
-        decode(retry(self.patience(), || self.send(Method::POST, path, body.clone())).await?).await
+        decode(self.request(Method::POST, path, JSON, serde_json::to_vec(object)?).await?.into_body()).await
+    }
+
+    /// Likewise.
+    pub(super) async fn request(
+        &self,
+        method: Method,
+        path: &str,
+        media_type: &str,
+        body: Vec<u8>,
+    ) -> Result<Response<Body>, Error> {
+        retry(self.patience(), || self.send(method.clone(), path, media_type, body.clone())).await
     }
 
     fn patience(&self) -> impl Fn(&Failure) -> Duration {
@@ -88,12 +99,18 @@ impl Cluster {
         }
     }
 
-    async fn send(&self, method: Method, path: &str, body: Vec<u8>) -> Result<Body, Failure> {
-        let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, "application/json");
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        media_type: &str,
+        body: Vec<u8>,
+    ) -> Result<Response<Body>, Failure> {
+        let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, media_type);
         let (head, body) =
             self.client.send(request.body(body.into()).map_err(|_| Error::NotFound)?).await?.into_parts();
         if head.status.is_success() {
-            return Ok(body);
+            return Ok(Response::from_parts(head, body));
         }
         let seconds = head.headers.get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
         let error = Error::of_answer(head.status, &body.collect_bytes().await?);

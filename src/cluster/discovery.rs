@@ -20,7 +20,7 @@ const LONGEST_GROUP: Duration = Duration::from_secs(3);
 
 impl Cluster {
     /// Asks only once, so it is the quick way to learn whether the server is there.
-    pub(super) async fn kube_version(&self) -> Result<KubeVersion, Error> {
+    pub async fn kube_version(&self) -> Result<KubeVersion, Error> {
         let version: Value = decode(self.open_once("/version").await?).await?;
         let emulated = format!("{}.{}", text(&version["emulationMajor"]), text(&version["emulationMinor"]));
         emulated.parse().or_else(|_| text(&version["gitVersion"]).parse()).map_err(|_| Error::Unreadable)

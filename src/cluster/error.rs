@@ -6,7 +6,8 @@ use hyper::StatusCode;
 use kube::client::AuthError;
 use serde_json::Value;
 
-use crate::json::text;
+use crate::json::{items, text};
+use crate::words::quoted;
 
 /// The server's own message may quote a stored object or a webhook's reply, so it is only sorted, never passed on.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -29,6 +30,16 @@ pub enum Error {
     ConversionFails,
     #[error("some object is stored in a version that the CRD no longer has")]
     StoredInRemovedVersion,
+    /// Holds which webhook or policy.
+    #[error("{0} refuses it")]
+    Refused(String),
+    #[error("the API server finds it invalid")]
+    Invalid,
+    #[error("the API server cannot track its fields from one version to the other")]
+    Untracked,
+    /// Holds the owners of the fields that a server-side apply would change.
+    #[error("another client keeps changing it")]
+    Conflict(Vec<Owner>),
     #[error("the API server answered with status {0}")]
     Failed(u16),
     #[error("the API server's answer cannot be read")]
@@ -50,6 +61,9 @@ impl Error {
     pub(super) fn of_answer(status: StatusCode, body: &[u8]) -> Self {
         let answer: Value = serde_json::from_slice(body).unwrap_or_default();
         let message = text(&answer["message"]);
+        if let Some(refuser) = refuser(message) {
+            return Self::Refused(refuser);
+        }
         match status {
             StatusCode::UNAUTHORIZED => Self::Unauthorized,
             StatusCode::FORBIDDEN => Self::Forbidden,
@@ -57,10 +71,42 @@ impl Error {
             _ if message.contains("conversion webhook") => Self::ConversionFails,
             _ if message.contains("convert CR from an invalid group/version") => Self::StoredInRemovedVersion,
             StatusCode::GONE => Self::ListExpired(text(&answer["metadata"]["continue"]).to_owned()),
+            StatusCode::CONFLICT => {
+                Self::Conflict(items(&answer["details"]["causes"]).iter().filter_map(Owner::of).collect())
+            }
+            StatusCode::UNPROCESSABLE_ENTITY => Self::Invalid,
             StatusCode::TOO_MANY_REQUESTS => Self::Throttled,
             StatusCode::SERVICE_UNAVAILABLE => Self::Busy,
             _ => Self::Failed(status.as_u16()),
         }
+    }
+}
+
+/// A field manager, as a conflict names it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Owner {
+    pub manager: String,
+    /// What it updated through. A conflict with an apply names no version.
+    pub api_version: Option<String>,
+}
+
+impl Owner {
+    fn of(cause: &Value) -> Option<Self> {
+        let named = text(&cause["message"]).strip_prefix("conflict with ")?;
+        let mut strings = serde_json::Deserializer::from_str(named).into_iter::<String>();
+        let manager = strings.next()?.ok()?;
+        let using = named.get(strings.byte_offset()..)?.split_once(" using ");
+        Some(Self { manager, api_version: using.and_then(|(_, rest)| rest.split(' ').next()).map(str::to_owned) })
+    }
+}
+
+/// The admission webhook or policy that a message blames, without its own words.
+fn refuser(message: &str) -> Option<String> {
+    let webhook = message.strip_prefix("admission webhook \"").and_then(|rest| rest.split_once('"'));
+    let policy = || message.split_once("ValidatingAdmissionPolicy '")?.1.split_once('\'');
+    match webhook {
+        Some((name, _)) => Some(format!("the admission webhook {}", quoted(name))),
+        None => policy().map(|(name, _)| format!("the admission policy {}", quoted(name))),
     }
 }
 

@@ -75,7 +75,7 @@ impl Cluster {
     }
 }
 
-fn path(objects: &Collection) -> Result<String, Error> {
+pub(super) fn path(objects: &Collection) -> Result<String, Error> {
     Ok(format!("/apis/{}/{}/{}", step(&objects.group)?, step(&objects.version)?, step(&objects.plural)?))
 }
 
@@ -98,8 +98,9 @@ pub(super) fn gap(error: &Error, objects: &Collection, has_begun: bool) -> Gap {
             gap("raise the chart's webhook.timeoutSeconds, or run `crdgate check --cluster`")
                 .because(Obstacle::Deadline)
         }
-        Error::StoredInRemovedVersion => gap("put that version back with `served: false`, and rewrite every object")
-            .because(Obstacle::VersionMissing),
+        Error::StoredInRemovedVersion => {
+            gap("put that version back, and rewrite every object").because(Obstacle::VersionMissing)
+        }
         _ => {
             gap(&format!("see whether `kubectl get {}.{}.{} -A` works", objects.plural, objects.version, objects.group))
         }

@@ -6,6 +6,7 @@
 
 mod claim;
 mod difference;
+mod examples;
 mod field;
 mod harm;
 mod keywords;
@@ -27,6 +28,7 @@ use crate::bounded::MOST_FOR_ONE_OBJECT;
 use crate::budget;
 use crate::schema::Schema;
 pub use difference::{Change, Difference, Stop};
+pub use examples::examples;
 pub use field::{Field, Hop};
 pub use harm::losses;
 pub use keywords::Keyword;

@@ -19,6 +19,7 @@ mod formats;
 mod git;
 mod limits;
 mod losses;
+mod migrate;
 mod project;
 mod render;
 mod repositories;

@@ -9,9 +9,10 @@ use crate::support::{assert_mentions, wait_until};
 
 const TRIM: &str = r#"--subresource status --type merge -p {"status":{"storedVersions":["v2"]}}"#;
 
-/// The `kubectl` commands between backticks in a text.
+/// The `kubectl` and `crdgate migrate` commands between backticks in a text.
 fn commands(text: &str) -> Vec<&str> {
-    let commands: Vec<&str> = text.split('`').filter(|part| part.starts_with("kubectl ")).collect();
+    let commands: Vec<&str> =
+        text.split('`').filter(|part| part.starts_with("kubectl ") || part.starts_with("crdgate migrate ")).collect();
     assert!(!commands.is_empty(), "no command in {text}");
     commands
 }
@@ -49,8 +50,13 @@ fn move_storage(cluster: &Cluster, kind: &str) {
         wait_until("the kind", || cluster.apply(&manifest(kind, "v1", namespace, 1)).is_success());
     }
     cluster.apply(&sized(kind).storage().build()).succeeds();
-    // A server takes a moment to store in the new version.
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    cluster.age(&format!("{}s.example.com", kind.to_lowercase()));
+}
+
+fn apply_through_v2(cluster: &Cluster, kind: &str) {
+    for namespace in ["default", "kube-public"] {
+        cluster.apply(&manifest(kind, "v2", namespace, 1)).succeeds();
+    }
 }
 
 fn without_v1(kind: &str) -> Value {
@@ -79,6 +85,7 @@ fn retires_a_version_by_the_advice_of_the_webhook() {
         assert_eq!(trim().warns_with(&[]), "", "a migration passes in silence");
 
         let denial = cluster.apply(&without_v1(kind)).fails_with(&["stored/managed-by-removed-version", "2 of 2"]);
+        apply_through_v2(&cluster, kind);
         follow(&cluster, &denial);
         cluster.apply(&without_v1(kind)).succeeds();
         assert_unharmed(&cluster, kind);
@@ -94,7 +101,10 @@ fn mends_a_cluster_by_the_advice_of_the_command_line() {
     move_storage(&cluster, "Stale");
     follow(&cluster, &audit(&cluster, "versions/stale-stored-version").unwrap());
     assert_eq!(audit(&cluster, "versions/stale-stored-version"), None);
+    let advice = audit(&cluster, "stored/managed-by-old-version").unwrap();
+    assert_mentions(&advice, &["have kubectl-client-side-apply apply through another version"]);
     cluster.apply(&without_v1("Stale")).succeeds();
+    cluster.age("stales.example.com");
     follow(&cluster, &audit(&cluster, "stored/managed-by-removed-version").unwrap());
     assert_mentions(&cluster.crdgate("audit --kubeconfig kubeconfig").succeeds(), &["no findings", "in the cluster"]);
     assert_unharmed(&cluster, "Stale");
@@ -106,7 +116,8 @@ fn mends_a_cluster_by_the_advice_of_the_command_line() {
     cluster.apply(&without_v1("Lost")).succeeds();
     wait_until("lists to fail", || audit(&cluster, "stored/in-removed-version").is_some());
     let advice = audit(&cluster, "stored/in-removed-version").unwrap();
-    cluster.apply(&sized("Lost").storage().set("/spec/versions/0/served", json!(false)).build()).succeeds();
+    cluster.apply(&sized("Lost").storage().build()).succeeds();
+    cluster.age("losts.example.com");
     wait_until("lists to work", || cluster.kubectl("get losts.v2.example.com -A").is_success());
     follow(&cluster, &advice);
     cluster.apply(&without_v1("Lost")).succeeds();

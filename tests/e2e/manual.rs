@@ -42,6 +42,8 @@ fn runs_every_command_in_the_docs() {
     judges_against_the_cluster(&cluster, &mut manual);
     operates(&cluster, &mut manual);
     repairs(&cluster, &mut manual);
+    // `walk_through` runs these.
+    manual.take_page("migrating");
     manual.assert_all_taken();
 }
 

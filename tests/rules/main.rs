@@ -34,12 +34,21 @@ const NEED_A_CLUSTER: &[&str] = &[
     "versions/conversion-down",
     "versions/conversion-repair",
     "versions/conversion-service-absent",
+    "versions/roundtrip-changed",
+    "versions/roundtrip-failed",
+    "versions/roundtrip-invalid",
+    "versions/roundtrip-lost",
     "versions/stale-stored-version",
     "versions/stored-version-trimmed",
+    "stored/applied-through-retired-version",
+    "stored/changed-by-rewrite",
     "stored/deleted",
     "stored/in-removed-version",
     "stored/invalid",
+    "stored/managed-by-old-version",
     "stored/not-counted",
+    "stored/not-migrated",
+    "stored/ownership-lost",
 ];
 
 /// The families that judge a change, and so have nothing to say where there is none.

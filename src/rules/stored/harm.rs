@@ -172,7 +172,7 @@ impl Harms {
     }
 }
 
-pub(super) fn all_violations(written: Written) -> Vec<(Violation, bool)> {
+pub fn all_violations(written: Written) -> Vec<(Violation, bool)> {
     let refused = written.violations.into_iter().map(|violation| (violation, false));
     refused.chain(written.ratcheted.into_iter().map(|violation| (violation, true))).collect()
 }

@@ -10,7 +10,9 @@ mod dump;
 mod gap;
 mod harm;
 mod managers;
+pub mod migration;
 mod plan;
+pub mod rewrite;
 mod risk;
 mod scan;
 mod storage;
@@ -20,7 +22,9 @@ mod update;
 use crate::finding::Rule;
 pub use collection::{Collection, Service};
 pub use dump::Dump;
-pub use gap::{Gap, Obstacle};
+pub use gap::{Gap, NOT_CHECKED, Obstacle};
+pub use harm::all_violations;
+pub use managers::{APPLIED_THROUGH_RETIRED_VERSION, MANAGED_BY_OLD_VERSION, applies};
 pub use plan::{Update, plan};
 pub use risk::{AtRisk, Risk};
 pub use scan::{Need, Origin, Scan, ScanCheck, Seen};
@@ -28,4 +32,4 @@ pub use storage::StoredIn;
 pub use tally::{MOST_NAMES, Tally};
 
 pub static RULES: &[&[&Rule]] =
-    &[audit::RULES, deletion::RULES, gap::RULES, harm::RULES, managers::RULES, storage::RULES];
+    &[audit::RULES, deletion::RULES, gap::RULES, harm::RULES, managers::RULES, rewrite::RULES, storage::RULES];

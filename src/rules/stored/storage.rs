@@ -49,9 +49,4 @@ impl StoredIn {
     pub fn is_none_proven(&self, seen: &Seen) -> bool {
         seen.is_complete() && !self.has_unknown && self.proven(seen).is_none()
     }
-
-    /// How to rewrite every object. `kubectl replace` would break later runs of `kubectl apply`.
-    pub fn rewrite_command(crd: &str) -> String {
-        format!("kubectl get {crd} -A -o json | kubectl patch -f - --type merge -p '{{}}'")
-    }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::harm::{Harm, Harms};
 use super::managers::Managers;
 use super::storage::IN_REMOVED_VERSION;
-use super::{AtRisk, Gap, Origin, Risk, ScanCheck, Seen, StoredIn, Tally};
+use super::{AtRisk, Gap, Origin, Risk, ScanCheck, Seen, StoredIn, Tally, migration};
 use crate::compat::lost_fields;
 use crate::finding::{Affected, Finding, Recovery, StoredObjects};
 use crate::kube_version::KubeVersion;
@@ -118,7 +118,7 @@ impl UpdateCheck {
                 let stored = self.stored_in.get(version).and_then(|stored_in| stored_in.proven(seen)).map(|stored| {
                     let objects = stored.among(&seen.objects);
                     let message = format!("{version} is still the form in etcd of {objects}, so every list would fail");
-                    let help = format!("first rewrite every object: `{}`", StoredIn::rewrite_command(&self.crd));
+                    let help = format!("first rewrite every object: `{}`", migration::command(&self.crd, None));
                     let finding = self.place.clone().raised_as(&IN_REMOVED_VERSION, message);
                     seen.harming(finding, stored).version(version).help(help)
                 });

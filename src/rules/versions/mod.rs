@@ -2,10 +2,11 @@
 
 pub mod conversion;
 pub mod recovery;
+pub mod roundtrip;
 pub mod stored_versions;
 pub mod webhook;
 
-use super::stored::{AtRisk, Risk};
+use super::stored::{AtRisk, Risk, migration};
 use crate::crd::{Crd, Version};
 use crate::finding::{Finding, Rule, Severity};
 
@@ -13,6 +14,7 @@ pub static RULES: &[&[&Rule]] = &[
     &[&REMOVED, &UNSERVED, &STORAGE_CHANGED, &PREFERRED_CHANGED],
     conversion::RULES,
     recovery::RULES,
+    roundtrip::RULES,
     stored_versions::RULES,
     webhook::RULES,
 ];
@@ -95,7 +97,7 @@ fn storage_changed(old: &Crd<'_>, new: &Crd<'_>) -> Option<Finding> {
     let (rollback, help) = match old.version(is.name) {
         Some(_) => (
             "a rollback stays possible, as the old CRD has both",
-            format!("rewrite every object, and take {} out of status.storedVersions, before you remove it", was.name),
+            format!("before you remove {}, run `{}`", was.name, migration::command(new.name, None)),
         ),
         None => (
             "the old CRD lacks it, so the API server will refuse a rollback",

@@ -8,7 +8,7 @@ use crate::compat::{Field, lost_fields};
 use crate::crd::{Crd, Version};
 use crate::finding::{Finding, Rule, Severity};
 use crate::kube_version::KubeVersion;
-use crate::rules::stored::{AtRisk, Collection, Need, Risk, Scan, ScanCheck, Seen, StoredIn};
+use crate::rules::stored::{AtRisk, Collection, Need, Risk, Scan, ScanCheck, Seen, StoredIn, migration};
 use crate::words::listed;
 
 pub static RULES: &[&Rule] = &[&FIELD_REMOVED, &TRIMMED, &STALE];
@@ -30,8 +30,8 @@ static TRIMMED: Rule = Rule::warning(
 static STALE: Rule = Rule::warning(
     "versions/stale-stored-version",
     "status.storedVersions lists a version that is no longer the storage version",
-    "etcd may still hold objects in it, and the API server refuses any release of the CRD that drops it. Rewrite \
-     every object, and then take it out of the list. `crdgate audit` reports this.",
+    "etcd may still hold objects in it, and the API server refuses any release of the CRD that drops it. \
+     `crdgate migrate` rewrites every object, and then takes it out of the list. `crdgate audit` reports this.",
 );
 
 /// The fields that a stored version loses, where `upgrade/` does not compare it.
@@ -75,7 +75,7 @@ pub fn trimmed(old: &Crd<'_>, new: &Crd<'_>, history: StorageHistory) -> Option<
     let finding =
         Finding::new(&TRIMMED, "status.storedVersions", format!("{} leaves storedVersions", listed(&trimmed, "and")));
     let finding =
-        finding.version(trimmed.first()?).help(format!("first run `{}`", StoredIn::rewrite_command(old.name)));
+        finding.version(trimmed.first()?).help(format!("run `{}` instead", migration::command(old.name, None)));
     let check = Trim { finding: new.document.place(finding.clone()), stored_in: StoredIn::new(trimmed, history) };
     Some((finding, Scan::new(old, Collection::of(old), Need::ObjectsAndHistory, check)))
 }
@@ -108,10 +108,6 @@ pub fn stale(crd: &Crd<'_>) -> Option<Finding> {
     let stale: Vec<&str> = crd.stored_versions().into_iter().filter(|stored| *stored != storage).collect();
     let message =
         format!("objects may still be stored in {}, which cannot be removed until none is", listed(&stale, "and"));
-    let help = format!(
-        "run `{}`, then `kubectl patch crd {} --subresource status --type merge -p '{{\"status\":{{\"storedVersions\":[\"{storage}\"]}}}}'`",
-        StoredIn::rewrite_command(crd.name),
-        crd.name
-    );
+    let help = format!("run `{}`", migration::command(crd.name, None));
     Some(Finding::new(&STALE, "status.storedVersions", message).version(*stale.first()?).help(help))
 }

@@ -36,6 +36,10 @@ impl Manual {
         self.0.remove(found.unwrap_or_else(|| panic!("{page} has no block with {words:?}"))).1
     }
 
+    pub fn take_page(&mut self, page: &str) -> Self {
+        Self(self.0.extract_if(.., |(name, _)| name == page).collect())
+    }
+
     pub fn assert_all_taken(&self) {
         assert_eq!(self.0, [], "these commands were not run");
     }

@@ -3,14 +3,17 @@
 //! The control plane is real. There is no node, so `pod` stands in for the kubelet and `service` for kube-proxy.
 
 mod cluster;
+mod converter;
 mod install;
 mod manual;
 mod operator;
 mod pod;
 mod service;
 mod shortcuts;
+mod storage;
 
 pub use cluster::{Cluster, Tools};
+pub use converter::{Converter, Flaw};
 pub use install::{Install, NAME, SEES_EXAMPLE, chart};
 pub use manual::Manual;
 pub use operator::{Operator, PASSWORD};

@@ -1,0 +1,62 @@
+//! Migrations of stored objects, and round trips through a conversion.
+
+mod field_set;
+mod finish;
+mod object;
+mod ownership;
+mod plan;
+mod rewrite;
+pub mod roundtrip;
+mod served;
+
+use std::time::Duration;
+
+use crate::cluster::{Cluster, Error};
+use crate::crd::Crd;
+use crate::kube_version::KubeVersion;
+use crate::manifest::Document;
+pub use plan::{Migration, Plan};
+
+/// How many objects have a request under way.
+const AT_ONCE: usize = 16;
+
+pub trait Progress {
+    /// `step` reads after a count: "rewritten".
+    fn advance(&self, crd: &str, step: &'static str, done: u64, expected: u64);
+
+    fn wait(&self, crd: &str, time: Duration);
+}
+
+/// What holds for every CRD of one command.
+pub struct Session<'a> {
+    pub cluster: &'a Cluster,
+    /// The server's own.
+    pub target: KubeVersion,
+    pub progress: &'a dyn Progress,
+}
+
+/// Why a migration is not finished.
+#[derive(thiserror::Error, Debug)]
+enum Stop {
+    #[error(transparent)]
+    Cluster(#[from] Error),
+    #[error("the CRD has changed since the plan was made")]
+    CrdChanged,
+    #[error("some API server has not taken up the storage version")]
+    StorageNotTakenUp,
+    #[error("some client still writes through the retired version")]
+    StillWritten,
+    /// The faults of objects say why.
+    #[error("not every object is rewritten")]
+    Faults,
+}
+
+impl Session<'_> {
+    /// The CRD as it is now, if its spec has not changed, not even there and back.
+    async fn unchanged(&self, crd: &Crd<'_>) -> Result<Document, Stop> {
+        let is_same = |now: &Document| {
+            ["uid", "generation"].iter().all(|key| now.value["metadata"][key] == crd.document.value["metadata"][key])
+        };
+        self.cluster.crd(crd.name).await?.filter(is_same).ok_or(Stop::CrdChanged)
+    }
+}

@@ -1,0 +1,47 @@
+//! One served version of a CRD, and its objects' values.
+
+use serde_json::{Value, json};
+
+use crate::compat::{Field, losses};
+use crate::crd::{Crd, Version};
+use crate::json::entries;
+use crate::kube_version::KubeVersion;
+use crate::path::Path;
+use crate::rules::stored::Collection;
+use crate::write::CustomResource;
+
+pub struct Served {
+    pub objects: Collection,
+    pub resource: CustomResource,
+    pub api_version: String,
+    pub has_status: bool,
+}
+
+impl Served {
+    pub fn new(crd: &Crd<'_>, version: &Version<'_>, target: KubeVersion) -> Self {
+        Self {
+            objects: Collection::at(crd, version),
+            resource: CustomResource::new(crd, version, target),
+            api_version: format!("{}/{}", crd.group, version.name),
+            has_status: version.subresource("status").is_some(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.objects.version
+    }
+
+    pub fn field(&self, path: &Path) -> Field {
+        Field::of(path, &self.resource.schema)
+    }
+}
+
+/// The values of `before` that `after` lacks or has replaced, leaving out the metadata that the server keeps.
+pub fn differences(before: &Value, after: &Value) -> Vec<Path> {
+    let own = entries(before).filter(|(key, _)| *key != "metadata");
+    let mut values: Value = own.map(|(key, value)| (key.clone(), value.clone())).collect();
+    let metadata = entries(&before["metadata"])
+        .filter(|(key, _)| matches!(key.as_str(), "labels" | "annotations" | "finalizers" | "ownerReferences"));
+    values["metadata"] = json!(serde_json::Map::from_iter(metadata.map(|(key, value)| (key.clone(), value.clone()))));
+    losses(&values, after)
+}
