@@ -17,14 +17,17 @@ mod files;
 mod fix;
 mod git;
 mod input;
+mod migrate;
 mod output;
 mod patch;
 mod policy;
 mod preflight;
+mod progress;
 #[cfg(test)]
 mod reference;
 mod render;
 mod repository;
+mod roundtrip;
 mod selection;
 mod serve;
 mod settings;
@@ -71,6 +74,10 @@ enum Command {
     Discovery(discovery::Arguments),
     /// Report what is wrong with the CRDs and the stored objects of a cluster, and with --kube-version what an upgrade to it would break
     Audit(audit::Arguments),
+    /// Rewrite stored objects into the storage version, once it is shown that nothing is lost
+    Migrate(migrate::Arguments),
+    /// Test the conversion between a CRD's versions, with reads and dry runs
+    Roundtrip(roundtrip::Arguments),
     /// List the rules, or explain one
     Explain(explain::Arguments),
     /// Print a shell's completion script
@@ -88,6 +95,8 @@ pub fn run() -> ExitCode {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Discovery(arguments) => discovery::run(&arguments),
         Command::Audit(arguments) => audit::run(&arguments),
+        Command::Migrate(arguments) => migrate::run(&arguments),
+        Command::Roundtrip(arguments) => roundtrip::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Completions(arguments) => completions::run(&arguments),
     };

@@ -20,6 +20,7 @@ mod git;
 mod kube_versions;
 mod limits;
 mod losses;
+mod migrate;
 mod project;
 mod render;
 mod repositories;
