@@ -12,12 +12,10 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::config::{self, Access};
-use super::error::{Error, root_cause};
+use super::error::Error;
+use super::login::Login;
 use super::retry::{Failure, WHILE_RESTARTING, retry};
 
-const LONGEST_CONNECT: Duration = Duration::from_secs(5);
-/// Past the minute for which the API server lets a list, or one of our watches, run.
-const LONGEST_SILENCE: Duration = Duration::from_secs(75);
 /// Bounds the memory of lists, and their load on the API server.
 pub(super) const MOST_LISTS: usize = 4;
 const MOST_PENDING_EVENTS: usize = 256;
@@ -26,7 +24,7 @@ const MOST_PENDING_EVENTS: usize = 256;
 pub struct Cluster {
     /// The context and the server, to follow "the cluster". It holds no credential.
     pub name: String,
-    client: kube::Client,
+    client: Login,
     pub(super) lists: Arc<Semaphore>,
     pub(super) pending_events: Arc<Semaphore>,
     /// Set while a watch is lost. A server that is starting forbids everything until it has read its roles.
@@ -34,15 +32,10 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Reads the configuration, and contacts no server.
+    /// Reads the configuration and runs its credential plugin, but contacts no server.
     pub async fn new(access: &Access) -> Result<Self, Error> {
-        let (mut config, name) = config::load(access).map_err(Error::Config)?;
-        config.connect_timeout = Some(LONGEST_CONNECT);
-        config.read_timeout = Some(LONGEST_SILENCE);
-        config.reset_reader_on_write = true;
-        // The library's retries take minutes.
-        config.default_retry = false;
-        let client = kube::Client::try_from(config).map_err(|error| Error::Config(root_cause(&error)))?;
+        let (config, name) = config::load(access).map_err(Error::Config)?;
+        let client = Login::new(config).await?;
         let permits = |count| Arc::new(Semaphore::new(count));
         Ok(Self {
             name,

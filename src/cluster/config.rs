@@ -1,14 +1,14 @@
 //! Choosing the cluster as kubectl does, and the way to reach it.
 
 use std::ffi::OsString;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use hyper::Uri;
-use kube::config::{Config, Kubeconfig, KubeconfigError};
+use kube::config::{Config, ExecAuthCluster, Kubeconfig, KubeconfigError};
 
 use super::error::root_cause;
+use super::{pem, proxy};
 use crate::words::quoted;
 
 /// Which cluster, as kubectl would be told.
@@ -29,11 +29,7 @@ pub fn load(access: &Access) -> Result<(Config, String), String> {
         return Ok((config, name));
     };
     let context = kubeconfig.current_context.clone().unwrap_or_default();
-    let own_proxy = own_proxy(&kubeconfig, &context).and_then(|url| url.parse().ok());
-    let mut config = Config::try_from(kubeconfig).map_err(|error| error.to_string())?;
-    // As in kubectl, NO_PROXY and loopback make an exception only to a proxy that the environment names.
-    let proxy = own_proxy.or(config.proxy_url.take().filter(|_| !is_loopback(&config.cluster_url)));
-    config.proxy_url = proxy.map(with_scheme).transpose()?;
+    let config = resolve(&kubeconfig, &context)?;
     let name = format!("{context} ({})", server(&config.cluster_url));
     Ok((config, name))
 }
@@ -83,24 +79,41 @@ fn read(file: &Path) -> Result<Option<Kubeconfig>, String> {
     Err(format!("cannot read {}: {reason}", file.display()))
 }
 
-fn own_proxy<'a>(kubeconfig: &'a Kubeconfig, context: &str) -> Option<&'a str> {
-    let context = kubeconfig.contexts.iter().find(|known| known.name == context)?.context.as_ref()?;
-    kubeconfig.clusters.iter().find(|known| known.name == context.cluster)?.cluster.as_ref()?.proxy_url.as_deref()
-}
+/// kube's own reading fails on much that kubectl takes, such as an empty field or a comma at the end of NO_PROXY.
+fn resolve(kubeconfig: &Kubeconfig, context: &str) -> Result<Config, String> {
+    let chosen =
+        kubeconfig.contexts.iter().find(|known| known.name == context).and_then(|known| known.context.as_ref());
+    let chosen = chosen.ok_or_else(|| format!("the context {} is empty", quoted(context)))?;
+    let cluster =
+        kubeconfig.clusters.iter().find(|known| known.name == chosen.cluster).and_then(|known| known.cluster.as_ref());
+    let cluster = cluster.ok_or_else(|| format!("the kubeconfig has no cluster {}", quoted(&chosen.cluster)))?;
+    let user = kubeconfig.auth_infos.iter().find(|known| Some(&known.name) == chosen.user.as_ref());
+    let set = |field: &Option<String>| field.clone().filter(|text| !text.is_empty());
 
-/// The library's own complaint about a proxy would quote its password.
-fn with_scheme(proxy: Uri) -> Result<Uri, String> {
-    let usable = match proxy.scheme_str() {
-        Some("http" | "https" | "socks5" | "socks5h") => Some(proxy),
-        Some(_) => None,
-        None => format!("http://{proxy}").parse().ok(),
-    };
-    usable.ok_or_else(|| "the URL of the proxy must start with http://, https:// or socks5://".to_owned())
-}
+    let address = set(&cluster.server).unwrap_or_default();
+    // kubectl takes a bare address for plain HTTP, and sends it no credential.
+    let (address, user) = if address.contains("://") { (address, user) } else { (format!("http://{address}"), None) };
+    let url =
+        address.parse().map_err(|_| format!("the cluster {} has no valid server URL", quoted(&chosen.cluster)))?;
+    let (data, file) = (cluster.certificate_authority_data.as_deref(), cluster.certificate_authority.as_deref());
+    let authority = pem::load("certificate-authority", data, file)?;
+    let roots = authority.as_ref().map(|pem| pem::certificates("certificate-authority", pem)).transpose()?;
 
-fn is_loopback(url: &Uri) -> bool {
-    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    let mut config = Config::new(url);
+    config.root_cert = roots.map(|roots| roots.iter().map(|root| root.to_vec()).collect());
+    config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or_default();
+    config.tls_server_name = set(&cluster.tls_server_name);
+    config.proxy_url =
+        proxy::choose(&config.cluster_url, set(&cluster.proxy_url).as_deref(), |name| env::var(name).ok())?;
+    config.default_namespace = set(&chosen.namespace).unwrap_or(config.default_namespace);
+    config.auth_info = user.and_then(|known| known.auth_info.clone()).unwrap_or_default();
+    if let Some(plugin) = config.auth_info.exec.as_mut().filter(|plugin| plugin.provide_cluster_info) {
+        let mut known = cluster.clone();
+        (known.certificate_authority, known.certificate_authority_data) = (None, None);
+        let known = ExecAuthCluster::try_from(&known).map_err(|error| root_cause(&error))?;
+        plugin.cluster = Some(ExecAuthCluster { certificate_authority_data: authority, ..known });
+    }
+    Ok(config)
 }
 
 /// Without a user, a password or a query. A path stays, as it tells the clusters behind one gateway apart.

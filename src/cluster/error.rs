@@ -13,6 +13,8 @@ use crate::json::text;
 pub enum Error {
     #[error("no cluster is configured: {0}")]
     Config(String),
+    #[error("cannot sign in to the cluster: {0}")]
+    Credential(String),
     #[error("the API server is out of reach: {0}")]
     Unreachable(String),
     #[error("the API server does not accept the credentials")]
@@ -80,13 +82,9 @@ impl From<serde_json::Error> for Error {
 pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let is_cut_off =
         error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::UnexpectedEof);
-    // The library quotes a plugin's variables and what it printed, which hold credentials.
-    match error.downcast_ref::<AuthError>() {
-        Some(AuthError::AuthExecRun { out, .. }) => {
-            return format!("the credential plugin failed ({}); kubectl shows why", out.status);
-        }
-        Some(AuthError::AuthExecParse(_)) => return "the credential plugin printed no ExecCredential".to_owned(),
-        _ => {}
+    // The library quotes what an `auth-provider`'s command printed, which holds credentials.
+    if let Some(AuthError::AuthExecRun { out, .. }) = error.downcast_ref() {
+        return format!("the command of the auth-provider failed ({})", out.status);
     }
     match error.source() {
         _ if is_cut_off => "the connection broke off".to_owned(),

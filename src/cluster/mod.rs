@@ -3,6 +3,7 @@
 mod client;
 mod config;
 mod crds;
+mod credential;
 mod deadline;
 mod discovery;
 mod error;
@@ -10,14 +11,19 @@ mod events;
 mod informer;
 mod list;
 mod live;
+mod login;
 mod objects;
 mod openapi;
+mod pem;
 mod permissions;
+mod plugin;
+mod proxy;
 mod registration;
 mod retry;
 mod scan;
 mod splitter;
 mod threads;
+mod transport;
 mod watch;
 
 pub use client::Cluster;

@@ -135,7 +135,7 @@ fn prints_no_credential_in_an_error() {
         (kubeconfig(proxied("ht tp://"), json!({})), "proxy"),
         (kubeconfig(json!({"server": format!("http://me:{PASSWORD}@{address}")}), json!({})), "forbids"),
         (format!("users:\n- name: me\n  user: {{token: {PASSWORD}, exec: 1}}\n"), "not a valid kubeconfig at line 3"),
-        (plugin("echo $SECRET; exit 3"), "the credential plugin failed"),
+        (plugin("echo $SECRET; exit 3"), "the credential plugin \"sh\" failed"),
         (plugin("echo \"status: [$SECRET\""), "printed no ExecCredential"),
     ] {
         let output = Project::with(&[("config", &config)]).crdgate(&["discovery", "--kubeconfig=config"]);

@@ -14,6 +14,7 @@ mod catalog;
 mod certificates;
 mod chart;
 mod histories;
+mod kubeconfigs;
 mod manual;
 mod policy;
 mod releases;

@@ -56,6 +56,11 @@ impl Cluster {
     }
 
     pub fn start_with(tools: Tools) -> Self {
+        Self::start_prepared(tools, |_| ())
+    }
+
+    /// `prepare` runs before the API server starts.
+    pub fn start_prepared(tools: Tools, prepare: impl FnOnce(&mut Self)) -> Self {
         let random = || RandomState::new().hash_one(());
         let network = [(1 + random() % 254) as u8, random() as u8];
         let host = Ipv4Addr::new(127, network[0], network[1], 128);
@@ -94,6 +99,7 @@ impl Cluster {
             folder,
         };
         cluster.write_kubeconfig(&cluster.kubeconfig(), &token);
+        prepare(&mut cluster);
         cluster.start_api_server();
         cluster
     }

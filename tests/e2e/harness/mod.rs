@@ -7,6 +7,7 @@ mod install;
 mod manual;
 mod operator;
 mod pod;
+mod proxy;
 mod service;
 mod shortcuts;
 
@@ -15,4 +16,5 @@ pub use install::{Install, NAME, SEES_EXAMPLE, chart};
 pub use manual::Manual;
 pub use operator::{Operator, PASSWORD};
 pub use pod::Pod;
+pub use proxy::{Protocol, Proxy};
 pub use shortcuts::annotate_line;
