@@ -6,13 +6,13 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
 use super::Error;
 use super::git::{Address, Node};
+use super::os_bytes::OsStrExt;
 use super::tree::{Tree, working_folder};
 use crate::repository::{KUSTOMIZATION_NAMES, joined};
 

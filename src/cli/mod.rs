@@ -17,6 +17,7 @@ mod files;
 mod fix;
 mod git;
 mod input;
+mod os_bytes;
 mod output;
 mod patch;
 mod policy;

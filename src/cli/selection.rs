@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,6 +10,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Error;
 use super::files::File;
+use super::os_bytes::OsStrExt;
 use super::settings::Settings;
 use super::tree::{repository_top, working_folder};
 use crate::kube_version::KubeVersion;

@@ -11,6 +11,7 @@ mod refusal;
 mod review;
 mod routes;
 mod sample;
+mod signals;
 mod tls;
 mod token;
 mod watched;
@@ -22,7 +23,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing::{info, warn};
 
@@ -97,7 +97,7 @@ pub fn serve(settings: Settings) -> Result<(), Error> {
 }
 
 async fn run(settings: Settings) -> Result<(), Error> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = signals::listen()?;
     let (stage, stages) = watch::channel(Stage::Ready);
     let metrics = Arc::new(Metrics::new());
     let policy = watch_policy(settings.policy, &metrics)?;
