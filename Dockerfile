@@ -1,10 +1,13 @@
+# A release replaces this stage with a folder of binaries, one for each architecture.
 FROM rust:1.95-bookworm AS build
+ARG TARGETARCH
 WORKDIR /src
 COPY . .
-RUN scripts/build-static /crdgate
+RUN scripts/build-static "/linux-$TARGETARCH/crdgate"
 
 FROM scratch
-COPY --from=build /crdgate /crdgate
+ARG TARGETARCH
+COPY --from=build /linux-$TARGETARCH/crdgate /crdgate
 USER 65532:65532
 EXPOSE 8443
 ENTRYPOINT ["/crdgate"]
