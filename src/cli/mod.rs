@@ -18,6 +18,7 @@ mod fix;
 mod git;
 mod input;
 mod migrate;
+mod os_bytes;
 mod output;
 mod patch;
 mod policy;

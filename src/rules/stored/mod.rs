@@ -32,5 +32,13 @@ pub use scan::{Need, Origin, Scan, ScanCheck, Seen};
 pub use storage::StoredIn;
 pub use tally::{MOST_NAMES, Tally};
 
-pub static RULES: &[&[&Rule]] =
-    &[audit::RULES, deletion::RULES, gap::RULES, harm::RULES, managers::RULES, removed_api::RULES, rewrite::RULES, storage::RULES];
+pub static RULES: &[&[&Rule]] = &[
+    audit::RULES,
+    deletion::RULES,
+    gap::RULES,
+    harm::RULES,
+    managers::RULES,
+    removed_api::RULES,
+    rewrite::RULES,
+    storage::RULES,
+];
