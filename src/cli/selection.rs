@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use ignore::WalkBuilder;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -14,6 +15,7 @@ use super::os_bytes::OsStrExt;
 use super::settings::Settings;
 use super::tree::{repository_top, working_folder};
 use crate::kube_version::KubeVersion;
+use crate::manifest::KnownBlocks;
 use crate::repository::joined;
 use crate::words::quoted;
 
@@ -36,12 +38,14 @@ pub struct Selection {
     pub skips_ignored: bool,
     /// Kustomizations and charts are built, for this release.
     pub render: Option<KubeVersion>,
+    /// The copies for the old and the new side share them.
+    pub known_blocks: Arc<KnownBlocks>,
 }
 
 impl Arguments {
     pub fn selection(&self, settings: &Settings) -> Result<Selection, Error> {
         let excluded = vec![globs(&working_folder(), &self.exclude)?, globs(&settings.folder, &settings.exclude)?];
-        Ok(Selection { excluded, as_folder: self.as_folder, skips_ignored: true, render: None })
+        Ok(Selection { excluded, as_folder: self.as_folder, skips_ignored: true, ..Selection::default() })
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::ptr;
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, StructureStyle};
 use memchr::memchr;
 
 use super::tape::Mark;
-use super::{Allowance, Cause, Limit};
+use super::{Allowance, Cause, Limit, line_breaks};
 
 /// A cause, and its bytes in the document.
 pub type Failure = (Cause, Range<usize>);
@@ -17,6 +18,8 @@ const BELL: char = '\u{7}';
 
 pub struct Events<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    /// Only where `written` has other line breaks in place of its own.
+    original: Option<&'a str>,
     written: &'a str,
     /// `written`, with stand-ins.
     parsed: &'a str,
@@ -31,11 +34,16 @@ pub struct Events<'a> {
 }
 
 impl<'a> Events<'a> {
-    /// `parsed` is `written` itself, or what `with_stand_ins` made of it.
-    pub fn new(written: &'a str, parsed: &'a str) -> Self {
-        let (has_stand_ins, has_tabs) = (parsed != written, memchr(b'\t', written.as_bytes()).is_some());
+    pub fn new(written: &'a str) -> Self {
+        Self::of_rewritten(written, written, written)
+    }
+
+    /// `written` is what `line_breaks::as_crlf` made of `original`, and `parsed` what `with_stand_ins` made of that.
+    pub fn of_rewritten(original: &'a str, written: &'a str, parsed: &'a str) -> Self {
+        let (has_stand_ins, has_tabs) = (!ptr::eq(parsed, written), memchr(b'\t', written.as_bytes()).is_some());
         Self {
             parser: parser(parsed),
+            original: (!ptr::eq(original, written)).then_some(original),
             written,
             parsed,
             has_stand_ins,
@@ -49,7 +57,8 @@ impl<'a> Events<'a> {
     /// The next event that is part of a node, with its bytes, or `None` at the document's end.
     pub fn next(&mut self) -> Result<Option<(Event<'a>, Range<usize>)>, Failure> {
         while let Some((mut event, span)) = self.parser.next_event().transpose().map_err(syntax_failure)? {
-            let span = span.byte_range().unwrap_or_default();
+            let mut span = span.byte_range().unwrap_or_default();
+            let gap = self.offset..span.start;
             self.check_gap(&span)?;
             match &mut event {
                 Event::StreamStart { .. } | Event::DocumentStart { .. } => continue,
@@ -60,7 +69,16 @@ impl<'a> Events<'a> {
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                     self.flow_depth = self.flow_depth.saturating_sub(1);
                 }
-                Event::Scalar { value, style, .. } => self.finish_scalar(value, *style, &span)?,
+                Event::Scalar { value, style, .. } => {
+                    self.finish_scalar(value, *style, &span)?;
+                    if matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }) {
+                        self.check_block_scalar(value, gap.clone())?;
+                        // The parser places an empty one by what follows it.
+                        if value.trim_start_matches('\n').is_empty() {
+                            span = gap.start..gap.start;
+                        }
+                    }
+                }
                 _ => {}
             }
             self.tape.push(Mark::of(&event, &span));
@@ -72,6 +90,10 @@ impl<'a> Events<'a> {
     /// The next child of the list or mapping that is open, or `None` at its end.
     pub fn child(&mut self) -> Result<Option<(Event<'a>, Range<usize>)>, Failure> {
         Ok(self.next()?.filter(|(event, _)| !matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. })))
+    }
+
+    pub fn is_in_brackets(&self) -> bool {
+        self.flow_depth > 0
     }
 
     /// Looks at what stands between the last node and the one at `span`.
@@ -108,13 +130,21 @@ impl<'a> Events<'a> {
         let written = self.written.get(span.clone()).unwrap_or_default();
         let refuse = |at: usize, reason: &str| Err(refusal(reason, span.start + at..span.start + at + 1));
         let has_stand_in = || self.has_stand_ins && self.parsed.get(span.clone()) != Some(written);
-        if self.flow_depth > 0 && !value.is_empty() && self.is_key_across_lines(span) {
+        if self.flow_depth > 0 && !is_omitted(style) && self.is_key_across_lines(span) {
             return refuse(0, "kubectl needs a key and its `:` on one line");
         }
         match style {
-            ScalarStyle::Plain { .. } if self.flow_depth > 0 && !value.is_empty() => {
+            ScalarStyle::Plain { .. } if self.flow_depth > 0 && !is_omitted(style) => {
                 if let Some(at) = written.find('?').or(written.starts_with(':').then_some(0)) {
                     return refuse(at, "inside brackets, kubectl needs quotes around text with a `?` or a leading `:`");
+                }
+                let after =
+                    self.written.get(span.end..).and_then(|rest| rest.trim_start_matches(' ').strip_prefix(':'));
+                if after.is_some_and(|after| after.starts_with([',', '[', ']', '{', '}'])) {
+                    return refuse(
+                        span.len(),
+                        "kubectl takes this `:` as part of the text; add a space, or use quotes",
+                    );
                 }
                 if written == "-" {
                     *value = written.into();
@@ -132,7 +162,27 @@ impl<'a> Events<'a> {
             _ if has_stand_in() => return refuse(written.find('\t').unwrap_or_default(), "a tab cannot indent a line"),
             _ => {}
         }
+        if let Some(original) = self.original.and_then(|original| original.get(span.clone()))
+            && let Some(restored) =
+                line_breaks::restore_separators(value, original, matches!(style, ScalarStyle::Literal { .. }))
+        {
+            *value = restored.into();
+        }
         Ok(())
+    }
+
+    /// kubectl works out a block scalar's indentation from its first line, unless the header in `gap` states it.
+    fn check_block_scalar(&self, value: &str, gap: Range<usize>) -> Result<(), Failure> {
+        if !(self.has_tabs && value.trim_start_matches('\n').starts_with('\t')) {
+            return Ok(());
+        }
+        let lines = self.written.get(gap.clone()).unwrap_or_default().lines();
+        let header = lines.filter_map(|line| line.split('#').next()?.rsplit_once(['|', '>'])).next_back();
+        if header.is_some_and(|(_, indicators)| indicators.contains(|digit: char| digit.is_ascii_digit())) {
+            return Ok(());
+        }
+        let tab = gap.end + self.written.get(gap.end..).and_then(|rest| rest.find('\t')).unwrap_or_default();
+        Err(refusal("kubectl refuses a tab at the start of a block of text; write spaces instead", tab..tab + 1))
     }
 
     /// Whether the scalar at `span`, in brackets, is a key whose `:` is on a later line, with no `?` to announce it.
@@ -143,6 +193,11 @@ impl<'a> Events<'a> {
             && from_key.get(..from_key.len() - rest.len()).is_some_and(|key| key.contains('\n'))
             && !before.rsplit(['{', '[', ',']).next().unwrap_or_default().contains('?')
     }
+}
+
+/// Whether a scalar is the null that the parser puts where nothing is written.
+pub fn is_omitted(style: ScalarStyle) -> bool {
+    matches!(style, ScalarStyle::Plain { implicit: true, .. })
 }
 
 /// kubectl takes a lone `-` and tab indentation in brackets, the escape `\'`, and a comment with no space before it.

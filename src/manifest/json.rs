@@ -1,5 +1,6 @@
 //! JSON to values, one after another.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
@@ -29,7 +30,7 @@ pub fn parse(source: &Arc<Source>, allowance: &mut Allowance, parsed: &mut Parse
             Err(error) => {
                 let may_be_yaml = parsed.values.len() < 2;
                 if may_be_yaml {
-                    yaml::parse(source, end, allowance, parsed);
+                    yaml::parse(source, end, allowance, None, parsed);
                 }
                 if may_be_yaml && end == 0 && parsed.values.is_empty() && !parsed.is_cut_off() {
                     // Where nothing can be read either way, the file was meant as JSON.
@@ -45,17 +46,35 @@ pub fn parse(source: &Arc<Source>, allowance: &mut Allowance, parsed: &mut Parse
 
 /// Reads the value at `whole`, whose syntax is sound.
 fn read(whole: Location, parsed: &mut Parsed) {
-    let duplicates = RefCell::default();
-    match (Reader { duplicates: &duplicates }).deserialize(&mut serde_json::Deserializer::from_str(whole.text())) {
+    let (duplicates, text) = (RefCell::default(), without_lone_surrogates(whole.text()));
+    match (Reader { duplicates: &duplicates }).deserialize(&mut serde_json::Deserializer::from_str(&text)) {
         Ok(value) => {
             let trap = |(written, key): (&str, String)| {
-                let start = written.as_ptr().addr().saturating_sub(whole.source.text.as_ptr().addr());
+                let start = whole.span.start + written.as_ptr().addr().saturating_sub(text.as_ptr().addr());
                 ReadError::at(Location::new(&whole.source, start..start + written.len()), Cause::DuplicateKey(key))
             };
             parsed.add(value, Passage::json(whole.clone()), duplicates.into_inner().into_iter().map(trap));
         }
         Err(error) => parsed.refuse(read_error(&whole.source, whole.span.start, &error)),
     }
+}
+
+/// kubectl reads half of a surrogate pair as U+FFFD, and serde_json refuses it.
+fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut text, mut next) = (Cow::Borrowed(json), 0);
+    for at in memchr::memchr_iter(b'\\', json.as_bytes()) {
+        next = match (unit(at), unit(at + 6)) {
+            _ if at < next => continue,
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => at + 12,
+            (Some(0xd800..=0xdfff), _) => {
+                text.to_mut().replace_range(at..at + 6, "\\ufffd");
+                at + 6
+            }
+            _ => at + 2,
+        };
+    }
+    text
 }
 
 /// `error` counts its lines from the byte `start`.

@@ -71,10 +71,10 @@ impl Passage {
     }
 
     fn layout_of(&self, wanted: Wanted<'_>) -> Node {
-        let (text, mut tape) = (self.whole.text(), self.tape.iter().copied());
+        let text = self.whole.text();
         match self.syntax {
             Syntax::Json => json_node(text, text, wanted),
-            Syntax::Yaml => tape.next().map(|first| yaml_node(text, first, &mut tape, wanted)).unwrap_or_default(),
+            Syntax::Yaml => yaml_root(text, &self.tape, wanted),
         }
     }
 
@@ -156,8 +156,19 @@ fn json_key_before(text: &str) -> Option<Range<usize>> {
     Some(open..close + 1)
 }
 
+fn yaml_root(text: &str, tape: &[Mark], wanted: Wanted<'_>) -> Node {
+    let mut tape = tape.iter().copied();
+    tape.next().map(|first| yaml_node(text, first, &mut tape, wanted)).unwrap_or_default()
+}
+
 /// The node that starts at `mark`, with the rest of it from `tape`.
 fn yaml_node(text: &str, mark: Mark, tape: &mut Copied<Iter<'_, Mark>>, wanted: Wanted<'_>) -> Node {
+    if mark.kind == MarkKind::Block {
+        let mut events = Events::new(text.get(mark.span()).unwrap_or_default());
+        while let Ok(Some(_)) = events.next() {}
+        let marks: Vec<Mark> = events.tape.iter().map(|inner| inner.moved(mark.span().start)).collect();
+        return yaml_root(text, &marks, wanted);
+    }
     let mut node = Node { value: mark.span(), ..Node::default() };
     let (MarkKind::Mapping { is_flow } | MarkKind::Sequence { is_flow }) = mark.kind else { return node };
     while let Some(next) = tape.next() {
@@ -185,7 +196,7 @@ fn yaml_key(text: &str, mark: Mark) -> Option<String> {
         return scalar::key(written).ok();
     }
     let parsed = with_stand_ins(written, &mut Allowance::of_file(written.len()));
-    let (event, _) = Events::new(written, &parsed).next().ok()??;
+    let (event, _) = Events::of_rewritten(written, written, &parsed).next().ok()??;
     event.scalar().map(|(key, _)| key.to_owned())
 }
 
@@ -201,7 +212,7 @@ fn within(text: &str, span: Range<usize>, string: &str, bytes: &Range<usize>) ->
 }
 
 /// The bytes that spell each character of a scalar, white space aside.
-fn visible_characters(scalar: &str) -> Vec<Range<usize>> {
+pub fn visible_characters(scalar: &str) -> Vec<Range<usize>> {
     let quote = scalar.chars().next().filter(|first| ['"', '\''].contains(first) && scalar.ends_with(*first));
     let end = scalar.len() - usize::from(quote.is_some());
     let mut spans = Vec::new();

@@ -55,6 +55,10 @@ impl Default for Allowance {
 }
 
 impl Allowance {
+    pub(super) fn none() -> Self {
+        Self::of_file(0)
+    }
+
     /// What a file of this size may use without drawing on that of the whole input.
     pub fn of_file(bytes: usize) -> Self {
         let own = bytes.saturating_mul(OWN_BYTES_FOR_EACH_BYTE);

@@ -1,11 +1,14 @@
 //! Bytes to documents, read as kubectl reads them, with Lists flattened.
 
+mod blocks;
 mod document;
 mod error;
 mod events;
 mod json;
 mod layout;
 mod limits;
+mod line_breaks;
+mod nodes;
 mod origin;
 mod outline;
 mod scalar;
@@ -21,6 +24,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::location::{Location, Source};
+pub use blocks::KnownBlocks;
 pub use document::Document;
 pub use error::{Cause, ReadError};
 use layout::Passage;
@@ -53,7 +57,15 @@ impl Manifests {
     }
 
     pub fn parse(source: &Arc<Source>, allowance: &mut Allowance) -> Self {
-        let parsed = parse(source, allowance);
+        Self::of_parsed(parse(source, allowance, None))
+    }
+
+    /// The same on all cores, for a process that does nothing else meanwhile.
+    pub fn parse_in_parallel(source: &Arc<Source>, allowance: &mut Allowance, known: &KnownBlocks) -> Self {
+        Self::of_parsed(parse(source, allowance, Some(known)))
+    }
+
+    fn of_parsed(parsed: Parsed) -> Self {
         let mut manifests = Self { errors: parsed.errors, ..Self::default() };
         for (value, passage) in parsed.values {
             manifests.add(Document::written(value, passage));
@@ -63,7 +75,7 @@ impl Manifests {
 
     /// Each top-level value that can be read, whatever its type.
     pub fn values(source: &Arc<Source>) -> Vec<Value> {
-        parse(source, &mut Allowance::default()).values.into_iter().map(|(value, _)| value).collect()
+        parse(source, &mut Allowance::default(), None).values.into_iter().map(|(value, _)| value).collect()
     }
 
     /// Takes an object or a List that came from no file, such as the one in a review.
@@ -133,11 +145,11 @@ fn is_cut_off(errors: &[ReadError]) -> bool {
     errors.last().is_some_and(|last| matches!(last.cause, Cause::PastLimit(Limit::Objects | Limit::Faults)))
 }
 
-fn parse(source: &Arc<Source>, allowance: &mut Allowance) -> Parsed {
+fn parse(source: &Arc<Source>, allowance: &mut Allowance, known: Option<&KnownBlocks>) -> Parsed {
     let mut parsed = Parsed::default();
     match source.text.trim_start().starts_with('{') {
         true => json::parse(source, allowance, &mut parsed),
-        false => yaml::parse(source, 0, allowance, &mut parsed),
+        false => yaml::parse(source, 0, allowance, known, &mut parsed),
     }
     parsed
 }

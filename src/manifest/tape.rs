@@ -25,6 +25,14 @@ pub enum MarkKind {
     Verbatim,
     /// Any other scalar, or an alias.
     Other,
+    /// The lines of a mapping or a list that was parsed by itself, and whose marks were not kept.
+    Block,
+}
+
+impl MarkKind {
+    pub fn is_block_collection(self) -> bool {
+        matches!(self, Self::Mapping { is_flow: false } | Self::Sequence { is_flow: false })
+    }
 }
 
 impl Mark {
@@ -37,16 +45,22 @@ impl Mark {
                 (MarkKind::Sequence { is_flow: *style == StructureStyle::Flow }, span.end)
             }
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => (MarkKind::End, span.end),
-            Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } if value.is_empty() => {
-                (MarkKind::Verbatim, span.start)
-            }
+            Event::Scalar { style: ScalarStyle::Plain { implicit: true, .. }, .. } => (MarkKind::Verbatim, span.start),
             Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } if value.len() == span.len() => {
                 (MarkKind::Verbatim, span.end)
             }
             _ => (MarkKind::Other, span.end),
         };
+        Self { kind, start: 0, end: 0 }.at(span.start..end)
+    }
+
+    pub fn at(self, span: Range<usize>) -> Self {
         let offset = |offset: usize| u32::try_from(offset).unwrap_or(u32::MAX);
-        Self { kind, start: offset(span.start), end: offset(end) }
+        Self { start: offset(span.start), end: offset(span.end), ..self }
+    }
+
+    pub fn moved(self, bytes: usize) -> Self {
+        self.at(self.span().start + bytes..self.span().end + bytes)
     }
 
     /// Takes the rest of the node that starts here off the tape, and returns this mark's own bytes.
@@ -54,7 +68,7 @@ impl Mark {
         let change = |mark: Self| match mark.kind {
             MarkKind::Mapping { .. } | MarkKind::Sequence { .. } => 1,
             MarkKind::End => -1,
-            MarkKind::Verbatim | MarkKind::Other => 0,
+            MarkKind::Verbatim | MarkKind::Other | MarkKind::Block => 0,
         };
         let mut open = change(self);
         while open > 0

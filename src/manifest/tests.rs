@@ -142,7 +142,7 @@ fn counts_objects_over_documents_lists_and_files() {
     };
     let source = Source::new("in".to_owned(), "kind: A\n---\n".repeat(5));
     let mut parsed = Parsed { count: almost_full(), ..Parsed::default() };
-    yaml::parse(&source, 0, &mut Allowance::default(), &mut parsed);
+    yaml::parse(&source, 0, &mut Allowance::default(), None, &mut parsed);
     assert_eq!((parsed.values.len(), parsed.errors.len()), (2, 1));
     assert_eq!(parsed.errors[0].cause, Cause::PastLimit(Limit::Objects));
 
@@ -194,7 +194,13 @@ fn rejects_what_only_kubectls_grammar_refuses() {
         "a:\n-\tb",
         "a:\n\tb: 1",
         "a: |\n\tb",
+        "a: |\n  \tb",
+        "a: >- # 2\n\n  \tb",
+        "a: |\n  \t\n  b",
         "a: &a [{}]\nb: {<<: *a}",
+        "a: {b:}",
+        "a: {b:[1]}",
+        "a: [b :, c]",
         "---# note\na: 1",
         "a: {b\n  c: 1}",
         "a: {'b'\n  : 1}",
@@ -207,6 +213,9 @@ fn rejects_what_only_kubectls_grammar_refuses() {
         r#"a: "b\\/c""#,
         "a: b?c # &d.e -\t",
         "a: [\n\tb]",
+        "a: |2\n  \tb",
+        r#"a: {b: , c:d, "e":[1]}"#,
+        "a: |\n  b\n  \tc",
         "a: |\n  -\t&b.c\n",
         "a:\t1\n---# note\nb: 2",
         "a: {? b\n  c: d\n  e, f\n  g}",
@@ -216,6 +225,54 @@ fn rejects_what_only_kubectls_grammar_refuses() {
     for text in taken {
         assert!(read(text).errors.is_empty(), "{text}");
     }
+}
+
+/// Each value is what kubectl 1.34 read.
+#[test]
+fn ends_a_line_where_kubectl_does() {
+    for (text, after_next_line, after_separator) in [
+        ("a: x@ y\n", "x y", "x@y"),
+        ("a: x@\n", "x", "x"),
+        ("a: \"x@y\"\n", "x y", "x@y"),
+        ("a: \"x @ y\"\n", "x y", "x@y"),
+        ("a: 'x@@y'\n", "x\ny", "x@@y"),
+        ("a: \"x@\n  y\"\n", "x\ny", "x@\ny"),
+        ("a: \"x\n  @y\"\n", "x\ny", "x@y"),
+        ("a: |\n  x@  y\n", "x\ny\n", "x@y\n"),
+        ("a: |\n  x@\n  y\n", "x\n\ny\n", "x@\ny\n"),
+        ("a: |\n  x@", "x\n", "x@"),
+        ("a: >\n  x@  y\n", "x y\n", "x@y\n"),
+        ("# note@a: x\n", "x", "x"),
+    ] {
+        for (end, want) in [("\u{85}", after_next_line), ("\u{2028}", after_separator), ("\u{2029}", after_separator)] {
+            let text = text.replace('@', end);
+            assert_eq!(values(&read(&text)), [json!({"a": want.replace('@', end)})], "{text:?}");
+        }
+    }
+    for (text, name) in [("a: x\u{2028}y\n", "U+2028"), ("a: |\n  x\u{85}y\n", "U+0085")] {
+        assert!(matches!(cause(text), Cause::Syntax(reason) if reason.contains(name)), "{text:?}");
+    }
+}
+
+#[test]
+fn reads_a_lone_surrogate_in_json_as_kubectl_does() {
+    let got = read(r#"{"a": "\ud83d x\ude00\ud83d\ud83d\ude00 \\ud800", "\ud800": 1}"#);
+    assert_eq!(values(&got), [json!({"a": "\u{fffd} x\u{fffd}\u{fffd}\u{1f600} \\ud800", "\u{fffd}": 1})]);
+}
+
+#[test]
+fn reads_a_stream_in_parallel_as_it_does_in_order() {
+    let aliases = format!("kind: A\na: &a [{}]\nb: [{}]\n---\n", "{a: 1},".repeat(100), "*a,".repeat(400));
+    let text = ["kind: B\n---\n]\n--- a\ny: [-]\n---\n".repeat(300), aliases.repeat(6)].concat();
+    let source = Source::new("in".to_owned(), text);
+    let outline = |got: Manifests| {
+        let faults = got.errors.iter().map(|error| (error.cause.clone(), error.location.clone().unwrap().span));
+        (values(&got), faults.collect::<Vec<_>>())
+    };
+    let in_parallel =
+        outline(Manifests::parse_in_parallel(&source, &mut Allowance::default(), &KnownBlocks::default()));
+    assert_eq!((in_parallel.0.len(), in_parallel.1.len()), (604, 902));
+    assert!(in_parallel == outline(Manifests::parse(&source, &mut Allowance::default())));
 }
 
 #[test]

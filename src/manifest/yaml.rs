@@ -1,229 +1,97 @@
-//! YAML to values, a document at a time.
+//! A YAML stream to values, a document at a time.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 use std::sync::Arc;
 
-use granit_parser::{Event, ScalarStyle, Tag};
-use serde_json::map::Entry;
-use serde_json::{Map, Value};
+use rayon::prelude::*;
 
+use super::blocks::KnownBlocks;
 use super::events::{Events, Failure, with_stand_ins};
 use super::layout::Passage;
-use super::limits::{DEEPEST_NESTING, MOST_FAULTS};
-use super::tape::Mark;
-use super::{Allowance, Cause, Limit, Parsed, ReadError, scalar};
-use crate::format::base64;
+use super::nodes::{self, Nodes};
+use super::{Allowance, Cause, Parsed, ReadError, line_breaks};
 use crate::location::{Location, Source};
-use crate::words::kind_of;
 
-/// What a map takes for each few of its entries, from the first on.
-const MAP_NODE_BYTES: usize = 640;
-const ENTRIES_IN_A_NODE: usize = 8;
+const DOCUMENTS_AT_ONCE: usize = 512;
 
-/// Reads the source from the byte `start` on. kubectl cuts it at each line that starts with `---`, before it parses.
-pub fn parse(source: &Arc<Source>, mut start: usize, allowance: &mut Allowance, parsed: &mut Parsed) {
-    let (text, first) = (&source.text, start);
-    let after_breaks = memchr::memmem::find_iter(text.as_bytes().get(first..).unwrap_or_default(), "\n---");
-    for offset in [first].into_iter().chain(after_breaks.map(|found| first + found + 1)) {
-        let line = text.get(offset..).and_then(|rest| rest.split_inclusive('\n').next()).unwrap_or_default();
-        let Some(rest) = line.strip_prefix("---") else { continue };
-        let end = offset + line.len();
-        parse_document(Location::new(source, start..offset), allowance, parsed);
-        // Where no document comes before it, the line is left to the parser, which wants a space.
-        let is_comment = rest.trim_start().starts_with('#') && !(start == offset && rest.starts_with('#'));
-        if !rest.trim().is_empty() && !is_comment {
-            let cause = Cause::Syntax("only a space and a comment may follow `---` on its line".to_owned());
-            parsed.refuse(ReadError::at(Location::new(source, offset..end), cause));
+/// A document, or a line between two that kubectl refuses.
+type Piece = Result<Location, ReadError>;
+
+/// Reads the source from the byte `start` on. With `known` blocks, it does so on all cores.
+pub fn parse(
+    source: &Arc<Source>,
+    start: usize,
+    allowance: &mut Allowance,
+    known: Option<&KnownBlocks>,
+    parsed: &mut Parsed,
+) {
+    let mut pieces = pieces(source, start).peekable();
+    while pieces.peek().is_some() && !parsed.is_cut_off() {
+        let batch: Vec<Piece> = pieces.by_ref().take(DOCUMENTS_AT_ONCE).collect();
+        let mut ahead = known.map(|known| read_ahead(&batch, known)).into_iter().flatten();
+        for piece in batch {
+            match (piece, ahead.next().flatten()) {
+                _ if parsed.is_cut_off() => return,
+                (Err(error), _) => parsed.refuse(error),
+                (Ok(whole), Some(outcome)) => add(whole, outcome, parsed),
+                (Ok(whole), None) => add(whole.clone(), read(whole.text(), allowance), parsed),
+            }
         }
-        start = end;
     }
-    parse_document(Location::new(source, start..text.len()), allowance, parsed);
 }
 
-fn parse_document(whole: Location, allowance: &mut Allowance, parsed: &mut Parsed) {
-    let written = whole.text();
-    if written.is_empty() || parsed.is_cut_off() {
-        return;
-    }
-    let mut outcome = read(Events::new(written, written), allowance);
+/// kubectl cuts a stream at each line that starts with `---`, before it parses.
+fn pieces(source: &Arc<Source>, first: usize) -> impl Iterator<Item = Piece> {
+    let (text, mut next_start) = (&source.text, first);
+    let after_breaks = memchr::memmem::find_iter(text.as_bytes().get(first..).unwrap_or_default(), "\n---");
+    let first_line = text.get(first..).is_some_and(|rest| rest.starts_with("---")).then_some(first);
+    let offsets = first_line.into_iter().chain(after_breaks.map(move |found| first + found + 1)).chain([text.len()]);
+    offsets.flat_map(move |offset| {
+        let line = text.get(offset..).and_then(|rest| rest.split_inclusive('\n').next()).unwrap_or_default();
+        let (rest, end) = (line.strip_prefix("---").unwrap_or_default(), offset + line.len());
+        let start = std::mem::replace(&mut next_start, end);
+        // Where no document comes before it, the line is left to the parser, which wants a space.
+        let is_comment = rest.trim_start().starts_with('#') && !(start == offset && rest.starts_with('#'));
+        let fault = (!rest.trim().is_empty() && !is_comment).then(|| {
+            let cause = Cause::Syntax("only a space and a comment may follow `---` on its line".to_owned());
+            Err(ReadError::at(Location::new(source, offset..end), cause))
+        });
+        (start < offset).then(|| Ok(Location::new(source, start..offset))).into_iter().chain(fault)
+    })
+}
+
+/// Leaves out the documents that draw on the allowance. Those go in order, so the same one is refused in every run.
+fn read_ahead(batch: &[Piece], known: &KnownBlocks) -> Vec<Option<Result<Nodes, Failure>>> {
+    let read_alone = |piece: &Piece| {
+        let (text, mut allowance) = (piece.as_ref().ok()?.text(), Allowance::none());
+        let outcome = known.read(text).map_or_else(|| read(text, &mut allowance), Ok);
+        (!allowance.has_run_out).then_some(outcome)
+    };
+    batch.par_iter().map(read_alone).collect()
+}
+
+fn read(original: &str, allowance: &mut Allowance) -> Result<Nodes, Failure> {
+    let written = line_breaks::as_crlf(original);
+    let mut outcome = nodes::read(Events::of_rewritten(original, &written, &written), allowance);
     if matches!(outcome, Err((Cause::Syntax(_), _)))
-        && let Cow::Owned(mended) = with_stand_ins(written, allowance)
+        && let Cow::Owned(mended) = with_stand_ins(&written, allowance)
     {
-        outcome = read(Events::new(written, &mended), allowance);
+        outcome = nodes::read(Events::of_rewritten(original, &written, &mended), allowance);
     }
+    outcome.map_err(|failure| match line_breaks::blame(original, &failure) {
+        Some(blamed) if nodes::read(Events::new(original), allowance).is_ok() => blamed,
+        _ => failure,
+    })
+}
+
+fn add(whole: Location, outcome: Result<Nodes, Failure>, parsed: &mut Parsed) {
     let error = |(cause, bytes): Failure| {
         ReadError::at(Location::new(&whole.source, whole.span.start + bytes.start..whole.span.start + bytes.end), cause)
     };
     match outcome {
-        Ok((value, tape, traps)) => parsed.add(value, Passage::yaml(whole.clone(), tape), traps.into_iter().map(error)),
+        Ok(Nodes { value, tape, traps }) => {
+            parsed.add(value, Passage::yaml(whole.clone(), tape), traps.into_iter().map(error));
+        }
         Err(failure) => parsed.refuse(error(failure)),
-    }
-}
-
-/// A document's value, its tape, and the traps in it.
-fn read(events: Events<'_>, allowance: &mut Allowance) -> Result<(Value, Vec<Mark>, Vec<Failure>), Failure> {
-    let mut reader = Reader { events, anchors: HashMap::new(), allowance, traps: Vec::new() };
-    Ok((reader.document()?, reader.events.tape, reader.traps))
-}
-
-struct Reader<'a> {
-    events: Events<'a>,
-    anchors: HashMap<usize, Value>,
-    allowance: &'a mut Allowance,
-    traps: Vec<Failure>,
-}
-
-impl<'a> Reader<'a> {
-    fn document(&mut self) -> Result<Value, Failure> {
-        let Some((event, span)) = self.events.next()? else { return Ok(Value::Null) };
-        let value = self.node(event, span, 0)?;
-        self.events.next()?;
-        if let Ok(Some((_, span))) | Err((_, span)) = self.events.next() {
-            self.note(Cause::IgnoredContent, span);
-        }
-        Ok(value)
-    }
-
-    fn note(&mut self, trap: Cause, span: Range<usize>) {
-        if self.traps.len() <= MOST_FAULTS {
-            self.traps.push((trap, span));
-        }
-    }
-
-    fn node(&mut self, event: Event<'a>, span: Range<usize>, depth: usize) -> Result<Value, Failure> {
-        let anchor = event.anchor_id();
-        let value = match event {
-            Event::Scalar { value, style, tag, .. } => {
-                scalar_value(value, style, tag.as_deref()).map_err(|reason| (Cause::Syntax(reason), span.clone()))?
-            }
-            Event::Alias { anchor_id, .. } => {
-                let circular = || (Cause::Syntax("an alias stands inside its own anchor".to_owned()), span.clone());
-                let value = self.anchors.get(&anchor_id).ok_or_else(circular)?;
-                copy(value, depth, self.allowance).map_err(|limit| (Cause::PastLimit(limit), span.clone()))?
-            }
-            _ if depth >= DEEPEST_NESTING => return Err((Cause::PastLimit(Limit::Nesting), span)),
-            Event::SequenceStart { .. } => self.sequence(depth + 1)?,
-            _ => self.mapping(depth + 1)?,
-        };
-        if let Some(anchor) = anchor {
-            let kept = copy(&value, 0, self.allowance).map_err(|limit| (Cause::PastLimit(limit), span))?;
-            self.anchors.insert(anchor, kept);
-        }
-        Ok(value)
-    }
-
-    fn sequence(&mut self, depth: usize) -> Result<Value, Failure> {
-        let mut items = Vec::new();
-        while let Some((event, span)) = self.events.child()? {
-            items.push(self.node(event, span, depth)?);
-        }
-        Ok(items.into())
-    }
-
-    fn mapping(&mut self, depth: usize) -> Result<Value, Failure> {
-        let mut fields = Map::new();
-        let mut merged = HashSet::new();
-        while let Some((event, key_span)) = self.events.child()? {
-            let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
-            let key = self.key(event, key_span.clone(), depth)?;
-            let Some((event, span)) = self.events.child()? else { break };
-            let is_alias = matches!(event, Event::Alias { .. });
-            let value = self.node(event, span, depth)?;
-            if is_merge {
-                let not_mappings =
-                    || (Cause::Syntax("`<<` takes a mapping or a list of mappings".to_owned()), key_span);
-                let incoming = Some(value).filter(|value| !is_alias || value.is_object()).and_then(merge_sources);
-                let incoming = incoming.ok_or_else(not_mappings)?;
-                merged.extend(incoming.keys().cloned());
-                fields.extend(incoming);
-                continue;
-            }
-            match fields.entry(key) {
-                Entry::Vacant(field) => {
-                    field.insert(value);
-                }
-                Entry::Occupied(mut field) => {
-                    if !merged.remove(field.key()) {
-                        self.note(Cause::DuplicateKey(field.key().clone()), key_span);
-                    }
-                    field.insert(value);
-                }
-            }
-        }
-        Ok(fields.into())
-    }
-
-    fn key(&mut self, event: Event<'a>, span: Range<usize>, depth: usize) -> Result<String, Failure> {
-        if let Event::Scalar { value, style: ScalarStyle::Plain { .. }, tag: None, anchor_id: 0, .. } = event {
-            let sent = scalar::key(&value).map_err(|reason| (Cause::Syntax(reason), span.clone()))?;
-            if sent != value {
-                self.note(Cause::RespelledKey { written: value.into_owned(), sent: sent.clone() }, span);
-            }
-            return Ok(sent);
-        }
-        match self.node(event, span.clone(), depth)? {
-            Value::String(key) => Ok(key),
-            key @ (Value::Bool(_) | Value::Number(_)) => Ok(key.to_string()),
-            key => Err((Cause::Syntax(format!("a key is {}", kind_of(&key))), span)),
-        }
-    }
-}
-
-fn scalar_value(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
-    let mistagged = |tag: &str| format!("this value is not a !!{tag}");
-    match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")).as_ref().map(Option::as_deref) {
-        None if matches!(style, ScalarStyle::Plain { .. }) => {
-            Ok(scalar::resolve(&text)?.unwrap_or_else(|| text.into()))
-        }
-        Some(Some("binary")) => {
-            let bytes = base64::decode(&text).ok_or_else(|| mistagged("binary"))?;
-            Ok(String::from_utf8_lossy(&bytes).into())
-        }
-        Some(Some(tag @ ("null" | "bool" | "int" | "float"))) => {
-            let fits = |value: &Value| match value {
-                Value::Null => tag == "null",
-                Value::Bool(_) => tag == "bool",
-                _ => tag == "float" || (tag == "int" && value.is_i64()),
-            };
-            scalar::resolve(&text)?.filter(fits).ok_or_else(|| mistagged(tag))
-        }
-        _ => Ok(text.into()),
-    }
-}
-
-/// The fields that `<<` brings in. Of a list of mappings, the earlier ones win.
-fn merge_sources(value: Value) -> Option<Map<String, Value>> {
-    let sources = match value {
-        Value::Array(sources) => sources,
-        single => vec![single],
-    };
-    sources.into_iter().rev().try_fold(Map::new(), |mut fields, source| {
-        let Value::Object(source) = source else { return None };
-        fields.extend(source);
-        Some(fields)
-    })
-}
-
-/// Copies an anchored value to `depth`, paying for the memory of each node.
-fn copy(value: &Value, depth: usize, allowance: &mut Allowance) -> Result<Value, Limit> {
-    let own_bytes = match value {
-        Value::String(text) => text.len(),
-        Value::Object(fields) => {
-            fields.len().div_ceil(ENTRIES_IN_A_NODE) * MAP_NODE_BYTES + fields.keys().map(String::len).sum::<usize>()
-        }
-        _ => 0,
-    };
-    if !allowance.pay_for_alias(size_of::<Value>() + own_bytes) {
-        return Err(Limit::Aliases);
-    }
-    match value {
-        Value::Array(_) | Value::Object(_) if depth >= DEEPEST_NESTING => Err(Limit::Nesting),
-        Value::Array(items) => items.iter().map(|item| copy(item, depth + 1, allowance)).collect(),
-        Value::Object(fields) => {
-            fields.iter().map(|(key, field)| Ok((key.clone(), copy(field, depth + 1, allowance)?))).collect()
-        }
-        scalar => Ok(scalar.clone()),
     }
 }
