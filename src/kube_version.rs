@@ -25,7 +25,7 @@ impl fmt::Display for KubeVersion {
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-#[error("expected a Kubernetes release such as 1.34 or v1.34.3")]
+#[error("expected a Kubernetes version such as 1.34 or v1.34.3")]
 pub struct NotAKubeVersion;
 
 impl FromStr for KubeVersion {

@@ -18,7 +18,7 @@ use crate::json;
 use crate::kube_version::KubeVersion;
 use crate::path::{Path, Step};
 use crate::suggest;
-use crate::words::{listed, quoted, shown};
+use crate::words::{counted, listed, quoted, shown};
 
 #[derive(Clone)]
 pub struct Field<'a> {
@@ -266,7 +266,7 @@ impl<'a> Field<'a> {
     }
 
     pub fn at_most_items(&self, most: usize) -> &Self {
-        self.invalid_if(self.count() > most, format_args!("must have at most {most} items"), "remove some")
+        self.invalid_if(self.count() > most, format_args!("must have at most {}", counted(most, "item")), "remove some")
     }
 
     pub fn at_most_bytes(&self, most: usize) -> &Self {

@@ -43,7 +43,7 @@ pub const DRIVER_NAME: Format = Format {
     help: "write the driver's DNS name, of up to 63 characters, such as `disk.example.com`",
 };
 pub const PATH_SEGMENT: Format = Format {
-    fault: |text| stray(text, |c| !"/%".contains(c)).or_else(|| fault_if(matches!(text, "." | ".."), "is only dots")),
+    fault: |text| stray(text, |c| !"/%".contains(c)).or_else(|| fault_if(matches!(text, "." | ".."), "is `.` or `..`")),
     help: "write a name without `/` or `%`",
 };
 pub const DATA_KEY: Format = Format {
@@ -83,7 +83,7 @@ pub const DOMAIN_PREFIXED_PATH: Format = Format {
     help: "write a domain and a path, such as `example.com/controller`",
 };
 pub const NO_PARENT: Format = Format {
-    fault: |text| fault_if(text.split('/').any(|part| part == ".."), "goes up through `..`"),
+    fault: |text| fault_if(text.split('/').any(|part| part == ".."), "contains `..`"),
     help: "write the path without `..`",
 };
 pub const RELATIVE_PATH: Format = Format {
@@ -103,7 +103,7 @@ pub const IP: Format = Format {
     help: "write an address such as `192.0.2.1` or `2001:db8::1`",
 };
 pub const CIDR: Format = Format {
-    fault: |text| fault_if(cidr(text).is_none(), "is not a range of addresses"),
+    fault: |text| fault_if(cidr(text).is_none(), "is not a CIDR range"),
     help: "write an address and a prefix length, such as `192.0.2.0/24`",
 };
 

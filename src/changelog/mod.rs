@@ -135,8 +135,10 @@ fn updated(old: &Crd<'_>, new: &Crd<'_>, target: KubeVersion) -> Vec<Entry> {
     if old.spec == new.spec {
         return Vec::new();
     }
-    let mut entries =
-        vec![Entry::new(Category::Cosmetic, "descriptions, or other details that change no verdict on an object")];
+    let mut entries = vec![Entry::new(
+        Category::Cosmetic,
+        "only descriptions, or other details that do not affect which objects are valid",
+    )];
     let of = |version: &Version<'_>, entry: Entry| Entry { version: Some(version.name.to_owned()), ..entry };
     for version in old.served_versions() {
         match new.version(version.name) {
@@ -159,12 +161,15 @@ fn updated(old: &Crd<'_>, new: &Crd<'_>, target: KubeVersion) -> Vec<Entry> {
     if let Some((was, is)) = old.storage_version().zip(new.storage_version()).filter(|(was, is)| was.name != is.name) {
         entries.push(Entry::new(
             Category::Changed,
-            format!("objects are stored as {}, and no longer as {}", is.name, was.name),
+            format!(
+                "the storage version is now {}, and was {}; existing objects move to it when they are next written",
+                is.name, was.name
+            ),
         ));
     }
     if old.converts_by_webhook() != new.converts_by_webhook() {
-        let converter = if new.converts_by_webhook() { "a webhook now" } else { "no webhook any longer" };
-        entries.push(Entry::new(Category::Changed, format!("{converter} converts between versions")));
+        let converter = if new.converts_by_webhook() { "now" } else { "no longer" };
+        entries.push(Entry::new(Category::Changed, format!("a webhook {converter} converts between versions")));
     }
     let names = [
         ("short name", &old.names.short_names, &new.names.short_names),
@@ -178,7 +183,10 @@ fn updated(old: &Crd<'_>, new: &Crd<'_>, target: KubeVersion) -> Vec<Entry> {
         );
     }
     if budget::is_exhausted() {
-        entries.push(Entry::new(Category::Unproven, "the limit on work cut the comparison short"));
+        entries.push(Entry::new(
+            Category::Unproven,
+            "the comparison reached crdgate's limit on work, and was not finished",
+        ));
     }
     entries
 }

@@ -114,7 +114,7 @@ fn describe(difference: &Difference<'_>, is_backward: bool) -> String {
     let described = match &difference.change {
         Change::Removed => Some("the field".to_owned()),
         Change::Required => Some(format!("{now} required")),
-        Change::UnknownPruned => Some(format!("unlisted fields are {now} dropped")),
+        Change::UnknownPruned => Some(format!("unknown fields are {now} pruned")),
         Change::NullRefused | Change::NullKept => {
             was_and_is("nullable", &|schema| Some(schema.is_nullable.to_string()))
         }
@@ -145,7 +145,7 @@ fn describe(difference: &Difference<'_>, is_backward: bool) -> String {
         Change::Keyword(Keyword::Uniqueness) => Some(format!("items that repeat are {now} refused")),
         Change::Keyword(_) | Change::MergeStrategy => None,
     };
-    described.unwrap_or_else(|| format!("takes {} values", if is_backward { "more" } else { "fewer" }))
+    described.unwrap_or_else(|| format!("accepts {} values", if is_backward { "more" } else { "fewer" }))
 }
 
 type Limit = (&'static str, fn(&Schema) -> Option<String>);
@@ -169,8 +169,8 @@ fn enum_change(wider: &[Value], narrower: &[Value], is_backward: bool) -> String
     let lost = listed(wider.iter().filter(|value| !narrower.contains(value)).map(shown), "and");
     match (lost.is_empty(), is_backward) {
         (true, true) => "is no longer limited to a list of values".to_owned(),
-        (true, false) => format!("takes only {}", listed(narrower.iter().map(shown), "or")),
-        (false, true) => format!("also takes {lost}"),
-        (false, false) => format!("no longer takes {lost}"),
+        (true, false) => format!("accepts only {}", listed(narrower.iter().map(shown), "or")),
+        (false, true) => format!("also accepts {lost}"),
+        (false, false) => format!("no longer accepts {lost}"),
     }
 }

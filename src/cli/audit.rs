@@ -21,7 +21,7 @@ const CRDS_AT_ONCE: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Audit nothing, and print the chart values that let the webhook list the objects of every installed CRD
+    /// Instead of auditing, print the Helm values that let the webhook list the objects of every installed CRD
     #[arg(long, conflicts_with_all = ["policy", "output"])]
     chart_values: bool,
     #[command(flatten)]

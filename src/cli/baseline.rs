@@ -16,10 +16,10 @@ const SUGGESTED_FILE: &str = "crdgate-baseline.yaml";
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// A file of accepted breaks, which then pass
+    /// A file of breaking changes that were accepted, and are no longer errors
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
-    /// Add today's breaks to the baseline, for this reason
+    /// Add the breaking changes that this run finds to the baseline file, with this reason
     #[arg(long, value_name = "REASON")]
     accept: Option<String>,
 }
@@ -35,7 +35,7 @@ impl Arguments {
     pub fn open(&self, settings: &Settings) -> Result<Option<BaselineFile>, Error> {
         let reason = self.accept.as_ref().map(|reason| reason.trim().to_owned());
         let path = match (self.baseline.as_ref().or(settings.baseline.as_ref()), reason.as_deref()) {
-            (_, Some("")) => return Err("--accept needs a reason that a reviewer can read".into()),
+            (_, Some("")) => return Err("--accept needs a reason that is not blank".into()),
             (None, Some(_)) => return Err("--accept needs --baseline FILE to write to".into()),
             (None, None) => return Ok(None),
             (Some(path), _) => path.clone(),
@@ -77,9 +77,9 @@ impl BaselineFile {
             let expected = self.baseline.count() + entries.len();
             let extended = parse(&name, &bytes).ok().filter(|extended| extended.count() == expected);
             self.baseline = extended
-                .ok_or(format!("cannot add to {name}; it has to end in the list `accepted`, as --accept writes it"))?;
+                .ok_or(format!("cannot add to {name}; the list `accepted` must be the last thing in the file"))?;
             std::fs::write(&self.path, bytes).map_err(|error| format!("cannot write {name}: {error}"))?;
-            output::remark(&format!("added {} to {}\n", counted(entries.len(), "break"), printable(&name)))?;
+            output::remark(&format!("added {} to {}\n", counted(entries.len(), "breaking change"), printable(&name)))?;
         }
         policy.apply_baseline(&self.baseline, decision, old, new);
         Ok(())

@@ -17,6 +17,7 @@ use crate::crd::Crd;
 use crate::engine::Change;
 use crate::kube_version::KubeVersion;
 use crate::rules;
+use crate::words::counted;
 use crate::write::apply::Applier;
 
 /// Each pair of schemas is compared in both directions, and then by the rules.
@@ -24,9 +25,9 @@ const PASSES: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The CRDs as they were: a file, a folder, - for standard input, or REVISION:PATH in git
+    /// The old CRDs: a file, a folder, - for standard input, or REVISION:PATH in git
     old: PathBuf,
-    /// The CRDs as they will be, likewise
+    /// The new CRDs, in any of the same forms
     new: PathBuf,
     #[command(flatten)]
     sides: sides::Arguments,
@@ -84,7 +85,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
             output::print(&markdown::render(&changelog))?;
             let skipped = coverage.describe_skipped();
             output::remark(
-                &skipped.map(|skipped| format!("read {} objects; {skipped}\n", coverage.objects)).unwrap_or_default(),
+                &skipped
+                    .map(|skipped| format!("read {}; {skipped}\n", counted(coverage.objects, "object")))
+                    .unwrap_or_default(),
             )?;
         }
     }

@@ -13,7 +13,7 @@ pub struct Check {
     /// Files or folders of YAML or JSON, - for standard input, or REVISION:PATH in git
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// What is installed now, also as REVISION:PATH in git; can be repeated
+    /// The CRDs and objects that are installed now, as a file, a folder or REVISION:PATH in git; can be repeated
     #[arg(long, value_name = "PATH")]
     against: Vec<PathBuf>,
     #[command(flatten)]
@@ -22,9 +22,9 @@ pub struct Check {
 
 #[derive(clap::Args)]
 pub struct Diff {
-    /// The CRDs as they were: a file, a folder, - for standard input, or REVISION:PATH in git
+    /// The old CRDs: a file, a folder, - for standard input, or REVISION:PATH in git
     old: PathBuf,
-    /// The CRDs as they will be, likewise
+    /// The new CRDs, in any of the same forms
     new: PathBuf,
     #[command(flatten)]
     baseline: baseline::Arguments,
@@ -34,7 +34,7 @@ pub struct Diff {
 
 #[derive(clap::Args)]
 struct Options {
-    /// Every stored object of each kind that it holds; can be repeated
+    /// Stored objects, as `kubectl get -A -o yaml` prints them; it must hold all objects of each kind in it; can be repeated
     #[arg(long, value_name = "PATH")]
     objects: Vec<PathBuf>,
     #[command(flatten)]

@@ -10,13 +10,13 @@ use crate::kube_version::KubeVersion;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// Use the cluster that kubectl would: its release, CRDs and stored objects
+    /// Connect to the cluster of the current kubeconfig context, and read its version, CRDs and stored objects
     #[arg(long, help_heading = "Cluster")]
     cluster: bool,
-    /// Use the cluster of this kubeconfig
+    /// Connect to the cluster in this kubeconfig file
     #[arg(long, value_name = "FILE", help_heading = "Cluster")]
     kubeconfig: Option<PathBuf>,
-    /// Use the cluster of this context
+    /// Connect to the cluster of this kubeconfig context
     #[arg(long, value_name = "NAME", help_heading = "Cluster")]
     context: Option<String>,
 }

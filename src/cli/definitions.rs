@@ -52,7 +52,7 @@ fn require_one_old_spec(new: &Crd<'_>, old: &[(usize, Crd<'_>)]) -> Result<(), E
     let help = "name a path that holds only the one that is installed, or pass --exclude for the other";
     Err(unsound(
         other.document,
-        &format!("{} is also defined at {}, with another spec; {help}", new.name, place(first.document)),
+        &format!("{} is also defined at {}, with a different spec; {help}", new.name, place(first.document)),
     ))
 }
 
@@ -123,7 +123,8 @@ fn lack(crd: &Crd<'_>) -> Option<&'static str> {
 
 fn not_whole(crd: &Crd<'_>) -> Error {
     let lack = lack(crd).unwrap_or_default();
-    let fault =
-        format!("this old CRD lacks {lack}, so it was cut short or is a patch; give it whole, as it is installed");
+    let fault = format!(
+        "this old CRD lacks {lack}, so it is truncated or is a patch; pass the complete CRD, as it is installed"
+    );
     unsound(crd.document, &fault)
 }

@@ -22,7 +22,7 @@ pub struct Arguments {
     /// Files or folders of CRDs, or - for standard input
     #[arg(required_unless_present_any = ["cluster", "kubeconfig", "context"], value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// What is installed now; can be repeated
+    /// The CRDs that are installed now; can be repeated
     #[arg(long, value_name = "PATH")]
     against: Vec<PathBuf>,
     #[command(flatten)]
@@ -99,7 +99,7 @@ fn row(status: &NameStatus<'_>, builtins: &Builtins) -> Row<String> {
     let served = match status.clashes.first() {
         _ if status.is_served(builtins) => "yes".to_owned(),
         _ if builtins.owns_group(&crd.group) => "no: its group is built in".to_owned(),
-        Some(clash) => format!("no: {} holds its {} {}", clash.holder, clash.slot, quoted(clash.name)),
+        Some(clash) => format!("no: {} already has the {} {}", clash.holder, clash.slot, quoted(clash.name)),
         None => "no: it serves no version".to_owned(),
     };
     let scope = if crd.namespaced { "Namespaced" } else { "Cluster" };

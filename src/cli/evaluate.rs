@@ -21,7 +21,7 @@ use crate::write::apply::Applier;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// Make an error of anything that was not checked
+    /// Fail if anything could not be checked
     #[arg(long)]
     strict: bool,
     #[command(flatten)]

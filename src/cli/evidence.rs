@@ -26,7 +26,7 @@ const LONGEST_KUBECTL_ERROR: usize = 200;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct AllowEmpty {
-    /// Go on where nothing was installed before, as in a project's first commit
+    /// Continue if the old manifests are empty or have no CRD, as in a project's first commit
     #[arg(long)]
     allow_empty: bool,
 }
@@ -64,10 +64,14 @@ pub fn read_objects(paths: &[PathBuf]) -> Result<Manifests, Error> {
         check(file)?;
         let manifests = &file.manifests;
         if manifests.is_empty() {
-            return Err(format!("no manifest in {}, as when kubectl fails", file.text.source.name).into());
+            return Err(format!(
+                "no manifest in {}; check that the kubectl command that wrote it succeeded",
+                file.text.source.name
+            )
+            .into());
         }
         if let Some(nameless) = manifests.documents.iter().find(|document| document.name().is_empty()) {
-            return Err(unsound(nameless, "this has no name, so it is no stored object, or it was cut short"));
+            return Err(unsound(nameless, "this has no name, so it is not a stored object, or the file is truncated"));
         }
         match manifests.documents.iter().find(|document| is_run_together(document)) {
             Some(document) => Err(unsound(document, RUN_TOGETHER)),
@@ -86,20 +90,22 @@ impl AllowEmpty {
         if self.allow_empty {
             return Ok(());
         }
-        let causes = "check the path, which in git counts from the top unless it starts with `.`, and any command that \
-                      wrote it";
-        Err(format!("{lack}, so there is nothing to compare with; {causes}, or pass --allow-empty if all is new")
-            .into())
+        let causes = "check the path (in REVISION:PATH, it starts at the repository root unless it begins with `.`) \
+                      and any command that wrote the file";
+        Err(format!(
+            "{lack}, so there is nothing to compare with; {causes}, or pass --allow-empty if everything is new"
+        )
+        .into())
     }
 }
 
-const RUN_TOGETHER: &str = "this runs into another document, so one of them is lost; put a `---` line between them";
+const RUN_TOGETHER: &str = "two documents run together here, so one of them is lost; put a `---` line between them";
 
 /// Fails unless the file is whole, as far as that can be told.
 pub fn check(file: &ManifestFile) -> Result<(), Error> {
     if let Some(line) = file.text.source.text.lines().find(|line| is_kubectl_error(line)) {
         let line = shortened(line, LONGEST_KUBECTL_ERROR);
-        return Err(format!("{} holds an error of kubectl: {line}", file.text.source.name).into());
+        return Err(format!("{} holds an error message from kubectl: {line}", file.text.source.name).into());
     }
     if let Some(finding) = rules::input::check(&file.manifests.errors).into_iter().find(|finding| finding.is_error()) {
         let place = finding.location.map(|at| format!("{at}: "));
@@ -117,13 +123,13 @@ fn is_kubectl_error(text: &str) -> bool {
 fn list_fault(list: &Document) -> Option<String> {
     let metadata = &list.value["metadata"];
     let fault = if !text(&metadata["continue"]).is_empty() || metadata["remainingItemCount"].as_u64() > Some(0) {
-        "this is only one page of a list; list it with no `limit`"
+        "this is only one page of a list; list the objects again without `limit`"
     } else if !list.value["items"].is_array() {
-        "this List has no `items`, so it was cut short"
+        "this List has no `items`, so the file is truncated"
     } else if !items(&list.value["items"]).is_empty() {
         "this List is nested too deep in others; move its items into the outer List"
     } else if list.api_version().is_empty() {
-        "this List has no `apiVersion`, so it was cut short"
+        "this List has no `apiVersion`, so the file is truncated"
     } else if list.path.is_empty() && is_run_together(list) {
         RUN_TOGETHER
     } else {
@@ -135,13 +141,13 @@ fn list_fault(list: &Document) -> Option<String> {
 fn object_fault(object: &Document) -> Option<String> {
     let has = |key: &str| object.value.get(key).is_some();
     if has("items") && (object.name().is_empty() || object.kind().is_empty()) {
-        Some("this has `items` but its `kind` is no List, so it was cut short".to_owned())
+        Some("this has `items` but its `kind` is not a List, so the file is truncated".to_owned())
     } else if let Some(key) = ["apiVersion", "kind"].into_iter().find(|key| text(&object.value[key]).is_empty()) {
-        Some(format!("this has no `{key}`, so it is no Kubernetes object, or it was cut short"))
+        Some(format!("this has no `{key}`, so it is not a Kubernetes object, or the file is truncated"))
     } else if (object.api_version(), object.kind()) == ("v1", "Status") {
-        Some(format!("this is an error of the API server: {}", quoted(text(&object.value["message"]))))
+        Some(format!("this is an error response from the API server: {}", quoted(text(&object.value["message"]))))
     } else if !has("metadata") && (object.group_version().0 == crate::crd::GROUP || object.api_version() == "v1") {
-        Some("this has no `metadata`, so it was cut short".to_owned())
+        Some("this has no `metadata`, so the file is truncated".to_owned())
     } else {
         // In a source file kubectl loses the same, so there it is an old fault like any other.
         (object.value["metadata"].get("uid").is_some() && is_run_together(object)).then(|| RUN_TOGETHER.to_owned())

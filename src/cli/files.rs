@@ -68,7 +68,7 @@ pub fn named_by(argument: usize, named: &Path) -> Result<(Tree, Vec<File>), Erro
     let (revision, place, found) = match Address::of(named) {
         Some(address) => {
             let (revision, node, place) =
-                address.find().map_err(|error| cannot_read(named, format!("it is no file, and {error}")))?;
+                address.find().map_err(|error| cannot_read(named, format!("it is not a file, and {error}")))?;
             (Some(revision), place, in_revision(named, node)?)
         }
         None if !is_stdin(named) && named.is_dir() => (None, joined(&working_folder(), named), in_folder(named)?),

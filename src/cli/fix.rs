@@ -63,7 +63,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     output::remark(&if verdict.allowed {
         format!("{done}; no error is left for Kubernetes {}\n", summary.target)
     } else {
-        format!("{done}; this is left for a person:\n\n{}", report::text::render(&verdict, &summary))
+        format!("{done}; these errors need to be fixed by hand:\n\n{}", report::text::render(&verdict, &summary))
     })?;
     Ok(if verdict.allowed && (arguments.write || changed_files == 0) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -85,7 +85,7 @@ fn repair(file: &ManifestFile, builtins: &Builtins, write: bool) -> Result<Optio
     }
     let line = |verb: &str, note: &Note| format!("{}\n", printable(&format!("{name}: {verb}: {note}")));
     let done = outcome.repaired.iter().map(|note| line(if write { "fixed" } else { "in the diff" }, note));
-    output::remark(&done.chain(outcome.left_alone.iter().map(|note| line("left alone", note))).collect::<String>())?;
+    output::remark(&done.chain(outcome.left_alone.iter().map(|note| line("not fixed", note))).collect::<String>())?;
     // Line numbers from here on are those of the repaired text.
     let name = if write { name } else { format!("{name} (once fixed)") };
     let usage = file.manifests.documents.first().and_then(|document| document.usage.clone());

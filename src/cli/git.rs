@@ -73,7 +73,7 @@ impl<'a> Address<'a> {
         let (top, working_folder) = (lines.next().unwrap_or(Path::new("")), lines.next().unwrap_or(Path::new("")));
         let repository = Repository::open(&mut Command::new("git"))?;
         let unknown =
-            || format!("git knows no revision {}; a shallow clone has to fetch it first", quoted(self.revision));
+            || format!("git cannot find the revision {}; in a shallow clone, fetch it first", quoted(self.revision));
         let folder = Folder::read(&repository, self.revision, Path::new(".").join(top), None)?.ok_or_else(unknown)?;
         let path = match self.path.components().next() {
             Some(Component::CurDir | Component::ParentDir) => working_folder.join(self.path),
@@ -192,7 +192,7 @@ impl Repository {
         let [id, _, size] = header.split_whitespace().collect::<Vec<_>>()[..] else { return Ok(None) };
         let Ok(size) = size.parse::<u64>() else { return Ok(None) };
         if size > most_bytes {
-            return Err(format!("it is past the limit of {} MiB a file", most_bytes >> 20).into());
+            return Err(format!("it is larger than the limit of {} MiB for one file", most_bytes >> 20).into());
         }
         // A line break ends it.
         content.resize(usize::try_from(size)? + 1, 0);

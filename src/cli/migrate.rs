@@ -12,13 +12,13 @@ use crate::words::{counted, listed, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Also move this version's entries in managedFields to the storage version, so that it can be removed
+    /// Also move the managedFields entries of this version to the storage version, so that the version can be removed
     #[arg(long, value_name = "VERSION")]
     retire: Option<String>,
-    /// Carry out the plan, if it is safe
+    /// Carry out the migration if it is safe; without this, only print the plan
     #[arg(long)]
     write: bool,
-    /// Write nothing until this long after the CRD's versions last changed
+    /// Before writing, wait until the CRD's versions have been unchanged for this long
     // The API server lets a write run for 34 seconds, and gives its peers 5 to see a CRD.
     #[arg(long, value_name = "SECONDS", default_value_t = 40)]
     wait: u16,

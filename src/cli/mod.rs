@@ -49,7 +49,7 @@ type Error = Box<dyn std::error::Error + Send + Sync>;
 
 const CANNOT_RUN: u8 = 2;
 
-/// Judges Kubernetes CustomResourceDefinitions and manifest Lists, as a command and as an admission webhook.
+/// Checks Kubernetes CustomResourceDefinitions and manifests, on the command line or as an admission webhook.
 #[derive(Parser)]
 #[command(name = "crdgate", version, after_help = "Exit codes: 0 allowed, 1 denied, 2 could not run.")]
 struct Arguments {
@@ -59,25 +59,25 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Judge manifests before they are applied
+    /// Check manifests before they are applied
     Check(check::Check),
-    /// Judge the change from some CRDs to others, pairing them by name
+    /// Find the breaking changes between old and new CRDs, matched by name
     Diff(check::Diff),
-    /// Write release notes for the change from some CRDs to others
+    /// Print release notes for the changes between old and new CRDs
     Changelog(changelog::Arguments),
-    /// Run your own cases of what a CRD must accept, default and refuse
+    /// Run your own test cases for what a CRD must accept, default and refuse
     Test(test::Arguments),
-    /// Repair what has one right repair, and say what is left
+    /// Fix the errors that have only one correct fix, and report the rest
     Fix(fix::Arguments),
     /// Run the admission webhook
     Serve(serve::Arguments),
-    /// Show what will be served once some CRDs are applied
+    /// Show which resources the API server will serve once these CRDs are applied
     Discovery(discovery::Arguments),
-    /// Report what is wrong with the CRDs and the stored objects of a cluster, and with --kube-version what an upgrade to it would break
+    /// Check a cluster's CRDs and stored objects; with --kube-version, also report what an upgrade to that version would break
     Audit(audit::Arguments),
-    /// Rewrite stored objects into the storage version, once it is shown that nothing is lost
+    /// Rewrite stored objects in the storage version, after checking that no data would be lost
     Migrate(migrate::Arguments),
-    /// Test the conversion between a CRD's versions, with reads and dry runs
+    /// Test the conversion between a CRD's versions in a cluster, using only reads and dry runs
     Roundtrip(roundtrip::Arguments),
     /// List the rules, or explain one
     Explain(explain::Arguments),

@@ -10,7 +10,7 @@ use crate::report::Verdict;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Argument {
-    /// A policy file: severities, exceptions and overrides
+    /// A policy file, which sets severities, exceptions and your own rules
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
 }

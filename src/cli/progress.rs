@@ -39,6 +39,6 @@ impl Progress for Bar {
 
     fn wait(&self, crd: &str, time: Duration) {
         let time = counted(time.as_secs(), "second");
-        self.say(&format!("{crd}: its versions have just changed; waiting {time} for writes that began before\n"));
+        self.say(&format!("{crd}: its versions have just changed; waiting {time} for earlier writes to finish\n"));
     }
 }

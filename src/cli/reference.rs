@@ -9,16 +9,21 @@ use crate::finding::Rule;
 use crate::rules;
 
 const REWRITE: &str = "UPDATE_DOCS=1 cargo test --lib reference";
+const RULES_INTRODUCTION: &str = "\
+Each finding names one of these rules. An error fails the command or denies the request. A warning or an info does not.
+The severities here are the defaults, which [a policy](policy.md) can change. `crdgate explain RULE` prints one entry.
+
+A change is *breaking* if the new CRD refuses or prunes an object that the old one accepted. The finding then shows a
+small example, labelled `witness`. *Stored objects* are the custom objects in a cluster, which crdgate reads under
+`--cluster` or from the files given to `--objects`.
+";
 
 #[test]
 fn the_rule_reference_is_current() {
     let rules: Vec<&Rule> = rules::all().collect();
     let families: Vec<&[&Rule]> = rules.chunk_by(|one, next| one.family() == next.family()).collect();
     let links: Vec<String> = families.iter().map(|rules| format!("[{0}](#{0})", rules[0].family())).collect();
-    let mut page = format!(
-        "An error denies; a warning and an info do not. `crdgate explain RULE` prints one entry.\n\nFamilies: {}.\n",
-        links.join(", ")
-    );
+    let mut page = format!("{RULES_INTRODUCTION}\nFamilies: {}.\n", links.join(", "));
     for family in families {
         page += &format!("\n## {}\n", family[0].family());
         for Rule { id, severity, summary, explanation, .. } in family {

@@ -24,7 +24,7 @@ pub struct Arguments {
     /// The names of installed CRDs, such as widgets.example.com
     #[arg(required = true, value_name = "CRD")]
     crds: Vec<String>,
-    /// Make an error of anything that was not checked
+    /// Fail if anything could not be checked
     #[arg(long)]
     strict: bool,
     #[command(flatten)]
@@ -69,7 +69,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         let (stored, generated) =
             (counted(tried.stored, "stored object"), counted(tried.generated, "generated object"));
         let versions = listed(&tried.versions, "and");
-        format!("{}: took {stored} and {generated} from {versions} to {} and back\n", tried.crd, tried.storage)
+        format!("{}: converted {stored} and {generated} from {versions} to {} and back\n", tried.crd, tried.storage)
     };
     let lines: String = all.iter().filter(|tried| !tried.versions.is_empty()).map(line).collect();
     arguments.report(&installed, &policy::decide(evaluation, &policy), ("roundtrips", &all), &lines)

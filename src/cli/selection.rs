@@ -20,10 +20,10 @@ use crate::words::quoted;
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct Arguments {
-    /// Skip and count the files that match, as a line of .gitignore would; can be repeated
+    /// Skip the files that match this pattern, in .gitignore syntax; can be repeated
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
-    /// Take the files that are named as if they were found in a folder, as a commit hook needs
+    /// Treat the named files as if they were found in a folder, skipping those that are not manifests; for commit hooks
     #[arg(long)]
     as_folder: bool,
 }

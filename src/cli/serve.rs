@@ -14,10 +14,10 @@ use crate::webhook::{self, Limits, Settings, TlsFiles, TokenSource, parse_durati
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Where to answer reviews, over TLS
+    /// The address on which to serve admission reviews over TLS
     #[arg(long, default_value = "127.0.0.1:8443", value_name = "ADDRESS")]
     listen: SocketAddr,
-    /// Where to serve /metrics, /healthz and /readyz over plain HTTP [default: nowhere]
+    /// The address on which to serve /metrics, /healthz and /readyz over plain HTTP [default: none]
     #[arg(long, value_name = "ADDRESS")]
     metrics_listen: Option<SocketAddr>,
     #[command(flatten)]
@@ -25,13 +25,13 @@ pub struct Arguments {
     /// A policy file, reloaded when it changes
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Never deny a Helm release as a whole; its CRDs are still judged as they are applied
+    /// Only warn about a Helm release as a whole; each CRD in it can still be denied when Helm applies it
     #[arg(long)]
     helm_warn_only: bool,
     /// How to write the log to standard error; RUST_LOG sets its level
     #[arg(long, value_enum, default_value_t, value_name = "FORMAT")]
     log_format: LogFormat,
-    /// How long to go on answering after SIGTERM, with readiness off
+    /// How long to keep serving after SIGTERM, while /readyz reports not ready
     #[arg(long, default_value = "0s", value_name = "DURATION", value_parser = parse_duration)]
     shutdown_delay: Duration,
     #[command(flatten)]
@@ -43,27 +43,27 @@ pub struct Arguments {
     /// The certificate's private key, as PEM
     #[arg(long, requires = "tls_cert", value_name = "FILE", help_heading = "TLS")]
     tls_key: Option<PathBuf>,
-    /// Answer reviews only from clients with a certificate from one of these authorities
+    /// Answer reviews only from clients whose certificate is signed by a CA in this PEM file
     #[arg(long, requires = "tls_cert", value_name = "FILE", help_heading = "TLS")]
     tls_client_ca: Option<PathBuf>,
 
-    /// Believe only reviews to /validate/TOKEN and /precheck/TOKEN, and judge others without the cluster
+    /// A file with a secret token; only reviews sent to /validate/TOKEN or /precheck/TOKEN are checked against the cluster
     #[arg(long, value_name = "FILE", help_heading = "Callers")]
     token_file: Option<PathBuf>,
-    /// Also take the token in the webhook configurations of this name, which may change before the file does
+    /// Also accept the token in the webhook configurations with this name, which can change before the token file does
     #[arg(long, requires = "token_file", value_name = "NAME", help_heading = "Callers")]
     registration: Option<String>,
 
-    /// The size of the largest review
+    /// The maximum size of one review
     #[arg(long, default_value_t = 32 << 20, value_name = "BYTES", value_parser = positive(), help_heading = "Limits")]
     max_body_bytes: u32,
-    /// The size of all reviews that are held at once; twice as much again is allowed for judging them
+    /// The maximum total size of the reviews in progress; checking them may use up to twice as much memory on top
     #[arg(long, default_value_t = 128 << 20, value_name = "BYTES", value_parser = positive(), help_heading = "Limits")]
     max_in_flight_bytes: u32,
-    /// The number of open connections
+    /// The maximum number of open connections
     #[arg(long, default_value_t = 1000, value_name = "COUNT", value_parser = positive(), help_heading = "Limits")]
     max_connections: u32,
-    /// How long a client may take for each of the handshake, the first headers and a body
+    /// The time that a client gets for each of the TLS handshake, the first request's headers and a request body
     #[arg(long, default_value = "10s", value_name = "DURATION", value_parser = parse_duration, help_heading = "Limits")]
     read_timeout: Duration,
 }
@@ -81,7 +81,7 @@ fn positive() -> clap::builder::RangedI64ValueParser<u32> {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode, Error> {
     if arguments.max_body_bytes > arguments.max_in_flight_bytes {
-        return Err("--max-body-bytes is more than --max-in-flight-bytes: raise the latter too".into());
+        return Err("--max-body-bytes is more than --max-in-flight-bytes: raise --max-in-flight-bytes too".into());
     }
     if arguments.registration.is_some() && arguments.cluster.access().is_none() {
         return Err("--registration is read from the cluster: pass --cluster too".into());

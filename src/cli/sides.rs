@@ -19,7 +19,7 @@ use crate::rules::input::unrendered::not_rendered;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// Build each kustomization and chart first, with your own kustomize, kubectl or helm
+    /// Render each kustomization and Helm chart first, using the kustomize, kubectl or helm on your PATH
     #[arg(long)]
     render: bool,
     #[command(flatten)]

@@ -26,10 +26,10 @@ pub struct Arguments {
     /// Files or folders that hold test suites and their CRDs
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Also fail where no case made a CEL rule fail, or a case was not run
+    /// Also fail if some CEL rule is not violated by any test case, or if a case was skipped
     #[arg(long)]
     strict: bool,
-    /// Build each kustomization and chart first, with your own kustomize, kubectl or helm
+    /// Render each kustomization and Helm chart first, using the kustomize, kubectl or helm on your PATH
     #[arg(long)]
     render: bool,
     #[command(flatten)]
@@ -150,7 +150,7 @@ fn definitions<'a>(suite: &Suite, documents: &'a [Document]) -> Result<Vec<Crd<'
     let help = "set `crdName`, and name the CRD's file or folder on the command line or under `crd`";
     Some(crds)
         .filter(|crds| !crds.is_empty())
-        .ok_or_else(|| format!("no CRD {} is in sight; {help}", quoted(suite.crd_name())))
+        .ok_or_else(|| format!("the CRD {} was not found; {help}", quoted(suite.crd_name())))
 }
 
 /// Why no server would take the CRD. A rule that does not compile would otherwise pass every case.
@@ -158,5 +158,5 @@ fn refusal(crd: &Crd<'_>, target: KubeVersion) -> Option<String> {
     let verdict = evaluate::errors(&Manifests::of(crd.document.clone()), crd.spec_bytes(), &Policy::default(), target);
     let error = verdict.findings.into_iter().find(|error| error.rule.family() == "definition")?;
     let place = error.location.map(|at| format!("{at}: ")).unwrap_or_default();
-    Some(format!("{place}{}; `crdgate check` shows all that is wrong with this CRD", error.message))
+    Some(format!("{place}{}; `crdgate check` shows every error in this CRD", error.message))
 }

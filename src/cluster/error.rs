@@ -16,7 +16,7 @@ pub enum Error {
     Config(String),
     #[error("cannot sign in to the cluster: {0}")]
     Credential(String),
-    #[error("the API server is out of reach: {0}")]
+    #[error("the API server cannot be reached: {0}")]
     Unreachable(String),
     #[error("the API server does not accept the credentials")]
     Unauthorized,
@@ -55,7 +55,7 @@ pub enum Error {
     WatchExpired,
     #[error("time ran out")]
     PastDeadline,
-    #[error("time ran out behind other lists")]
+    #[error("time ran out while waiting for other lists to finish")]
     Crowded,
 }
 
@@ -133,7 +133,7 @@ pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
         return format!("the command of the auth-provider failed ({})", out.status);
     }
     match error.source() {
-        _ if is_cut_off => "the connection broke off".to_owned(),
+        _ if is_cut_off => "the connection was closed unexpectedly".to_owned(),
         Some(source) => root_cause(source),
         None => error.to_string(),
     }

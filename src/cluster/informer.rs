@@ -106,7 +106,7 @@ impl Informer {
                 // A server that restarts fails in several ways, one after another. Only a cause that lasts is news.
                 if state.is_watching || logged.is_none() || (pause == LONGEST_PAUSE && logged.as_ref() != Some(&error))
                 {
-                    warn!(%error, meanwhile = "names are judged by what was last seen", "cannot watch CRDs");
+                    warn!(%error, meanwhile = "names are checked against the last known state of the cluster", "cannot watch CRDs");
                     logged = Some(error.clone());
                 }
                 pause = if state.is_watching { SHORTEST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };

@@ -83,13 +83,16 @@ pub(super) fn path(objects: &Collection) -> Result<String, Error> {
 pub(super) fn gap(error: &Error, objects: &Collection, has_begun: bool) -> Gap {
     let gap = |help: &str| Gap::new(error.to_string(), help);
     let conversion_down = || {
-        Gap::new(Error::ConversionFails.to_string(), "mend the webhook or `spec.conversion` first")
+        Gap::new(Error::ConversionFails.to_string(), "fix the conversion webhook or `spec.conversion` first")
             .because(Obstacle::ConversionDown)
     };
     match error {
         Error::Forbidden => Gap::new(
             "listing is forbidden",
-            format!("grant it; for the webhook, add {} to the chart's cluster.extraListGroups", objects.group),
+            format!(
+                "grant `list` on these objects; for the webhook, add {} to the chart's cluster.extraListGroups",
+                objects.group
+            ),
         )
         .because(Obstacle::Forbidden),
         Error::ConversionFails => conversion_down(),
@@ -99,7 +102,7 @@ pub(super) fn gap(error: &Error, objects: &Collection, has_begun: bool) -> Gap {
                 .because(Obstacle::Deadline)
         }
         Error::StoredInRemovedVersion => {
-            gap("put that version back, and rewrite every object").because(Obstacle::VersionMissing)
+            gap("put that version back in the CRD, and rewrite every object").because(Obstacle::VersionMissing)
         }
         _ => {
             gap(&format!("see whether `kubectl get {}.{}.{} -A` works", objects.plural, objects.version, objects.group))

@@ -45,7 +45,8 @@ fn output(program: &str, plugin: &ExecConfig) -> Result<Vec<u8>, String> {
     let mut request =
         json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": {"interactive": is_interactive}});
     if let Some(cluster) = &plugin.cluster {
-        request["spec"]["cluster"] = serde_json::to_value(cluster).map_err(|_| "cannot be told of the cluster")?;
+        request["spec"]["cluster"] =
+            serde_json::to_value(cluster).map_err(|_| "cannot be given the cluster's details")?;
     }
     let output = Command::new(program)
         .args(plugin.args.iter().flatten())

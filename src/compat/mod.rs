@@ -88,10 +88,12 @@ impl Comparison {
             let known = unproven.0.get(&position).map(|reason| Err(Miss::Unsure(reason)));
             let verdict = match known.unwrap_or_else(|| prover.settle(&difference)) {
                 Err(Miss::Impossible) => Compatibility::Safe,
-                _ if unsafe_count == MOST_FOR_ONE_OBJECT => Compatibility::PastLimit("1,000 breaks in one version"),
+                _ if unsafe_count == MOST_FOR_ONE_OBJECT => {
+                    Compatibility::PastLimit("of 1,000 breaking changes in one version")
+                }
                 Ok(witness) => Compatibility::Breaking(witness),
                 Err(miss) if miss == OUT_OF_STEPS || (miss == OUT_OF_TRIES && difference.change.is_plain()) => {
-                    Compatibility::PastLimit("the search for one witness")
+                    Compatibility::PastLimit("on the search for an object that is refused")
                 }
                 Err(Miss::Unsure(reason)) => Compatibility::Unproven(unproven.0.entry(position).or_insert(reason)),
             };

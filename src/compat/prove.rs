@@ -20,9 +20,9 @@ use crate::path::{Path, Trail};
 use crate::schema::{ListType, Reason, Schema, Type};
 use crate::write::Write;
 
-const UNCONFIRMED: Miss = Miss::Unsure("the object that was found for it did not hold up when checked");
+const UNCONFIRMED: Miss = Miss::Unsure("the example that it found turned out not to show a difference");
 const LEFT_TO_FORMAT: Miss = Miss::Unsure(
-    "the API server lets the old type through beside a format, though clients and rules will not expect it",
+    "with a format set, the API server still accepts the old type, although clients and CEL rules will not expect it",
 );
 
 #[derive(Debug)]
@@ -155,7 +155,7 @@ impl<'a> Prover<'a> {
     }
 
     fn settle_rule(&mut self, difference: &Difference<'a>, index: usize) -> Result<Witness, Miss> {
-        let unreadable = Miss::Unsure("crdgate cannot run this rule");
+        let unreadable = Miss::Unsure("it cannot run this rule");
         let rule = Rule::at(difference.new, index).filter(Rule::can_run).ok_or(unreadable)?;
         let mut outcome = Err(Miss::Impossible);
         if rule.runs_on_creation() {

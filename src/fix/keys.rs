@@ -31,6 +31,9 @@ pub fn quote(outline: &mut Outline, outcome: &mut Fixed) {
             *outline = new;
             outcome.repaired.extend(written.iter().map(|key| note(format!("put the key {key} in quotes"))));
         }
-        None => outcome.left_alone.push(note("in quotes, a key that YAML respells would repeat another".to_owned())),
+        None => outcome.left_alone.push(note(
+            "quoting a key that YAML reads as a boolean or a number would make it a duplicate of another key"
+                .to_owned(),
+        )),
     }
 }

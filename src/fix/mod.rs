@@ -21,8 +21,8 @@ use edit::Edit;
 const MOST_ATTEMPTS: usize = 500;
 const MOST_REWRITTEN_BYTES: usize = 256 << 20;
 
-const NOT_AS_MEANT: &str = "as it is written, an edit here would change or lose something else too; look for an \
-                            anchor, an alias, a tag, a repeated key or a comment inside brackets";
+const NOT_AS_MEANT: &str = "an edit here would also change or lose something else; look for an anchor, an alias, a \
+                            tag, a repeated key or a comment inside brackets";
 const TOO_MUCH_WORK: &str = "the limit on work for one document was reached first";
 
 #[derive(Debug, Default)]

@@ -47,7 +47,7 @@ impl Release {
             _ => {
                 let mut evaluation = Evaluation::of_deletion(
                     crd,
-                    "unless only a failed revision had it, Helm drops this CRD; ",
+                    "this release no longer has the CRD, so Helm deletes it, unless only a failed revision had it; ",
                     policy,
                     user,
                 );
@@ -100,7 +100,7 @@ pub(super) fn not_kept(crds: &[Crd<'_>]) -> Option<Finding> {
         0 => String::new(),
         count => format!(" and {}", counted(count, "other")),
     };
-    let message = format!("`helm uninstall` would delete this CRD{others}, with every object");
+    let message = format!("`helm uninstall` would delete this CRD{others}, together with every custom object");
     let finding = Finding::new(&NOT_KEPT, "metadata.annotations", message);
     Some(first.document.place(finding.help(format!("annotate it `{RESOURCE_POLICY}: keep` in the chart"))))
 }

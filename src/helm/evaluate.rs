@@ -20,7 +20,7 @@ use crate::rules::{bundle, definition, input, object};
 use crate::write::apply::{Applier, Method};
 
 pub fn not_judged(reason: &str) -> Evaluation {
-    let finding = Finding::new(&NOT_JUDGED, "", format!("the Helm release was not judged as a whole: {reason}"));
+    let finding = Finding::new(&NOT_JUDGED, "", format!("the Helm release was not checked as a whole: {reason}"));
     let mut evaluation = Evaluation::of(vec![finding.help(CHECK_BY_HAND).unchecked()]);
     evaluation.make_advisory();
     evaluation
@@ -120,12 +120,13 @@ impl Release {
         // The reader's messages quote the text, which may be a Secret's.
         if finding.rule.family() == "input" && !finding.is(&input::PAST_LIMIT) {
             (finding.message, finding.path) = (finding.rule.summary.to_owned(), Default::default());
-            finding.help = Some(format!("{CHECK_BY_HAND}, which shows where"));
+            finding.help = Some(format!("{CHECK_BY_HAND} to see where"));
         }
         let is_in_conversion =
             finding.rule.family() == "definition" && finding.path.to_string().contains("spec.conversion");
         if is_in_conversion && finding.crd_name().is_some_and(|name| without_conversion.contains(name)) {
-            finding.message += ", as the chart drops `conversion` and another manager owns a part of it, which stays";
+            finding.message += ", because the chart no longer sets `conversion`, but another field manager owns a \
+                                part of it, which stays";
             finding.help =
                 Some("upgrade once with `--server-side=false`, or keep `conversion` in the chart".to_owned());
         }

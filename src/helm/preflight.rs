@@ -50,7 +50,7 @@ impl InstalledReleases {
         let manifests = budget.run(|| Manifests::read("release", yaml));
         // The reader's own message may quote the manifest.
         if budget.is_exhausted() || manifests.errors.iter().any(|error| error.cause.is_fatal()) {
-            return Err("its manifest is malformed, or past a limit".to_owned());
+            return Err("its manifest is malformed, or exceeds a limit".to_owned());
         }
         Ok(removed_api::in_release(namespace, name, &manifests.documents, &self.target))
     }

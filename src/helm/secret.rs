@@ -18,9 +18,9 @@ pub const LARGEST_RELEASE: usize = 32 << 20;
 /// Neither says anything of what the Secret holds.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Undecodable {
-    #[error("it is not stored as Helm 3 and 4 store one")]
+    #[error("its Secret is not in the format of Helm 3 or 4")]
     Malformed,
-    #[error("it is past the limit of {} MiB once decompressed", LARGEST_RELEASE >> 20)]
+    #[error("it is larger than the limit of {} MiB once decompressed", LARGEST_RELEASE >> 20)]
     TooLarge,
 }
 

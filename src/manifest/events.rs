@@ -91,7 +91,7 @@ impl<'a> Events<'a> {
             let tab =
                 if opens_line && code.starts_with('\t') { Some(0) } else { code.find("-\t").map(|dash| dash + 1) };
             if let Some(tab) = tab.filter(|_| self.flow_depth == 0) {
-                return refuse(tab, "kubectl takes no tab at the start of a line or after a `-`");
+                return refuse(tab, "kubectl refuses a tab at the start of a line or after a `-`");
             }
             if let Some((before, anchor)) = code.split_once('&')
                 && anchor.trim_start_matches(is_anchor_character).starts_with(|next: char| !" \t\r\n,]}".contains(next))

@@ -99,7 +99,7 @@ impl<'a> Reader<'a> {
                 scalar_value(value, style, tag.as_deref()).map_err(|reason| (Cause::Syntax(reason), span.clone()))?
             }
             Event::Alias { anchor_id, .. } => {
-                let circular = || (Cause::Syntax("an alias stands inside its own anchor".to_owned()), span.clone());
+                let circular = || (Cause::Syntax("an alias is used inside its own anchor".to_owned()), span.clone());
                 let value = self.anchors.get(&anchor_id).ok_or_else(circular)?;
                 copy(value, depth, self.allowance).map_err(|limit| (Cause::PastLimit(limit), span.clone()))?
             }
@@ -172,7 +172,7 @@ impl<'a> Reader<'a> {
 }
 
 fn scalar_value(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
-    let mistagged = |tag: &str| format!("this value is not a !!{tag}");
+    let mistagged = |tag: &str| format!("this value is not valid for the tag !!{tag}");
     match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")).as_ref().map(Option::as_deref) {
         None if matches!(style, ScalarStyle::Plain { .. }) => {
             Ok(scalar::resolve(&text)?.unwrap_or_else(|| text.into()))

@@ -42,9 +42,9 @@ enum Stop {
     Cluster(#[from] Error),
     #[error("the CRD has changed since the plan was made")]
     CrdChanged,
-    #[error("some API server has not taken up the storage version")]
+    #[error("an API server is not using the new storage version yet")]
     StorageNotTakenUp,
-    #[error("some client still writes through the retired version")]
+    #[error("a client still writes through the version that is being retired")]
     StillWritten,
     /// The faults of objects say why.
     #[error("not every object is rewritten")]

@@ -74,7 +74,10 @@ impl<'a> Migration<'a> {
                 "set `storage: true` on the version that stays",
             ),
             None => refuse(
-                format!("{to} is the storage version and is not served, and a write through another could lose values"),
+                format!(
+                    "{to} is the storage version but is not served, and rewriting objects through another version \
+                     could lose values"
+                ),
                 "set `served: true` on it",
             ),
             Some(storage) => migration.examine(session, storage).await,
@@ -128,7 +131,7 @@ impl<'a> Migration<'a> {
         findings.extend(match tried.stop {
             None | Some(Stop::Faults) => None,
             Some(Stop::Cluster(Error::Forbidden)) => {
-                let message = "no rewrite was tried in a dry run: patching is forbidden";
+                let message = "the rewrite could not be tested with a dry run, because patching is forbidden";
                 let help = format!("grant `patch` on {}, which `--write` needs too", self.crd.name);
                 Some(self.place.clone().raised_as(&NOT_CHECKED, message).help(help).unchecked())
             }

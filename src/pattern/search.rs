@@ -42,7 +42,7 @@ impl Search<'_> {
         if self.min_chars > max || self.matching.iter().any(|pattern| self.not_matching.contains(pattern)) {
             return Solved::Impossible;
         }
-        self.most_legible(max, budget).unwrap_or(Solved::GaveUp("the patterns are too intricate to compare"))
+        self.most_legible(max, budget).unwrap_or(Solved::GaveUp("the patterns are too complex to compare"))
     }
 
     fn most_legible(&self, max: u64, budget: &mut SearchLimit) -> Result<Solved, OverBudget> {
@@ -155,7 +155,7 @@ impl Walk<'_, '_> {
     /// Traces a string back from a place in the last layer.
     fn spell(&self, mut place: Place, length: u64) -> Solved {
         if length > LONGEST_STRING {
-            return Solved::GaveUp("an example would be too long for the API server to take");
+            return Solved::GaveUp("an example would be too long for the API server to accept");
         }
         let (before, repeated, jumped) = match self.cycle {
             Some(Cycle { first_layer, layers, jumped }) => (first_layer, layers, jumped as usize),

@@ -21,8 +21,8 @@ use crate::rules::input::unused;
 use crate::schema::extension::{LIST_KEYS, LIST_TYPE};
 
 const FORMAT_VERSION: u64 = 1;
-const HEAD: &str =
-    "# Breaks that `crdgate diff` lets pass. Each entry admits one change, and no other.\nversion: 1\naccepted:\n";
+const HEAD: &str = "# Breaking changes that `crdgate diff` allows. Each entry allows exactly one change.\nversion: \
+                    1\naccepted:\n";
 const DIGEST_BYTES: usize = 8;
 
 #[derive(Default, Deserialize)]

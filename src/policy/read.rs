@@ -192,7 +192,7 @@ pub(super) fn rule_list(entry: &Part<'_>, key: &str, checks: &[Check]) -> Result
 pub(super) fn refuse_empty(entry: &Part<'_>, keys: &[&str]) -> Result<(), Mistake> {
     match keys.iter().find(|key| entry.value.get(key).is_some_and(|list| items(list).is_empty())) {
         Some(key) => {
-            Err((entry.path.key(key), Anchor::Key, format!("`{key}` is empty; name something, or leave it out")))
+            Err((entry.path.key(key), Anchor::Key, format!("`{key}` is empty; add an entry, or leave it out")))
         }
         None => Ok(()),
     }

@@ -67,8 +67,8 @@ fn owners(entry: &Part<'_>) -> Result<Owners, Mistake> {
 }
 
 fn pin(entry: &Part<'_>) -> Result<Pin, Mistake> {
-    let reason = text(required(entry, "reason", "a pin")?.value).trim().to_owned();
-    required(entry, "crds", "a pin")?;
+    let reason = text(required(entry, "reason", "an entry of `pinned`")?.value).trim().to_owned();
+    required(entry, "crds", "an entry of `pinned`")?;
     refuse_empty(entry, &["crds", "versions", "fields"])?;
     Ok(Pin { reason, crds: wildcards(entry, "crds")?, versions: wildcards(entry, "versions")?, fields: fields(entry)? })
 }
@@ -91,7 +91,8 @@ fn overrides(entry: &Part<'_>, checks: &[Check]) -> Result<OverrideLimits, Mista
 }
 
 fn check(entry: &Part<'_>, earlier: &[Check]) -> Result<Check, Mistake> {
-    let (name, source) = (required(entry, "name", "a check")?, required(entry, "rule", "a check")?);
+    let (name, source) =
+        (required(entry, "name", "an entry of `checks`")?, required(entry, "rule", "an entry of `checks`")?);
     let id = format!("policy/{}", text(name.value));
     if let Err(error) = dns_label(text(name.value)) {
         return Err(mistake(&name, &format!("the name {error}")));
@@ -101,7 +102,11 @@ fn check(entry: &Part<'_>, earlier: &[Check]) -> Result<Check, Mistake> {
     refuse_empty(entry, &["kinds"])?;
     let severity =
         entry.get("severity").map(|part| choice(&part, text(part.value), ["error", "warning", "info"], Anchor::Value));
-    let mut rule = Rule::error("", "An object fails a check of the policy", "The policy file's `checks` has the rule.");
+    let mut rule = Rule::error(
+        "",
+        "An object fails a check in the policy",
+        "The CEL rule is defined under `checks` in the policy file.",
+    );
     rule.severity =
         severity.transpose()?.and_then(|word| serde_json::from_value(word.into()).ok()).unwrap_or(rule.severity);
     let program =
@@ -115,7 +120,7 @@ fn check(entry: &Part<'_>, earlier: &[Check]) -> Result<Check, Mistake> {
     if !matches!(program.result_type(), Type::Bool | Type::Dyn) {
         return Err(mistake(
             &source,
-            &format!("the rule of {id} must give true or false, and gives {}", program.result_type()),
+            &format!("the rule of {id} must return true or false, but returns {}", program.result_type()),
         ));
     }
     Ok(Check {

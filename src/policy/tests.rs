@@ -210,7 +210,7 @@ fn rejects_a_typo_with_its_line_and_a_suggestion() {
         ("version: 1\nexceptions:\n- crds: [a]", "policy.yaml:3:3: an exception needs a `reason`"),
         (
             "version: 1\nexceptions:\n- {reason: r, users: [a], crds: []}",
-            "policy.yaml:3:27: `crds` is empty; name something, or leave it out",
+            "policy.yaml:3:27: `crds` is empty; add an entry, or leave it out",
         ),
         (
             "version: 1\nchecks:\n- name: a\n  rule: size(object)  +",
@@ -218,7 +218,7 @@ fn rejects_a_typo_with_its_line_and_a_suggestion() {
         ),
         (
             "version: 1\nchecks:\n- {name: a, rule: '1 + 1'}",
-            "policy.yaml:3:19: the rule of policy/a must give true or false, and gives int",
+            "policy.yaml:3:19: the rule of policy/a must return true or false, but returns int",
         ),
         (
             "version: 1\nchecks:\n- {name: pinned, rule: 'true'}",

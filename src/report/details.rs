@@ -15,7 +15,7 @@ impl Item<'_> {
         });
         let harms = self.affected_names().map(|names| ("harms", names));
         let help = self.finding.help.clone().map(|help| ("help", help));
-        let reach = self.reach().map(|reach| ("note", format!("this break is {reach}")));
+        let reach = self.reach().map(|reach| ("note", format!("this breaking change is {reach}")));
         object.into_iter().chain(reach).chain(self.witnesses()).chain(harms).chain(help).collect()
     }
 

@@ -35,7 +35,7 @@ fn way_past(offers: &[Offer]) -> String {
     }
 }
 
-const ACCEPTANCE: &str = "To accept these breaks, run this again with";
+const ACCEPTANCE: &str = "To accept these breaking changes, run this again with";
 
 /// What `--output json` prints.
 #[derive(Debug, Serialize)]

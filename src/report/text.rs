@@ -78,7 +78,7 @@ fn render_item(item: &Item<'_>) -> String {
     } else if let Some(object) = &finding.object {
         group = group.element(Origin::path(clean(format!("{object} {}", finding.path).trim_end())));
     }
-    group = group.elements(item.reach().map(|reach| Level::NOTE.message(format!("this break is {reach}"))));
+    group = group.elements(item.reach().map(|reach| Level::NOTE.message(format!("this breaking change is {reach}"))));
     for (label, witness) in item.witnesses() {
         group = group.element(Level::NOTE.with_name(label).message(clean(&witness)));
     }

@@ -30,7 +30,7 @@ fn reason_for_passing(finding: &Finding) -> Option<&'static str> {
     match finding.evidence {
         _ if finding.would_deny => None,
         evidence if evidence.is_overridden => Some("overridden"),
-        evidence if evidence.stored_objects == StoredObjects::Unharmed => Some("harmless to what is stored"),
+        evidence if evidence.stored_objects == StoredObjects::Unharmed => Some("harmless to stored objects"),
         _ => None,
     }
 }
@@ -43,7 +43,7 @@ fn warning(item: &Item<'_>, others: usize) -> String {
     let head = format!("[{}]{}", finding.rule.id, object.map(|object| format!(" {object}:")).unwrap_or_default());
     let in_brackets = |scope: Option<String>| scope.map(|scope| format!(" ({scope})")).unwrap_or_default();
     let more = in_brackets((others > 0).then(|| {
-        format!("and {others} more {}", reason.map_or("like it".to_owned(), |reason| format!("likewise {reason}")))
+        format!("and {others} more {}", reason.map_or("like it".to_owned(), |reason| format!("also {reason}")))
     }));
     let message = item.message() + &in_brackets(unsaid_scope(item));
     let outcome = if finding.would_deny { Some("would be denied") } else { reason };

@@ -81,7 +81,9 @@ impl NumberFormat {
     pub fn detail(self, limits: &Limits, number: &Number) -> Option<String> {
         let (name, since) = (self.name(), Self::ENFORCED_SINCE);
         if let Some((keyword, _)) = self.limit_outside(limits) {
-            return Some(format!("takes no value from Kubernetes {since}, as its `{keyword}` is not a valid {name}"));
+            return Some(format!(
+                "accepts no value from Kubernetes {since} on, because its `{keyword}` is not a valid {name}"
+            ));
         }
         let range = match self {
             Self::Int32 => "from -2147483648 to 2147483647",

@@ -44,11 +44,11 @@ impl<'a> Subject<'a> {
     pub fn run(&self, case: &Value, is_update: bool, refusals: &mut Vec<Violation>) -> Result<(), Failure> {
         let is_known = |key: &str| CREATE_KEYS.contains(&key) || (is_update && UPDATE_KEYS.contains(&key));
         if let Some((key, _)) = entries(case).find(|(key, _)| !is_known(key)) {
-            return Err(format!("{} is not a key of a case of this kind", quoted(key)));
+            return Err(format!("{} is not a valid key in this kind of test case", quoted(key)));
         }
         written(case, "initial")?;
         let version =
-            self.version_of(case).ok_or("`initial` is of a version that the CRD or the suite does not have")?;
+            self.version_of(case).ok_or("`initial` has an apiVersion that the CRD or the suite does not have")?;
         let resource = CustomResource::new(self.crd, version, self.target);
         let initial = self.object(case, "initial", version, "test")?;
         let name = text(&initial["metadata"]["name"]).to_owned();
@@ -151,7 +151,7 @@ fn judge(expected: &str, written: Written, resource: &CustomResource) -> Result<
         (false, _) if wording::says(&written, &resource.schema, expected) => Ok(None),
         (false, true) => Err(format!("it is accepted, and should be refused with: {wanted}")),
         (false, false) => {
-            Err(format!("it is refused with: {}; and should be with: {wanted}", refusal(&written, resource)))
+            Err(format!("it is refused with: {}; but the expected error is: {wanted}", refusal(&written, resource)))
         }
     }
 }

@@ -44,7 +44,7 @@ impl Suite {
         let tests = Part { value: &self.0.value["tests"], path: "tests".into() };
         let is_sound = |key: &str| LISTS.contains(&key) && tests.get(key).is_none_or(|list| list.value.is_array());
         if let Some((key, _)) = entries(tests.value).find(|(key, _)| !is_sound(key)) {
-            return Err(format!("`tests` takes the lists onCreate and onUpdate, and not this {}", quoted(key)));
+            return Err(format!("`tests` can have only the lists onCreate and onUpdate, not this {}", quoted(key)));
         }
         let list =
             |key| tests.get(key).iter().flat_map(Part::items).map(|case| (case, key == "onUpdate")).collect::<Vec<_>>();
@@ -75,8 +75,11 @@ impl Suite {
             let mut refusals = Vec::new();
             let budget = Budget::for_input(crd.spec_bytes());
             let outcome = budget.run(|| subject.run(case.value, is_update, &mut refusals));
-            let failure =
-                if budget.is_exhausted() { Some("it is past the limit on work".to_owned()) } else { outcome.err() };
+            let failure = if budget.is_exhausted() {
+                Some("it exceeds crdgate's limit on work".to_owned())
+            } else {
+                outcome.err()
+            };
             if let Some(version) = subject.version_of(case.value) {
                 results.note_rules(crd, version, target, &refusals);
             }

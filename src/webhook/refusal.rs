@@ -33,23 +33,25 @@ pub enum Refusal {
     Unauthenticated,
     #[error("the token in the path is not the one that crdgate was given (--token-file)")]
     WrongToken,
-    #[error("the API server sent no token: the path in the webhook's registration must end in it (--token-file)")]
+    #[error(
+        "the API server sent no token: the path in the webhook configuration must end with the token (--token-file)"
+    )]
     MissingToken,
-    #[error("the headers are past the limit of {HEADER_BYTES} bytes")]
+    #[error("the headers exceed the limit of {HEADER_BYTES} bytes")]
     HeadersTooLarge,
-    #[error("the body is past the limit of {0} bytes (--max-body-bytes)")]
+    #[error("the body exceeds the limit of {0} bytes (--max-body-bytes)")]
     BodyTooLarge(u32),
-    #[error("the review holds too many values to judge in {0} bytes of memory (twice --max-in-flight-bytes)")]
+    #[error("the review holds too many values to check in {0} bytes of memory (twice --max-in-flight-bytes)")]
     TooManyValues(u32),
-    #[error("the List is past the limit of {0} items; split it, or use `crdgate check`")]
+    #[error("the List exceeds the limit of {0} items; split it, or use `crdgate check`")]
     TooManyItems(usize),
-    #[error("the reviews under way are past the limit of {0} bytes (--max-in-flight-bytes); try again")]
+    #[error("the reviews in progress exceed the limit of {0} bytes (--max-in-flight-bytes); try again")]
     TooManyBytes(u32),
     #[error("the open connections are at the limit of {0} (--max-connections)")]
     TooManyConnections(u32),
     #[error("the {0} did not arrive within {1:?} (--read-timeout)")]
     TooSlow(&'static str, Duration),
-    #[error("the review was not judged within its timeout of {0:?}")]
+    #[error("the review was not checked within its timeout of {0:?}")]
     PastDeadline(Duration),
     #[error("crdgate failed on this review, which is a bug; its log has the details")]
     Failed,

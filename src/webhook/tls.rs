@@ -36,7 +36,7 @@ pub enum Error {
     #[error("the private key does not belong to the first certificate of the chain")]
     Mismatch,
     #[error(
-        "the private key must be RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519; P-521 is not taken"
+        "the private key must be RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519; P-521 is not supported"
     )]
     KeyType,
     #[error("cannot use the certificate and key: {0}")]

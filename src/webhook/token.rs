@@ -85,7 +85,7 @@ impl Registration {
                 wanted.notified().await;
                 let began = Instant::now();
                 let paths = Deadline::after(LONGEST_READ).bound(cluster.webhook_paths(&name)).await;
-                let paths = paths.inspect_err(|error| warn!(%error, "cannot read the registration"));
+                let paths = paths.inspect_err(|error| warn!(%error, "cannot read the webhook configuration"));
                 let digests = paths.iter().flatten().filter_map(|path| digest_of(split(path).1?.as_bytes()));
                 reads.send_modify(|read| {
                     read.began = Some(began);

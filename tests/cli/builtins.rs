@@ -20,7 +20,7 @@ fn says_where_a_mistake_is_and_what_to_write() {
         ("limits: {cpu: 1}", r#"Pod has no field "limits" here"#, "move it under `resources`"),
         ("nodeSelector: {}", r#"Pod has no field "nodeSelector" here"#, "indent it less"),
         ("env: [{name: PORT, value: 80}]", "env[0].value is 80, but must be a string", "put it in quotes"),
-        ("volumeMounts: [{name: data, mountPath: /d}]", "must name one of `volumes`", "add it to `volumes`"),
+        ("volumeMounts: [{name: data, mountPath: /d}]", "must name an entry of `volumes`", "add it to `volumes`"),
     ] {
         let project = Project::with(&[("pod.yaml", &pod(container))]);
         project.crdgate(&["check", "pod.yaml"]).exits(1).prints("pod.yaml:6:").prints(message).prints(help);

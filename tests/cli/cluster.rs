@@ -115,7 +115,7 @@ fn goes_through_the_proxies_that_kubectl_would() {
     let discover = |file, variable| run(project.binary(&["discovery", "--kubeconfig", file]).envs([variable]), "");
     discover("direct", ("HTTPS_PROXY", url.as_str())).exits(0);
     assert_eq!(proxy.requests(), [""; 0]);
-    assert!(!discover("proxied", ("NO_PROXY", "127.0.0.1")).exits(2).remarks("out of reach").stderr.contains(PASSWORD));
+    assert!(!discover("proxied", ("NO_PROXY", "127.0.0.1")).exits(2).remarks("cannot be reached").stderr.contains(PASSWORD));
     assert_mentions(&proxy.requests().concat(), &[&format!("CONNECT {}", server.address), "Basic bWU6aHVudGVyMg=="]);
 }
 
@@ -131,7 +131,7 @@ fn prints_no_credential_in_an_error() {
     };
     for (config, complaint) in [
         (kubeconfig(proxied("ftp://"), json!({})), "must start with http://"),
-        (kubeconfig(proxied(""), json!({})), "out of reach"),
+        (kubeconfig(proxied(""), json!({})), "cannot be reached"),
         (kubeconfig(proxied("ht tp://"), json!({})), "proxy"),
         (kubeconfig(json!({"server": format!("http://me:{PASSWORD}@{address}")}), json!({})), "forbids"),
         (format!("users:\n- name: me\n  user: {{token: {PASSWORD}, exec: 1}}\n"), "not a valid kubeconfig at line 3"),

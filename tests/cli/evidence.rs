@@ -91,15 +91,15 @@ fn refuses_what_kubectl_or_the_server_prints_on_failure() {
     let project = project();
     for (text, complaint) in [
         (first_page.to_string(), "only one page"),
-        (status.to_string(), "an error of the API server: \"no way\""),
-        (FORBIDDEN.to_owned(), "an error of kubectl: Error from server (Forbidden)"),
-        (format!("{DUMP}{FORBIDDEN}"), "an error of kubectl"),
-        ("error: the server doesn't have a resource type \"widgets\"\n".to_owned(), "an error of kubectl"),
+        (status.to_string(), "an error response from the API server: \"no way\""),
+        (FORBIDDEN.to_owned(), "an error message from kubectl: Error from server (Forbidden)"),
+        (format!("{DUMP}{FORBIDDEN}"), "an error message from kubectl"),
+        ("error: the server doesn't have a resource type \"widgets\"\n".to_owned(), "an error message from kubectl"),
         ("NAME   AGE\na      1d\n".to_owned(), "not a Kubernetes object"),
         ("kind: Widget\nmetadata: {name: a}\n".to_owned(), "no `apiVersion`"),
         ("apiVersion: example.com/v1\nkind: WidgetList\nitems:\n".to_owned(), "no `items`"),
         ((0..3).fold(crds::widgets(), |item, _| crds::list(vec![item])).to_string(), "nested too deep"),
-        (format!("{DUMP}{EMPTY_LIST}"), "runs into another document"),
+        (format!("{DUMP}{EMPTY_LIST}"), "two documents run together"),
     ] {
         with_objects(&project, &text).exits(2).remarks(complaint);
         against(&project, &format!("{text}\n---\n{}", widgets(COLOUR))).exits(2).remarks(complaint);

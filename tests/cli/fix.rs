@@ -43,7 +43,7 @@ fn passes_standard_input_on_whether_or_not_it_changes() {
 fn exits_1_and_names_what_is_left() {
     let project = Project::with(&[("a.yaml", &widgets("size: {type: int}, part: {type: Part}"))]);
     let run = project.crdgate(&["fix", "--write", "a.yaml"]).exits(1);
-    run.remarks("left alone: CustomResourceDefinition/widgets.example.com .spec.part").remarks("a.yaml:17:");
+    run.remarks("not fixed: CustomResourceDefinition/widgets.example.com .spec.part").remarks("a.yaml:17:");
     assert_eq!(project.read("a.yaml"), widgets("size: {type: integer}, part: {type: Part}"));
 }
 

@@ -136,6 +136,6 @@ fn joins_the_places_of_an_embedded_type_and_puts_status_and_alpha_last() {
     }
     project
         .crdgate(&["diff", "old.yaml", "new.yaml"])
-        .prints("this break is only in status, of an alpha version")
+        .prints("this breaking change is only in status, of an alpha version")
         .prints("; only in an alpha version");
 }

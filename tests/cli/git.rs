@@ -117,7 +117,7 @@ fn prefers_a_file_that_exists() {
 fn rejects_what_is_no_revision() {
     let project = repository();
     for old in ["other:config", ":config", "--output=written:config", "--all:config", "a tree:config"] {
-        project.crdgate(&["diff", "--", old, "config"]).exits(2).remarks("git knows no revision");
+        project.crdgate(&["diff", "--", old, "config"]).exits(2).remarks("git cannot find the revision");
     }
     assert!(!project.path("written").exists());
     project.crdgate(&["diff", "main:a\nmain:config", "config"]).exits(2).remarks("line break");

@@ -46,7 +46,7 @@ fn takes_a_dump_without_the_kind_as_no_proof() {
     let dumped = |kind: &str, api_version: &str| {
         diff(widgets(&["a"]), widgets(&[]), Some(json!({"apiVersion": api_version, "kind": kind, "items": []})))
     };
-    dumped("List", "v1").exits(1).prints("holds no Widget");
+    dumped("List", "v1").exits(1).prints("has no Widget objects");
     dumped("WidgetList", "example.com/v1").exits(0).prints("no object is stored");
 }
 

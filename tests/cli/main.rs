@@ -25,3 +25,4 @@ mod project;
 mod render;
 mod repositories;
 mod suites;
+mod wording;

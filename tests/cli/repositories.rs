@@ -248,7 +248,7 @@ fn blocks_no_diff_on_an_old_fault_until_the_object_or_its_crd_changes() {
     let project = Project::with(&[("crd.yaml", &widgets(SIZE)), ("sample.yaml", &sample("v1", "count: 1"))]);
     project.commit();
     let diff = ["diff", "HEAD:.", "."];
-    project.crdgate(&diff).exits(0).prints("1 object (unchanged, with an old fault)");
+    project.crdgate(&diff).exits(0).prints("1 object (already invalid, and unchanged)");
     project.write("crd.yaml", widgets(&format!("{SIZE}, {COLOUR}")));
     assert_eq!(project.faults(&diff, 1), ["object/unknown-field sample.yaml"]);
 }

@@ -46,11 +46,11 @@ fn fails_each_case_that_does_not_hold() {
     for (case, complaint) in [
         ("initial: {spec: {size: 7}}", "it is refused: spec.size: Invalid value: \"integer\": failed rule: self != 7"),
         ("initial: {spec: {}}, expectedError: a", "it is accepted"),
-        ("initial: {spec: {size: 7}}, expectedError: cannot shrink", "and should be with: cannot shrink"),
-        ("initial: {spec: {size: 10}}, expectedError: 'spec.count: Invalid value'", "and should be with"),
+        ("initial: {spec: {size: 7}}, expectedError: cannot shrink", "but the expected error is: cannot shrink"),
+        ("initial: {spec: {size: 10}}, expectedError: 'spec.count: Invalid value'", "but the expected error is"),
         ("initial: {spec: {}}, expected: {spec: {size: 2}}", "spec.size comes out as 1, and should be 2"),
         ("initial: {spec: {sise: 1}}", "spec.sise would be dropped"),
-        ("initial: {spec: {}}, expectedErorr: a", "\"expectedErorr\" is not a key"),
+        ("initial: {spec: {}}, expectedErorr: a", "\"expectedErorr\" is not a valid key"),
         ("initial: [a]", "must be an object"),
     ] {
         let project = project(&format!("{{onCreate: [{{name: <one>, {case}}}]}}"));

@@ -81,7 +81,7 @@ fn retires_a_version_by_the_advice_of_the_webhook() {
     move_storage(&cluster, "Seen");
     for kind in ["Unseen", "Seen"] {
         let trim = || cluster.kubectl(&format!("patch crd {}s.example.com {TRIM}", kind.to_lowercase()));
-        follow(&cluster, &trim().fails_with(&["versions/stored-version-trimmed", "still the form in etcd"]));
+        follow(&cluster, &trim().fails_with(&["versions/stored-version-trimmed", "etcd still holds"]));
         assert_eq!(trim().warns_with(&[]), "", "a migration passes in silence");
 
         let denial = cluster.apply(&without_v1(kind)).fails_with(&["stored/managed-by-removed-version", "2 of 2"]);

@@ -108,7 +108,7 @@ fn checks_discovers_and_audits_from_the_command_line() {
     cluster.stop_api_server();
     let outcome = cluster.crdgate("check old.json --kubeconfig kubeconfig --context test");
     assert_eq!(outcome.code, Some(2));
-    outcome.fails_with(&["out of reach"]);
+    outcome.fails_with(&["cannot be reached"]);
 }
 
 fn discovers_what_the_server_will_serve(cluster: &Cluster) {

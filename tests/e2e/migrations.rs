@@ -56,7 +56,7 @@ fn writes_nothing_where_values_are_at_stake(cluster: &Cluster) {
     migrate(cluster, "lossys", "--retire v2").denies_with(&["v2 is the storage version"]);
     let unserve = r#"[{"op":"replace","path":"/spec/versions/0/served","value":false}]"#;
     cluster.kubectl(&format!("patch crd lossys.example.com --type json -p {unserve}")).succeeds();
-    migrate(cluster, "lossys", "--write").denies_with(&["no served version shows .spec.note"]);
+    migrate(cluster, "lossys", "--write").denies_with(&["no served version has .spec.note"]);
     assert_eq!((cluster.in_etcd("lossys"), cluster.stored_versions("lossys")), (before, json!(["v1", "v2"])));
     migrate(cluster, "losys", "").exits(2).remarks("did you mean lossys.example.com?");
 }

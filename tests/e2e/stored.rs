@@ -88,7 +88,7 @@ fn blind(properties: Value) -> Value {
 fn keeps_the_schemas_verdict_where_it_may_not_list(cluster: &Cluster, install: &Install) {
     cluster.install(&blind(json!({"size": {"type": "integer"}})));
     cluster.apply(&blind(json!({}))).fails_with(&[
-        "denied the request: crdgate may not list the objects of gizmos.unlisted.org",
+        "denied the request: crdgate is not allowed to list the objects of gizmos.unlisted.org",
         "error[upgrade/field-removed]",
         "Warning: [stored/not-checked]",
         "add unlisted.org to the chart's cluster.extraListGroups",

@@ -41,7 +41,7 @@ pub fn pod(update: &Update<'_>) {
     let kept: HashSet<_> = items(tolerations.new.value).iter().map(identity).collect();
     let is_lost = |old: &Value| !kept.contains(&identity(old)) && !DEFAULT_TOLERATIONS.contains(&text(&old["key"]));
     if items(tolerations.old).iter().any(is_lost) {
-        tolerations.new.report(Reason::Immutable, "can only be added to once the pod exists", HELP);
+        tolerations.new.report(Reason::Immutable, "can only gain entries after the pod is created", HELP);
     }
     let gates: HashSet<&str> = items(&spec.old["schedulingGates"]).iter().map(|gate| text(&gate["name"])).collect();
     for gate in spec.new.each("schedulingGates").filter(|gate| !gates.contains(gate.get("name").text())) {

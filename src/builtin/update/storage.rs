@@ -10,8 +10,8 @@ use crate::json::text;
 
 const CLAIM: &str =
     "keep it as it is; or create a claim under a new name, copy the data to it, and move the pods there";
-const VOLUME: &str = "keep it as it is, or create a volume under a new name; see that this one has \
-    `persistentVolumeReclaimPolicy: Retain` before you remove it";
+const VOLUME: &str = "keep it as it is, or create a volume under a new name; make sure that this one has \
+                      `persistentVolumeReclaimPolicy: Retain` before you remove it";
 const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 
 pub fn claim(update: &Update<'_>) {

@@ -7,8 +7,9 @@ use crate::builtin::Reason;
 
 const SELECTOR: &str = "keep the selector, and put new labels only in the template; or create the workload under a new name \
     and remove this one once that is ready";
-const STATEFUL_SET: &str = "keep it as it is; or run `kubectl delete statefulset --cascade=orphan`, which leaves the pods and \
-    their claims in place, and apply again. To grow a volume, edit each claim first";
+const STATEFUL_SET: &str = "keep it as it is; or run `kubectl delete statefulset NAME --cascade=orphan`, which leaves \
+                            the pods and their claims in place, and apply again. To grow a volume, edit each claim \
+                            first";
 const JOB: &str = "give the Job a new name, so that it runs as a new one";
 
 /// While a Job is suspended and has never run, where its pods will go may still change.

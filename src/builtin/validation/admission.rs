@@ -19,7 +19,7 @@ const URL: Format = Format {
     help: "write it as `https://host[:port][/path]`",
 };
 const SERVICE_PATH: Format = Format {
-    fault: |path| fault_if(!webhook::is_service_path(path), "is not a webhook's path"),
+    fault: |path| fault_if(!webhook::is_service_path(path), "is not a valid URL path for a webhook"),
     help: "start with `/`, and use only lower-case letters, digits, `-` and `.` between slashes",
 };
 const API_VERSION: Format = Format {
@@ -98,7 +98,7 @@ fn rule(rule: &Field<'_>) {
     for name in ["operations", "apiGroups", "apiVersions"] {
         let list = rule.get(name);
         let has_all = list.required().items().any(|item| item.text() == "*");
-        list.invalid_if(has_all && list.count() > 1, "must not list more beside `*`", "keep only `*`");
+        list.invalid_if(has_all && list.count() > 1, "must not list anything else together with `*`", "keep only `*`");
     }
     for operation in rule.each("operations") {
         operation.one_of(&["CREATE", "UPDATE", "DELETE", "CONNECT", "*"]);

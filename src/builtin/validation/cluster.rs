@@ -34,7 +34,11 @@ pub fn api_service(object: &Field<'_>) {
     let version = spec.get("version").required().is(&DNS_1035_LABEL).text();
     let group = spec.get("group").required_if(version != "v1", "outside the core group").is(&DNS_SUBDOMAIN).text();
     let is_named = name.text().split_once('.') == Some((version, group));
-    name.invalid_if(!is_named, "must be the version and the group", "write `VERSION.GROUP`, as `spec` has them");
+    name.invalid_if(
+        !is_named,
+        "must be `spec.version`, a dot and `spec.group`",
+        "write `VERSION.GROUP`, as `spec` has them",
+    );
     spec.get("groupPriorityMinimum").required().within(1..=20000);
     spec.get("versionPriority").required().within(1..=1000);
     let is_remote = spec.has("service");

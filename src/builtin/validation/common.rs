@@ -54,7 +54,7 @@ pub fn selected(labels: &Field<'_>, match_labels: &Field<'_>, expressions: &Fiel
             "DoesNotExist" => label.is_none(),
             _ => true,
         };
-        requirement.invalid_if(!is_met, "must hold for the template's labels", "correct the labels or the selector");
+        requirement.invalid_if(!is_met, "must match the template's labels", "correct the labels or the selector");
     }
 }
 
@@ -101,6 +101,6 @@ pub fn refers(name: &Field<'_>, known: &HashSet<&str>, list: &str) {
             Some(nearest) => format!("write `{nearest}`"),
             None => format!("add it to `{list}`, or remove this"),
         };
-        name.invalid(format_args!("must name one of `{list}`"), help);
+        name.invalid(format_args!("must name an entry of `{list}`"), help);
     }
 }

@@ -48,7 +48,7 @@ pub fn secret(object: &Field<'_>) {
                 entry.report(
                     Reason::Invalid,
                     "must hold a JSON object",
-                    "write the registry's login as Docker stores it",
+                    "write the registry credentials in the format of Docker's config file",
                 );
             }
         }
@@ -57,7 +57,7 @@ pub fn secret(object: &Field<'_>) {
             if account.text().is_empty() {
                 account.report(
                     Reason::Required,
-                    "is required in a token's Secret",
+                    "is required in a service account token Secret",
                     "add it, with the ServiceAccount's name",
                 );
             }

@@ -17,7 +17,7 @@ pub fn regular(container: &Field<'_>, pod: &Pod<'_>) {
     if pod.spec.has("hostNetwork") {
         for port in container.each("ports") {
             let (host, own) = (port.get("hostPort"), port.get("containerPort"));
-            let demand = "must equal `containerPort` on the host's network";
+            let demand = "must equal `containerPort` with `hostNetwork: true`";
             host.invalid_if(host.is_set() && host.value != own.value, demand, "remove it, or write the same port");
         }
     }
@@ -69,7 +69,7 @@ fn mounts(container: &Field<'_>, pod: &Pod<'_>) {
         let propagation = mount.get("mountPropagation");
         propagation.one_of(&["None", "HostToContainer", "Bidirectional"]).invalid_if(
             propagation.text() == "Bidirectional" && !is_privileged,
-            "must not be so in a container that is not privileged",
+            "is not allowed in a container that is not privileged",
             "write `HostToContainer`, or set `securityContext.privileged`",
         );
         let recursive = mount.get("recursiveReadOnly");
@@ -95,7 +95,11 @@ fn devices(container: &Field<'_>, pod: &Pod<'_>) {
         refers(name.required(), &pod.volumes, "volumes");
         let is_claimed = pod.claimed_volumes.contains(name.text());
         name.invalid_if(!is_claimed, "must name a claim or an ephemeral volume", "mount it under `volumeMounts`");
-        name.invalid_if(names.contains(name.text()), "must not be mounted too", "keep the mount or the device");
+        name.invalid_if(
+            names.contains(name.text()),
+            "must not also be listed under `volumeMounts`",
+            "keep the mount or the device",
+        );
         path.required().is(&NO_PARENT);
         path.invalid_if(paths.contains(path.text()), "must not be the path of a mount", "choose another path");
     }

@@ -59,8 +59,8 @@ fn fault(text: &str, source: &Field<'_>, outcome: Outcome, scope: Scope<'_>) -> 
         | (Ok(_), Outcome::Any)
         | (Ok(Type::Bool), Outcome::Boolean)
         | (Ok(Type::String), Outcome::String) => None,
-        (Ok(found), Outcome::Boolean) => Some(format!("it must give true or false, and gives {found}")),
-        (Ok(found), Outcome::String) => Some(format!("it must give a string, and gives {found}")),
+        (Ok(found), Outcome::Boolean) => Some(format!("it must return true or false, but returns {found}")),
+        (Ok(found), Outcome::String) => Some(format!("it must return a string, but returns {found}")),
     }
 }
 

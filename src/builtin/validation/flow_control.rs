@@ -45,7 +45,7 @@ pub fn schema(object: &Field<'_>) {
 fn lists(rule: &Field<'_>, names: &[&'static str]) {
     for list in names.iter().map(|name| rule.get(name)) {
         let has_all = list.required().items().any(|item| item.text() == "*");
-        list.invalid_if(has_all && list.count() > 1, "must not list more beside `*`", "keep only `*`");
+        list.invalid_if(has_all && list.count() > 1, "must not list anything else together with `*`", "keep only `*`");
     }
     for verb in rule.each("verbs") {
         verb.one_of(VERBS);

@@ -48,17 +48,17 @@ fn generated_labels(selector: &Field<'_>, labels: &Field<'_>, name: &str) {
     for (key, label) in labels.entries().chain(selector.get("matchLabels").entries()) {
         let own = key.strip_prefix("batch.kubernetes.io/").filter(|_| label.since(27)).unwrap_or(key);
         let is_wrong = own == "controller-uid" || (own == "job-name" && label.text() != name);
-        label.invalid_if(is_wrong, "must be left to the server", help);
+        label.invalid_if(is_wrong, "must be left for the API server to generate", help);
     }
     for (key, label) in selector.get("matchLabels").entries().filter(|(key, _)| !key.ends_with("job-name")) {
         let is_free = !label.since(27) && labels.entry(key).value == label.value;
-        label.invalid_if(!is_free, "must be left to the server", help);
+        label.invalid_if(!is_free, "must be left for the API server to generate", help);
     }
 }
 
 pub fn cron_job(object: &Field<'_>) {
     let spec = object.get("spec");
-    longest_name(&object.get("metadata.name"), 52, "as the name of each Job adds 11");
+    longest_name(&object.get("metadata.name"), 52, "as the controller adds 11 to name each Job");
     schedule::check(spec.get("schedule").required(), spec.has("timeZone"));
     spec.get("timeZone").is(&TIME_ZONE);
     spec.get("concurrencyPolicy").one_of(&["Allow", "Forbid", "Replace"]);
@@ -118,7 +118,7 @@ fn per_index_limits(spec: &Field<'_>) {
     failed.forbidden_if(!limit.is_set(), "without `backoffLimitPerIndex`");
     failed.within(0..=spec.get("completions").int().unwrap_or(MOST_INDEXES).min(MOST_INDEXES));
     let has_many = limit.is_set() && spec.get("completions").int() > Some(MOST_INDEXES);
-    failed.required_if(has_many, "for so many completions");
+    failed.required_if(has_many, "when `completions` is this large");
 }
 
 fn failure_rule(rule: &Field<'_>, spec: &Field<'_>, containers: &HashSet<&str>) {
@@ -127,7 +127,7 @@ fn failure_rule(rule: &Field<'_>, spec: &Field<'_>, containers: &HashSet<&str>) 
     let lacks_limit = action.text() == "FailIndex" && !spec.has("backoffLimitPerIndex");
     action.invalid_if(
         lacks_limit,
-        "must not be so without `backoffLimitPerIndex`",
+        "is not allowed without `backoffLimitPerIndex`",
         "set that limit, or write `FailJob`",
     );
     rule.exactly_one(&["onExitCodes", "onPodConditions"]);
@@ -136,10 +136,10 @@ fn failure_rule(rule: &Field<'_>, spec: &Field<'_>, containers: &HashSet<&str>) 
         let is_in = codes.get("operator").required_one_of(&["In", "NotIn"]).text() == "In";
         let mut previous = None;
         for code in codes.get("values").required().at_most_items(255).items() {
-            code.invalid_if(is_in && code.int() == Some(0), "must not be so with `In`", "remove it");
+            code.invalid_if(is_in && code.int() == Some(0), "is not allowed with `In`", "remove it");
             code.invalid_if(
                 code.int() <= previous,
-                "must be more than the code before it",
+                "must be greater than the exit code before it",
                 "sort the codes, and list each once",
             );
             previous = code.int();
@@ -155,7 +155,7 @@ fn success_rule(rule: &Field<'_>, spec: &Field<'_>) {
     let (indexes, completions) = (rule.get("succeededIndexes"), spec.get("completions").int().unwrap_or(i64::MAX));
     rule.invalid_if(rule.count() == 0, "must have `succeededIndexes` or `succeededCount`", "add one of them");
     let listed = indexes.value.as_str().map(|text| count_indexes(text, completions));
-    let help = "write rising indexes and ranges, such as `0,2-4`";
+    let help = "write ascending indexes and ranges, such as `0,2-4`";
     indexes.invalid_if(listed == Some(None), "must list indexes below `completions`, in order", help);
     rule.get("succeededCount").within(0..=listed.flatten().unwrap_or(completions));
 }

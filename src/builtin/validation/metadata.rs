@@ -83,12 +83,12 @@ fn report(metadata: &Field<'_>, steps: &[Step], detail: &str) {
     let help = match steps {
         [Step::Key(key), _] if key == "labels" && detail.contains("valid value") => LABEL_VALUE.help,
         [Step::Key(key), _] if key != "ownerReferences" => QUALIFIED_NAME.help,
-        _ => "`crdgate explain object/metadata` gives the forms that are allowed",
+        _ => "run `crdgate explain object/metadata` to see what is allowed",
     };
     metadata.below(steps).report(Reason::Metadata, detail, help);
 }
 
 pub fn finalizer(name: &Field<'_>) {
     let is_known = name.text().contains('/') || matches!(name.text(), "kubernetes" | "orphan" | "foregroundDeletion");
-    name.is(&QUALIFIED_NAME).invalid_if(!is_known, "must have a domain", "write it as `example.com/name`");
+    name.is(&QUALIFIED_NAME).invalid_if(!is_known, "must have a domain prefix", "write it as `example.com/name`");
 }

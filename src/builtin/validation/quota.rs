@@ -32,7 +32,7 @@ const QUOTA_RESOURCE: Format = Format {
     fault: |name| {
         let is_known =
             name.contains('/') || is_standard(name) || name.trim_start_matches("requests.").starts_with("hugepages-");
-        (QUALIFIED_NAME.fault)(name).or_else(|| fault_if(!is_known, "is not a resource that a quota can bound"))
+        (QUALIFIED_NAME.fault)(name).or_else(|| fault_if(!is_known, "is not a resource that a quota can limit"))
     },
     help: "write a name such as `requests.cpu`, `limits.memory`, `pods` or `count/deployments.apps`",
 };
@@ -82,12 +82,12 @@ fn scopes(scopes: &[Field<'_>], resources: &[&str]) {
         scope.required_one_of(SCOPES);
         if let Some(resource) = resources.iter().find(|resource| !applies(resource)) {
             scope.invalid(
-                format_args!("must not be so in a quota on `{resource}`"),
+                format_args!("is not allowed in a quota on `{resource}`"),
                 "give that resource a quota of its own",
             );
         }
         let has_opposite = scope.text().strip_prefix("Not").is_some_and(|opposite| names.contains(opposite));
-        scope.invalid_if(has_opposite, "must not be listed with its opposite", "keep one of them");
+        scope.invalid_if(has_opposite, "must not be listed together with the opposite scope", "keep one of them");
     }
 }
 
@@ -110,7 +110,11 @@ pub fn limit_range(spec: &Field<'_>) {
                 amount.has_key(names);
                 for upper in RISING.into_iter().skip(position + 1) {
                     let is_above = exceeds(&amount, &limit.get(upper).entry(resource));
-                    amount.invalid_if(is_above, format_args!("must not exceed `{upper}`"), "lower it, or raise that");
+                    amount.invalid_if(
+                        is_above,
+                        format_args!("must not exceed `{upper}`"),
+                        "lower it, or raise the other value",
+                    );
                 }
             }
         }

@@ -22,7 +22,11 @@ fn rule(rule: &Field<'_>, is_namespaced: bool) {
     if urls.is_set() {
         urls.forbidden_if(is_namespaced, "in a Role, only in a ClusterRole");
         let has_resources = ["apiGroups", "resources", "resourceNames"].iter().any(|name| rule.has(name));
-        urls.invalid_if(has_resources, "must not share a rule with resources", "give it a rule of its own");
+        urls.invalid_if(
+            has_resources,
+            "must not be in the same rule as `resources` or `apiGroups`",
+            "give it a rule of its own",
+        );
     } else {
         let groups = rule.require(&["resources"]).get("apiGroups");
         groups.invalid_if(!groups.is_set(), "must list at least one group", r#"add it; the core group is `[""]`"#);

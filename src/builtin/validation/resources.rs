@@ -10,7 +10,7 @@ pub const CONTAINER_RESOURCE: Format = Format {
     fault: |name| {
         let is_standard = matches!(name, "cpu" | "memory" | "ephemeral-storage") || is_huge_pages(name);
         let is_known = is_standard || (name.contains('/') && !(is_extended(name) && name.starts_with("requests.")));
-        (QUALIFIED_NAME.fault)(name).or_else(|| fault_if(!is_known, "is not a resource of containers"))
+        (QUALIFIED_NAME.fault)(name).or_else(|| fault_if(!is_known, "is not a resource that a container can request"))
     },
     help: "write `cpu`, `memory`, `ephemeral-storage`, `hugepages-SIZE`, or a name with a domain such as `example.com/gpu`",
 };
@@ -84,7 +84,7 @@ fn requirements(resources: &Field<'_>) {
     }
     let names = || requests.entries().chain(limits.entries()).map(|(name, _)| name);
     let has_only_pages = names().any(is_huge_pages) && !names().any(|name| matches!(name, "cpu" | "memory"));
-    resources.invalid_if(has_only_pages, "must have `cpu` or `memory` beside huge pages", "add one of them");
+    resources.invalid_if(has_only_pages, "must have `cpu` or `memory` together with huge pages", "add one of them");
 }
 
 /// What the containers of a pod share.
@@ -102,7 +102,11 @@ pub fn of_pod(spec: &Field<'_>) {
         let amount = |field: Field<'_>| field.quantity().map_or(0.0, |quantity| quantity.as_double());
         let sum: f64 = spec.each("containers").map(|each| amount(each.get("resources.requests").entry(name))).sum();
         let is_short = request.is_set() && amount(request.clone()) * (1.0 + 1e-9) < sum;
-        request.invalid_if(is_short, "must cover what the containers request", "raise it, or lower theirs");
+        request.invalid_if(
+            is_short,
+            "must be at least the sum of the containers' requests",
+            "raise it, or lower the containers' requests",
+        );
         for own in spec.each("containers").map(|each| each.get("resources.limits").entry(name)) {
             own.invalid_if(exceeds(&own, &limit), "must not exceed the pod's limit", "lower it, or raise the pod's");
         }

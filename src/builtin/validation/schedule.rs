@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use crate::builtin::Reason;
 use crate::builtin::field::Field;
 use crate::format::parse_go_duration;
-use crate::words::quoted;
+use crate::words::{counted, quoted};
 
 const SHORTHANDS: &[&str] = &["@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly"];
 
@@ -44,7 +44,7 @@ fn fault(text: &str) -> Option<String> {
     }
     let count = text.split_whitespace().count();
     if count != COLUMNS.len() {
-        return Some(format!("has {count} fields and not 5"));
+        return Some(format!("has {} instead of 5", counted(count, "field")));
     }
     let is_wrong =
         |(cell, column): &(&str, &Column)| !cell.split(',').all(|part| part.is_empty() || column.takes(part));

@@ -53,7 +53,7 @@ pub fn pod(spec: &Field<'_>, metadata: &Field<'_>) {
     for sysctl in context.each("sysctls") {
         let name = sysctl.get("name");
         let is_shared = spec.has("hostNetwork") && name.text().starts_with("net") && spec.since(29);
-        name.required().is(&SYSCTL).invalid_if(is_shared, "must not be set on the host's network", "remove it");
+        name.required().is(&SYSCTL).invalid_if(is_shared, "must not be set with `hostNetwork: true`", "remove it");
     }
     unique(context.each("sysctls").map(|sysctl| sysctl.get("name")), "name");
     let shares_processes = spec.get("shareProcessNamespace").value == true;
@@ -72,14 +72,14 @@ pub fn container(context: &Field<'_>, pod: &Field<'_>) {
     let lacks_users = mount.text() == "Unmasked" && pod.get("hostUsers").value != false;
     mount.one_of(&["Default", "Unmasked"]).invalid_if(
         lacks_users,
-        "must not be so with the host's users",
+        "is not allowed unless `hostUsers` is false",
         "set `hostUsers: false` in the pod",
     );
     let escalation = context.get("allowPrivilegeEscalation");
     let is_admin = context.each("capabilities.add").any(|name| name.text() == "CAP_SYS_ADMIN");
     escalation.invalid_if(
         escalation.value == false && (context.get("privileged").value == true || is_admin),
-        "must not be so in a container that is privileged or has CAP_SYS_ADMIN",
+        "is not allowed in a container that is privileged or has CAP_SYS_ADMIN",
         "remove it, or drop the privilege",
     );
 }

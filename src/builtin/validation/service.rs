@@ -76,7 +76,7 @@ fn node_port(port: &Field<'_>) {
 fn addresses(spec: &Field<'_>, service_type: &str) {
     let (address, addresses, families) = (spec.get("clusterIP"), spec.get("clusterIPs"), spec.get("ipFamilies"));
     if address.text() == "None" {
-        let demand = format_args!("must not be so with `type: {service_type}`");
+        let demand = format_args!("is not allowed with `type: {service_type}`");
         address.invalid_if(
             matches!(service_type, "NodePort" | "LoadBalancer"),
             demand,
@@ -92,7 +92,7 @@ fn addresses(spec: &Field<'_>, service_type: &str) {
         family.one_of(&["IPv4", "IPv6"]);
     }
     unique(families.items(), "family");
-    address.required_if(addresses.is_set(), "beside `clusterIPs`");
+    address.required_if(addresses.is_set(), "when `clusterIPs` is set");
     let first = addresses.at_most_items(if address.text() == "None" { 1 } else { 2 }).item(0);
     first.invalid_if(
         first.is_set() && address.is_set() && first.value != address.value,
@@ -107,7 +107,7 @@ fn addresses(spec: &Field<'_>, service_type: &str) {
     let is_dual = families.count() == 2 || addresses.count() == 2;
     policy.invalid_if(
         is_dual && policy.text() == "SingleStack",
-        "must not be so with two families",
+        "is not allowed with two IP families",
         "write `PreferDualStack`",
     );
 }
@@ -121,7 +121,7 @@ fn load_balancer(object: &Field<'_>, is_balanced: bool) {
     let ranges = object.get("metadata.annotations").entry("service.beta.kubernetes.io/load-balancer-source-ranges");
     if !spec.has("loadBalancerSourceRanges") && !ranges.text().trim().is_empty() {
         let is_wrong = ranges.text().split(',').any(|range| formats::cidr(range.trim()).is_none());
-        ranges.forbidden_if(!is_balanced, CONDITION).invalid_if(is_wrong, "must list ranges of addresses", CIDR.help);
+        ranges.forbidden_if(!is_balanced, CONDITION).invalid_if(is_wrong, "must list CIDR ranges", CIDR.help);
     }
     spec.get("loadBalancerClass").forbidden_if(!is_balanced, CONDITION).is(&QUALIFIED_NAME);
     spec.get("allocateLoadBalancerNodePorts").forbidden_if(!is_balanced, CONDITION);
@@ -131,7 +131,9 @@ fn traffic(spec: &Field<'_>, service_type: &str) {
     let is_exposed =
         matches!(service_type, "NodePort" | "LoadBalancer") || (service_type == "ClusterIP" && spec.has("externalIPs"));
     let policy = spec.get("externalTrafficPolicy");
-    policy.forbidden_if(!is_exposed, "in a Service that is not reached from outside").one_of(&["Cluster", "Local"]);
+    policy
+        .forbidden_if(!is_exposed, "in a Service that is not exposed outside the cluster")
+        .one_of(&["Cluster", "Local"]);
     let is_checked = service_type == "LoadBalancer" && policy.text() == "Local";
     let condition = "except in a LoadBalancer with `externalTrafficPolicy: Local`";
     node_port(spec.get("healthCheckNodePort").forbidden_if(!is_checked && spec.since(22), condition).within(PORTS));

@@ -15,7 +15,7 @@ fn shared(spec: &Field<'_>) {
         mode.one_of(&["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"]);
     }
     let for_one_pod = modes.items().filter(|mode| mode.text() == "ReadWriteOncePod").count();
-    let demand = "must not have other modes beside `ReadWriteOncePod`";
+    let demand = "must not have other modes together with `ReadWriteOncePod`";
     modes.invalid_if(for_one_pod > 0 && for_one_pod < modes.count(), demand, "keep it alone, or remove it");
     spec.get("volumeMode").one_of(&["Filesystem", "Block"]);
     if !spec.get("storageClassName").text().is_empty() {
@@ -54,7 +54,7 @@ pub fn volume(spec: &Field<'_>) {
     let policy = spec.get("persistentVolumeReclaimPolicy");
     policy.one_of(&["Retain", "Delete", "Recycle"]).invalid_if(
         policy.text() == "Recycle" && spec.get("hostPath.path").text() == "/",
-        "must not be so for the host's root",
+        "is not allowed for a `hostPath` of `/`",
         "write `Retain`",
     );
     spec.exactly_one(PERSISTENT_SOURCES);

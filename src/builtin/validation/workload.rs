@@ -56,11 +56,11 @@ pub fn deployment(spec: &Field<'_>) {
     deadline.invalid_if(is_short, "must be more than `minReadySeconds`", format_args!("write more than {ready}"));
     let is_recreated = spec.get("strategy.type").one_of(&["RollingUpdate", "Recreate"]).text() == "Recreate";
     let rolling = spec.get("strategy.rollingUpdate");
-    let help = "remove it; where only the live object has it, patch it to null together with the type";
+    let help = "remove it; if only the live object has it, set it to null in the same patch that changes the type";
     rolling.invalid_if(is_recreated && rolling.is_set(), "must not be set with `type: Recreate`", help);
     let (unavailable, surge) = (rolling.get("maxUnavailable"), rolling.get("maxSurge"));
     let amounts = (count_or_percent(&unavailable, false), count_or_percent(&surge, true));
-    unavailable.invalid_if(amounts == (Some(0), Some(0)), "must not be so while `maxSurge` is 0", "raise one of them");
+    unavailable.invalid_if(amounts == (Some(0), Some(0)), "is not allowed while `maxSurge` is 0", "raise one of them");
 }
 
 pub fn daemon_set(spec: &Field<'_>) {
@@ -73,8 +73,12 @@ pub fn daemon_set(spec: &Field<'_>) {
     let (unavailable, surge) = (rolling.get("maxUnavailable"), rolling.get("maxSurge"));
     let stops_first = count_or_percent(&unavailable, false) != Some(0);
     let starts_first = count_or_percent(&surge, false).is_some_and(|amount| amount != 0);
-    unavailable.invalid_if(!stops_first && !starts_first, "must not be so while `maxSurge` is 0", "raise one of them");
-    surge.invalid_if(stops_first && starts_first, "must be 0 unless `maxUnavailable` is", "write `maxUnavailable: 0`");
+    unavailable.invalid_if(!stops_first && !starts_first, "is not allowed while `maxSurge` is 0", "raise one of them");
+    surge.invalid_if(
+        stops_first && starts_first,
+        "must be 0 unless `maxUnavailable` is 0",
+        "write `maxUnavailable: 0`",
+    );
 }
 
 pub fn stateful_set(spec: &Field<'_>) {

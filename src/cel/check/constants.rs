@@ -115,7 +115,7 @@ fn require_uniform<'a>(what: &str, mut elements: impl Iterator<Item = (&'a Expr,
     let Some((odd, ty)) = elements.find(|(_, ty)| *ty != first) else { return Ok(()) };
     let message = match (first, ty) {
         (Type::Object(_), Type::Object(_)) => {
-            format!("the {what} must have one type, but these objects each have their own")
+            format!("the {what} must have one type, but each of these objects has a type of its own")
         }
         _ => format!("the {what} must have one type, but the first is {first} and this one is {ty}"),
     };
@@ -131,7 +131,8 @@ fn require_matching_format(template: &Expr, values: &Expr, facts: &Facts) -> Com
     let verbs: Vec<char> = pieces.iter().filter_map(Piece::verb).collect();
     if verbs.len() != items.len() {
         let (template, wanted, given) = (excerpt(text), verbs.len(), items.len());
-        let message = format!("the number of placeholders in {template:?} is {wanted}, but that of values is {given}");
+        let message =
+            format!("the number of placeholders in {template:?} is {wanted}, but the number of values is {given}");
         return Err(Problem::Constant.at(&values.span, message).help("give one value for each placeholder"));
     }
     for (verb, item) in verbs.into_iter().zip(items) {

@@ -34,7 +34,9 @@ const MACROS: [(&str, &str); 13] = [
 fn habit(name: &str) -> Option<&'static str> {
     Some(match name {
         "len" | "length" | "count" | "isEmpty" => "use `.size()`",
-        "keys" => "a macro goes through a map's keys: `map.all(key, …)`, or `map.map(key, key)` for a list of them",
+        "keys" => {
+            "macros iterate over a map's keys: write `map.all(key, …)`, or `map.map(key, key)` for a list of them"
+        }
         "values" => "write `map.map(key, map[key])`",
         "any" | "some" => "use `.exists(item, condition)`",
         "every" | "forall" => "use `.all(item, condition)`",
@@ -75,8 +77,8 @@ impl Checker<'_> {
         let known = self.scope.iter().map(|(known, _)| *known).chain(["true", "false", "null"]);
         error.help(match name {
             _ if self.environment.root.property(name).is_some() => format!("write `self.{name}`"),
-            "object" | "this" => "a CRD rule calls its value `self`".to_owned(),
-            "oldObject" => "a CRD rule calls the value before an update `oldSelf`".to_owned(),
+            "object" | "this" => "in a CRD rule, the value is called `self`".to_owned(),
+            "oldObject" => "in a CRD rule, the value before an update is called `oldSelf`".to_owned(),
             "timestamp" => "the type is called `google.protobuf.Timestamp`".to_owned(),
             "duration" => "the type is called `google.protobuf.Duration`".to_owned(),
             _ => match nearest(name, known) {
@@ -102,7 +104,7 @@ pub fn unknown_field(expr: &Expr, object: &Declared, field: &str) -> Box<Compile
     }
     error.help(match fields().collect::<Vec<_>>()[..] {
         ["generateName", "name"] => "of metadata, a rule sees only `name` and `generateName`".to_owned(),
-        ref known @ [_, ..] if known.len() <= MOST_LISTED => format!("the fields here are {}", known.join(", ")),
+        ref known @ [_, ..] if known.len() <= MOST_LISTED => format!("the schema here declares {}", known.join(", ")),
         _ => "declare it under `properties`, with a type; a rule cannot see fields that are only preserved".to_owned(),
     })
 }
@@ -115,7 +117,7 @@ pub fn no_fields(expr: &Expr, holder: &Type, field: &str) -> Box<CompileError> {
         (Some(help), ..) => error.help(help),
         (_, Some(method), _) => error.help(format!("did you mean the function `.{method}()`?")),
         (.., Type::List(_)) => {
-            error.help(format!("go through the items, as in `.all(item, item.{} …)`", excerpt(field)))
+            error.help(format!("iterate over the items, as in `.all(item, item.{} …)`", excerpt(field)))
         }
         _ => error,
     }
@@ -149,13 +151,13 @@ pub fn no_overload(expr: &Expr, name: &str, args: &[Type]) -> Box<CompileError> 
         .collect();
     error.help(match (name, args) {
         ("hasValue" | "value" | "orValue", [receiver, ..]) if !matches!(receiver, Type::Optional(_)) => {
-            "select with `.?` to get an optional; oldSelf is one only under `optionalOldSelf: true`".to_owned()
+            "select with `.?` to get an optional; oldSelf is an optional only with `optionalOldSelf: true`".to_owned()
         }
         ("contains", [Type::List(_) | Type::Map(..), _]) => "write `item in list`, or `key in map`".to_owned(),
         (_, [Type::Optional(_), ..]) if is_method && !forms.iter().any(|form| form.starts_with("optional")) => {
             TAKE_VALUE.to_owned()
         }
-        _ => format!("it is called as {}", forms[..forms.len().min(MOST_LISTED)].join(" or ")),
+        _ => format!("call it as {}", forms[..forms.len().min(MOST_LISTED)].join(" or ")),
     })
 }
 
@@ -174,7 +176,7 @@ fn operator_help(name: &str, args: &[Type]) -> Option<String> {
         (_, [_, Type::Null] | [Type::Null, _]) => "test whether a field is set with `has(…)`",
         (_, [Type::Optional(_), _] | [_, Type::Optional(_)]) => TAKE_VALUE,
         ("==" | "!=", [Type::Object(_), Type::Object(_)]) => {
-            "objects in different places differ in type; compare their fields"
+            "objects at different places in the schema have different types; compare their fields instead"
         }
         (_, [Type::Quantity | Type::Semver, _]) => "use `.isLessThan(…)`, `.isGreaterThan(…)` or `.compareTo(…)`",
         ("+", [Type::String, _] | [_, Type::String]) => {

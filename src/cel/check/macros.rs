@@ -51,14 +51,14 @@ impl<'a> Checker<'a> {
             Type::Map(key, value) => Ok((Type::clone(&key), Type::clone(&value))),
             ty @ (Type::Dyn | Type::Variable(_)) => Ok((self.settle_as_dyn(&ty), Type::Dyn)),
             ty => {
-                let error =
-                    Problem::Type.at(&range.span, format!("only a list or a map can be gone through, not {ty}"));
+                let error = Problem::Type
+                    .at(&range.span, format!("a macro can iterate only over a list or a map, not over {ty}"));
                 Err(match ty {
                     Type::Optional(_) => error.help("take the value first, as in `.orValue([])`"),
                     Type::Object(_) => {
                         error.help("name each field, or make the object a map with additionalProperties")
                     }
-                    Type::String => error.help("use `.matches(…)`, or go through `.split('')`"),
+                    Type::String => error.help("use `.matches(…)`, or iterate over `.split('')`"),
                     _ => error,
                 })
             }

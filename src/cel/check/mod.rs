@@ -142,7 +142,9 @@ impl<'a> Checker<'a> {
                 if names::is_reserved(field) {
                     let subject = format!("the reserved word `{field}` as a field");
                     let available = self.require_release(expr, RESERVED_WORDS_AS_FIELDS, &subject);
-                    available.map_err(|error| error.help(format!("write `__{field}__`, which every release takes")))?;
+                    available.map_err(|error| {
+                        error.help(format!("write `__{field}__`, which every Kubernetes version accepts"))
+                    })?;
                 }
                 Type::of(declared)
             }
@@ -185,7 +187,7 @@ impl<'a> Checker<'a> {
             return Ok(result);
         }
         let message = format!("the branches of `? :` differ in type: one is {then} and the other {otherwise}");
-        Err(Problem::Type.at(&expr.focus, message).help("make both branches give the same type"))
+        Err(Problem::Type.at(&expr.focus, message).help("make both branches return the same type"))
     }
 
     /// The type that an item adds to a list or map literal.
@@ -226,9 +228,12 @@ impl<'a> Checker<'a> {
             return Ok(());
         }
         let target = self.environment.kube_version;
-        let message = format!("a new rule can use {subject} only from Kubernetes {since}, and the target is {target}");
-        let help =
-            format!("write the rule without it, or check with `--kube-version {since}` if every cluster has that");
+        let message =
+            format!("a new rule can use {subject} only from Kubernetes {since}, but this check is for {target}");
+        let help = format!(
+            "write the rule without it, or check with `--kube-version {since}` if every cluster runs that version or \
+             a later one"
+        );
         Err(Problem::TooNew.at(&expr.focus, message).help(help))
     }
 

@@ -15,7 +15,7 @@ pub enum RuntimeError {
     /// A field that the value does not have.
     #[error("`{0}` is not set")]
     Missing(Box<str>),
-    #[error("a value has a type that the operation does not take")]
+    #[error("a value has a type that the operation does not accept")]
     WrongType,
     #[error("a result is out of range")]
     Overflow,

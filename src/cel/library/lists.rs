@@ -131,7 +131,7 @@ pub fn sort_by_keys<'a>(mut entries: Vec<(Value<'a>, Value<'a>)>) -> Evaluated<V
 fn flatten<'a>(call: &Call<'a, '_>) -> Evaluated<Value<'a>> {
     let depth = call.optional_int(1)?.unwrap_or(1);
     if depth < 0 {
-        return Err(RuntimeError::other("flatten() takes no negative depth"));
+        return Err(RuntimeError::other("the depth of flatten() cannot be negative"));
     }
     let mut items = call.items(0)?;
     for _ in 0..depth {

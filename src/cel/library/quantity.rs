@@ -20,7 +20,7 @@ pub const FUNCTIONS: &[Function] = &[
         quantity(call, 0)?
             .as_integer()
             .map(Value::Int)
-            .ok_or_else(|| RuntimeError::other("the quantity is not held as an int"))
+            .ok_or_else(|| RuntimeError::other("the quantity cannot be represented as an int"))
     }),
     define(&["Quantity.asApproximateFloat() -> double"], Price::Step, |call| {
         Ok(Value::Double(quantity(call, 0)?.as_double()))

@@ -10,7 +10,7 @@ use crate::compat::standard::item_schema;
 use crate::json::weight;
 use crate::schema::{ListType, Schema};
 
-const NO_LIST: Miss = Miss::Unsure("no list that shows it was found");
+const NO_LIST: Miss = Miss::Unsure("it found no list that the change breaks, but there may be one");
 /// Guesses at a new item that may fail in a row before the solver is asked instead.
 const MOST_FAILED_GUESSES: usize = 30;
 

@@ -39,10 +39,10 @@ const DEEPEST_SEARCH: usize = 200;
 /// In characters or items. A larger witness could not be stored.
 const LARGEST_VALUE: u64 = 1 << 20;
 
-pub const OUT_OF_STEPS: Miss = Miss::Unsure("the search for an object that it harms reached its limit");
+pub const OUT_OF_STEPS: Miss = Miss::Unsure("the search for an object that the change breaks reached its limit");
 /// No number of steps is sure to settle what takes running a rule.
-pub const OUT_OF_TRIES: Miss = Miss::Unsure("none of the many objects that were tried is harmed by it");
-const TOO_LARGE: Miss = Miss::Unsure("an object that shows it would be too large to store");
+pub const OUT_OF_TRIES: Miss = Miss::Unsure("the change breaks none of the many objects that it tried");
+const TOO_LARGE: Miss = Miss::Unsure("an object that the change breaks would be too large to store");
 
 pub type Solution = Result<Value, Miss>;
 

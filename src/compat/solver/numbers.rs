@@ -8,7 +8,7 @@ use crate::schema::number::{Limits, truncated};
 
 /// A range with no more candidates than this is tried in full.
 const MOST_CANDIDATES: usize = 1_000;
-const NONE_NEARBY: Miss = Miss::Unsure("no number that shows it was found among those tried");
+const NONE_NEARBY: Miss = Miss::Unsure("the change breaks none of the numbers that it tried");
 
 #[derive(Clone, Copy)]
 struct Bound {

@@ -11,7 +11,7 @@ const MOST_TRIES: usize = 1_500;
 /// After so many edits the search starts again from the least value.
 const LONGEST_WALK: usize = 25;
 const MOST_STEPS_FOR_RULES: usize = 20_000;
-const NOT_FOUND: Miss = Miss::Unsure("none of the objects that were tried is harmed by it");
+const NOT_FOUND: Miss = Miss::Unsure("the change breaks none of the objects that it tried");
 
 impl<'a> Solver<'a> {
     /// `value` if it meets the whole problem, or else a value near it that does.

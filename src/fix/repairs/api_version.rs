@@ -28,10 +28,13 @@ fn move_on(input: Input<'_>, object: &Document) -> Option<Plan> {
     let (group, version) = object.group_version();
     let Standing::Removed(..) = input.builtins.standing(group, version, object.kind()) else { return None };
     let Some(replacement) = input.builtins.preferred(group, object.kind()) else {
-        return Some(Err(format!("Kubernetes {} serves this kind at no version", input.builtins.kube_version())));
+        return Some(Err(format!(
+            "Kubernetes {} does not serve this kind in any version",
+            input.builtins.kube_version()
+        )));
     };
     if object.path.key("apiVersion").find(&input.outline.value).is_none() {
-        return Some(Err("it takes its apiVersion from its list; give it one of its own".to_owned()));
+        return Some(Err("it inherits its apiVersion from its List; give it an apiVersion of its own".to_owned()));
     }
     let new = replacement.api_version();
     let mut edits = vec![Edit::set("apiVersion".into(), new.as_str())];
@@ -40,10 +43,10 @@ fn move_on(input: Input<'_>, object: &Document) -> Option<Plan> {
         Fit::SameBut(caveat) => Ok((format!("moved it to {new}, where {caveat}"), edits)),
         Fit::SameWith(path, default) => {
             edits.push(Edit::set(path.into(), default));
-            Ok((format!("moved it to {new}, and wrote down the old default of `{path}`, {default}"), edits))
+            Ok((format!("moved it to {new}, and set `{path}` to its old default, {default}"), edits))
         }
         Fit::Differs(difference) => Err(format!("in {new}, {difference}")),
-        Fit::Unknown => Err(format!("crdgate does not know whether {new} takes the same fields")),
+        Fit::Unknown => Err(format!("crdgate does not know whether {new} has the same fields")),
     })
 }
 
@@ -54,7 +57,7 @@ fn fit(object: &Document, to: &str) -> Fit {
         "Role" | "ClusterRole" | "PriorityClass" | "CronJob" | "VolumeAttachment" | "CSIStorageCapacity" => Fit::Same,
         "RoleBinding" | "ClusterRoleBinding" => same_if(
             items(&object.value["subjects"]).iter().all(|input| input.get("apiVersion").is_none()),
-            "a subject has `apiGroup` in the place of `apiVersion`",
+            "a subject has `apiGroup` instead of `apiVersion`",
         ),
         "RuntimeClass" => same_if(spec.is_null(), "`spec.runtimeHandler` is `handler`, and there is no `spec`"),
         _ if from.contains("alpha") => Fit::Unknown,
@@ -68,7 +71,7 @@ fn fit(object: &Document, to: &str) -> Fit {
         "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet" => workload(object.kind(), from, spec),
         "Ingress" if to == "v1beta1" => Fit::Same,
         "Ingress" => Fit::Differs(
-            "`spec.backend` is `spec.defaultBackend`, a backend has `service.name` and `service.port` in the place of \
+            "`spec.backend` is `spec.defaultBackend`, a backend has `service.name` and `service.port` instead of \
              `serviceName` and `servicePort`, and each path needs a `pathType`",
         ),
         "PodSecurityPolicy" => Fit::Same,
@@ -78,8 +81,8 @@ fn fit(object: &Document, to: &str) -> Fit {
         ),
         "HorizontalPodAutoscaler" if to.starts_with("v2") => same_if(
             from == "v2beta2" || (from == "v2beta1" && items(&spec["metrics"]).is_empty()),
-            "each metric has `target` and `metric` objects in the place of `targetAverageUtilization`, `metricName` \
-             and their like",
+            "each metric has `target` and `metric` objects instead of `targetAverageUtilization`, `metricName` and \
+             similar fields",
         ),
         "PriorityLevelConfiguration" => match &spec["limited"] {
             limited if limited["nominalConcurrencyShares"] == 0 => {
@@ -99,7 +102,7 @@ fn fit(object: &Document, to: &str) -> Fit {
         ),
         "EndpointSlice" => same_if(
             items(&object.value["endpoints"]).iter().all(|endpoint| endpoint["topology"].is_null()),
-            "an endpoint has `nodeName` and `zone` in the place of `topology`",
+            "an endpoint has `nodeName` and `zone` instead of `topology`",
         ),
         "Event" => Fit::Differs(
             "`eventTime`, `action`, `reason`, `reportingController` and `reportingInstance` are required, and the \

@@ -11,8 +11,8 @@ use crate::schema::walk::Node;
 use crate::schema::{ListType, Type};
 use crate::words::quoted;
 
-const NEEDS_STRUCTURE: &str =
-    "the repair needs an `x-kubernetes-` keyword, with which v1beta1 would demand a structural schema throughout";
+const NEEDS_STRUCTURE: &str = "the fix needs an `x-kubernetes-` keyword, and with one of those v1beta1 requires the \
+                               whole schema to be structural";
 
 /// One repair a node; the next round finds the next.
 pub fn plan(input: Input<'_>) -> Vec<Repair> {
@@ -46,7 +46,7 @@ fn type_name(node: &Node<'_>) -> Option<Plan> {
     let name =
         node.written["type"].as_str().filter(|name| node.schema.r#type.is_none() && !["", "null"].contains(name))?;
     let Some(keywords) = language::schema_for(name) else {
-        return Some(Err(format!("only its author knows what the type {} stands for", quoted(name))));
+        return Some(Err(format!("crdgate cannot tell which schema the type {} stands for", quoted(name))));
     };
     let has_own_fields = ["properties", "additionalProperties"].iter().any(|keyword| node.keyword(keyword).is_some());
     let is_wanted = |keyword: &str| match keyword {
@@ -73,10 +73,10 @@ fn unique_items(node: &Node<'_>) -> Option<Plan> {
     } else if node.schema.r#type.is_some_and(|declared| declared != Type::Array) {
         Ok(("removed `uniqueItems`, which means nothing outside a list".to_owned(), vec![remove]))
     } else if node.is_in_branch || node.keyword(LIST_TYPE).is_some() {
-        Err("this list cannot be a set; put a CEL rule in the place of `uniqueItems`".to_owned())
+        Err("this list cannot be a set; replace `uniqueItems` with a CEL rule".to_owned())
     } else if node.schema.r#type == Some(Type::Array) && has_scalar_items {
         let edits = vec![remove, Edit::set(node.path().key(LIST_TYPE), "set")];
-        Ok(("made the list a set, in the place of `uniqueItems`".to_owned(), edits))
+        Ok(("replaced `uniqueItems` with `x-kubernetes-list-type: set`".to_owned(), edits))
     } else {
         Err("only a list of scalars that are never null can be a set; for objects, choose the keys of a map list"
             .into())

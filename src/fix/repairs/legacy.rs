@@ -19,7 +19,7 @@ pub fn plan(input: Input<'_>) -> Vec<Repair> {
         } else if crd.document.path.key("apiVersion").find(&input.outline.value).is_some() {
             vec![move_to_v1(crd, input.builtins.kube_version())]
         } else {
-            vec![Err("it takes its apiVersion from its list; give it one of its own".to_owned())]
+            vec![Err("it inherits its apiVersion from its List; give it an apiVersion of its own".to_owned())]
         };
         repairs.extend(plans.into_iter().map(|plan| repair(crd.document, "", plan)));
     }

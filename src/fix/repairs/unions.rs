@@ -8,7 +8,8 @@ use crate::json::items;
 use crate::schema::extension::{INT_OR_STRING, KEEP_UNKNOWN};
 use crate::schema::walk::Node;
 
-const ONE_TYPE: &str = "a field has one type, or else `x-kubernetes-preserve-unknown-fields: true` for any";
+const ONE_TYPE: &str =
+    "a field can have only one type; to allow any, write `x-kubernetes-preserve-unknown-fields: true`";
 
 /// `type: [string, "null"]`.
 pub fn type_list(node: &Node<'_>) -> Option<Plan> {
@@ -23,7 +24,7 @@ pub fn type_list(node: &Node<'_>) -> Option<Plan> {
         _ => return Some(Err(ONE_TYPE.to_owned())),
     };
     edits.extend((!nulls.is_empty()).then(|| Edit::set(path.key("nullable"), true)));
-    Some(Ok(("wrote the list of types in Kubernetes' keywords".to_owned(), edits)))
+    Some(Ok(("replaced the list of types with the Kubernetes keywords for it".to_owned(), edits)))
 }
 
 /// `anyOf: [{type: string}, {type: "null"}]`.
@@ -45,7 +46,7 @@ pub fn with_null(crd: &Crd<'_>, node: &Node<'_>) -> Option<Plan> {
     };
     Some(edits.map(|mut edits| {
         edits.push(Edit::set(node.path().key("nullable"), true));
-        (format!("wrote `nullable: true` in the place of `{keyword}` with null"), edits)
+        (format!("wrote `nullable: true` instead of `{keyword}` with null"), edits)
     }))
 }
 

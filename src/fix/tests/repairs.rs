@@ -48,7 +48,7 @@ fn repairs_keywords() {
 #[test]
 fn leaves_what_needs_a_choice_and_says_why() {
     for (schema, reason) in [
-        ("{type: '[]Container'}", "only its author knows"),
+        ("{type: '[]Container'}", "cannot tell which schema"),
         ("{anyOf: [{type: string}, {type: boolean}, {type: 'null'}]}", "one type"),
         ("{type: integer, anyOf: [{type: string}, {type: 'null'}]}", "their own `type`"),
         ("{type: array, items: {type: object}, uniqueItems: true}", "keys of a map list"),
@@ -160,6 +160,6 @@ fn moves_a_built_in_kind_only_where_its_fields_fit() {
     assert_left_alone(&object("policy/v1beta1", "PodDisruptionBudget", "selector: {}"), "selects every pod");
     assert_left_alone(&object("extensions/v1beta1", "Deployment", ""), "`spec.selector` is required");
     assert_left_alone(&object("extensions/v1beta1", "Ingress", ""), "pathType");
-    assert_left_alone(&object("policy/v1beta1", "PodSecurityPolicy", ""), "at no version");
+    assert_left_alone(&object("policy/v1beta1", "PodSecurityPolicy", ""), "in any version");
     assert!(fixed_for(24, &object("batch/v1beta1", "CronJob", "")).repaired.is_empty());
 }

@@ -85,7 +85,7 @@ impl StringQuery<'_> {
                 settled => return settled,
             }
         }
-        Solved::GaveUp("a format has rules that cannot be compared with the other constraints")
+        Solved::GaveUp("a format cannot be compared with the other constraints")
     }
 
     /// A string can miss a format by length alone, so each span between length limits is searched apart.

@@ -16,7 +16,7 @@ const MOST_FOR_A_VERSION: usize = 5000;
 impl Roundtrip<'_> {
     pub(super) async fn generated(&self, version: &Served, results: &mut Results) {
         let made = examples(&version.resource.schema, &version.api_version, self.crd.names.kind, MOST_FOR_A_VERSION);
-        results.coverage.skip_objects("no valid object was found for a field", made.missing);
+        results.coverage.skip_objects("no valid object could be generated for a field", made.missing);
         let (sample, count) = (results.sample.clone(), made.objects.len() as u64);
         let try_one = async |(field, object): (Field, Value)| {
             let is_of_status = version.has_status && field.0.first() == Some(&Hop::Property("status".to_owned()));
@@ -37,7 +37,7 @@ impl Roundtrip<'_> {
                 Some(Err(Error::ConversionFails)) => Ok(failure(version, self.storage)),
                 Some(Err(Error::Forbidden)) => Err("generated, and its dry run is forbidden"),
                 Some(Err(_)) => Err("generated, and its dry run is refused"),
-                None => Err("generated for the status, which takes a stored object"),
+                None => Err("generated to test the status, which needs a stored object"),
             };
             match faults {
                 Ok(faults) => {

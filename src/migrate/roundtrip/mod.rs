@@ -37,7 +37,7 @@ pub struct Tried {
 /// Tries stored and generated objects.
 pub async fn run(session: &Session<'_>, crd: &Crd<'_>) -> (Tried, Vec<Finding>, Coverage) {
     let Some(roundtrip) = Roundtrip::new(session, crd, false) else {
-        let message = "nothing was converted, as no version but the storage version is served";
+        let message = "nothing was converted, because only the storage version is served";
         let finding = migration::place(crd).raised_as(&NOT_CHECKED, message).help("serve another version").unchecked();
         return (Tried { crd: crd.name.to_owned(), ..Tried::default() }, vec![finding], Coverage::default());
     };
@@ -57,9 +57,11 @@ pub async fn run(session: &Session<'_>, crd: &Crd<'_>) -> (Tried, Vec<Finding>, 
     let skipped = (coverage.objects - coverage.checked).saturating_sub(results.skipped_stored);
     let mut findings = roundtrip.findings(results);
     if skipped > 0 {
-        let message = format!("{} could not be made or tried", counted(skipped, "generated object"));
+        let message = format!("{} could not be built or tested", counted(skipped, "generated object"));
         let finding = migration::place(crd).raised_as(&NOT_CHECKED, message).severity(Severity::Info).unchecked();
-        findings.push(finding.help("the summary line has the reasons; stored objects with those fields cover them"));
+        findings.push(
+            finding.help("the summary line gives the reasons; to test those fields, create objects that set them"),
+        );
     }
     (tried, findings, coverage)
 }
@@ -135,11 +137,11 @@ impl<'a> Roundtrip<'a> {
             });
         }
         let unchecked = |message: String| {
-            let help = "dry runs need `patch` and `create`, and pass through validation and admission";
+            let help = "a dry run needs the `patch` and `create` permissions, and must pass validation and admission";
             place.clone().raised_as(&NOT_CHECKED, message).help(help).unchecked()
         };
         for ((version, reason), objects) in untried {
-            let mut finding = unchecked(format!("{version} was not tried on {}: {reason}", objects.among(&all)));
+            let mut finding = unchecked(format!("{version} was not tested with {}: {reason}", objects.among(&all)));
             if self.is_for_migration && self.crd.stored_versions().contains(&version.as_str()) {
                 finding.severity = Severity::Error;
             }
@@ -150,7 +152,7 @@ impl<'a> Roundtrip<'a> {
             error => Some(unchecked(format!("the stored objects cannot be listed: {error}")).severity(Severity::Error)),
         }));
         if !self.is_for_migration && !has_converted && !findings.iter().any(Finding::is_error) {
-            findings.push(unchecked("no object could be tried".to_owned()).severity(Severity::Error));
+            findings.push(unchecked("no object could be tested".to_owned()).severity(Severity::Error));
         }
         findings
     }

@@ -11,34 +11,36 @@ pub static RULES: &[&Rule] = &[&REMOVED, &TOO_NEW, &UNKNOWN, &DEPRECATED, &NOT_E
 
 static REMOVED: Rule = Rule::error(
     "bundle/api-removed",
-    "An object uses an API that the target no longer serves",
-    "kubectl fails on this object and applies the others, which leaves a partial install. Move it to the version that \
-     the finding names; its fields may differ. `--kube-version` sets the target.",
+    "An object uses an API version that Kubernetes has removed",
+    "kubectl fails on this object and applies the others, which leaves a partial install. Change `apiVersion` to the \
+     one that the finding names, and check the fields, which may differ there. `--kube-version` sets the Kubernetes \
+     version to check against.",
 );
 static TOO_NEW: Rule = Rule::error(
     "bundle/api-too-new",
-    "An object uses an API that the target does not serve yet",
+    "An object uses an API version that only a later Kubernetes serves",
     "kubectl fails on this object and applies the others, which leaves a partial install. Use the older version that \
-     the finding names, or upgrade the cluster. `--kube-version` sets the target.",
+     the finding names, or upgrade the cluster. `--kube-version` sets the Kubernetes version to check against.",
 );
 static UNKNOWN: Rule = Rule::error(
     "bundle/api-unknown",
     "An object names a built-in kind or version that does not exist",
-    "No release has had this kind at this version, and no CRD can add it: the group is built in, or has no dot. It is \
-     nearly always a typo. For a target too new for crdgate to know all of its APIs, this only warns.",
+    "No Kubernetes version has had this kind at this `apiVersion`. No CRD can add it either, because the group is \
+     built in or has no dot. The cause is nearly always a typo. This is only a warning if `--kube-version` is so new \
+     that crdgate does not know all of its APIs.",
 );
 pub static DEPRECATED: Rule = Rule::warning(
     "bundle/api-deprecated",
     "An object uses a deprecated API",
-    "The target still serves this version, but Kubernetes or the kind's CRD has marked it deprecated. Move to the \
-     version that the finding names before an upgrade takes this one away.",
+    "This API version is still served, but Kubernetes or the kind's CRD has marked it as deprecated. Move to the \
+     version that the finding names before an upgrade removes this one.",
 );
 static NOT_ENABLED: Rule = Rule::warning(
     "bundle/api-not-enabled",
     "An object uses an API that is off by default",
     "Alpha APIs, and beta APIs added since 1.24, are served only where the API server was started with \
-     `--runtime-config` for them, and most need a feature gate too. Managed clusters seldom allow that. Where the \
-     cluster itself says that the API is off, this is an error.",
+     `--runtime-config` for them, and most need a feature gate too. Managed clusters seldom allow that. Under \
+     `--cluster`, this is an error if the cluster has the API turned off.",
 );
 
 pub fn judge(asked: Type<'_>, standing: Standing, builtins: &Builtins) -> Option<Finding> {
@@ -59,12 +61,13 @@ pub fn judge(asked: Type<'_>, standing: Standing, builtins: &Builtins) -> Option
         }
         Standing::TooNew(row) => {
             let upgrade = || format!("leave it out, or upgrade the cluster to {} or later", row.came);
-            finding(&TOO_NEW, format!("came in Kubernetes {}, so it cannot be applied to {target}", row.came))
+            finding(&TOO_NEW, format!("was added in Kubernetes {}, so it cannot be applied to {target}", row.came))
                 .help(instead(row).unwrap_or_else(upgrade))
         }
         Standing::NotEnabled(row) => {
             let flag = format!("--runtime-config={}=true", api_version(row.group, row.version));
-            let enable = || format!("make sure that the API server runs with `{flag}` and the feature's gate");
+            let enable =
+                || format!("make sure that the API server runs with `{flag}` and with the feature gate for this API");
             let finding = if builtins.is_live() {
                 finding(&NOT_ENABLED, "is turned off in this cluster, so it cannot be applied".to_owned())
                     .severity(Severity::Error)
@@ -94,19 +97,26 @@ fn alternative(row: &Row, builtins: &Builtins) -> Option<String> {
         ));
     }
     let served = builtins.preferred(row.group, row.replacement?)?;
-    Some(format!("write a {} of `apiVersion: {}` instead", served.kind, served.api_version()))
+    Some(format!(
+        "write `kind: {}` with `apiVersion: {}` instead, and adapt the fields",
+        served.kind,
+        served.api_version()
+    ))
 }
 
 fn without_successor(row: &Row, target: KubeVersion) -> String {
     let is_gated = |other: &&Row| other.kind == row.kind && other.exists_in(target) && !other.on_by_default;
     match table::ROWS.iter().rfind(is_gated).filter(|gated| *gated != row) {
         Some(gated) => {
-            format!("{target} has it only as {}, which is off by default", api_version(gated.group, gated.version))
+            format!(
+                "Kubernetes {target} has this kind only in {}, which is off by default",
+                api_version(gated.group, gated.version)
+            )
         }
         None if row.kind == "PodSecurityPolicy" => {
             "leave it out, and label namespaces with `pod-security.kubernetes.io/enforce` instead".to_owned()
         }
-        None => format!("leave it out; {target} has nothing in its place"),
+        None => format!("leave it out; Kubernetes {target} has no replacement for it"),
     }
 }
 
@@ -128,8 +138,10 @@ fn unknown(asked: Type<'_>, builtins: &Builtins) -> Finding {
     });
     let help = match meant {
         Some(meant) if is_known_kind => format!("write `apiVersion: {}`", meant.api_version()),
-        Some(meant) => format!("did you mean `kind: {}` of `apiVersion: {}`?", meant.kind, meant.api_version()),
-        None if is_known_kind => format!("{target} serves this kind at no version by default; leave it out"),
+        Some(meant) => format!("did you mean `kind: {}` with `apiVersion: {}`?", meant.kind, meant.api_version()),
+        None if is_known_kind => {
+            format!("leave it out; by default, Kubernetes {target} does not serve this kind in any version")
+        }
         None => {
             "check the spelling; a custom kind needs its CRD's group, as in `apiVersion: example.com/v1`".to_owned()
         }
@@ -138,7 +150,9 @@ fn unknown(asked: Type<'_>, builtins: &Builtins) -> Finding {
     // Alpha APIs are on record only for the releases whose servers were asked.
     let last_known = if asked.version.contains("alpha") { KubeVersion::CHECKED } else { table::NEWEST };
     if target > last_known && !builtins.is_live() {
-        let message = format!("{asked} is in no release up to {last_known}, and may not be in {target} either");
+        let message = format!(
+            "{asked} does not exist in any Kubernetes up to {last_known}, and may not exist in {target} either"
+        );
         return finding(message).severity(Severity::Warning).help(help);
     }
     finding(format!("Kubernetes {target} has no {asked}, so it cannot be applied")).help(help)

@@ -14,15 +14,15 @@ pub static RULES: &[&Rule] = &[&NO_CRD, &MISSPELT_KIND, &NOT_SERVED, &OBJECT_WIT
 
 static NO_CRD: Rule = Rule::info(
     "bundle/api-no-crd",
-    "No CRD in sight defines an object's kind",
-    "The object can be applied only if its CRD is installed, and was not checked against a schema. Pass the CRD with \
-     `--against`, or use `--cluster`. Where the cluster itself has no such CRD, this is an error.",
+    "An object's CRD is not among the inputs",
+    "The object was not checked against a schema, and it can be applied only if its CRD is installed. Pass the CRD \
+     with `--against`, or use `--cluster`. Under `--cluster`, this is an error if the cluster has no such CRD.",
 );
 static MISSPELT_KIND: Rule = Rule::error(
     "bundle/api-misspelt-kind",
-    "An object's kind is one slip away from a known kind of its group",
-    "It differs from the kind of a CRD in sight only by case, or by one letter that is added, left out, changed or \
-     swapped. No CRD in sight defines it, so kubectl fails on the object and applies the others.",
+    "An object's kind looks like a misspelling of another kind in its group",
+    "No known CRD defines this kind, but one defines a kind that differs only by case, or by one added, missing, \
+     changed or swapped letter. kubectl fails on the object and applies the others.",
 );
 static NOT_SERVED: Rule = Rule::error(
     "bundle/api-not-served",
@@ -32,9 +32,9 @@ static NOT_SERVED: Rule = Rule::error(
 );
 static OBJECT_WITH_ITS_CRD: Rule = Rule::warning(
     "bundle/object-with-its-crd",
-    "An object comes in the same bundle as the CRD that first serves it",
-    "kubectl and Helm look up every kind before they apply anything, so the first apply fails on the object even \
-     where the CRD stands before it. Apply the CRD in a step of its own, or keep it in the chart's `crds/` folder.",
+    "An object is applied together with the CRD that defines it",
+    "kubectl and Helm look up every kind before they apply anything, so the first apply fails on the object even if \
+     the CRD comes first in the file. Apply the CRD in a step of its own, or keep it in the chart's `crds/` folder.",
 );
 
 /// A suggestion is sought among this many kinds of a group, which keeps the work linear.
@@ -87,7 +87,7 @@ impl<'a> CustomKinds<'a> {
             return Finding::new(
                 &MISSPELT_KIND,
                 "kind",
-                format!("no CRD in sight defines {asked}, but one defines {kind}"),
+                format!("no known CRD defines {asked}, but one defines {kind}"),
             )
             .help(format!("write `kind: {kind}`; if this is another kind, pass its CRD with `--against`"));
         }
@@ -102,9 +102,13 @@ impl<'a> CustomKinds<'a> {
                 .severity(Severity::Error)
                 .help(format!("{guess}install its CRD first"))
         } else {
-            Finding::new(&NO_CRD, "kind", format!("no CRD for {asked} is in sight, so its objects were not checked"))
-                .help(format!("{guess}pass its CRD with `--against`, or use `--cluster`"))
-                .unchecked()
+            Finding::new(
+                &NO_CRD,
+                "kind",
+                format!("the CRD for {asked} is not among the inputs, so its objects were not checked"),
+            )
+            .help(format!("{guess}pass its CRD with `--against`, or use `--cluster`"))
+            .unchecked()
         }
     }
 }
@@ -114,7 +118,7 @@ impl Definition<'_> {
         let name = shortened(&self.crd.name, 253);
         if !self.is_submitted && !self.crd.established {
             let message = format!("the CRD {name} is not established, so {asked} cannot be applied");
-            let help = format!("`kubectl describe crd {name}` shows why; mend the CRD first");
+            let help = format!("`kubectl describe crd {name}` shows why; fix the CRD first");
             return Some(Finding::new(&NOT_SERVED, "kind", message).help(help));
         }
         let Some(version) = self.crd.version(asked.version) else {
@@ -126,7 +130,7 @@ impl Definition<'_> {
             return Some(Finding::new(&NOT_SERVED, "apiVersion", message).help(help));
         };
         if self.installed.and_then(|installed| installed.version(asked.version)).is_none() {
-            let message = format!("{asked} comes together with its CRD, so the first apply fails on it");
+            let message = format!("{asked} is applied together with its CRD, so the first apply fails on this object");
             let help = format!(
                 "apply the CRD first and run `kubectl wait --for condition=Established crd/{name}`; in a chart, keep it \
                  in `crds/`"

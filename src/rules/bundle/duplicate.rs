@@ -17,16 +17,16 @@ pub static RULES: &[&Rule] = &[&CONFLICTING_COPIES, &REPEATED_OBJECT];
 
 static CONFLICTING_COPIES: Rule = Rule::error(
     "bundle/conflicting-copies",
-    "A bundle holds two differing copies of one object",
-    "`kubectl apply` sends both and the last one wins, without a warning. For a CRD, the fields that only the first \
-     copy has are then unknown. It often comes of two charts that ship different releases of one CRD. Copies in separate \
-     files of a folder count only where one kustomization or chart has both.",
+    "The manifests hold two different copies of one object",
+    "`kubectl apply` sends both, and the last one wins without a warning. For a CRD, the API server then prunes the \
+     fields that only the first copy has. A common cause is two charts that ship different releases of one CRD. \
+     Copies in separate files of a folder are reported only if one kustomization or chart includes both.",
 );
 static REPEATED_OBJECT: Rule = Rule::warning(
     "bundle/repeated-object",
-    "A bundle holds the same object twice",
-    "`kubectl apply` takes identical copies, but `kubectl create` fails on the second, and they drift apart as soon as \
-     one is edited.",
+    "The manifests hold the same object twice",
+    "`kubectl apply` accepts identical copies, but `kubectl create` fails on the second, and they drift apart as soon \
+     as one is edited.",
 );
 
 /// The group, kind, namespace and name. The version is no part of it.
@@ -95,10 +95,11 @@ impl Repeat<'_> {
             None => self.earlier.path.to_string(),
         };
         if !self.differs() {
-            let message = format!("{label} is also at {earlier}, so `kubectl create` fails on this copy");
+            let message = format!("{label} is also defined at {earlier}, so `kubectl create` fails on this copy");
             return Finding::new(&REPEATED_OBJECT, "metadata.name", message).help("remove one of the two");
         }
-        let message = format!("{label} is also at {earlier} with other content, which this copy silently overwrites");
+        let message =
+            format!("{label} is also defined at {earlier} with different content, which this copy silently overwrites");
         let difference = first_difference(&self.earlier.value, &self.later.value);
         Finding::new(&CONFLICTING_COPIES, "metadata.name", message)
             .help(format!("keep one copy, or rename one; they differ at {difference}"))

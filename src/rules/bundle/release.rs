@@ -12,7 +12,7 @@ pub static NOT_KEPT: Rule = Rule::warning(
 );
 pub static NOT_JUDGED: Rule = Rule::warning(
     "bundle/release-not-judged",
-    "A Helm release could not be judged as a whole",
-    "It goes ahead, and each of its CRDs is judged as Helm applies it. If one is denied then, the other templates \
-     are applied all the same.",
+    "A Helm release could not be checked as a whole",
+    "The install or upgrade goes ahead, and the webhook checks each CRD as Helm applies it. If it denies a CRD then, \
+     Helm still applies the other templates.",
 );

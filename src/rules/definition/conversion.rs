@@ -30,7 +30,7 @@ pub static CONVERSION_ADDRESS: Rule = Rule::error(
 );
 pub static UNKNOWN_REVIEW_VERSIONS: Rule = Rule::error(
     "definition/unknown-review-versions",
-    "The conversion webhook speaks no ConversionReview version that the API server knows",
+    "The conversion webhook lists no ConversionReview version that the API server supports",
     "`conversionReviewVersions` lists versions of the ConversionReview protocol, not of the CRD. It must hold `v1` \
      or `v1beta1`.",
 );
@@ -57,7 +57,7 @@ fn faults(crd: &Crd<'_>) -> Vec<Finding> {
         None => {
             let key = if crd.is_legacy { "webhookClientConfig" } else { "clientConfig" };
             let finding =
-                Finding::new(&CONVERSION, settings.key(key), "the strategy is `Webhook`, but no webhook is named");
+                Finding::new(&CONVERSION, settings.key(key), "the strategy is `Webhook`, but no webhook is configured");
             vec![finding.help(format!("add `{}` with a `service` or a `url`", settings.key(key)))]
         }
     };
@@ -85,7 +85,11 @@ fn review_versions(versions: &[&str], path: Path) -> Vec<Finding> {
     if versions.is_empty() {
         found.push(Finding::new(&CONVERSION, path, "the webhook has no `conversionReviewVersions`"));
     } else if found.is_empty() && !versions.iter().any(|version| matches!(*version, "v1" | "v1beta1")) {
-        found.push(Finding::new(&UNKNOWN_REVIEW_VERSIONS, path, "the API server speaks none of these review versions"));
+        found.push(Finding::new(
+            &UNKNOWN_REVIEW_VERSIONS,
+            path,
+            "the API server supports none of these ConversionReview versions",
+        ));
     }
     found.into_iter().map(|finding| finding.help(HELP)).collect()
 }

@@ -20,10 +20,10 @@ pub static RULES: &[&Rule] = &[&UNKNOWN_FIELD, &MISTYPED_FIELD];
 
 pub static UNKNOWN_FIELD: Rule = Rule::error(
     "definition/unknown-field",
-    "A CRD has a field that the target release does not know",
+    "A CRD has a field that Kubernetes does not know",
     "kubectl's strict field validation refuses the whole CRD. The usual causes are a typo, wrong indentation, a JSON \
      Schema keyword that Kubernetes lacks, or the v1beta1 layout under v1. Below `items` and `additionalProperties` \
-     the API server drops an unknown field without a word, so there the finding is a warning.",
+     the API server silently drops an unknown field, so there the finding is a warning.",
 );
 static MISTYPED_FIELD: Rule = Rule::error(
     "definition/mistyped-field",
@@ -48,8 +48,7 @@ pub(super) fn check(submission: Submission<'_>) -> Decoding {
         }
         let name = mismatch.path.last_key().unwrap_or_default();
         let unknown = |message: String, help: String, is_dropped: bool| {
-            let message =
-                if is_dropped { format!("{message}, so the server drops it without a word") } else { message };
+            let message = if is_dropped { format!("{message}, so the API server silently drops it") } else { message };
             let severity = if is_dropped { Severity::Warning } else { Severity::Error };
             Finding::new(&UNKNOWN_FIELD, mismatch.path.clone(), message)
                 .help(help)
@@ -59,8 +58,10 @@ pub(super) fn check(submission: Submission<'_>) -> Decoding {
         let finding = match &mismatch.kind {
             MismatchKind::Mistyped(expected) => mistyped(&mismatch, expected),
             MismatchKind::TooNew { since, is_dropped_silently } => unknown(
-                format!("Kubernetes {} does not know `{name}`, which came in {since}", submission.target),
-                format!("remove it, or target Kubernetes {since} or later"),
+                format!("Kubernetes {} does not know `{name}`, which was added in {since}", submission.target),
+                format!(
+                    "remove it, or pass `--kube-version {since}` if every cluster runs that version or a later one"
+                ),
                 *is_dropped_silently,
             ),
             MismatchKind::Unknown { known, is_dropped_silently } => {
@@ -185,7 +186,7 @@ fn advice(submission: Submission<'_>, mismatch: &Mismatch<'_>, known: &[&str]) -
         _ => match suggest::nearest(name, known.iter().copied()) {
             Some(nearest) => return (format!("write `{nearest}`"), vec![parent.key(nearest)]),
             None if is_in_schema && mismatch.value.is_object() => {
-                ("if this is a field of the object, indent it under `properties`; else remove it", Vec::new())
+                ("if this is a field of the object, indent it under `properties`; otherwise remove it", Vec::new())
             }
             None if is_in_schema || known.is_empty() => ("remove it", Vec::new()),
             None => {

@@ -15,7 +15,7 @@ pub(super) static CHECK: Check =
 
 static NAME: Rule = Rule::error(
     "definition/name",
-    "metadata.name is not the plural and the group",
+    "A CRD's name is not its plural, a dot and its group",
     "A CRD's name must be `spec.names.plural`, a dot and `spec.group`, in at most 253 characters.",
 );
 static METADATA: Rule = Rule::error(
@@ -68,14 +68,12 @@ fn name(crd: &Crd<'_>) -> Option<Finding> {
     let expected = format!("{}.{}", crd.names.plural, crd.group);
     let finding = |message: String| Finding::new(&NAME, "metadata.name", message);
     if let Err(fault) = dns_subdomain(&expected) {
-        return Some(
-            finding(format!("the name, which is the plural and the group, {fault}")).help("shorten the group"),
-        );
+        return Some(finding(format!("the name, which must be PLURAL.GROUP, {fault}")).help("shorten the group"));
     }
     let message = match crd.name {
         name if name == expected => return None,
         "" => "the CRD has no name".to_owned(),
-        name => format!("the name {} is not the plural and the group", quoted(name)),
+        name => format!("the name {} is not `spec.names.plural`, a dot and `spec.group`", quoted(name)),
     };
     Some(finding(message).help(format!("write `name: {expected}`")))
 }
@@ -84,8 +82,10 @@ fn metadata_faults(crd: &Crd<'_>) -> Vec<Finding> {
     let written = &crd.document.value["metadata"];
     let finding = |violation: Violation| {
         let help = match violation.path.last_key() {
-            Some("annotations") => "shorten the annotations; `kubectl apply --server-side` adds none of its own",
-            _ => "`crdgate explain definition/metadata` gives the forms that are allowed",
+            Some("annotations") => {
+                "shorten the annotations; unlike `kubectl apply`, `kubectl apply --server-side` adds no annotation"
+            }
+            _ => "run `crdgate explain definition/metadata` to see what is allowed",
         };
         Finding::new(&METADATA, violation.path.clone(), format!("{} {}", violation.path, violation.detail)).help(help)
     };
@@ -164,7 +164,10 @@ fn protected_group(crd: &Crd<'_>) -> Option<Finding> {
         _ if !is_under("k8s.io") && !is_under("kubernetes.io") => return None,
         Approval::Given => return None,
         Approval::Missing => {
-            format!("the group {} is the Kubernetes project's, and needs the annotation {APPROVAL}", crd.group)
+            format!(
+                "the group {} belongs to the Kubernetes project, so the CRD needs the annotation {APPROVAL}",
+                crd.group
+            )
         }
         Approval::Invalid => {
             format!("the annotation {APPROVAL} is neither a URL nor a reason that starts with \"unapproved\"")

@@ -20,20 +20,21 @@ pub(super) static CHECK: Check =
 pub static PRESERVE_UNKNOWN_FIELDS: Rule = Rule::error(
     "definition/preserve-unknown-fields",
     "spec.preserveUnknownFields is true in a v1 CRD",
-    "Only a CRD that was first created through v1beta1 may keep it. In v1, a schema keeps unknown fields with \
-     `x-kubernetes-preserve-unknown-fields: true`. Such a CRD keeps the setting through an apply that does not name it, \
-     and is then refused if it has defaults or a conversion webhook.",
+    "Only a CRD that was first created through v1beta1 may have this setting. In v1, a schema keeps unknown fields \
+     with `x-kubernetes-preserve-unknown-fields: true`. An installed CRD keeps the setting if the applied manifest \
+     leaves it out, and the API server then refuses defaults and a conversion webhook in that CRD.",
 );
 static SHARED_AND_PER_VERSION: Rule = Rule::error(
     "definition/shared-and-per-version",
     "A v1beta1 CRD has a schema, subresources or columns both at the top and in a version",
-    "Each of these is given either once, for all versions, or inside the versions.",
+    "Write each of these either once at the top of the spec, for all versions, or inside each version. The API server \
+     refuses both together.",
 );
 static IDENTICAL_PER_VERSION: Rule = Rule::error(
     "definition/identical-per-version",
     "Every version of a v1beta1 CRD has the same schema, subresources or columns",
-    "v1beta1 wants what all versions share to be written once, at the top of the spec. That holds for a CRD with one \
-     version too.",
+    "In v1beta1, what all versions share must be written once, at the top of the spec. That also applies to a CRD \
+     with only one version.",
 );
 
 fn check(submission: Submission<'_>, found: &mut Findings) {
@@ -72,8 +73,10 @@ pub(super) fn left_preserving(Submission { crd, target, .. }: Submission<'_>, pr
     }
     let has_default = crd.versions.iter().any(|version| has_default(version.model(target)));
     let need = has_default.then_some("defaults").or(crd.converts_by_webhook().then_some("a conversion webhook"))?;
-    let message =
-        format!("the installed CRD keeps `{KEY}: true` from v1beta1 through an apply, and cannot have {need} with it");
+    let message = format!(
+        "the installed CRD still has `{KEY}: true` from v1beta1, which this apply does not remove and which does not \
+         allow {need}"
+    );
     Some(Finding::new(&PRESERVE_UNKNOWN_FIELDS, "spec", message).help(format!("write `{KEY}: false` in the spec")))
 }
 
@@ -92,7 +95,7 @@ fn placement(crd: &Crd<'_>, own: &str, shared: &str) -> Option<Finding> {
             format!("`{own}` is set in a version and as `spec.{shared}` too"),
         );
         return Some(
-            finding.help(format!("keep `spec.{shared}` if all versions share it; else give each version its own")),
+            finding.help(format!("keep `spec.{shared}` if all versions share it; otherwise give each version its own")),
         );
     }
     let finding = Finding::new(
@@ -119,7 +122,7 @@ fn first_version(crd: &Crd<'_>) -> Option<Finding> {
     Some(
         finding
             .or_else(|| (version != first).then(mismatch))?
-            .help("remove `spec.version`; the list says all that it does"),
+            .help("remove `spec.version`; `spec.versions` makes it unnecessary"),
     )
 }
 

@@ -17,8 +17,8 @@ pub(super) static CHECK: Check = Check { rules: &[&SELECTABLE_FIELD], run: check
 static SELECTABLE_FIELD: Rule = Rule::error(
     "definition/selectable-field",
     "A selectable field is not a string, integer or boolean of the schema",
-    "Each `jsonPath` names a declared field outside `metadata` with dots alone, such as `.spec.colour`. A version has \
-     at most 8, all different.",
+    "Each `jsonPath` must be a simple path, such as `.spec.colour`, to a declared field outside `metadata`. A version \
+     can have up to 8 selectable fields, all different.",
 );
 
 const MOST_FIELDS: usize = 8;
@@ -42,7 +42,7 @@ fn check_version(version: &Version<'_>, target: KubeVersion, found: &mut Finding
         Some(finding(field.path.key("jsonPath"), format!("the selectable field {} {fault}", quoted(path))).help(help))
     }));
     if seen.len() > MOST_FIELDS {
-        let message = format!("{} fields are selectable, and the most is {MOST_FIELDS}", seen.len());
+        let message = format!("{} fields are selectable, but at most {MOST_FIELDS} are allowed", seen.len());
         found.push(finding(fields.path.clone(), message).help("remove some, and select by label instead"));
     }
 }
@@ -53,7 +53,7 @@ fn resolve(root: &Schema, path: &str) -> Result<(), (String, String)> {
     let names =
         path.strip_prefix('.').filter(|names| !names.contains(['[', ']']) && !names.split('.').any(str::is_empty));
     let names = names.ok_or_else(|| {
-        fault("is not a path of dots and names", "write a path such as `.spec.colour`, outside any list")
+        fault("is not a simple path of field names", "write a path such as `.spec.colour`, outside any list")
     })?;
     if names.split('.').next() == Some("metadata") {
         return Err(fault(
@@ -66,7 +66,7 @@ fn resolve(root: &Schema, path: &str) -> Result<(), (String, String)> {
             let nearest = suggest::nearest(name, parent.properties.keys().map(String::as_str));
             let help = nearest
                 .map_or("declare the field in the schema".to_owned(), |nearest| format!("did you mean `{nearest}`?"));
-            (format!("is not in the schema, which has no {} there", quoted(name)), help)
+            (format!("does not exist: the schema has no field {} at that place", quoted(name)), help)
         })
     })?;
     match field.r#type {

@@ -18,9 +18,10 @@ static IMMUTABLE_FIELD: Rule = Rule::error(
 static STORED_VERSION_REMOVED: Rule = Rule::error(
     "definition/stored-version-removed",
     "An update removes a version that status.storedVersions still lists",
-    "etcd may still hold objects in that version. Keep it with `served: false`, rewrite every object so that it is \
-     stored in the new storage version, take the old one out of `status.storedVersions`, and only then remove it. An \
-     installed CRD that has no status is taken to list its storage version.",
+    "etcd may still hold objects in that version, so the API server refuses the update. Keep the version with \
+     `served: false`, run `crdgate migrate` to rewrite every object and take the version out of \
+     `status.storedVersions`, and only then remove it. If the old CRD has no status, crdgate assumes that the list \
+     holds its storage version.",
 );
 
 pub(super) fn check(submission: Submission<'_>, previous: &Crd<'_>) -> Vec<Finding> {

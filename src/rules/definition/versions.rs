@@ -18,8 +18,9 @@ pub static VERSION_NAME: Rule = Rule::error(
 );
 static STORAGE_VERSION: Rule = Rule::error(
     "definition/storage-version",
-    "Not exactly one version has storage: true",
-    "Objects are written to etcd in one version, whichever version a client uses.",
+    "No version has storage: true, or more than one has",
+    "Exactly one version must have `storage: true`. The API server writes objects to etcd in that version, whichever \
+     version a client uses.",
 );
 static DEPRECATION_WARNING: Rule = Rule::error(
     "definition/deprecation-warning",
@@ -93,11 +94,11 @@ fn deprecation_warning(crd: &Crd<'_>, version: &Version<'_>) -> Option<Finding> 
         _ if !version.deprecated => {
             ("is set on a version that is not deprecated", "add `deprecated: true`, or remove it")
         }
-        "" => ("is empty", "remove it, and the server words one itself"),
+        "" => ("is empty", "remove it, and the API server uses a default warning"),
         _ if warning.len() > LONGEST_WARNING => ("is longer than 256 bytes", "shorten it"),
         _ if !warning.chars().all(is_printable) => (
             "holds a line break, a tab or another character that is not printable",
-            "write one line; after `>` or `|`, add `-`",
+            "write it on one line; in a YAML block, use `>-` so that no line break ends it",
         ),
         _ => return None,
     };

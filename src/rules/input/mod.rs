@@ -36,14 +36,14 @@ static SYNTAX: Rule = Rule::error(
 static UNRENDERED_TEMPLATE: Rule = Rule::error(
     "input/unrendered-template",
     "A file is a Helm template, not a manifest",
-    "Text between `{{` and `}}` is not YAML. Render the chart and judge the result: \
-     `helm template CHART --include-crds | crdgate check -`.",
+    "Text between `{{` and `}}` is not YAML. Render the chart and check the result: `helm template CHART \
+     --include-crds | crdgate check -`.",
 );
 pub static PAST_LIMIT: Rule = Rule::error(
     "input/past-limit",
-    "Input is past a limit on nesting, alias expansion, objects, findings or work",
-    "crdgate bounds the work that one input can cause. The limits are far above what real manifests need, and the \
-     message names the one that was passed.",
+    "The input exceeds a limit on nesting, alias expansion, objects, findings or work",
+    "crdgate limits the work that one input can cause. The limits are far above what real manifests need, and the \
+     message names the one that was exceeded.",
 );
 static NOT_AN_OBJECT: Rule = Rule::error(
     "input/not-an-object",
@@ -54,12 +54,12 @@ static NOT_AN_OBJECT: Rule = Rule::error(
 static DUPLICATE_KEY: Rule = Rule::warning(
     "input/duplicate-key",
     "A mapping has the same key twice",
-    "kubectl keeps the last value and drops the earlier one without a word. The usual cause is a missing `---` or \
-     wrong indentation.",
+    "kubectl keeps the last value and silently drops the earlier one. The usual cause is a missing `---` or wrong \
+     indentation.",
 );
 static RESPELLED_KEY: Rule = Rule::warning(
     "input/respelled-key",
-    "YAML turns an unquoted key into another one",
+    "YAML reads an unquoted key as a boolean or a number",
     "kubectl reads YAML 1.1, where `y`, `n`, `on`, `off`, `yes` and `no` are booleans and `010` is a number, as keys \
      too. A property named `y` reaches the API server as `true`. Put the key in quotes.",
 );
@@ -78,12 +78,13 @@ pub fn closed(findings: Findings, is_cut_short: bool) -> impl Iterator<Item = Fi
 }
 
 pub fn too_many_findings() -> Finding {
-    Finding::new(&PAST_LIMIT, "", "there are too many findings here, so the rest were not looked for")
-        .help("mend those that are shown, and check again")
+    Finding::new(&PAST_LIMIT, "", "there are too many findings, so crdgate stopped looking for more")
+        .help("fix those that are shown, and check again")
 }
 
 pub fn past_budget() -> Finding {
-    Finding::new(&PAST_LIMIT, "", "this is past the limit on work and memory for one review, so the rest was not judged")
+    Finding::new(&PAST_LIMIT, "", "this input exceeds the limit on work and memory for one check, so the rest of it \
+                                   was not checked")
         .help("simplify its patterns, rules, defaults and unions, or split it; the limit of `crdgate check` grows with its input")
 }
 
@@ -125,7 +126,8 @@ fn describe(fault: &ReadError) -> Finding {
             finding(&PAST_LIMIT, format!("this input {limit}")).help("flatten it, or split it into several inputs")
         }
         Cause::NotAnObject(found) => finding(&NOT_AN_OBJECT, format!("this is {found}, not a Kubernetes object")).help(
-            "write a mapping with `apiVersion` and `kind`; part several with `---`, or put them in a `kind: List`",
+            "write a mapping with `apiVersion` and `kind`; separate several objects with `---`, or put them in a \
+             `kind: List`",
         ),
         Cause::ItemsNotAList(found) => finding(&NOT_AN_OBJECT, format!("the `items` of this List is {found}"))
             .help("write a list of objects, each after a `- `"),
@@ -155,7 +157,7 @@ fn describe_syntax(fault: &ReadError, reason: &str) -> Finding {
                 .help("render it first: `helm template CHART --include-crds | crdgate check -`")
         }
         Some(Suspect::Placeholder) => unreadable(
-            "YAML takes a value that starts with `{{` for a mapping",
+            "YAML reads a value that starts with `{{` as a mapping",
             "put the whole value in quotes, as in `\"{{args.name}}\"`",
         ),
         Some(Suspect::NoBreakSpace { line }) => unreadable(
@@ -172,7 +174,7 @@ fn describe_syntax(fault: &ReadError, reason: &str) -> Finding {
         ),
         None => unreadable(
             reason,
-            "mend the indentation, quotes or brackets here or just above; quote text that holds `: ` or ` #`",
+            "fix the indentation, quotes or brackets here or just above; quote text that holds `: ` or ` #`",
         ),
     }
 }

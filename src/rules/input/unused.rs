@@ -7,20 +7,21 @@ use crate::words::{quoted, shortened};
 pub static EXCEPTION: Rule = Rule::info(
     "input/unused-exception",
     "An exception in the policy matches no finding",
-    "It has expired, is misspelt, or was for a change that is past. One that names users or groups is not reported, \
-     as only the webhook knows them.",
+    "The exception has expired, is misspelt, or was written for a change that has been made. Exceptions that name \
+     users or groups are never reported, because only the webhook knows who makes a change.",
 );
 pub static FIELD: Rule = Rule::warning(
     "input/unknown-exception-field",
-    "An exception names a field that no CRD in sight has",
-    "It can match nothing. A field is written as findings print it, with `[*]` for the items of a list and `.*` for \
-     the values of a map, and covers all that is below it. It takes no index and no other wildcard.",
+    "An exception names a field that none of the checked CRDs has",
+    "Such an exception cannot match any finding. Write the field as findings print it, with `[*]` for the items of a \
+     list and `.*` for the values of a map. It then covers all fields below it too. Indexes and other wildcards are \
+     not supported.",
 );
 pub static BASELINE_ENTRY: Rule = Rule::warning(
     "input/unused-baseline-entry",
-    "An entry of the baseline matches no break",
-    "The old side has the change by now, or the change was undone or altered. Left in the file, the entry would admit \
-     the same break again.",
+    "An entry in the baseline matches no breaking change",
+    "The old CRDs already include the change, or the change was undone or altered. Remove the entry: if it stays, it \
+     would let the same breaking change through again.",
 );
 
 pub fn exception(reason: &str, has_expired: bool) -> Finding {
@@ -36,11 +37,19 @@ pub fn field<'a>(field: &str, known: impl Iterator<Item = &'a str>) -> Finding {
         Some(nearest) => format!("write `{nearest}`"),
         None => "write it as findings do, such as `.spec.ports[*].name`".to_owned(),
     };
-    Finding::new(&FIELD, "", format!("no CRD in sight has the field {}, so it matches nothing", quoted(field)))
-        .help(help)
+    Finding::new(
+        &FIELD,
+        "",
+        format!("none of the checked CRDs has the field {}, so the exception matches nothing", quoted(field)),
+    )
+    .help(help)
 }
 
 pub fn baseline_entry(subject: &str, rule: &str) -> Finding {
-    let message = format!("the entry for {} in {} matches no break", shortened(rule, 80), shortened(subject, 500));
+    let message = format!(
+        "the baseline entry for {} in {} matches no breaking change",
+        shortened(rule, 80),
+        shortened(subject, 500)
+    );
     Finding::new(&BASELINE_ENTRY, "", message).help("remove it")
 }

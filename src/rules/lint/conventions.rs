@@ -28,48 +28,50 @@ static NO_FLOATS: Rule = Rule::warning(
     "lint/convention-no-floats",
     "A field is a floating-point number",
     "Floats do not survive a round trip through every language and encoding unchanged. Use an integer in a smaller \
-     unit, or a quantity in a string. Off until a policy turns it on.",
+     unit, or a quantity in a string. This rule is off unless the policy turns it on.",
 );
 static NO_BOOLS: Rule = Rule::warning(
     "lint/convention-no-bools",
     "A field is a boolean",
-    "A choice of two tends to gain a third. A string enum can grow; a boolean has to be replaced. Off until a policy \
-     turns it on.",
+    "A setting with two choices often needs a third later. A string enum can gain a value, but a boolean has to be \
+     replaced. This rule is off unless the policy turns it on.",
 );
 static NO_MAPS: Rule = Rule::warning(
     "lint/convention-no-maps",
     "A field is a map of objects",
-    "In a map of objects, users cannot tell their own keys from the API's. Use a list of objects that have a name. Maps \
-     of plain values, such as labels, are fine. Off until a policy turns it on.",
+    "In a map of objects, readers cannot tell the keys that users chose from the API's own fields. Use a list of \
+     objects that have a name. Maps of plain values, such as labels, are fine. This rule is off unless the policy \
+     turns it on.",
 );
 static NO_LIST_TYPE: Rule = Rule::warning(
     "lint/convention-list-type",
-    "A list does not say how it is merged",
-    "Without `x-kubernetes-list-type`, server-side apply replaces the whole list, so two managers cannot share it, and \
-     choosing another type later is a breaking change. Off until a policy turns it on.",
+    "A list has no x-kubernetes-list-type",
+    "Without `x-kubernetes-list-type`, server-side apply replaces the whole list, so two field managers cannot share \
+     it, and choosing another type later is a breaking change. This rule is off unless the policy turns it on.",
 );
 static BOUNDED_SIZE: Rule = Rule::warning(
     "lint/convention-bounded-size",
-    "A string, list or map has no greatest size",
-    "A bound keeps objects small and CEL rules within their cost budget, and adding one later is a breaking change. Off \
-     until a policy turns it on.",
+    "A string, list or map has no maximum size",
+    "A bound keeps objects small and CEL rules within their cost budget, and adding one later is a breaking change. \
+     This rule is off unless the policy turns it on.",
 );
 static STATUS_SUBRESOURCE: Rule = Rule::warning(
     "lint/convention-status-subresource",
     "A version has a status but no status subresource",
     "Without the subresource, whoever may edit the spec may edit the status, and each status write raises \
-     `metadata.generation`. Off until a policy turns it on.",
+     `metadata.generation`. This rule is off unless the policy turns it on.",
 );
 static CONDITIONS: Rule = Rule::warning(
     "lint/convention-conditions",
     "status.conditions does not have the standard shape",
     "`kubectl wait` and other tools expect a list keyed by `type`, whose items have `type`, `status`, `reason`, \
-     `message` and `lastTransitionTime`. Off until a policy turns it on.",
+     `message` and `lastTransitionTime`. This rule is off unless the policy turns it on.",
 );
 static DESCRIPTIONS: Rule = Rule::warning(
     "lint/convention-descriptions",
     "A field has no description",
-    "`kubectl explain`, editors and generated references show a field's description. Off until a policy turns it on.",
+    "`kubectl explain`, editors and generated references show a field's description. This rule is off unless the \
+     policy turns it on.",
 );
 
 const CONDITION_FIELDS: [&str; 5] = ["type", "status", "reason", "message", "lastTransitionTime"];
@@ -122,14 +124,14 @@ fn broken(node: &Node<'_>) -> Vec<Finding> {
         Some(Type::Array) if node.keyword(LIST_TYPE).is_none() && !is_conditions => {
             report(
                 &NO_LIST_TYPE,
-                "does not say how it is merged",
+                "has no list type, so server-side apply replaces it as a whole",
                 "set `x-kubernetes-list-type` to `atomic`, `set` or `map`",
             );
         }
         _ => {}
     }
     if let Some(keyword) = missing_bound(schema) {
-        report(&BOUNDED_SIZE, "can be of any size", &format!("set `{keyword}`"));
+        report(&BOUNDED_SIZE, "has no maximum size", &format!("set `{keyword}`"));
     }
     if matches!(node.role, Role::Property(_)) && text(&node.written["description"]).trim().is_empty() {
         report(&DESCRIPTIONS, "has no description", "add a `description` that says what the field does");

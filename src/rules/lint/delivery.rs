@@ -22,14 +22,15 @@ pub static TOO_LARGE_TO_APPLY: Rule = Rule::warning(
 static PLACEHOLDER_CA_BUNDLE: Rule = Rule::warning(
     "lint/placeholder-ca-bundle",
     "A conversion webhook's caBundle holds no certificate",
-    "Older scaffolding writes `caBundle: Cg==`, to be replaced later. From 1.31 such a CRD is not established until \
-     it is, and applying the same file again is then refused. Leave the field out, and let the injector add it.",
+    "Older scaffolding writes `caBundle: Cg==`, to be replaced later. From Kubernetes 1.31, such a CRD is not \
+     established until a real certificate is set, and after that the API server refuses the original file. Leave the \
+     field out, and let a CA injector add it.",
 );
 static ROOT_ITEMS: Rule = Rule::warning(
     "lint/root-field-named-items",
     "A top-level field is named items",
-    "kubectl, and other clients that know no types, take any object with a top-level `items` for a List and apply its \
-     entries in place of the object. Move the field under `spec`, or rename it.",
+    "kubectl and other untyped clients treat any object with a top-level `items` as a List, and apply its entries \
+     instead of the object. Move the field under `spec`, or rename it.",
 );
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -76,14 +77,14 @@ pub(super) fn annotation_bytes(crd: &Crd<'_>) -> usize {
 fn placeholder_ca_bundle(crd: &Crd<'_>, target: KubeVersion) -> Option<Finding> {
     let bundle = crd.invalid_ca_bundle()?;
     let harm = if target >= CA_BUNDLE_CHECKED_SINCE { "the CRD is not established" } else { "every conversion fails" };
-    let message = format!("this caBundle holds no certificate, so {harm} until a real one is put in");
+    let message = format!("this caBundle holds no certificate, so {harm} until a real one is set");
     let help = "remove `caBundle` and let a CA injector set it, or give the PEM of the webhook's CA in base64";
     Some(Finding::new(&PLACEHOLDER_CA_BUNDLE, bundle.path, message).help(help))
 }
 
 fn root_items(node: &Node<'_>) -> Option<Finding> {
     (node.role == Role::Property("items")).then(|| {
-        let message = "kubectl takes an object with a top-level `items` for a List, and never creates it";
+        let message = "kubectl treats an object with a top-level `items` as a List, and never creates it";
         about(node, &ROOT_ITEMS, message.to_owned()).help("move the field under `spec`, or rename it")
     })
 }

@@ -14,8 +14,9 @@ pub(super) static CHECK: Check =
 static REMOVABLE: Rule = Rule::warning(
     "lint/immutable-but-removable",
     "An optional field is immutable, but can be removed and set again",
-    "A rule with `oldSelf` runs only where the field is set both before and after an update. Two updates, one that \
-     removes it and one that sets it, change it all the same. Only a rule on the object above can forbid that.",
+    "A rule with `oldSelf` runs only where the field is set both before and after an update. So a user can still \
+     change the field with two updates, one that removes it and one that sets it. Only a rule on the parent object \
+     can forbid that.",
 );
 
 /// It looks from the object, whose rules may change while the field stays as it is.

@@ -14,15 +14,16 @@ pub static RULES: &[&Rule] = &[&REFUSED_LATER, &UNKNOWN_TARGET];
 
 static REFUSED_LATER: Rule = Rule::warning(
     "lint/refused-after-upgrade",
-    "The target accepts a CRD that a later Kubernetes refuses",
-    "Later releases validate what earlier ones dropped, and price some CEL rules higher. The CRD stays installed \
-     through the upgrade, but it cannot be installed again, or restored from a backup.",
+    "A CRD is valid now, but a later Kubernetes refuses it",
+    "Later Kubernetes versions validate fields that earlier ones dropped, and estimate a higher cost for some CEL \
+     rules. The CRD stays installed when the cluster is upgraded, but it cannot be installed again or restored from a \
+     backup.",
 );
 static UNKNOWN_TARGET: Rule = Rule::info(
     "lint/unknown-kube-version",
-    "The target is newer than any Kubernetes that crdgate knows",
-    "The rules of the newest known release are applied, and the removals of APIs that were planned by then. What \
-     the target has changed since is not checked. In a preflight this is a warning.",
+    "The Kubernetes version to check against is newer than any that crdgate knows",
+    "crdgate applies the rules of the newest Kubernetes version that it knows, and the API removals that were planned \
+     by then. Later changes are not checked. In `crdgate audit --kube-version`, this is a warning.",
 );
 
 /// From here on a CRD is created through `v1` alone, which asks more of it.
@@ -30,7 +31,7 @@ const WITHOUT_V1BETA1: KubeVersion = KubeVersion(22);
 
 pub fn unknown_target(target: KubeVersion) -> Option<Finding> {
     let newest = KubeVersion::NEWEST;
-    let message = || format!("crdgate knows Kubernetes up to {newest}, so what {target} changes was not checked");
+    let message = || format!("crdgate knows Kubernetes up to {newest}, so changes in {target} were not checked");
     (target > newest).then(|| Finding::new(&UNKNOWN_TARGET, "", message()).help("use a newer crdgate").unchecked())
 }
 

@@ -13,11 +13,12 @@ pub(super) static CHECK: Check = Check { rules: &[&OUTSIDE_FORMAT], run: check }
 
 static OUTSIDE_FORMAT: Rule = Rule::warning(
     "lint/number-outside-format",
-    "A limit, default or enum value lies outside the format of its number",
-    "From Kubernetes 1.36 the API server enforces `int32`, `int64` and `float`, and takes an integer with no format \
-     for an `int64`. It holds `minimum`, `maximum` and `multipleOf` to the format too, and with one of them outside \
-     it refuses every value of the field. The usual cause is a Go `uint32`, which is generated as an `int32` with a \
-     maximum of 4294967295. `crdgate audit --kube-version` makes this an error for a release that enforces it.",
+    "A limit, default or enum value does not fit the field's number format",
+    "From Kubernetes 1.36 the API server enforces `int32`, `int64` and `float`, and treats an integer with no format \
+     as `int64`. `minimum`, `maximum` and `multipleOf` must fit the format too; if one does not, the API server \
+     refuses every value of the field. The usual cause is an unsigned 32-bit field, which generators write as `int32` \
+     with a maximum of 4294967295. `crdgate audit --kube-version` makes this an error for a Kubernetes version that \
+     enforces formats.",
 );
 
 fn check(linted: Linted<'_>, found: &mut Findings) {
@@ -30,7 +31,11 @@ pub fn judge(node: &Node<'_>) -> Option<Finding> {
     let format = NumberFormat::of(schema)?;
     let is_outside = |value: &&Value| value.as_number().is_some_and(|number| !format.accepts(number));
     let (keyword, value, effect) = if let Some((keyword, _)) = format.limit_outside(&schema.numbers) {
-        let effect = if schema.default.is_some() { "the CRD, for its default" } else { "every value of the field" };
+        let effect = if schema.default.is_some() {
+            "the field's default, and with it the CRD"
+        } else {
+            "every value of the field"
+        };
         (keyword, node.keyword(keyword)?, effect)
     } else if let Some(default) = node.keyword("default").filter(is_outside) {
         // Where the format is enforced, `definition/` says so.
@@ -42,7 +47,9 @@ pub fn judge(node: &Node<'_>) -> Option<Finding> {
         NumberFormat::Int32 | NumberFormat::Int64 if value.as_f64().is_some_and(|number| number.fract() != 0.0) => {
             "write a whole number, or `type: number`"
         }
-        NumberFormat::Int32 => "write `format: int64`; in Go, add `+kubebuilder:validation:Format=int64`",
+        NumberFormat::Int32 => {
+            "write `format: int64`; with controller-gen, add the marker `+kubebuilder:validation:Format=int64`"
+        }
         NumberFormat::Int64 => "remove it; an integer has no more than 64 bits anyway",
         NumberFormat::Float => "write `format: double`",
     };

@@ -20,8 +20,8 @@ static UNGUARDED_FIELD: Rule = Rule::warning(
     "lint/unguarded-optional-field",
     "A CEL rule reads an optional field without has()",
     "Reading a field that is absent is an error in CEL, so an object that leaves the field out is refused with \"no \
-     such key\" in place of the rule's verdict. Test for it with `has()`, read it with `.?` and `orValue()`, or make \
-     it required or give it a default. A rule that demands the field under some condition is left alone.",
+     such key\" instead of the rule's message. Test for it with `has()`, read it with `.?` and `orValue()`, or make \
+     it required or give it a default. A rule that requires the field under some condition is not reported.",
 );
 
 fn unguarded(node: &Node<'_>) -> Vec<Finding> {

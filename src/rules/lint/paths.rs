@@ -14,14 +14,15 @@ pub(super) static CHECK: Check = Check { rules: &[&DEAD_COLUMN, &DEAD_SCALE_PATH
 
 static DEAD_COLUMN: Rule = Rule::warning(
     "lint/column-points-at-nothing",
-    "A printer column's path leads to no field of the schema",
-    "The API server does not compare a column's `jsonPath` with the schema. What the schema lacks is pruned, so \
-     `kubectl get` shows the column empty for every object.",
+    "A printer column's path does not point at a field of the schema",
+    "The API server does not compare a column's `jsonPath` with the schema. It prunes fields that the schema does not \
+     declare, so `kubectl get` shows the column empty for every object.",
 );
 static DEAD_SCALE_PATH: Rule = Rule::warning(
     "lint/scale-points-at-nothing",
-    "A path of the scale subresource leads to no field of the schema",
-    "What the schema lacks is pruned. `kubectl scale` and autoscalers then fail, or read zero replicas and no selector.",
+    "A path of the scale subresource does not point at a field of the schema",
+    "The API server prunes fields that the schema does not declare. `kubectl scale` and autoscalers then fail, or \
+     read zero replicas and no selector.",
 );
 
 /// The most findings about one CRD, each of which seeks a suggestion among the fields of an object.
@@ -32,7 +33,8 @@ fn check(Linted { crd, target, .. }: Linted<'_>, found: &mut Findings) {
         let columns = version.printer_columns.iter().flat_map(Part::items);
         let columns = columns.filter_map(|column| column.get(crd.column_path_key()));
         let columns = columns.map(|path| (&DEAD_COLUMN, path, "this column is always empty"));
-        let scale = scale_paths(version).map(|path| (&DEAD_SCALE_PATH, path, "scaling cannot use it"));
+        let scale =
+            scale_paths(version).map(|path| (&DEAD_SCALE_PATH, path, "the scale subresource cannot use this path"));
         columns.chain(scale).filter_map(move |(rule, path, harm)| {
             let (fault, help) = dead_end(version.model(target), text(path.value))?;
             Some(Finding::new(rule, path.path, format!("{fault}, so {harm}")).version(version.name).help(help))

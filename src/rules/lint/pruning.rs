@@ -16,16 +16,17 @@ pub(super) static CHECK: Check =
 
 static EMPTY_OBJECT: Rule = Rule::warning(
     "lint/object-prunes-everything",
-    "An object declares no fields, so all that is put in it is dropped",
-    "`type: object` alone does not mean any object. The API server prunes each field that the schema does not name, so \
-     it stores `{}`; strict clients get an unknown field instead. Only an object whose name promises \
-     content is reported, such as `metadata`, `config` or `values`, since one like `gzip: {}` is meant to be empty.",
+    "An object declares no fields, so everything in it is pruned",
+    "`type: object` alone does not mean any object. The API server prunes each field that the schema does not name, \
+     so it stores `{}`; clients with strict field validation get an unknown-field error instead. Only objects whose \
+     names suggest content are reported, such as `metadata`, `config` or `values`, because one like `gzip: {}` is \
+     meant to be empty.",
 );
 static REQUIRED_BUT_PRUNED: Rule = Rule::warning(
     "lint/required-field-undeclared",
     "A required field is not among the properties",
-    "The API server prunes a field that the schema does not declare, and then finds it missing. No value of the \
-     object that requires it can ever be accepted.",
+    "The API server prunes a field that the schema does not declare, and then finds it missing. So it refuses every \
+     value of the object that requires the field.",
 );
 
 /// Keywords that say nothing of what an object holds. With any other, it is either meant or another rule's fault.
@@ -87,7 +88,7 @@ fn empty_object(node: &Node<'_>) -> Option<Finding> {
              empty, set `maxProperties: 0`"
         }
     };
-    let message = format!("{} declares no fields, so all that is put in it is dropped", node.field());
+    let message = format!("{} declares no fields, so the API server prunes everything in it", node.field());
     Some(about(node, &EMPTY_OBJECT, message).help(help))
 }
 

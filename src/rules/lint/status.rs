@@ -16,7 +16,8 @@ fn check(Linted { crd, target, .. }: Linted<'_>, found: &mut Findings) {
     for version in crd.served_versions().filter(|version| version.subresource("status").is_some()) {
         let index = version.model(target).required.iter().position(|name| name == "status");
         found.extend(version.schema.as_ref().zip(index).map(|(schema, index)| {
-            let message = "status is required, but a create drops it, so no object can be created";
+            let message = "status is required, but the API server drops it when an object is created, so no object \
+                           can be created";
             let finding = Finding::new(&STATUS_REQUIRED, schema.path.key("required").index(index), message);
             finding.version(version.name).field(".status").help("take `status` out of `required`")
         }));

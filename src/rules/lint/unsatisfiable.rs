@@ -19,8 +19,8 @@ pub(super) static CHECK: Check = Check { rules: &[&PATTERN, &BOUNDS, &ENUM_VALUE
 static PATTERN: Rule = Rule::warning(
     "lint/pattern-matches-nothing",
     "No string matches a pattern",
-    "It is proven that no string matches the pattern, or none of an allowed length, so the field can never be set. The \
-     usual cause is quotes or slashes that ended up outside `^` and `$`.",
+    "No string matches the pattern, or none of an allowed length does, so the field can never be set. The usual cause \
+     is quotes or slashes that ended up outside `^` and `$`.",
 );
 static BOUNDS: Rule = Rule::warning(
     "lint/impossible-bounds",
@@ -31,7 +31,7 @@ static BOUNDS: Rule = Rule::warning(
 );
 static ENUM_VALUE: Rule = Rule::warning(
     "lint/unusable-enum-value",
-    "An enum lists a value that its own field refuses",
+    "An enum lists a value that the field's other constraints refuse",
     "A value must be in the enum and meet the field's type and other constraints too. Unquoted `on`, `off`, `yes`, \
      `no` and `1.0` are not strings to kubectl, so in a string enum they can never be chosen.",
 );
@@ -164,7 +164,7 @@ fn refusal(schema: &Schema, value: &Value) -> Option<(String, &'static str)> {
         Value::String(text) => {
             let length =
                 StringQuery { min_chars: schema.length.min, max_chars: schema.length.max, ..Default::default() };
-            (!length.holds(text)).then(|| "does not allow its length".to_owned())?
+            (!length.holds(text)).then(|| "does not allow a string of this length".to_owned())?
         }
         _ => return None,
     };

@@ -29,9 +29,9 @@ static CAPTURES_BUILTIN: Rule = Rule::error(
 );
 static SHADOWED_BY_BUILTIN: Rule = Rule::warning(
     "names/shadowed-by-builtin",
-    "A name of a CRD will keep meaning a built-in resource",
-    "Where a CRD and a built-in resource have the same name, kubectl picks the built-in, and the custom resource must \
-     be spelled out with its group. A shared short name also makes kubectl print a warning each time it is used.",
+    "A built-in resource has the same name as a CRD, and kubectl picks the built-in one",
+    "If a CRD and a built-in resource have the same name, kubectl picks the built-in one, and users must add the \
+     group to get the custom resource. If they share a short name, kubectl also prints a warning each time it is used.",
 );
 
 pub struct BuiltinNames<'a> {

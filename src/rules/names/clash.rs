@@ -13,15 +13,15 @@ static TAKEN: Rule = Rule::error(
     "names/taken",
     "A CRD would never be served, because another in its group has one of its names",
     "Within a group, no two CRDs may share a plural, singular or short name, or a kind or list kind. The API server \
-     accepts the second one all the same, marks it `NamesAccepted=False` and never serves it. Rename it, or move it \
-     to another group.",
+     still accepts the second CRD, but marks it `NamesAccepted=False` and never serves it. Rename it, or move it to \
+     another group.",
 );
 static NOT_ACCEPTED: Rule = Rule::warning(
     "names/not-accepted",
     "An update gives a CRD a name that is already in use",
-    "An established CRD that asks for a name in use stays served under its old names, but turns \
-     `NamesAccepted=False`, and tools that wait for that condition time out. Its own names count as in use: a short \
-     name equal to the singular is fine on a fresh install and refused on an update.",
+    "An established CRD that is given a name in use stays served under its old names. Its condition becomes \
+     `NamesAccepted=False`, so tools that wait for that condition time out. The CRD's own names count as in use: a \
+     short name that equals the singular works on a fresh install, but not on an update.",
 );
 
 pub fn check(named: &NamedCrd<'_>) -> Vec<Finding> {
@@ -39,7 +39,7 @@ fn describe(named: &NamedCrd<'_>, clash: &Clash<'_>) -> Finding {
     let holder = if holder == named.crd.name { "this CRD".into() } else { shortened(holder, 253) };
     let cause = format!("the {slot} {} is already the {held_as} of {holder}", quoted(name));
     let (rule, harm) = if named.status.established {
-        (&NOT_ACCEPTED, "the name would not take effect and the CRD would turn NamesAccepted=False")
+        (&NOT_ACCEPTED, "the name would not take effect and the CRD would get the condition NamesAccepted=False")
     } else {
         (&TAKEN, "this CRD would be accepted but never served")
     };

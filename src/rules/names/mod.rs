@@ -66,7 +66,7 @@ impl NamedCrd<'_> {
             Slot::ShortName | Slot::Category => format!("remove this {slot}, or choose another"),
             Slot::Plural => "choose another plural, here and in `metadata.name`".to_owned(),
             _ if self.is_written(slot) => format!("choose another {slot}"),
-            _ => format!("the {slot} is derived from the kind: set `spec.names.{}` to another", slot.key()),
+            _ => format!("the {slot} is derived from the kind: set `spec.names.{}` to a different name", slot.key()),
         }
     }
 }

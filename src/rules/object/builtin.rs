@@ -24,8 +24,8 @@ static IMMUTABLE_FIELD: Rule = Rule::error(
     "An update changes a field that cannot change",
     "The API server refuses to change a workload's selector, a binding's role, a StatefulSet's claim templates, a \
      Job's template, a Service's address, the data of an immutable ConfigMap or Secret, and the like, and it refuses \
-     to shrink a claim. The installed object comes from `--against` or the cluster. The safe way is nearly always a \
-     new object under a new name, with the old one removed once nothing uses it.",
+     to shrink a claim. crdgate compares with the object from `--against` or from the cluster. The safe way is nearly \
+     always to create an object under a new name, and to remove the old one once nothing uses it.",
 );
 
 /// `None` for a kind whose fields are not known.

@@ -36,7 +36,7 @@ pub fn check(manifest: &Document, object: &Value, old: Option<&Value>, resource:
         }));
         find_nulls(root, &manifest.value, Trail::Root, &mut |path| {
             found.push_with(|| {
-                let fact = format!("{path} is null, and is not nullable");
+                let fact = format!("{path} is null in a field that is not nullable");
                 refused_by_apply(path, root, &fact).help("leave the field out, or give it a value")
             });
         });
@@ -84,15 +84,15 @@ fn invalid(violation: &Violation, object: &Value, root: &Schema) -> Finding {
         root.at(path).and_then(Schema::described_type).map_or("add it".to_owned(), |kind| format!("add it, as {kind}"));
     let (rule, help) = match reason {
         Reason::Required => (&MISSING_FIELD, addition.as_str()),
-        Reason::Rule => (&FAILED_RULE, "change the value so that the rule holds"),
-        Reason::Metadata => (&METADATA, "`crdgate explain object/metadata` gives the forms that are allowed"),
+        Reason::Rule => (&FAILED_RULE, "change the value so that it passes the rule"),
+        Reason::Metadata => (&METADATA, "run `crdgate explain object/metadata` to see what is allowed"),
         Reason::Type if is_quoted_by_mistake(path, object, root) => (&INVALID_VALUE, "write it without quotes"),
         Reason::Type if detail.ends_with("a string") => {
             (&INVALID_VALUE, "write a string; put a number or a boolean in quotes")
         }
         Reason::Type => (&INVALID_VALUE, "write a value of that type"),
         Reason::Duplicate | Reason::ForbiddenKey => (&INVALID_VALUE, "remove it"),
-        _ => (&INVALID_VALUE, "change the value, or widen the CRD's schema"),
+        _ => (&INVALID_VALUE, "change the value, or change the CRD's schema to allow it"),
     };
     let subject = if path.is_empty() { "the object".to_owned() } else { path.to_string() };
     let message = match path

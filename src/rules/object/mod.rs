@@ -29,49 +29,58 @@ pub static RULES: &[&[&Rule]] = &[
 
 pub static UNKNOWN_FIELD: Rule = Rule::error(
     "object/unknown-field",
-    "An object has a field that its kind does not",
+    "An object has a field that its kind does not define",
     "kubectl's strict field validation and server-side apply refuse the object. Other clients succeed, and the field is dropped.",
 );
 static MISSING_FIELD: Rule = Rule::error(
     "object/missing-field",
     "An object lacks a field that its kind requires",
-    "Defaults are filled in first. A null counts as absent unless the field is nullable.",
+    "The API server refuses the object. It fills in defaults before it looks for required fields, and a null counts \
+     as absent unless the field is nullable.",
 );
 static INVALID_VALUE: Rule = Rule::error(
     "object/invalid-value",
     "A value is not valid for its field",
-    "It has the wrong type, or breaks an enum, a bound, a pattern, a format, a union, or the uniqueness of a set or \
-     map list. With the status subresource, `status` is dropped unvalidated, as it is by the API server.",
+    "The value has the wrong type, or violates an enum, a bound, a pattern, a format, a union, or the uniqueness of a \
+     set or map list. If the kind has the status subresource, `status` is not checked, because the API server ignores \
+     it in such a write.",
 );
 static FAILED_RULE: Rule = Rule::error(
     "object/failed-rule",
     "An object fails a CEL rule of its CRD",
-    "Rules run only once types, enums, required fields and maximum sizes are right. A rule that names `oldSelf` runs \
-     on an update: where `--against` holds the object as it is now, or under `--cluster`.",
+    "As in the API server, CEL rules run only if the object's types, enums, required fields and maximum sizes are \
+     valid. A rule that uses `oldSelf` runs only on an update, so it needs the current object from `--against` or \
+     `--cluster`.",
 );
 static METADATA: Rule = Rule::error(
     "object/metadata",
     "An object's metadata is not valid",
-    "A name is a lower-case DNS name of at most 253 characters, but some built-in kinds ask for more or less. Labels, \
-     annotations, finalizers and owners follow the same rules on every object, in embedded resources too.",
+    "A name is a lower-case DNS name of at most 253 characters; some built-in kinds are stricter or looser. Label \
+     keys, annotation keys and finalizers are names of at most 63 characters with an optional DNS prefix, such as \
+     `example.com/name`. Label values are at most 63 letters, digits, `-`, `_` and `.`. Annotations hold 256 KiB in \
+     all. An owner reference needs `apiVersion`, `kind`, `name` and `uid`.",
 );
 pub static REFUSED_BY_APPLY: Rule = Rule::warning(
     "object/refused-by-apply",
     "Server-side apply refuses an object that other writes accept",
-    "Server-side apply refuses a null in a field that is not nullable, and two items of a list that have the same key. \
-     `kubectl create` and client-side apply accept both. Helm 4 and Flux apply server-side, so the Helm gate denies a \
-     release that will be applied that way.",
+    "Server-side apply refuses a null in a field that is not nullable, and two items of a list that have the same \
+     key. `kubectl create` and client-side apply accept both. Helm 4 and Flux apply server-side, so the webhook \
+     denies a Helm release that will be applied that way.",
 );
 static NOT_CHECKED: Rule = Rule::info(
     "object/not-checked",
-    "Objects were not checked, or only as creates",
-    "crdgate does not know the fields of their kind, or could not read their live form. In the latter case it is a \
-     warning, as immutable fields and transition rules were not looked at. Under `--strict` it is an error.",
+    "Objects were not checked, or were not compared with the live objects",
+    "Either crdgate does not know the fields of the kind, or it could not read the live objects from the cluster. In \
+     the second case this is a warning: the objects were checked as if they were new, so immutable fields and \
+     transition rules were not checked. Under `--strict` it is an error.",
 );
 
 /// What is said of objects whose live form could not be read.
 pub fn judged_as_creates(count: usize, example: &Document, reason: &str) -> Finding {
-    let message = format!("{} could not be compared with the live form: {reason}", counted(count, "object"));
+    let message = format!(
+        "{} could not be read from the cluster, so immutable fields were not checked: {reason}",
+        counted(count, "object")
+    );
     let help =
         format!("see whether the same user may run `kubectl get {}`", shortened(example.kind(), 63).to_lowercase());
     example.place(Finding::new(&NOT_CHECKED, "kind", message).severity(Severity::Warning).help(help).unchecked())
@@ -112,7 +121,7 @@ pub fn check(context: &Context<'_>, is_valid: impl Fn(&Crd<'_>) -> bool, coverag
                 let (faults, note) = repository::without_set_later(document, findings);
                 let is_old = !faults.is_empty() && repository::is_unchanged(document, previous, crd.copied(), context);
                 match (is_old, &note) {
-                    (true, _) => coverage.skip_objects("unchanged, with an old fault", 1),
+                    (true, _) => coverage.skip_objects("already invalid, and unchanged", 1),
                     (_, Some(_)) => coverage.skip_objects("some values are set later", 1),
                     _ => coverage.add_checked(),
                 }
@@ -136,7 +145,7 @@ const FIELDS_UNKNOWN: &str = "the fields of its kind are not known";
 fn fields_unknown(document: &Document, context: &Context<'_>) -> Finding {
     let (api_version, kind) = (shortened(document.api_version(), 120), shortened(document.kind(), 63));
     let message = format!(
-        "the fields of {api_version} {kind} in {} are not known, so its objects were not checked",
+        "crdgate does not know the fields of {api_version} {kind} in Kubernetes {}, so its objects were not checked",
         context.target
     );
     Finding::new(&NOT_CHECKED, "kind", message).help("use `--cluster`, or `kubectl apply --dry-run=server`").unchecked()

@@ -39,18 +39,19 @@ impl Check {
         let finding = |message: String| Finding::of(self.rule.clone(), "metadata.name", message);
         match self.program.test_over(&variables).result {
             Ok(true) => None,
-            _ if user.is_none() && self.reads_user() => {
-                Some(left_to_the_webhook(format!("{} depends on who applies this", self.rule.id)))
-            }
+            _ if user.is_none() && self.reads_user() => Some(left_to_the_webhook(format!(
+                "{} was not run, because it depends on who applies this object",
+                self.rule.id
+            ))),
             Ok(false) => {
-                let message = self.message.clone().unwrap_or_else(|| "this fails a check of the policy".to_owned());
-                Some(finding(message).help(format!("change it so that `{source}` holds")))
+                let message =
+                    self.message.clone().unwrap_or_else(|| "this object fails a check in the policy".to_owned());
+                Some(finding(message).help(format!("change the object so that `{source}` is true")))
             }
             Err(error) => {
-                let advice = if matches!(error, RuntimeError::Missing(_)) { "set that, or " } else { "" };
-                let finding =
-                    finding(format!("the policy's check cannot be run on this, so it does not pass: {error}"));
-                Some(finding.help(format!("{advice}ask the policy's owner to mend `{source}`")))
+                let advice = if matches!(error, RuntimeError::Missing(_)) { "set that field, or " } else { "" };
+                let finding = finding(format!("the policy's check fails with an error on this object: {error}"));
+                Some(finding.help(format!("{advice}ask the policy's owner to fix `{source}`")))
             }
         }
     }

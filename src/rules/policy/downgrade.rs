@@ -12,9 +12,9 @@ pub static RULES: &[&Rule] = &[&DOWNGRADE];
 pub static DOWNGRADE: Rule = Rule::error(
     "policy/downgrade",
     "A CRD goes back to an older version of its project",
-    "The policy has `downgrades: deny`. The version is read from `app.kubernetes.io/version`, then from any other label \
-     or annotation whose name ends in `version` or is `release`, then from `helm.sh/chart`. The usual cause is a chart \
-     that brings an old copy of a shared CRD.",
+    "The policy has `downgrades: deny`. The version is read from `app.kubernetes.io/version`, then from any other \
+     label or annotation whose name ends in `version` or is `release`, then from `helm.sh/chart`. The usual cause is \
+     a chart that includes an old copy of a shared CRD.",
 );
 
 /// These give the version of a tool or an API, and not of the project.

@@ -28,7 +28,7 @@ pub static RULES: &[&[&Rule]] = &[&[&NOT_CHECKED], downgrade::RULES, overrides::
 
 static NOT_CHECKED: Rule = Rule::info(
     "policy/not-checked",
-    "Whether the policy admits a change depends on who makes it",
+    "A part of the policy depends on who makes the change, and was not checked",
     "The command line does not know who will apply a change, so it leaves `owners`, and checks that read \
      `request.userInfo`, to the webhook.",
 );
@@ -114,5 +114,7 @@ impl Requirements {
 }
 
 fn left_to_the_webhook(message: String) -> Finding {
-    Finding::new(&NOT_CHECKED, "metadata.name", message).help("the webhook checks that when it is applied").unchecked()
+    Finding::new(&NOT_CHECKED, "metadata.name", message)
+        .help("the webhook will check this when the change is applied")
+        .unchecked()
 }

@@ -17,19 +17,22 @@ pub static RULES: &[&Rule] = &[&REFUSED, &IN_FORCE, &EXPIRED];
 
 pub static REFUSED: Rule = Rule::error(
     "policy/override-refused",
-    "An override is added by someone who may not, or for too long",
-    "With `overrides.groups`, only a member of those groups may add or extend an override, which then admits the change \
-     whoever makes it. `overrides.maxDays` bounds how far ahead it may expire. Anyone may remove one.",
+    "An override is added by a user who is not allowed to, or lasts too long",
+    "An override is a `crdgate/allow-…` annotation that lets one denied change through. If the policy sets \
+     `overrides.groups`, only a member of one of those groups may add or extend an override; after that, anyone can \
+     make the change. `overrides.maxDays` limits how far ahead it may expire. Anyone may remove an override.",
 );
 static IN_FORCE: Rule = Rule::info(
     "policy/override-in-force",
     "An installed CRD has an override that has not expired",
-    "It admits one change that would be denied otherwise. `crdgate audit` reports this.",
+    "The `crdgate/allow-…` annotation lets through one change that would otherwise be denied. Remove it once that \
+     change is made. `crdgate audit` reports this.",
 );
 static EXPIRED: Rule = Rule::warning(
     "policy/override-expired",
-    "An installed CRD has an override that no longer counts",
-    "It has expired, or the policy does not honour it. `crdgate audit` reports this.",
+    "An installed CRD has an override that has no effect",
+    "The `crdgate/allow-…` annotation has expired, or the policy does not accept it. It can be removed. `crdgate \
+     audit` reports this.",
 );
 
 #[derive(Debug, Default)]
@@ -90,7 +93,7 @@ impl OverrideLimits {
                 }
                 Some(days) if self.lasts_too_long(text(value), now) => (
                     format!("an override may last {} at most", counted(days, "day")),
-                    "write an earlier date, such as the one that the denial of the change gives".to_owned(),
+                    "write an earlier date, such as the one in the command that the denial suggests".to_owned(),
                 ),
                 _ => return None,
             };
@@ -113,8 +116,15 @@ impl OverrideLimits {
                 Some(expires) if expires <= now => {
                     at(key, &EXPIRED, format!("the override {key} expired on {until}")).help(format!("run {removal}"))
                 }
-                _ => at(key, &EXPIRED, format!("the override {key}={until} is not one that the policy honours"))
-                    .help(format!("run {removal}")),
+                _ => at(
+                    key,
+                    &EXPIRED,
+                    format!(
+                        "the override {key}={until} has no effect, because its date is not valid or the policy does \
+                         not allow it"
+                    ),
+                )
+                .help(format!("run {removal}")),
             }
         };
         entries(&crd.document.value["metadata"]["annotations"])

@@ -9,8 +9,9 @@ pub static RULES: &[&Rule] = &[&NOT_OWNER];
 pub static NOT_OWNER: Rule = Rule::error(
     "policy/not-owner",
     "A CRD is created, changed or deleted by someone who does not own it",
-    "The policy's `owners` name the users and groups that may. A write that changes nothing passes. A chart that \
-     brings its own copy of a shared CRD usually has a value that leaves it out, and `--skip-crds` leaves out `crds/`.",
+    "The policy's `owners` lists the users and groups that may create, change or delete the CRD. A write that changes \
+     nothing is allowed. If a chart includes its own copy of a shared CRD, it usually has a value to leave it out, \
+     and Helm's `--skip-crds` leaves out the `crds/` folder.",
 );
 
 #[derive(Debug)]
@@ -44,7 +45,7 @@ pub fn check(entries: &[Owners], crd: &str, verb: &str, user: Option<User<'_>>) 
     };
     let message = format!("{} may not {verb} this CRD, which is owned by {}", shortened(user.name, 200), names("and"));
     let help = match verb {
-        "delete" => format!("leave it, or ask {}", names("or")),
+        "delete" => format!("leave the CRD in place, or ask {} to delete it", names("or")),
         _ => format!("leave the CRD out of what you apply, or ask {} to {verb} it", names("or")),
     };
     Some(Finding::new(&NOT_OWNER, "metadata.name", message).help(help))

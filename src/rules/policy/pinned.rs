@@ -12,9 +12,10 @@ pub static RULES: &[&Rule] = &[&PINNED];
 
 static PINNED: Rule = Rule::error(
     "policy/pinned",
-    "A version or a field that the policy pins is taken away or narrowed",
-    "A consumer depends on it, so it must stay and keep accepting what it accepts, even where no stored object uses it. \
-     A change of it that is not proved safe counts too, and so does the deletion of its CRD.",
+    "A version or a field that the policy pins is removed or restricted",
+    "The policy's `pinned` lists versions and fields that some client depends on. They must stay and keep accepting \
+     the same values, even if no stored object uses them. A change that crdgate cannot prove safe is denied too, and \
+     so is deleting the CRD.",
 );
 
 /// An empty list stands for every version, or every field.
@@ -33,10 +34,10 @@ impl Pin {
     }
 
     fn finding(&self, finding: Finding, what: &str) -> Finding {
-        let message = format!("the policy pins {what} ({}), and {}", self.reason, finding.message);
+        let message = format!("the policy pins {what} ({}), but {}", self.reason, finding.message);
         finding
             .raised_as(&PINNED, message)
-            .help("keep it as it is, or have the pin taken out of the policy once its consumer has moved")
+            .help("keep it as it is, or ask the policy's owner to remove it from `pinned` once nothing depends on it")
     }
 
     /// What the risk takes away of this pin.

@@ -22,8 +22,9 @@ pub static RULES: &[&Rule] = &[&INVALID];
 static INVALID: Rule = Rule::error(
     "stored/invalid",
     "Stored objects fail their CRD's schema",
-    "They were written under an earlier schema. From Kubernetes 1.30 a write that leaves the invalid part unchanged \
-     passes; before that, none does. Restoring them from a backup fails on any release. `crdgate audit` reports this.",
+    "The objects were written under an earlier schema. From Kubernetes 1.30, an update that leaves the invalid part \
+     unchanged is accepted (validation ratcheting). Before 1.30, every update is refused. Restoring the objects from \
+     a backup fails on any version. `crdgate audit` reports this.",
 );
 
 /// The fields come from the objects, so their number needs a bound. The rest count as the root.
@@ -51,7 +52,8 @@ pub fn scan(crd: &Crd<'_>, target: KubeVersion) -> Scan {
 
 /// What is said of a CRD that cannot be read at all.
 pub fn unreadable(name: &str) -> Finding {
-    let finding = Finding::new(&NOT_CHECKED, "", "the CRD nests too deep to be read, so it was not audited");
+    let finding =
+        Finding::new(&NOT_CHECKED, "", "the CRD is nested too deeply for crdgate to read, so it was not audited");
     Finding {
         object: Some(ObjectRef::crd(name)),
         ..finding.help("flatten its schema").severity(Severity::Error).unchecked()
@@ -90,7 +92,10 @@ impl Invalid {
         self.0.iter().map(move |(field, (detail, tally))| {
             let message = format!("{version} refuses {}: {field} {detail}", tally.among(&seen.objects));
             let finding = seen.harming(place.clone().raised_as(&INVALID, message), tally);
-            finding.version(version).field(field.to_string()).help("change those objects, or widen the schema")
+            finding
+                .version(version)
+                .field(field.to_string())
+                .help("fix those objects, or change the schema to allow them")
         })
     }
 }
@@ -117,9 +122,12 @@ impl ScanCheck for Audit {
         let unlisted = gaps().find(|gap| !gap.is_conversion_down()).map(|gap| match gap.cause {
             Some(Obstacle::VersionMissing) => {
                 let help = format!("{}: `{}`", gap.help, migration::command(&self.crd, None));
-                self.place.clone().raised_as(&IN_REMOVED_VERSION, format!("lists fail: {}", gap.reason)).help(help)
+                self.place
+                    .clone()
+                    .raised_as(&IN_REMOVED_VERSION, format!("the objects cannot be listed: {}", gap.reason))
+                    .help(help)
             }
-            _ => gap.finding(&self.place, "its objects").severity(Severity::Error),
+            _ => gap.finding(&self.place, "the stored objects").severity(Severity::Error),
         });
         invalid.chain(managed).chain(conversion).chain(unlisted).collect()
     }

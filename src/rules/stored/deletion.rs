@@ -18,7 +18,7 @@ static DELETED: Rule = Rule::error(
 static NOT_COUNTED: Rule = Rule::error(
     "stored/not-counted",
     "A CRD is deleted, and its objects could not be counted",
-    "Any objects that it has would be deleted with it. The finding says why they could not be counted, and the \
+    "Deleting the CRD deletes any objects that it has. The finding says why crdgate could not count them, and the \
      denial ends with a command that lets this one deletion through.",
 );
 
@@ -48,15 +48,15 @@ impl ScanCheck for Deletion {
                     place.raised_as(&DELETED, format!("{condition}deleting {name} would delete its {objects}"));
                 seen.harming(finding, &seen.objects).help(format!(
                     "keep the CRD: Helm leaves it behind once it is annotated `helm.sh/resource-policy: keep`; to see \
-                     what would go, run `kubectl get {name} -A`"
+                     what would be deleted, run `kubectl get {name} -A`"
                 ))
             }
             Err(gap) => {
                 let message = format!(
-                    "{condition}deleting {name} would delete its objects, which were not counted: {}",
+                    "{condition}deleting {name} would delete its objects, which could not be counted: {}",
                     gap.reason
                 );
-                let help = format!("{}; to see what would go, run `kubectl get {name} -A`", gap.help);
+                let help = format!("{}; to see what would be deleted, run `kubectl get {name} -A`", gap.help);
                 place.raised_as(&NOT_COUNTED, message).help(help).unchecked()
             }
         };

@@ -33,7 +33,7 @@ impl<'a> Dump<'a> {
         for document in by_name.into_values() {
             let version = document.group_version().1;
             if version != objects.version && objects.converts_by_webhook {
-                outcome = Err(dumped_at(version, "and a webhook converts them", &objects));
+                outcome = Err(dumped_at(version, "and only the conversion webhook can convert them", &objects));
                 continue;
             } else if !*readable.entry(version).or_insert_with(|| scan.can_read(version)) {
                 outcome = Err(dumped_at(version, "which does not show the fields at risk", &objects));
@@ -51,15 +51,19 @@ impl<'a> Dump<'a> {
     pub fn end_unfed(scan: &mut Scan) {
         let Some(Collection { group, version, plural, kind, .. }) = &scan.objects else { return };
         let help = format!(
-            "add the output of `kubectl get --raw /apis/{group}/{version}/{plural}`, which also shows where there is none"
+            "add the output of `kubectl get --raw /apis/{group}/{version}/{plural}`, which names the kind even if \
+             there are no objects"
         );
-        scan.seen.outcome.get_or_insert(Err(Gap::new(format!("the dump holds no {kind}, which proves nothing"), help)));
+        scan.seen.outcome.get_or_insert(Err(Gap::new(
+            format!("`--objects` has no {kind} objects, which does not prove that the cluster has none"),
+            help,
+        )));
     }
 }
 
 fn dumped_at(version: &str, consequence: &str, objects: &Collection) -> Gap {
     Gap::new(
-        format!("some are dumped only at {version}, {consequence}"),
+        format!("`--objects` has some of them only as read through {version}, {consequence}"),
         format!("add the output of `kubectl get {} -A -o yaml --show-managed-fields`", objects.resource()),
     )
 }

@@ -6,9 +6,9 @@ pub static RULES: &[&Rule] = &[&NOT_CHECKED];
 
 pub static NOT_CHECKED: Rule = Rule::warning(
     "stored/not-checked",
-    "Not every stored object could be looked at",
-    "What could not be looked at is never taken as unharmed, so the verdict of the schemas stands. The finding gives \
-     the reason. It is an error in `crdgate audit`, and under `--strict`.",
+    "Not every stored object could be checked",
+    "crdgate never assumes that objects it could not read are unharmed, so a breaking change stays an error. The \
+     finding says why they could not be read. This is an error in `crdgate audit` and under `--strict`.",
 );
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,21 +42,21 @@ impl Gap {
     }
 
     pub fn no_cluster() -> Self {
-        Self::new("crdgate does not see the cluster", "run it with `--cluster`, which the chart's cluster.enabled sets")
-    }
-
-    pub fn no_served_version() -> Self {
-        Self::new("the CRD serves no version", "serve one again to see what is stored")
-    }
-
-    pub(super) fn costly_object() -> Self {
         Self::new(
-            "one takes more work than crdgate spends on an object",
-            "simplify the schema's rules, patterns and defaults",
+            "crdgate is not connected to the cluster",
+            "run crdgate with `--cluster`; in the chart, set `cluster.enabled: true`",
         )
     }
 
-    /// A finding at `place`, about `objects` such as "v1 objects".
+    pub fn no_served_version() -> Self {
+        Self::new("the CRD serves no version", "set `served: true` on a version, so that the objects can be listed")
+    }
+
+    pub(super) fn costly_object() -> Self {
+        Self::new("one object exceeds crdgate's limit on work", "simplify the schema's rules, patterns and defaults")
+    }
+
+    /// A finding at `place`, about `objects` such as "the objects read through v1".
     pub(super) fn finding(&self, place: &Finding, objects: &str) -> Finding {
         let message = format!("{objects} were not all checked: {}", self.reason);
         place.clone().raised_as(&NOT_CHECKED, message).help(&self.help).unchecked()

@@ -17,15 +17,15 @@ pub static RULES: &[&Rule] = &[&STRIPPED, &INVALIDATED];
 static STRIPPED: Rule = Rule::error(
     "stored/stripped",
     "Stored objects hold values that the change erases",
-    "The values vanish from reads at once, and from etcd at each object's next write. Until then, restoring the old \
-     CRD brings them back. A value that equals the old default does not count.",
+    "The API server stops returning the values at once, and removes them from etcd the next time each object is \
+     written. Until then, restoring the old CRD brings them back. A value that equals the old default is not counted.",
 );
 static INVALIDATED: Rule = Rule::error(
     "stored/invalidated",
     "Stored objects become invalid",
-    "They can still be read and deleted. From Kubernetes 1.30, validation ratchets: most writes that leave the \
-     invalid part unchanged still pass. Before that, every write is refused, even the removal of a finalizer. What \
-     was invalid in an object already does not count.",
+    "The objects can still be read and deleted. From Kubernetes 1.30, most updates that leave the invalid part \
+     unchanged are still accepted (validation ratcheting). Before 1.30, every update is refused, even the removal of \
+     a finalizer. Values that were already invalid are not counted.",
 );
 
 /// Fields that no risk names come from the objects, so their number needs a bound. The rest count as the root.
@@ -160,13 +160,18 @@ impl Harms {
             let them = harmed.objects.pronoun();
             let effect = match (harmed.is_ratcheted, target >= KubeVersion::RATCHETING) {
                 (true, _) => {
-                    format!("Kubernetes {target} ratchets validation, so only writes that change that part are refused")
+                    format!(
+                        "Kubernetes {target} refuses only the updates that change that part (validation ratcheting)"
+                    )
                 }
-                (_, true) => format!("ratcheting does not help here, so every write to {them} is refused"),
-                _ => format!("Kubernetes {target} does not ratchet validation, so every write to {them} is refused"),
+                (_, true) => format!("validation ratcheting does not cover this, so every update of {them} is refused"),
+                _ => format!("Kubernetes {target} has no validation ratcheting, so every update of {them} is refused"),
             };
             let message = format!("{version} would make {objects} invalid: {field} {}; {effect}", harmed.detail);
-            place.clone().raised_as(&INVALIDATED, message).help("change those objects first, or widen the schema")
+            place
+                .clone()
+                .raised_as(&INVALIDATED, message)
+                .help("fix those objects first, or change the schema to allow them")
         };
         seen.harming(finding, &harmed.objects).version(version).field(field.to_string())
     }

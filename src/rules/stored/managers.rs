@@ -22,35 +22,40 @@ pub static RULES: &[&Rule] = &[
 static MANAGED_BY_REMOVED_VERSION: Rule = Rule::error(
     "stored/managed-by-removed-version",
     "Stored objects have managedFields that name a removed version",
-    "Every server-side apply to such an object fails, by any manager and even when forced. Any write through a \
-     version leaves such an entry, and later writes through another version do not always replace it. Keeping the \
-     version with `served: false` is harmless.",
+    "Every server-side apply to such an object fails, whichever field manager sends it, and even with \
+     `--force-conflicts`. Any write through a version leaves an entry for that version in managedFields, and later \
+     writes through another version do not always replace it. Keep the version with `served: false`, or move the \
+     entries with `crdgate migrate --retire`.",
 );
 static APPLIED_THROUGH_UNSERVED_VERSION: Rule = Rule::error(
     "stored/applied-through-unserved-version",
-    "A manager still applies objects through a version that is no longer served",
-    "Its next apply fails with \"no matches for kind\", and a Helm release that holds such an object can no longer \
-     be upgraded. Server-side apply, Helm and `kubectl apply` count, as each keeps a manifest. A controller that \
-     only updates objects does not, as it is upgraded with the CRD.",
+    "A field manager still applies objects through a version that is no longer served",
+    "The field manager's next apply fails with \"no matches for kind\", and a Helm release that holds such an object \
+     can no longer be upgraded. This is reported for server-side apply, Helm and `kubectl apply`, because each \
+     applies a manifest that names the version. It is not reported for a controller that only updates objects, \
+     because that is upgraded together with the CRD.",
 );
 pub static MANAGED_BY_OLD_VERSION: Rule = Rule::warning(
     "stored/managed-by-old-version",
     "Stored objects have managedFields that will block the removal of a version",
-    "A version counts as old if it is not the storage version, and is deprecated, not served, or ranked below the \
-     storage version. `crdgate migrate --retire` moves the entries to the storage version, and each manager keeps its \
-     fields. `crdgate audit` and `crdgate migrate` report this.",
+    "Once the version is removed, server-side apply fails on these objects. This is reported for a version other than \
+     the storage version that is deprecated, is not served, or has a lower priority than the storage version. \
+     `crdgate migrate --retire` moves the entries to the storage version, and each field manager keeps its fields. \
+     `crdgate audit` and `crdgate migrate` report this.",
 );
 pub static APPLIED_THROUGH_RETIRED_VERSION: Rule = Rule::error(
     "stored/applied-through-retired-version",
-    "A manager still applies objects through the version that is to be retired",
-    "Its manifests name that version, so its next apply would fail once the version is removed. Change their \
-     `apiVersion` and apply them. Helm without server-side apply leaves a record of the new version only when it \
-     changes something in the object, such as a label. `crdgate migrate --retire` reports this.",
+    "A field manager still applies objects through the version that is being retired",
+    "The field manager's manifests name that version, so its next apply would fail once the version is removed. \
+     Change their `apiVersion` and apply them. Without server-side apply, Helm records the new version in \
+     managedFields only when it changes something in the object, such as a label. `crdgate migrate --retire` reports \
+     this.",
 );
 static NO_MANAGED_FIELDS: Rule = Rule::warning(
     "stored/no-managed-fields",
-    "A dump without managedFields cannot show that no manager uses a version",
-    "`kubectl get` leaves managedFields out unless it is given `--show-managed-fields`.",
+    "The objects in --objects have no managedFields, so clients of a version cannot be found",
+    "crdgate reads managedFields to see which API versions clients write through. `kubectl get` leaves them out \
+     unless it is given `--show-managed-fields`.",
 );
 
 /// Versions and managers come from the objects, so their numbers need a bound.
@@ -115,10 +120,12 @@ impl Managers {
         let named = self.written.get(version)?;
         let (objects, them) = (named.among(&seen.objects), named.pronoun());
         let message = format!(
-            "{version} is named in the managedFields of {objects}, so without it server-side apply to {them} fails"
+            "{version} is named in the managedFields of {objects}, so server-side apply to {them} fails once this \
+             version is removed"
         );
         let help = format!(
-            "keep the version in the CRD with `served: false`; or move the entries to the storage version: `{}`",
+            "keep the version in the CRD with `served: false`, or first move the entries to the storage version with \
+             `{}`",
             migration::command(crd, Some(version))
         );
         Some(
@@ -134,9 +141,10 @@ impl Managers {
         let message = format!("{version} is still used to apply {objects}, so the next apply would fail");
         let appliers = match self.appliers.get(version).filter(|_| !seen.hides_names) {
             Some(appliers) => listed(appliers, "and"),
-            None => "each manager".to_owned(),
+            None => "each field manager".to_owned(),
         };
-        let help = format!("keep it served until {appliers} has applied {} through another version", applied.pronoun());
+        let help =
+            format!("keep it served, and first have {appliers} apply {} through another version", applied.pronoun());
         let finding = place.clone().raised_as(&APPLIED_THROUGH_UNSERVED_VERSION, message);
         Some(seen.harming(finding, applied).version(version).help(help))
     }
@@ -144,8 +152,9 @@ impl Managers {
     pub fn of_old(&self, version: &str, crd: &str, place: &Finding, seen: &Seen) -> Option<Finding> {
         let named = self.written.get(version)?;
         let (objects, writers) = (named.among(&seen.objects), listed(self.writers.get(version)?, "and"));
-        let message =
-            format!("{version} cannot be removed while the managedFields of {objects} name it, for {writers}");
+        let message = format!(
+            "{version} cannot be removed while the managedFields of {objects} name it; the entries belong to {writers}"
+        );
         let first = self
             .appliers
             .get(version)
@@ -160,22 +169,25 @@ impl Managers {
         let Some(applied) = self.applied.get(version).filter(|_| can_apply) else {
             let named = self.written.get(version)?;
             let (objects, writers) = (named.among(&seen.objects), listed(self.writers.get(version)?, "and"));
-            let message = format!("{version} is named in the managedFields of {objects}, for {writers}");
+            let message =
+                format!("{version} is named in the managedFields of {objects}; the entries belong to {writers}");
             let finding = place.clone().raised_as(&MANAGED_BY_OLD_VERSION, message).severity(Severity::Info);
-            let help = "`--write` moves these entries; a controller that still writes through it adds new ones";
+            let help = "`--write` moves these entries to the storage version; a controller that still writes through \
+                        the old version will add new ones";
             return Some(seen.harming(finding, named).version(version).help(help));
         };
         let (objects, appliers) = (applied.among(&seen.objects), listed(self.appliers.get(version)?, "and"));
         let message = format!("{version} is still used by {appliers} to apply {objects}");
         let finding = place.clone().raised_as(&APPLIED_THROUGH_RETIRED_VERSION, message);
-        let help = "change `apiVersion` in those manifests, and apply them with the same manager";
+        let help = "change `apiVersion` in those manifests, and apply them with the same field manager";
         Some(seen.harming(finding, applied).version(version).help(help))
     }
 
     pub fn not_shown(place: &Finding) -> Finding {
-        let message = "the dump has no managedFields, so it cannot show that no manager uses a version that goes";
+        let message = "the objects in `--objects` have no managedFields, so crdgate cannot tell whether a client \
+                       still uses a version that is removed or no longer served";
         let finding = place.clone().raised_as(&NO_MANAGED_FIELDS, message).unchecked();
-        finding.help("dump the objects again with `--show-managed-fields`")
+        finding.help("export the objects again, with `kubectl get --show-managed-fields`")
     }
 }
 

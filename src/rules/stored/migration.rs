@@ -86,7 +86,7 @@ fn hidden(crd: &Crd<'_>, storage: &Version<'_>, target: KubeVersion) -> Vec<(Str
     let unserved = crd.stored_versions().into_iter().filter_map(|name| crd.version(name)).filter(|old| !old.served);
     let gap = |old: &Version<'_>| {
         let reason = if crd.converts_by_webhook() {
-            "it is not served, so nothing shows what the conversion webhook drops from them".to_owned()
+            "that version is not served, so crdgate cannot see what the conversion webhook drops from them".to_owned()
         } else {
             let mut lost = lost_fields(old.model(target), storage.model(target));
             lost.retain(|field| {
@@ -95,7 +95,10 @@ fn hidden(crd: &Crd<'_>, storage: &Version<'_>, target: KubeVersion) -> Vec<(Str
                 })
             });
             lost.first()?;
-            format!("no served version shows {}, which a rewrite erases", listed(&lost, "and"))
+            format!(
+                "no served version has {}, so crdgate cannot see the values that a rewrite would erase",
+                listed(&lost, "and")
+            )
         };
         Some((
             old.name.to_owned(),
@@ -105,9 +108,9 @@ fn hidden(crd: &Crd<'_>, storage: &Version<'_>, target: KubeVersion) -> Vec<(Str
     unserved.filter_map(gap).collect()
 }
 
-/// What was not seen may be lost, so a gap stops a migration.
-fn unseen(gap: &Gap, version: &str, place: &Finding) -> Finding {
-    gap.finding(place, &format!("{version} objects")).version(version).severity(Severity::Error)
+/// What was not seen may be lost, so a gap stops a migration. `relation` is "stored in" or "read through".
+fn unseen(gap: &Gap, relation: &str, version: &str, place: &Finding) -> Finding {
+    gap.finding(place, &format!("the objects {relation} {version}")).version(version).severity(Severity::Error)
 }
 
 struct Inventory {
@@ -138,9 +141,9 @@ impl ScanCheck for Inventory {
 
     fn findings(self: Box<Self>, seen: &Seen) -> Vec<Finding> {
         let Self { crd, managers, place, storage, .. } = &*self;
-        let mut found = Vec::from_iter(seen.gap().map(|gap| unseen(gap, &storage.version, place)));
+        let mut found = Vec::from_iter(seen.gap().map(|gap| unseen(gap, "read through", &storage.version, place)));
         let hidden = self.hidden.iter().filter(|_| seen.objects.count > 0);
-        found.extend(hidden.map(|(version, gap)| unseen(gap, version, place)));
+        found.extend(hidden.map(|(version, gap)| unseen(gap, "stored in", version, place)));
         found.extend(self.refused.findings(&storage.version, place, seen));
         let ratcheted = self.ratcheted.findings(&storage.version, place, seen);
         found.extend(ratcheted.map(|finding| finding.severity(Severity::Warning)));
@@ -167,6 +170,6 @@ impl ScanCheck for Comparison {
     fn findings(self: Box<Self>, seen: &Seen) -> Vec<Finding> {
         let Self { harms, place, target } = &*self;
         let found = harms.found.iter().map(|(harm, harmed)| harms.finding(harm, harmed, place, *target, seen));
-        found.chain(seen.gap().map(|gap| unseen(gap, &harms.listed.version, place))).collect()
+        found.chain(seen.gap().map(|gap| unseen(gap, "read through", &harms.listed.version, place))).collect()
     }
 }

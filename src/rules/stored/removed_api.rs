@@ -19,17 +19,18 @@ pub static RULES: &[&Rule] = &[&IN_RELEASE, &WRITTEN_THROUGH];
 
 static IN_RELEASE: Rule = Rule::error(
     "stored/release-holds-removed-api",
-    "The manifest of a Helm release holds an API that the target removes",
+    "A Helm release uses an API that the Kubernetes upgrade removes",
     "Helm reads a release's stored manifest before it upgrades or uninstalls it, and fails on a kind that is not \
-     served. Upgrade the release to a chart that uses another version before you upgrade the cluster. Afterwards, \
-     the stored manifest must be rewritten, as the mapkubeapis plugin does. `crdgate audit --kube-version` reports this.",
+     served. Upgrade the release to a chart that uses another version before you upgrade the cluster. If the cluster \
+     is already upgraded, rewrite the stored manifest, for example with Helm's mapkubeapis plugin. `crdgate audit \
+     --kube-version` reports this.",
 );
 static WRITTEN_THROUGH: Rule = Rule::warning(
     "stored/written-through-removed-api",
-    "A field manager last wrote objects through an API that the target removes",
-    "The objects survive the upgrade, but that manager's next write fails. It is an error where the manager applies \
-     a manifest, server-side or with `kubectl apply`. For other writes it only warns, since an entry in \
-     `managedFields` can outlive the program that left it. `crdgate audit --kube-version` reports this.",
+    "A field manager last wrote objects through an API that the Kubernetes upgrade removes",
+    "The objects survive the upgrade, but that manager's next write fails. This is an error if the manager applies a \
+     manifest, server-side or with `kubectl apply`. For other writes it only warns, since an entry in `managedFields` \
+     can outlive the program that left it. `crdgate audit --kube-version` reports this.",
 );
 
 /// The managers come from the objects, so their number needs a bound.
@@ -139,7 +140,7 @@ impl Writers {
 
     pub fn findings(self, target: &Builtins) -> Vec<Finding> {
         let finding = |(manager, writer): (Option<String>, Writer)| {
-            let manager = manager.map_or("other managers".to_owned(), |name| format!("the manager {name}"));
+            let manager = manager.map_or("other field managers".to_owned(), |name| format!("the field manager {name}"));
             let (verb, severity) =
                 if writer.applies { ("applied", Severity::Error) } else { ("wrote", Severity::Warning) };
             let when = if writer.last_time.is_empty() { String::new() } else { format!(", at {}", writer.last_time) };
@@ -168,6 +169,6 @@ fn way_out(row: &Row, target: &Builtins) -> String {
     let successor = target.preferred(row.group, row.kind).or_else(|| target.preferred(row.group, row.replacement?));
     match successor {
         Some(served) => format!("uses {} {}", served.api_version(), served.kind),
-        None => format!("uses no {}", row.kind),
+        None => format!("no longer uses {}", row.kind),
     }
 }

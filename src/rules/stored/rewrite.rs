@@ -13,21 +13,23 @@ pub static RULES: &[&Rule] = &[&NOT_MIGRATED, &CHANGED, &OWNERSHIP_LOST];
 static NOT_MIGRATED: Rule = Rule::error(
     "stored/not-migrated",
     "A migration cannot be finished",
-    "An object is refused, the CRD has changed meanwhile, or its versions do not allow the migration. \
-     status.storedVersions is left as it is, whatever the policy says. Objects that were rewritten are unharmed, and \
-     running `crdgate migrate` again finishes the job.",
+    "The API server refuses to update an object, the CRD changed during the migration, or the CRD's versions do not \
+     allow it. status.storedVersions is left as it is, whatever the policy says. Objects that were already rewritten \
+     are unharmed. Fix the cause, and run `crdgate migrate` again to finish.",
 );
 static CHANGED: Rule = Rule::error(
     "stored/changed-by-rewrite",
-    "A write that changes nothing would change a value",
-    "A mutating webhook or policy replaces or drops the value on every update. `crdgate migrate` finds that in a dry \
-     run. If it first shows in a real write, the migration stops there. Fields that are only added do not count.",
+    "Rewriting an object would change one of its values",
+    "A mutating webhook or admission policy replaces or drops the value on every update, even an empty one. `crdgate \
+     migrate` finds this with a dry run. If it first happens in a real write, the migration stops there. Fields that \
+     are only added are not reported.",
 );
 static OWNERSHIP_LOST: Rule = Rule::error(
     "stored/ownership-lost",
-    "It is not known who owns a field in the storage version",
-    "A manager owns fields that the conversion webhook moves, and the API server did not show where all of them go. \
-     Or an object has a value of the wrong type, and the API server drops its managedFields at any write.",
+    "A migration would lose track of which field manager owns a field",
+    "There are two causes. A field manager owns fields that the conversion webhook moves, and crdgate could not find \
+     all of them in the storage version. Or an object has a value of the wrong type, which makes the API server drop \
+     its managedFields on any write.",
 );
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,17 +80,20 @@ impl Faults {
             let objects = tally.among(&all);
             let finding = match fault {
                 Fault::Refused(reason) => not_migrated(place, format!("{objects} cannot be rewritten: {reason}"))
-                    .help("an empty patch with kubectl and `--dry-run=server` shows the whole answer"),
+                    .help("to see the API server's full answer, run `kubectl patch RESOURCE NAME -n NAMESPACE --type \
+                           merge -p '{}' --dry-run=server`"),
                 Fault::Applied(manager, version) => not_migrated(place, format!(
-                    "{objects} cannot be rewritten while {manager} applies through {version}, whose entry in managedFields must move"
-                )).help("apply those manifests through the storage version, with the same manager"),
+                    "{objects} cannot be rewritten while {manager} still applies through {version}, because its entry \
+                     in managedFields has to move to the storage version"
+                )).help("apply those manifests through the storage version, with the same field manager"),
                 Fault::Changed(field) => (place.clone())
                     .raised_as(&CHANGED, format!("a rewrite changes {field} in {objects}"))
                     .field(field.to_string())
-                    .help("have the mutating webhook or policy leave these updates alone"),
+                    .help("make the mutating webhook or admission policy skip these updates"),
                 Fault::OwnershipLost => (place.clone())
-                    .raised_as(&OWNERSHIP_LOST, format!("fields of {objects} would lose their owner"))
-                    .help("mend those that are invalid, and have each manager write them through the storage version"),
+                    .raised_as(&OWNERSHIP_LOST, format!("some fields of {objects} would lose their field manager"))
+                    .help("fix the objects that are invalid, and have each field manager write its objects through \
+                           the storage version"),
             };
             Finding { affected: Some(tally.affected(all.count)), ..finding }
         };

@@ -13,9 +13,9 @@ pub static RULES: &[&Rule] = &[&IN_REMOVED_VERSION];
 pub static IN_REMOVED_VERSION: Rule = Rule::error(
     "stored/in-removed-version",
     "Objects are stored in a version that their CRD no longer has",
-    "The version was taken out of status.storedVersions before every object was rewritten. Once it is removed, every \
-     list of the kind fails until it is put back. `crdgate audit` reports this, and so does the update that would \
-     remove the version, where the objects' resource versions prove it.",
+    "The version was taken out of status.storedVersions before every object was rewritten. Once it is removed from \
+     the CRD, every list of the kind fails until it is put back. `crdgate audit` reports this. An update that would \
+     remove the version is denied too, if the objects' resource versions prove that some are still stored in it.",
 );
 
 pub struct StoredIn {

@@ -69,7 +69,9 @@ impl ScanCheck for UpdateCheck {
             found.push(self.harms.finding(harm, harmed, &place, self.target, seen));
         }
         let listed = &self.harms.listed.version;
-        found.extend(gap.map(|gap| gap.finding(&self.place, &format!("{listed} objects")).version(listed)));
+        found.extend(
+            gap.map(|gap| gap.finding(&self.place, &format!("the objects read through {listed}")).version(listed)),
+        );
 
         let mut needs_managers = false;
         let mut weighed = Vec::new();
@@ -117,8 +119,14 @@ impl UpdateCheck {
             AtRisk::RemovedVersion(version) => {
                 let stored = self.stored_in.get(version).and_then(|stored_in| stored_in.proven(seen)).map(|stored| {
                     let objects = stored.among(&seen.objects);
-                    let message = format!("{version} is still the form in etcd of {objects}, so every list would fail");
-                    let help = format!("first rewrite every object: `{}`", migration::command(&self.crd, None));
+                    let message = format!(
+                        "{version} is the version in which etcd still holds {objects}, so every list would fail \
+                         without it"
+                    );
+                    let help = format!(
+                        "first rewrite every object in the storage version with `{}`",
+                        migration::command(&self.crd, None)
+                    );
                     let finding = self.place.clone().raised_as(&IN_REMOVED_VERSION, message);
                     seen.harming(finding, stored).version(version).help(help)
                 });
@@ -141,7 +149,8 @@ impl UpdateCheck {
             Some(_) => StoredObjects::Harmed,
             None if !is_known => StoredObjects::Unknown,
             None if count > 0 && !self.shows(at_risk) => {
-                finding.message += "; no served version shows whether objects hold such values";
+                finding.message +=
+                    "; no served version has the field, so crdgate cannot tell whether stored objects use it";
                 StoredObjects::Harmed
             }
             None => StoredObjects::Unharmed,
@@ -154,7 +163,9 @@ impl UpdateCheck {
             finding.message += &match (count, at_risk) {
                 (0, _) => "; no object is stored".to_owned(),
                 (_, AtRisk::RemovedVersion(version)) if may_be_stored_in(version) => {
-                    "; no object names it, but the API does not show whether one is still stored in it".to_owned()
+                    "; no object's managedFields name it, but crdgate cannot tell whether objects are still stored in \
+                     it"
+                    .to_owned()
                 }
                 (1, _) => "; it does not harm the only stored object".to_owned(),
                 _ => format!("; it harms none of the {count} stored objects"),

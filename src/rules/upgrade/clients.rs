@@ -27,9 +27,9 @@ static SUBRESOURCE_REMOVED: Rule = Rule::error(
 );
 static STATUS_ADDED: Rule = Rule::warning(
     "upgrade/status-subresource-added",
-    "A version that has a status gains the status subresource",
-    "From then on, a write of the object itself leaves its status as it is, with no error. A controller that does not \
-     write through `/status` loses every status that it sets.",
+    "A version with a status field gains the status subresource",
+    "From then on, the API server silently ignores the status in a write to the main resource. A controller that does \
+     not write through `/status` loses every status that it sets.",
 );
 static SCALE_CHANGED: Rule = Rule::error(
     "upgrade/scale-changed",
@@ -40,7 +40,8 @@ static SCALE_CHANGED: Rule = Rule::error(
 static SELECTABLE_FIELD_REMOVED: Rule = Rule::error(
     "upgrade/selectable-field-removed",
     "A field can no longer be used in a field selector",
-    "Every list and watch that selects on it fails.",
+    "Every list or watch request with a field selector on this field fails. Keep the field under `selectableFields`, \
+     or drop it in a new version.",
 );
 static APPLY_BROKEN: Rule = Rule::error(
     "upgrade/apply-broken",
@@ -50,9 +51,9 @@ static APPLY_BROKEN: Rule = Rule::error(
 );
 static MERGE_STRATEGY_CHANGED: Rule = Rule::warning(
     "upgrade/merge-strategy-changed",
-    "A list or an object is merged in another way by server-side apply",
-    "List types, their keys and map types decide which manager owns what. After a change, an apply may conflict, \
-     replace what others set, or leave behind items that it used to remove.",
+    "A list or an object is merged differently by server-side apply",
+    "List types, their keys and map types decide which field manager owns what. After a change, an apply may \
+     conflict, replace what others set, or leave behind items that it used to remove.",
 );
 
 pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
@@ -72,8 +73,10 @@ pub fn check(upgrade: Upgrade<'_>) -> Vec<Risk> {
     }
     let kept = selectable(new);
     for field in selectable(old).into_iter().filter(|field| !kept.contains(field)) {
-        let message =
-            format!("{} no longer lets {field} be selected on, so lists and watches that do so fail", new.name);
+        let message = format!(
+            "{} no longer has the selectable field {field}, so list and watch requests that select on it fail",
+            new.name
+        );
         let finding = Finding::new(&SELECTABLE_FIELD_REMOVED, new.path.key("selectableFields"), message);
         found.push(finding.help("keep it under `selectableFields`, or drop it in a new version"));
     }
@@ -86,8 +89,10 @@ fn status_added(Upgrade { old, new, target, .. }: Upgrade<'_>) -> Option<Finding
     let added = new
         .subresource("status")
         .filter(|_| old.subresource("status").is_none() && old.model(target).keeps("status"))?;
-    let message =
-        format!("{} gains the status subresource, so a status that is written with the object is dropped", new.name);
+    let message = format!(
+        "{} gains the status subresource, so a status that is not written through `/status` is ignored",
+        new.name
+    );
     Some(
         Finding::new(&STATUS_ADDED, added.path, message)
             .help("upgrade the controller to one that writes `/status` at the same time"),
@@ -101,7 +106,7 @@ fn scale_changed(old: &Version<'_>, new: &Version<'_>) -> Option<Finding> {
         ["specReplicasPath", "statusReplicasPath", "labelSelectorPath"].into_iter().filter(is_changed).collect();
     let path = is.path.key(changed.first()?);
     let message = format!(
-        "{} changes {} of the scale subresource, so `kubectl scale` and autoscalers fail on objects as they are",
+        "{} changes {} of the scale subresource, so `kubectl scale` and autoscalers fail on existing objects",
         new.name,
         listed(changed, "and")
     );
@@ -121,10 +126,10 @@ pub fn merge_changed(version: &str, difference: &Difference<'_>, path: Path) -> 
             .help("write `x-kubernetes-list-type: map` with keys, or `atomic`");
     }
     let message =
-        format!("{version} changes {field} from {} to {} for server-side apply", strategy(old), strategy(new));
+        format!("{version} changes how server-side apply merges {field}, from {} to {}", strategy(old), strategy(new));
     Finding::new(&MERGE_STRATEGY_CHANGED, path, message)
         .field(field.to_string())
-        .help("check the objects that more than one manager applies to")
+        .help("check the objects that more than one field manager applies")
 }
 
 fn strategy(schema: &Schema) -> String {

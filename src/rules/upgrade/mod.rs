@@ -19,7 +19,7 @@ static CRD_REMOVED: Rule = Rule::error(
     "upgrade/crd-removed",
     "The new manifests lack a CRD that the old ones had",
     "A tool that prunes, such as Helm, Flux or Argo CD, deletes the CRD, and that deletes every object of its kind. \
-     Only `crdgate diff` reports this. Where no object is stored, it is a warning.",
+     Only `crdgate diff` reports this. It is a warning if crdgate can see that no object is stored.",
 );
 
 /// A version that both CRDs serve.

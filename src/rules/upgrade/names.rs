@@ -23,9 +23,14 @@ pub fn check(old: &Crd<'_>, new: &Crd<'_>) -> Vec<Risk> {
     let kind = is.kind.to_lowercase();
     let resource_names = [&is.short_names[..], &[is.plural, &is.singular, &kind]].concat();
     let names = [
-        ("shortNames", was.short_names.clone(), resource_names.clone(), "`kubectl get` no longer takes"),
-        ("categories", was.categories.clone(), is.categories.clone(), "`kubectl get` no longer lists this kind under"),
-        ("singular", derived(was.singular.as_str()), resource_names, "`kubectl get` no longer takes"),
+        ("shortNames", was.short_names.clone(), resource_names.clone(), "`kubectl get` no longer accepts"),
+        (
+            "categories",
+            was.categories.clone(),
+            is.categories.clone(),
+            "`kubectl get` no longer lists this kind under the category",
+        ),
+        ("singular", derived(was.singular.as_str()), resource_names, "`kubectl get` no longer accepts"),
         ("listKind", derived(was.list_kind.as_str()), vec![is.list_kind.as_str()], "lists no longer have the kind"),
     ];
     let removed = |(key, was, is, effect): (&str, Vec<&str>, Vec<&str>, &str)| {

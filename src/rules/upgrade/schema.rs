@@ -36,20 +36,21 @@ pub static RULES: &[&Rule] = &[
 static FIELD_REMOVED: Rule = Rule::error(
     "upgrade/field-removed",
     "A version no longer has a field",
-    "The field vanishes from reads at once, and from etcd at each object's next write, even one that only adds a \
-     label. Manifests that set it are refused. A removed subtree is reported at its root.",
+    "The API server stops returning the field at once, and removes it from etcd the next time each object is written, \
+     even if that write only adds a label. Manifests that set the field are refused. If an object is removed with all \
+     its fields, only the object is reported.",
 );
 static UNKNOWN_FIELDS_PRUNED: Rule = Rule::error(
     "upgrade/unknown-fields-pruned",
-    "An object that kept fields of any name now keeps only those that it lists",
-    "It lost `x-kubernetes-preserve-unknown-fields` or `additionalProperties`, or a v1beta1 CRD started to prune. \
-     What was stored there is erased at the next write.",
+    "An object no longer preserves unknown fields",
+    "The schema lost `x-kubernetes-preserve-unknown-fields` or `additionalProperties`, or a v1beta1 CRD turned \
+     pruning on. Stored fields that the schema does not list are erased the next time each object is written.",
 );
 static TYPE_CHANGED: Rule = Rule::error(
     "upgrade/type-changed",
-    "A field no longer takes a type that it took",
-    "That includes giving a type to a field that was free-form, and making an object an embedded resource. Widening, \
-     as from integer to number, is safe.",
+    "A field's type changes, so that values that were valid are refused",
+    "This includes giving a type to a field that had none, and making an object an embedded resource. A type that \
+     accepts more, such as number instead of integer, is safe.",
 );
 static FIELD_REQUIRED: Rule = Rule::error(
     "upgrade/field-required",
@@ -60,69 +61,78 @@ static FIELD_REQUIRED: Rule = Rule::error(
 static NULL_REFUSED: Rule = Rule::error(
     "upgrade/null-refused",
     "A null that was accepted is now dropped or refused",
-    "Without `nullable`, a null field is dropped or defaulted and a null item is refused. With it, a null that used \
-     to be dropped stays, and then fails any enum.",
+    "When `nullable` is removed, the API server drops a null field or replaces it with the default, and refuses a \
+     null list item. When `nullable` is added, a null that used to be dropped is kept, and then fails the field's \
+     enum if it has one.",
 );
 static ENUM_NARROWED: Rule = Rule::error(
     "upgrade/enum-narrowed",
     "An enum leaves out a value that was allowed",
-    "A new enum is safe if it lists everything that the old bounds, pattern and rules allowed.",
+    "Manifests that use the value are refused. Adding an enum to a field is safe only if it lists every value that \
+     the old bounds, pattern and rules allowed.",
 );
 static BOUNDS_NARROWED: Rule = Rule::error(
     "upgrade/bounds-narrowed",
     "A bound, a multiple or a size limit refuses a value that was allowed",
-    "Covers minimum, maximum, multipleOf, and the least and most characters, items and fields. A limit that the old \
-     schema already implied is safe.",
+    "This covers minimum, maximum, multipleOf, and the limits on length, items and properties. A new limit is safe if \
+     the old schema already implied it.",
 );
 static PATTERN_NARROWED: Rule = Rule::error(
     "upgrade/pattern-narrowed",
     "A pattern refuses a string that was allowed",
-    "Patterns are compared by the strings that they match, together with lengths, formats and enums, so one that is \
-     only rewritten is safe.",
+    "Patterns are compared by the strings that they match, together with lengths, formats and enums, so a pattern \
+     that is written differently but matches the same strings is safe.",
 );
 static FORMAT_NARROWED: Rule = Rule::error(
     "upgrade/format-narrowed",
     "A format refuses a value that was allowed",
-    "Only the formats that the target release validates count. Those of numbers do from Kubernetes 1.36.",
+    "Only formats that the API server validates are compared, which depends on the Kubernetes version. Number formats \
+     are validated from Kubernetes 1.36.",
 );
 static UNION_NARROWED: Rule = Rule::error(
     "upgrade/union-narrowed",
     "allOf, anyOf, oneOf or not refuses a value that was allowed",
-    "A new branch of `oneOf` narrows it too, if a value can match that branch and another. So can a new default.",
+    "Adding a branch to `oneOf` can refuse values too, if a value can match both that branch and another. A new \
+     default can have the same effect.",
 );
 static DUPLICATES_REFUSED: Rule = Rule::error(
     "upgrade/duplicates-refused",
     "A list now refuses items that repeat",
-    "It became a set or a map list, or its keys changed, so that two items that could stand together no longer can.",
+    "The list became a set or a map list, or its keys changed. Two items that used to be allowed in one list now \
+     count as duplicates.",
 );
 static RULE_NARROWED: Rule = Rule::error(
     "upgrade/rule-narrowed",
     "A CEL rule refuses an object or an update that was allowed",
-    "A rule is safe if it is only reformatted, only guards new optional fields, or follows from the old bounds, enums \
-     and rules. For a transition rule the witness is a pair: an object, and what it is updated to.",
+    "A new or changed rule is safe if it is only reformatted, only concerns new optional fields, or follows from the \
+     old bounds, enums and rules. For a transition rule, the finding shows two objects: one before the refused \
+     update, and one after it.",
 );
 static UNPROVEN: Rule = Rule::warning(
     "upgrade/unproven",
-    "A change could be proved neither safe nor breaking",
-    "Not every CEL rule, and not every pair of patterns, can be reasoned about. The finding gives the reason. \
-     Stored objects can still be checked against the change, with `--objects` or in a cluster.",
+    "crdgate cannot tell whether a schema change is safe or breaking",
+    "crdgate found no object that the change breaks, but could not prove that there is none. This happens with some \
+     CEL rules and patterns, and the finding gives the reason. With `--objects` or `--cluster`, crdgate can still \
+     check the stored objects against the change.",
 );
 static PAST_LIMIT: Rule = Rule::error(
     "upgrade/past-limit",
-    "A limit cut the comparison of two schemas short",
-    "What was not looked at is never taken as harmless. The message names the limit: the search for one witness, or \
-     1,000 breaks in one version. Only a search that has to run CEL rules may end as `upgrade/unproven` instead.",
+    "The comparison of two schemas reached a limit and was not finished",
+    "crdgate never assumes that a change it did not check is safe, so this is an error. The message names the limit: \
+     the work to find one example of a refused object, or 1,000 breaking changes in one version. A search that has to \
+     run CEL rules may be reported as `upgrade/unproven` instead.",
 );
 static DEFAULT_ADDED: Rule = Rule::info(
     "upgrade/default-added",
     "A new field has a default",
-    "Every read fills defaults in, so stored objects show the value at once, and their controllers act on it.",
+    "The API server applies defaults whenever it reads an object, so stored objects show the value at once, and their \
+     controllers act on it.",
 );
 static DEFAULT_CHANGED: Rule = Rule::warning(
     "upgrade/default-changed",
     "A field's default is added, changed or removed",
-    "The same manifest now gives another object. A new default also shows on stored objects that lack the field, as \
-     soon as they are read.",
+    "The same manifest now creates a different object. A new default also shows on stored objects that lack the \
+     field, as soon as they are read.",
 );
 
 const LONGEST_VALUE_SHOWN: usize = 40;
@@ -157,8 +167,10 @@ pub fn check(upgrade: Upgrade<'_>, known: &mut Unproven) -> Vec<Risk> {
                 (unproven(new.name, &difference, path, reason), AtRisk::Field(field.clone()))
             }
             Compatibility::PastLimit(limit) => {
-                let message =
-                    format!("{} changes {field}, which was not settled: the limit on {limit} was reached", new.name);
+                let message = format!(
+                    "{} changes {field}, and crdgate could not finish checking that: it reached its limit {limit}",
+                    new.name
+                );
                 let finding = Finding::new(&PAST_LIMIT, path, message)
                     .help("make the change in smaller steps, or in a new version");
                 // It stands for all that follows it, too.
@@ -207,7 +219,7 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
     let refused = witness.refused.as_ref().map(Value::to_string).filter(|value| value.len() <= LONGEST_VALUE_SHOWN);
     let refused = refused.as_deref().unwrap_or("some values");
     let narrowed = |rule: &'static Rule, keep: &str| {
-        (rule, format!("no longer takes {refused} in {field}, which {detail}"), format!("{keep}, {LATER}"))
+        (rule, format!("no longer accepts {refused} in {field}, which {detail}"), format!("{keep}, {LATER}"))
     };
     let (rule, message, help) = match &difference.change {
         Change::Removed => (
@@ -217,7 +229,7 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
         ),
         Change::UnknownPruned => (
             &UNKNOWN_FIELDS_PRUNED,
-            format!("no longer keeps unlisted fields in {field}, {ERASED}"),
+            format!("no longer preserves unknown fields in {field}, {ERASED}"),
             format!("keep them with `x-kubernetes-preserve-unknown-fields: true`, {LATER}"),
         ),
         Change::Required if new.default.is_some() => (
@@ -231,11 +243,11 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
             format!("give it a default, leave it optional, {LATER}"),
         ),
         Change::NullRefused => {
-            (&NULL_REFUSED, format!("no longer keeps a null in {field}"), format!("keep `nullable: true`, {LATER}"))
+            (&NULL_REFUSED, format!("no longer allows null in {field}"), format!("keep `nullable: true`, {LATER}"))
         }
         Change::NullKept => (
             &NULL_REFUSED,
-            format!("keeps a null in {field} that used to be dropped, and then refuses the object"),
+            format!("makes {field} nullable, so a null that used to be dropped is now kept and fails validation"),
             "remove `nullable: true`; the field can be left out already".to_owned(),
         ),
         Change::Rule(index) => {
@@ -250,17 +262,17 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
         }
         Change::Keyword(Keyword::Enum) if let lost @ [_, _, ..] = &lost_values(old, new)[..] => (
             &ENUM_NARROWED,
-            format!("no longer takes {} in {field}, which {detail}", listed_up_to(MOST_VALUES_NAMED, lost, "or")),
+            format!("no longer accepts {} in {field}, which {detail}", listed_up_to(MOST_VALUES_NAMED, lost, "or")),
             format!("keep the old values in the enum, {LATER}"),
         ),
         Change::Keyword(Keyword::Enum) => narrowed(&ENUM_NARROWED, "keep the old values in the enum"),
         Change::Keyword(Keyword::Bounds) => narrowed(&BOUNDS_NARROWED, "keep the old limit"),
-        Change::Keyword(Keyword::Pattern) => narrowed(&PATTERN_NARROWED, "widen the pattern"),
+        Change::Keyword(Keyword::Pattern) => narrowed(&PATTERN_NARROWED, "make the pattern accept the old values"),
         Change::Keyword(Keyword::Format) if difference.new.limit_outside_format().is_some() => {
             narrowed(&FORMAT_NARROWED, "keep the limits within the format")
         }
         Change::Keyword(Keyword::Format) => narrowed(&FORMAT_NARROWED, "keep the old format"),
-        Change::Keyword(Keyword::Branches) => narrowed(&UNION_NARROWED, "widen the branches"),
+        Change::Keyword(Keyword::Branches) => narrowed(&UNION_NARROWED, "make the branches accept the old values"),
         Change::Keyword(Keyword::Uniqueness) => (
             &DUPLICATES_REFUSED,
             format!("refuses lists in {field} that were valid: an item {detail}"),
@@ -280,7 +292,8 @@ fn breaking(version: &str, difference: &Difference<'_>, path: Path, witness: Wit
             )
         }
     };
-    let also = witness.also_refused_at.map(|other| format!("; no object was found that does not fail at {other} too"));
+    let also =
+        witness.also_refused_at.map(|other| format!("; every example that crdgate found is also refused at {other}"));
     Finding {
         witness: Some(witness.object),
         witness_update: witness.update,
@@ -298,11 +311,13 @@ fn default_added(version: &str, difference: &Difference<'_>, path: &Path) -> Opt
     let [.., parent, Stop { hop: Some(Hop::Property(name)), .. }] = &difference.route[..] else { return None };
     let is_new = difference.change == Change::Required && !parent.old.properties.contains_key(name);
     let default = shown(difference.new.default.as_ref().filter(|_| is_new)?);
-    let message =
-        format!("{version} adds {} with the default {default}, which stored objects take on too", difference.field());
+    let message = format!(
+        "{version} adds {} with the default {default}, which stored objects also get when they are read",
+        difference.field()
+    );
     Some(
         Finding::new(&DEFAULT_ADDED, path.key("default"), message)
-            .help("make sure that the default means what objects did before"),
+            .help("make sure that the default keeps the behaviour that existing objects have now"),
     )
 }
 
@@ -314,8 +329,12 @@ fn unproven(version: &str, difference: &Difference<'_>, path: Path, reason: &str
         Change::Required => format!("requires {field}"),
         _ => format!("changes `{}` of {field}", path.last_key().unwrap_or_default()),
     };
-    Finding::new(&UNPROVEN, path, format!("{version} {change}; that is proved neither safe nor breaking, as {reason}"))
-        .help("judge it by eye, or check the stored objects against it with `--objects`")
+    Finding::new(
+        &UNPROVEN,
+        path,
+        format!("{version} {change}; crdgate cannot tell whether that is safe, because {reason}"),
+    )
+    .help("review the change yourself, or check the stored objects against it with `--objects` or `--cluster`")
 }
 
 fn default_changed(version: &str, difference: &Difference<'_>, path: Path) -> Finding {
@@ -323,7 +342,10 @@ fn default_changed(version: &str, difference: &Difference<'_>, path: Path) -> Fi
     let change = match (&difference.old.default, &difference.new.default) {
         (Some(old), Some(new)) => format!("changes the default of {field} from {} to {}", shown(old), shown(new)),
         (None, Some(new)) => {
-            format!("gives {field} the default {}, which stored objects without it take on too", shown(new))
+            format!(
+                "gives {field} the default {}, which stored objects without the field also get when they are read",
+                shown(new)
+            )
         }
         (_, None) => format!("removes the default of {field}"),
     };

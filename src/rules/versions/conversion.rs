@@ -15,17 +15,19 @@ pub static RULES: &[&Rule] = &[&LOSSY_CONVERSION, &TYPE_CONFLICT];
 static LOSSY_CONVERSION: Rule = Rule::warning(
     "versions/lossy-conversion",
     "Versions have different fields, and nothing converts between them",
-    "With `conversion: None` the API server changes only `apiVersion`, and prunes. A field that the storage version \
-     lacks is never stored. A field that a served version lacks is erased by any write through that version, even a \
-     label edit. On an update, only new differences are reported. It is an error where the update takes the place \
-     from values that can be stored today, unless every stored object is known and none has one.",
+    "With the conversion strategy `None`, the API server only changes `apiVersion` and prunes the fields that the \
+     other version lacks. So a field that the storage version lacks is never stored, and a field that a served \
+     version lacks is erased by any write through that version, even a label edit. On an update, only new differences \
+     are reported. This is an error if the update would erase values that can be stored today, unless crdgate has \
+     seen every stored object and none has such a value.",
 );
 static TYPE_CONFLICT: Rule = Rule::warning(
     "versions/type-conflict",
     "A field has different types in two versions, and nothing converts between them",
-    "With `conversion: None` a value is returned as it was written, so clients of one version get a type that its \
-     schema rules out, and cannot decode the list. It is an error where an update brings this in for a field that can \
-     be stored today, unless every stored object is known and none has a value there.",
+    "With the conversion strategy `None`, the API server returns a value as it was written. Clients of the other \
+     version then get a type that they do not expect, and cannot decode the list. This is an error if an update \
+     introduces the conflict for a field that can be stored today, unless crdgate has seen every stored object and \
+     none has a value there.",
 );
 
 /// The fields of one version that another prunes, and those to which it gives another type.
@@ -133,7 +135,8 @@ pub(super) fn is_served(crd: &Crd<'_>, field: &Field, target: KubeVersion) -> bo
 /// `named` is the field by which the finding goes, if not by the first.
 fn erased(holder: &str, storage: &Version<'_>, fields: BTreeSet<Field>, named: Option<&Field>) -> Option<Risk> {
     let message = format!(
-        "{} has no place for {} of {holder}, and nothing converts between them, so stored values are erased at the next write",
+        "{} lacks {}, which {holder} has, and there is no conversion webhook, so stored values are erased at the next \
+         write",
         storage.name,
         listed(&fields, "and"),
     );
@@ -147,12 +150,12 @@ const ADVICE: &str = "give both versions the same fields, or add a conversion we
 fn lossy(from: &Version<'_>, to: &Version<'_>, lost: &BTreeSet<Field>) -> Option<Finding> {
     let first = lost.first()?;
     let effect = if to.storage {
-        format!("what is written there through {} is never stored", from.name)
+        format!("values written there through {} are never stored", from.name)
     } else {
-        format!("any write through {} erases that", to.name)
+        format!("any write through {} erases those values", to.name)
     };
     let message = format!(
-        "{} lacks {} of {}, and nothing converts between them, so {effect}",
+        "{} lacks {}, which {} has, and there is no conversion webhook, so {effect}",
         to.name,
         listed(lost, "and"),
         from.name
@@ -173,14 +176,15 @@ fn type_conflict(
     target: KubeVersion,
 ) -> Option<Risk> {
     let message = format!(
-        "{} gives {} another type than {} does, and nothing converts between them, so clients get values that they cannot read",
+        "{} has a different type for {} than {} has, and there is no conversion webhook, so clients get values that \
+         they cannot decode",
         to.name,
         listed(&fields, "and"),
         from.name
     );
     let finding =
         Finding::new(&TYPE_CONFLICT, to.path.key("name"), message).version(to.name).field(fields.first()?.to_string());
-    let finding = finding.help("give it one type in both versions, or add a conversion webhook");
+    let finding = finding.help("use the same type in both versions, or add a conversion webhook");
     let can_hold = |holder: &&Version<'_>| fields.iter().any(|field| field.is_kept_by(holder.model(target)));
     let risk = match previous.and_then(Crd::storage_version).filter(can_hold) {
         Some(holder) => Risk::new(

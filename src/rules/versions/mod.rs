@@ -22,25 +22,27 @@ pub static RULES: &[&[&Rule]] = &[
 static REMOVED: Rule = Rule::error(
     "versions/removed",
     "A version is removed",
-    "Clients and manifests that use a served version fail. Served or not, server-side apply then fails on any object \
-     whose managedFields still name it. It is a warning if the version was no longer served, or if every stored \
-     object is known and none names it.",
+    "If the version was served, clients and manifests that use it fail. Even if it was not, server-side apply fails \
+     on every object whose managedFields still name it. This is only a warning if the version was no longer served, \
+     or if crdgate has seen every stored object and none names it.",
 );
 static UNSERVED: Rule = Rule::error(
     "versions/unserved",
     "A version is no longer served",
     "Clients and manifests that use it fail. Mark it `deprecated: true` a release earlier, so that they are warned. \
-     It is a warning where every stored object is known, none is harmed, and no manager applies through it.",
+     This is only a warning if crdgate has seen every stored object, none is harmed, and no field manager applies \
+     through the version.",
 );
 static STORAGE_CHANGED: Rule = Rule::warning(
     "versions/storage-changed",
-    "Objects will be stored in another version",
-    "The new storage version joins `status.storedVersions` at once, and from then on the API server refuses a CRD \
-     that lacks it. Serve a version for one release before storing in it, so that a rollback stays possible.",
+    "The storage version changes",
+    "Existing objects stay stored in the old version until they are next written. The new storage version is added to \
+     `status.storedVersions` at once, and from then on the API server refuses a CRD that lacks it. Serve a version \
+     for one release before you make it the storage version, so that a rollback stays possible.",
 );
 static PREFERRED_CHANGED: Rule = Rule::warning(
     "versions/preferred-changed",
-    "Another version becomes the one that kubectl uses",
+    "The preferred version, which kubectl uses, changes",
     "Discovery prefers stable over beta over alpha, then the higher number, whatever the order in the CRD. `kubectl \
      get` and `kubectl edit` switch to that version at once.",
 );
@@ -62,7 +64,7 @@ fn notice(version: &Version<'_>) -> &'static str {
     if version.deprecated {
         "it was deprecated first"
     } else {
-        "it was never marked deprecated, so they had no warning"
+        "it was never marked deprecated, so its clients had no warning"
     }
 }
 
@@ -74,13 +76,16 @@ fn removed(version: &Version<'_>) -> Risk {
             "spec.versions",
             format!("{name} is removed, so clients that use it fail; {}", notice(version)),
         )
-        .help("mark it `deprecated: true`, later `served: false`, and remove it once no object's managedFields name it")
+        .help(
+            "first mark it `deprecated: true`, later set `served: false`, and remove it once no object's \
+             managedFields name it",
+        )
     } else {
         let message =
             format!("{name} is removed, so server-side apply fails on any object whose managedFields still name it");
         Finding::new(&REMOVED, "spec.versions", message)
             .severity(Severity::Warning)
-            .help("keep it until no object names it; `--cluster` shows that, as does `--objects` with managedFields")
+            .help("keep it until no object's managedFields name it; pass `--cluster` or `--objects` to check that")
     };
     Risk::new(finding.version(name), AtRisk::RemovedVersion(name.to_owned()))
 }
@@ -100,8 +105,11 @@ fn storage_changed(old: &Crd<'_>, new: &Crd<'_>) -> Option<Finding> {
             format!("before you remove {}, run `{}`", was.name, migration::command(new.name, None)),
         ),
         None => (
-            "the old CRD lacks it, so the API server will refuse a rollback",
-            format!("serve {} for one release with `storage: false`, and store in it from the next", is.name),
+            "the old CRD lacks this version, so the API server will refuse a rollback",
+            format!(
+                "serve {} for one release with `storage: false`, and make it the storage version in the next",
+                is.name
+            ),
         ),
     };
     let message = format!("{} replaces {} as the storage version; {rollback}", is.name, was.name);
@@ -118,7 +126,7 @@ fn preferred_changed(old: &Crd<'_>, new: &Crd<'_>) -> Option<Finding> {
     );
     let finding = Finding::new(&PREFERRED_CHANGED, is.path.key("name"), message).version(is.name);
     Some(finding.help(format!(
-        "if it is not ready for that, set `served: false`; scripts can pin `{}.{}.{}`",
+        "if it is not ready for that, set `served: false`; scripts can keep the old version by asking for `{}.{}.{}`",
         new.names.plural, was.name, new.group
     )))
 }

@@ -6,29 +6,35 @@ pub static RULES: &[&Rule] = &[&ROLLBACK, &REPAIR];
 
 static ROLLBACK: Rule = Rule::warning(
     "upgrade/rollback",
-    "A CRD returns to the spec that it had just before",
-    "Undoing a release nearly always removes a field, and must not fail for that. Its breaks only warn, unless stored \
-     objects are harmed. Where they cannot be listed, that holds for an hour, after which objects have had time to use \
-     the field. The webhook knows a rollback only if it was running when the CRD last changed.",
+    "A CRD is rolled back to its previous spec",
+    "A rollback nearly always removes a field, and should not be denied for that. So its breaking changes are only \
+     warnings, unless they harm stored objects. If the objects cannot be listed, this applies only for an hour after \
+     the last change, because after that objects may be using the field. The webhook recognizes a rollback only if it \
+     was running when the CRD last changed.",
 );
 static REPAIR: Rule = Rule::warning(
     "versions/conversion-repair",
-    "An update changes nothing but a conversion that is failing",
-    "While conversion fails, the stored objects cannot be read, so no update could be shown to be harmless. This one \
-     is admitted, unless objects that could be read are harmed. Change schemas and versions in a later update.",
+    "An update changes only the settings of a conversion webhook that is failing",
+    "While conversion fails, the stored objects cannot be read, so crdgate cannot show that any update is harmless. \
+     It allows this one, so that the conversion can be repaired, unless objects that it could read are harmed. Change \
+     schemas and versions in a later update.",
 );
 
 /// `spared` is a finding that would deny the update otherwise.
 pub fn notice(recovery: Recovery, spared: &Finding) -> Finding {
     let notice = match recovery {
-        Recovery::Rollback { .. } => {
-            Finding::new(&ROLLBACK, "spec", "this returns to the spec before, so its breaks only warn")
-                .help("check that no client still uses what it takes away")
-        }
-        Recovery::ConversionRepair => {
-            Finding::new(&REPAIR, "spec.conversion", "conversion is failing, so its repair is admitted")
-                .help("run `crdgate audit` once the objects can be read again")
-        }
+        Recovery::Rollback { .. } => Finding::new(
+            &ROLLBACK,
+            "spec",
+            "this update rolls back to the previous spec, so its breaking changes are only warnings",
+        )
+        .help("check that no client still uses what the rollback removes"),
+        Recovery::ConversionRepair => Finding::new(
+            &REPAIR,
+            "spec.conversion",
+            "the conversion webhook is failing and this update changes only its settings, so the update is allowed",
+        )
+        .help("run `crdgate audit` once the objects can be read again"),
     };
     Finding { object: spared.object.clone(), ..notice }
 }

@@ -14,15 +14,16 @@ pub static RULES: &[&Rule] = &[&LOST, &CHANGED, &INVALID, &FAILED];
 
 static LOST: Rule = Rule::error(
     "versions/roundtrip-lost",
-    "A field does not come back from another version",
-    "Any write through the one version erases it. Where the other version has no place for it, the conversion \
-     webhook can keep it in an annotation. `crdgate roundtrip` and `crdgate migrate` report this.",
+    "A field is lost when an object is converted to another version and back",
+    "The field is erased whenever the object is converted that way for a write. If the other version has no matching \
+     field, the conversion webhook can keep the value in an annotation. `crdgate roundtrip` and `crdgate migrate` \
+     report this.",
 );
 static CHANGED: Rule = Rule::error(
     "versions/roundtrip-changed",
-    "A field comes back from another version with another value",
-    "A client reads something else than it wrote. A mutating webhook that changes the field in a dry run looks the \
-     same. `crdgate roundtrip` and `crdgate migrate` report this.",
+    "A field's value changes when an object is converted to another version and back",
+    "A client reads back a different value from the one that it wrote. A mutating webhook that changes the field in a \
+     dry run causes the same finding. `crdgate roundtrip` and `crdgate migrate` report this.",
 );
 static INVALID: Rule = Rule::error(
     "versions/roundtrip-invalid",
@@ -33,8 +34,8 @@ static INVALID: Rule = Rule::error(
 static FAILED: Rule = Rule::error(
     "versions/roundtrip-failed",
     "The conversion webhook fails on an object that the schema accepts",
-    "One stored object that cannot be converted makes every list at that version fail. It is a warning where only \
-     generated objects fail, and others are converted.",
+    "One stored object that cannot be converted makes every list at that version fail. This is only a warning if the \
+     objects that fail are all test objects that crdgate generated, and others are converted.",
 );
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -112,23 +113,29 @@ impl Faults {
             let (rule, message, help) = match effect {
                 Effect::Lost => (
                     &LOST,
-                    format!("{version} loses {field} on the way to {other} and back, in {objects}"),
-                    format!("give {other} a place for it, or have a conversion webhook keep it in an annotation"),
+                    format!("{version} loses {field} when it is converted to {other} and back, in {objects}"),
+                    format!(
+                        "add a matching field to {other}, or have a conversion webhook keep the value in an annotation"
+                    ),
                 ),
                 Effect::Changed => (
                     &CHANGED,
-                    format!("{version} gets another value in {field} on the way to {other} and back, in {objects}"),
+                    format!(
+                        "{version} gets a different value in {field} when it is converted to {other} and back, in \
+                         {objects}"
+                    ),
                     "have the conversion webhook return the value that it was given".to_owned(),
                 ),
                 Effect::Invalid => (
                     &INVALID,
                     format!("{version} refuses {objects} as converted from {other}: {field} {detail}"),
-                    "mend the conversion webhook, or widen the schema".to_owned(),
+                    "fix the conversion webhook, or change the schema to allow the result".to_owned(),
                 ),
                 Effect::Failed => (
                     &FAILED,
                     format!("{version} cannot be converted to or from {other}, for {objects}"),
-                    "see the conversion webhook's log; the schema should refuse what it cannot convert".to_owned(),
+                    "see the conversion webhook's log; the schema should refuse objects that the webhook cannot convert"
+                        .to_owned(),
                 ),
             };
             let mut finding = place.clone().raised_as(rule, message).version(version).help(help);

@@ -16,16 +16,18 @@ pub static RULES: &[&Rule] = &[&FIELD_REMOVED, &TRIMMED, &STALE];
 static FIELD_REMOVED: Rule = Rule::error(
     "versions/stored-field-removed",
     "A version that is not served loses a field, and objects may be stored in it",
-    "An object is read through the schema of the version that it is stored in, served or not. The field vanishes from \
-     reads at once, and from etcd at each object's next write. Every version in status.storedVersions counts.",
+    "The API server prunes an object with the schema of the version that it is stored in, even if that version is not \
+     served. It stops returning the field at once, and removes it from etcd the next time each object is written. \
+     This applies to every version in status.storedVersions.",
 );
 static TRIMMED: Rule = Rule::warning(
     "versions/stored-version-trimmed",
     "A version is taken out of status.storedVersions",
-    "That list is all that stops the version's removal. If etcd still holds one object in it, every list of the kind \
-     fails once it is removed. The API does not show which version an object is stored in, but an object that has not \
-     been written since that version was the storage version still is. This is an error where resource versions prove \
-     that, silent where they prove the opposite, and a warning where crdgate cannot tell.",
+    "Only this list keeps the version from being removed. If etcd still holds one object in that version, every list \
+     of the kind fails once it is removed. The API does not show which version an object is stored in, but an object \
+     that has not been written since the storage version changed is still stored in the old one. This is an error if \
+     resource versions prove that such an object exists, and a warning if crdgate cannot tell. Nothing is reported if \
+     they prove that none exists.",
 );
 static STALE: Rule = Rule::warning(
     "versions/stale-stored-version",
@@ -54,12 +56,18 @@ pub fn removed_fields(
         let help = match is.storage {
             true => "keep the field".to_owned(),
             false => {
-                format!("keep the field until every object is rewritten and {} has left status.storedVersions", is.name)
+                format!(
+                    "keep the field until every object is rewritten and status.storedVersions no longer lists {}",
+                    is.name
+                )
             }
         };
         risks.extend(lost_fields(was.model(target), is.model(target)).into_iter().filter(holds_values).map(|field| {
-            let message =
-                format!("{} no longer has {field}, so objects that are stored in it lose that, served or not", is.name);
+            let message = format!(
+                "{} no longer has {field}, so objects that are stored in this version lose the field, even if the \
+                 version is not served",
+                is.name
+            );
             let finding = Finding::new(&FIELD_REMOVED, path.clone(), message).version(is.name).field(field.to_string());
             Risk::new(finding.help(&help), AtRisk::StoredValues { version: is.name.to_owned(), fields: vec![field] })
         }));
@@ -72,8 +80,11 @@ pub fn trimmed(old: &Crd<'_>, new: &Crd<'_>, history: StorageHistory) -> Option<
     let kept = new.stored_versions();
     let trimmed: Vec<String> =
         old.stored_versions().into_iter().filter(|name| !kept.contains(name)).map(str::to_owned).collect();
-    let finding =
-        Finding::new(&TRIMMED, "status.storedVersions", format!("{} leaves storedVersions", listed(&trimmed, "and")));
+    let finding = Finding::new(
+        &TRIMMED,
+        "status.storedVersions",
+        format!("status.storedVersions no longer lists {}", listed(&trimmed, "and")),
+    );
     let finding =
         finding.version(trimmed.first()?).help(format!("run `{}` instead", migration::command(old.name, None)));
     let check = Trim { finding: new.document.place(finding.clone()), stored_in: StoredIn::new(trimmed, history) };
@@ -93,10 +104,10 @@ impl ScanCheck for Trim {
     fn findings(self: Box<Self>, seen: &Seen) -> Vec<Finding> {
         let Self { mut finding, stored_in } = *self;
         if let Some(stored) = stored_in.proven(seen) {
-            finding.message += &format!(", but is still the form in etcd of {}", stored.among(&seen.objects));
+            finding.message += &format!(", where etcd still holds {}", stored.among(&seen.objects));
             return vec![seen.harming(finding.severity(Severity::Error), stored)];
         }
-        finding.message += ", and objects may still be stored in it";
+        finding.message += ", where objects may still be stored";
         // A migration that has done its work must pass.
         finding.evidence.is_advisory = true;
         Vec::from_iter((!stored_in.is_none_proven(seen)).then_some(finding))
@@ -106,8 +117,10 @@ impl ScanCheck for Trim {
 pub fn stale(crd: &Crd<'_>) -> Option<Finding> {
     let storage = crd.storage_version()?.name;
     let stale: Vec<&str> = crd.stored_versions().into_iter().filter(|stored| *stored != storage).collect();
-    let message =
-        format!("objects may still be stored in {}, which cannot be removed until none is", listed(&stale, "and"));
+    let message = format!(
+        "objects may still be stored in {}, which cannot be removed until they are rewritten",
+        listed(&stale, "and")
+    );
     let help = format!("run `{}`", migration::command(crd.name, None));
     Some(Finding::new(&STALE, "status.storedVersions", message).version(*stale.first()?).help(help))
 }

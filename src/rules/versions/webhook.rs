@@ -13,15 +13,15 @@ pub static RULES: &[&Rule] = &[&SERVICE_ABSENT, &CONVERSION_DOWN];
 static SERVICE_ABSENT: Rule = Rule::error(
     "versions/conversion-service-absent",
     "Stored objects would depend on a conversion webhook whose Service does not exist",
-    "Lists, reads and deletes that need a conversion fail, and the deletion of the CRD or of a namespace stalls. It \
-     is a warning where no object is stored or conversion fails already, and silent where the same List or Helm \
-     release brings the Service.",
+    "Lists, reads and deletes that need a conversion fail, and the deletion of the CRD or of a namespace stalls. This \
+     is only a warning if no object is stored or conversion already fails. Nothing is reported if the same manifests \
+     or Helm release include the Service.",
 );
 static CONVERSION_DOWN: Rule = Rule::error(
     "versions/conversion-down",
     "An installed CRD's conversion webhook does not work",
-    "Requests that need a conversion fail, and garbage collection and the deletion of namespaces stall. It is a \
-     warning where the Service is absent but no list fails yet. `crdgate audit` reports this.",
+    "Requests that need a conversion fail, and garbage collection and the deletion of namespaces stall. This is only \
+     a warning if the Service is missing but no list fails yet. `crdgate audit` reports this.",
 );
 
 /// Whether any request can need an object in another version than it is stored in.
@@ -65,7 +65,7 @@ impl ScanCheck for Dependence {
         let absent = format!("the conversion webhook's Service {service} does not exist");
         vec![match (&seen.service_exists, seen.gap()) {
             (None | Some(Ok(true)), _) => return Vec::new(),
-            (Some(Err(gap)), _) => finding(format!("the Service {service} was not looked up: {}", gap.reason))
+            (Some(Err(gap)), _) => finding(format!("the Service {service} could not be looked up: {}", gap.reason))
                 .severity(Severity::Warning)
                 .help(&gap.help)
                 .unchecked(),
@@ -74,10 +74,11 @@ impl ScanCheck for Dependence {
                     format!("{absent}, so reads of {} would fail", counted(seen.objects.count, "stored object"));
                 seen.harming(finding(message), &seen.objects)
             }
-            (_, Some(gap)) if !gap.is_conversion_down() => {
-                finding(format!("{absent}, so reads of stored objects would fail; none were counted: {}", gap.reason))
-                    .help(format!("create the Service first; or {}", gap.help))
-            }
+            (_, Some(gap)) if !gap.is_conversion_down() => finding(format!(
+                "{absent}, so reads of stored objects would fail; they could not be counted: {}",
+                gap.reason
+            ))
+            .help(format!("create the Service first; or {}", gap.help)),
             _ => finding(format!("{absent}, so no object can be converted")).severity(Severity::Warning),
         }]
     }
@@ -85,12 +86,14 @@ impl ScanCheck for Dependence {
 
 /// What an audit says of an installed CRD's webhook, whose Service may be `absent`.
 pub fn conversion_down(place: &Finding, absent: Option<&Service>, lists_fail: bool) -> Option<Finding> {
-    let cause = absent.map_or("does not answer".to_owned(), |service| format!("has no Service {service}"));
+    let cause = absent.map_or("does not answer".to_owned(), |service| {
+        format!("points at the Service {service}, which does not exist")
+    });
     let down = |message| {
         place.clone().raised_as(&CONVERSION_DOWN, message).help("bring the webhook back, or correct `spec.conversion`")
     };
     match lists_fail {
-        true => Some(down(format!("the conversion webhook {cause}, so lists fail"))),
+        true => Some(down(format!("the conversion webhook {cause}, so the objects cannot be listed"))),
         false => absent.map(|_| down(format!("the conversion webhook {cause}")).severity(Severity::Warning)),
     }
 }

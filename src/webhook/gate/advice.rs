@@ -17,12 +17,14 @@ pub fn for_installer(finding: &Finding, can_override: bool) -> Option<String> {
         return None;
     }
     let first = match finding.evidence.stored_objects {
-        StoredObjects::Harmed => "first edit the objects that this harms so that they do without it",
-        StoredObjects::Unknown => "let crdgate list the objects, and it passes if none is harmed",
-        StoredObjects::NotAtRisk | StoredObjects::Unharmed => "make sure that no client depends on it",
+        StoredObjects::Harmed => "first edit the affected objects so that they fit the new CRD",
+        StoredObjects::Unknown => {
+            "allow crdgate to list the objects, so that it can let the change through if none is harmed"
+        }
+        StoredObjects::NotAtRisk | StoredObjects::Unharmed => "make sure that no client depends on what changes",
     };
-    let last = if can_override { ", or override it as below" } else { "" };
-    Some(format!("{first}; else stay on the CRD that is installed{last}"))
+    let last = if can_override { ", or override the denial as shown below" } else { "" };
+    Some(format!("{first}; otherwise keep the installed CRD{last}"))
 }
 
 /// The CRDs whose objects crdgate may not list.
@@ -39,14 +41,14 @@ pub fn grant(crds: &[&str], user: Option<&str>) -> Option<String> {
     let is_plain =
         |user: &&str| user.chars().all(|character| character.is_ascii_alphanumeric() || ":.-_@".contains(character));
     let cause = format!(
-        "crdgate may not list the objects of {}, so it cannot tell that this is harmless.",
+        "crdgate is not allowed to list the objects of {}, so it cannot tell whether this change is harmless.",
         listed(&crds, "and")
     );
     Some(match user.filter(is_plain) {
         Some(user) => format!(
-            "{cause} Upgrade its Helm release, which covers the installed CRDs by default, or run this, and try again:\n  \
-             kubectl create clusterrole {name} --verb=get,list --resource={} && \
-             kubectl create clusterrolebinding {name} --clusterrole={name} --user={user}",
+            "{cause} To allow it, upgrade crdgate's Helm release, which by default grants access to the installed \
+             CRDs, or run the command below. Then try again.\n  kubectl create clusterrole {name} --verb=get,list \
+             --resource={} && kubectl create clusterrolebinding {name} --clusterrole={name} --user={user}",
             crds.join(",")
         ),
         None => format!(

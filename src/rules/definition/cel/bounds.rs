@@ -136,7 +136,7 @@ impl Bounds {
         let settings = nodes
             .iter()
             .filter_map(|(id, node)| Some(format!("`{}: {}` on {}", node.keyword, proposal.get(id)?, node.field)));
-        format!("it fits with {}", listed(settings, "and"))
+        format!("bound the sizes: the cost is within the limit with {}", listed(settings, "and"))
     }
 
     fn propose(&self, nodes: &BTreeSet<NodeId>, (count, length): (u64, u64), may_lower: bool) -> Proposal {
@@ -156,9 +156,11 @@ impl Bounds {
 
 fn hopeless(met_implied_field: bool) -> &'static str {
     if met_implied_field {
-        "a maxLength on apiVersion, kind, metadata.name or metadata.generateName counts only if the schema declares all four"
+        "declare apiVersion, kind, metadata.name and metadata.generateName in the schema; a maxLength on one of them \
+         counts only if all four are declared"
     } else {
-        "no bound in the schema helps: the API server takes what `string()`, `format()`, `orValue()`, `.?` and the \
-         like give to be of any size; use the field itself under `has(…)`, and `'%d'.format([…])` in place of `+`"
+        "no bound in the schema helps, because the API server assumes that the result of `string()`, `format()`, \
+         `orValue()`, `.?` and the like can be of any size; read the field directly after a `has(…)` test, and use \
+         `'%d'.format([…])` instead of `+`"
     }
 }

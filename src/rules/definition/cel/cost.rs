@@ -18,15 +18,16 @@ pub static RULES: &[&Rule] = &[&COST, &TOTAL_COST];
 static COST: Rule = Rule::error(
     "definition/cel-cost",
     "A CEL expression could cost too much to run",
-    "The API server estimates the worst case, and allows a rule 10,000,000 units over all the values that it could run \
-     on in one object. A list, map or string without maxItems, maxProperties or maxLength is taken to fill a request \
-     of 3 MiB. A version whose schema does not change is not held to this limit again.",
+    "The API server estimates the worst-case cost of a rule, summed over all the values that it could run on in one \
+     object, and allows 10,000,000 units. It assumes that a list, map or string without maxItems, maxProperties or \
+     maxLength fills a request of 3 MiB. On an update, a version whose schema is unchanged is not checked against \
+     this limit again.",
 );
 static TOTAL_COST: Rule = Rule::error(
     "definition/cel-total-cost",
     "The CEL expressions of one version could together cost too much to run",
-    "Beside the limit for each, the estimates for all rules and message expressions of a version's schema may add up \
-     to 100,000,000 units.",
+    "In addition to the limit for each expression, the estimated costs of all rules and message expressions in one \
+     version's schema may add up to at most 100,000,000 units.",
 );
 
 const EXPRESSION_LIMIT: u64 = 10_000_000;
@@ -94,7 +95,7 @@ pub fn check(
     }
     if let Some(dearest) = dearest.filter(|_| total > SCHEMA_LIMIT).and_then(|(_, index)| allowed.get(index)) {
         let message = format!(
-            "together the rules of this version could cost {} the API server allows, and this is the dearest",
+            "together the rules of this version could cost {} the API server allows, and this rule costs the most",
             excess(total, SCHEMA_LIMIT)
         );
         let finding = Finding::new(&TOTAL_COST, dearest.path.clone(), message).field(&dearest.field);

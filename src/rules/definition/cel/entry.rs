@@ -16,27 +16,27 @@ pub static RULES: &[&Rule] = &[&MESSAGE, &REASON, &FIELD_PATH, &OLD_SELF];
 
 static MESSAGE: Rule = Rule::error(
     "definition/cel-message",
-    "A rule's message is blank, spans lines, or is needed and missing",
+    "A CEL rule's message is blank, has a line break, or is required and missing",
     "A message is one line of text. Without one the API server shows the rule itself, so a rule that spans lines \
      needs a `message`, even if it has a `messageExpression`.",
 );
 static REASON: Rule = Rule::error(
     "definition/cel-reason",
-    "A rule's reason is not one of the four that exist",
+    "A CEL rule's reason is not one of the four allowed values",
     "`reason` is the cause that clients are given: FieldValueInvalid, which is the default, FieldValueForbidden, \
      FieldValueRequired or FieldValueDuplicate.",
 );
 static FIELD_PATH: Rule = Rule::error(
     "definition/cel-field-path",
-    "A rule's fieldPath leads to no field",
-    "`fieldPath` starts at the node that carries the rule, and goes through objects and maps in steps such as `.name` \
-     or `['a.b']`. It cannot go into a list.",
+    "A CEL rule's fieldPath does not point at a field",
+    "`fieldPath` starts at the field that has the rule, and goes through objects and maps in steps such as `.name` or \
+     `['a.b']`. It cannot go into a list.",
 );
 static OLD_SELF: Rule = Rule::error(
     "definition/cel-old-self",
-    "A rule uses oldSelf where there is no old value, or sets optionalOldSelf without using it",
-    "The API server can pair a list's items with their old selves only by key, so oldSelf cannot be used within a \
-     list unless that has `x-kubernetes-list-type: map`. A rule on the list itself can always use it.",
+    "A CEL rule uses oldSelf where there is no old value, or sets optionalOldSelf without using oldSelf",
+    "The API server can match a list's items to their old values only by key. So a rule on the items, or below them, \
+     can use oldSelf only if the list has `x-kubernetes-list-type: map`. A rule on the list itself can use oldSelf.",
 );
 
 const REASONS: [&str; 4] = ["FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate"];
@@ -54,7 +54,7 @@ fn message(entry: Entry<'_>) -> Option<Finding> {
     let (rule, written) = (entry.validation.rule.trim(), &entry.validation.message);
     let (key, message, help) = match written.trim() {
         "" if !written.is_empty() => {
-            ("message", "the message is blank", "say what the rule demands, or remove `message`")
+            ("message", "the message is blank", "say what the rule requires, or remove `message`")
         }
         "" if rule.contains(LINE_BREAKS) => (
             "rule",
@@ -73,7 +73,7 @@ fn blank_message_expression(entry: Entry<'_>) -> Option<Finding> {
     let written = &entry.validation.message_expression;
     (!written.is_empty() && written.trim().is_empty()).then(|| {
         let finding = entry.finding(&MESSAGE, "messageExpression", "the messageExpression is blank");
-        finding.help("write an expression that gives a string, or remove it")
+        finding.help("write an expression that returns a string, or remove it")
     })
 }
 
@@ -105,7 +105,7 @@ fn field_path(entry: Entry<'_>) -> Option<Finding> {
                 Some(nearest) => format!("did you mean `{nearest}`?"),
                 None if known().next().is_none() => "end the path before this step".to_owned(),
                 None => format!(
-                    "the path starts at {}; the fields at this step are {}",
+                    "the path starts at {}; at this step it can name {}",
                     entry.node.field(),
                     listed(known(), "and")
                 ),
@@ -127,7 +127,11 @@ fn old_self(entry: Entry<'_>, compiled: &CompiledRule) -> Option<Finding> {
     };
     let lists = entry.node.lineage().filter(|node| node.role == Role::Items).filter_map(|items| items.parent);
     let list = lists.filter(|list| !matches!(list.schema.list_type, ListType::Map(_))).last()?.field();
-    let message = format!("oldSelf has no meaning here, as the items of {list} cannot be paired with their old selves");
-    let help = format!("give {list} `x-kubernetes-list-type: map` and keys, or move the rule up to it");
+    let message = format!(
+        "oldSelf cannot be used here, because the items of {list} have no keys by which to find their old values"
+    );
+    let help = format!(
+        "set `x-kubernetes-list-type: map` and `x-kubernetes-list-map-keys` on {list}, or move the rule up to the list"
+    );
     Some(entry.finding(&OLD_SELF, "rule", message).anchor(Anchor::Within(first_use.span.clone())).help(help))
 }

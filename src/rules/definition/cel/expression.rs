@@ -22,28 +22,30 @@ static SYNTAX: Rule = Rule::error(
 static UNKNOWN_NAME: Rule = Rule::error(
     "definition/cel-unknown-name",
     "A CEL expression names a field or variable that does not exist",
-    "`self` is the value of the node that carries the rule, and has the fields that the node declares with a type. A \
-     `-`, `.` or `/` in a name is written `__dash__`, `__dot__` or `__slash__`. At the root of a resource a rule also \
-     sees apiVersion, kind, metadata.name and metadata.generateName, and nothing else of metadata.",
+    "`self` is the value of the field that has the rule. It has only the properties that the schema declares there \
+     with a type. A `-`, `.` or `/` in a name is written `__dash__`, `__dot__` or `__slash__`. At the root of a \
+     resource a rule also sees apiVersion, kind, metadata.name and metadata.generateName, and nothing else of \
+     metadata.",
 );
 static UNKNOWN_FUNCTION: Rule = Rule::error(
     "definition/cel-unknown-function",
     "A CEL expression calls a function that CRD rules do not have",
-    "CRD rules have CEL's standard functions and Kubernetes' libraries, but not every extension that other CEL hosts \
-     offer. On a target newer than any that crdgate was checked against this only warns, as the function may be new.",
+    "CRD rules have CEL's standard functions and Kubernetes' libraries, but not every extension that CEL has \
+     elsewhere. This is only a warning if `--kube-version` is newer than any Kubernetes that crdgate knows, because \
+     the function may be new.",
 );
 static TOO_NEW: Rule = Rule::error(
     "definition/cel-too-new",
-    "A CEL expression uses something that the target release lacks",
-    "The API server takes a library in new rules one release after it learns it, so that a cluster can be rolled \
-     back. An expression that the installed CRD already has may use it a release sooner.",
+    "A CEL expression uses a feature that only a later Kubernetes has",
+    "The API server allows a CEL library in new rules one Kubernetes version after it is added, so that a cluster can \
+     be rolled back. An expression that the installed CRD already has may use the library one version sooner.",
 );
 static TYPE: Rule = Rule::error(
     "definition/cel-type",
     "A CEL expression does not fit the types of its schema",
-    "A rule must give a bool, and a messageExpression a string. CEL converts nothing by itself. A string with the \
-     format date, date-time, duration or byte is a timestamp, a duration or bytes. An int-or-string is `dyn`: its \
-     type is known only when the rule runs. A node without a type cannot carry a rule.",
+    "A rule must return a bool, and a messageExpression a string. CEL never converts types implicitly. A string with \
+     the format date, date-time, duration or byte is a timestamp, a duration or bytes. An int-or-string is `dyn`: its \
+     type is known only when the rule runs. A field without a type cannot have a rule.",
 );
 static CONSTANT: Rule = Rule::error(
     "definition/cel-constant",
@@ -99,7 +101,7 @@ pub fn check<'a>(
         (Part::Rule, _) => "compare the value with something, or test that it is set with `has(…)`",
         (Part::Message, _) => "build the text with `'… %s'.format([value])`",
     };
-    let message = format!("a {} must give a {wanted}, but this one gives {ty}", part.key());
+    let message = format!("the {} must return {wanted}, but it returns {ty}", part.key());
     Err(Box::new(entry.finding(&TYPE, part.key(), message).help(help)))
 }
 
@@ -131,13 +133,14 @@ fn refused(entry: Entry<'_>, part: Part, error: &CompileError) -> Finding {
         && entry.target < OPTIONAL_OLD_SELF_SINCE
     {
         return finding.help(format!(
-            "before Kubernetes {OPTIONAL_OLD_SELF_SINCE}, optionalOldSelf is dropped and oldSelf is no optional"
+            "before Kubernetes {OPTIONAL_OLD_SELF_SINCE}, optionalOldSelf is dropped and oldSelf is not an optional \
+             value"
         ));
     }
     finding.help(error.help.as_deref().unwrap_or(usual_help))
 }
 
 pub fn untyped(node: &Node<'_>) -> Finding {
-    let message = format!("a rule cannot see {}, as it or what it holds has no type", node.field());
+    let message = format!("a rule cannot read {}, because it or its contents have no type", node.field());
     node.finding(&TYPE, VALIDATIONS, message).help("give it a `type`, or remove the rule")
 }

@@ -117,7 +117,7 @@ fn proposes_bounds_that_fit() {
     let help = check_update(&spec, None, 34).remove(0).help.unwrap();
     let expected =
         "`maxItems: 100` on .spec, `maxItems: 100` on .spec[*].tags and `maxLength: 253` on .spec[*].tags[*]";
-    assert_eq!(help, format!("it fits with {expected}"));
+    assert_eq!(help, format!("bound the sizes: the cost is within the limit with {expected}"));
     spec["maxItems"] = json!(100);
     spec["items"]["properties"]["tags"] = list_of(json!({"type": "string", "maxLength": 253}), Some(100));
     assert!(check_update(&spec, None, 34).is_empty());

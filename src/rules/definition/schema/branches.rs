@@ -16,9 +16,9 @@ pub(super) static CHECK: Check = Check { rules: &[&KEYWORD_IN_BRANCH, &UNDECLARE
 static KEYWORD_IN_BRANCH: Rule = Rule::error(
     "definition/keyword-in-branch",
     "A branch of allOf, anyOf, oneOf or not declares structure",
-    "Branches may only narrow values. `type`, `description`, `title`, `default`, `nullable`, `additionalProperties` \
-     and the `x-kubernetes-` keywords belong outside them, and no branch may name `metadata`. The one exception is \
-     `anyOf: [{type: integer}, {type: string}]`, for int-or-string.",
+    "A branch may only restrict values. `type`, `description`, `title`, `default`, `nullable`, `additionalProperties` \
+     and the `x-kubernetes-` keywords belong outside the branches, and no branch may name `metadata`. The one \
+     exception is `anyOf: [{type: integer}, {type: string}]`, for int-or-string.",
 );
 static UNDECLARED_IN_BRANCH: Rule = Rule::error(
     "definition/undeclared-in-branch",

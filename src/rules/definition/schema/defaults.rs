@@ -31,13 +31,13 @@ pub static UNKNOWN_FIELD_IN_DEFAULT: Rule = Rule::error(
 pub static DEFAULT_IN_V1BETA1: Rule = Rule::error(
     "definition/default-in-v1beta1",
     "A v1beta1 CRD has a default",
-    "Defaults can be brought in only through apiextensions.k8s.io/v1.",
+    "A default can be added only through apiextensions.k8s.io/v1.",
 );
 static IN_STANDARD_FIELD: Rule = Rule::error(
     "definition/in-standard-field",
-    "A default or an embedded resource stands inside apiVersion, kind or metadata",
-    "The root's `apiVersion`, `kind` and `metadata` take no defaults. Those of an embedded resource do, except inside \
-     a map such as `labels`. Neither can hold an embedded resource.",
+    "A default or an embedded resource is declared inside apiVersion, kind or metadata",
+    "At the root of a schema, `apiVersion`, `kind` and `metadata` cannot have defaults. In an embedded resource they \
+     can, except inside a map such as `labels`. In both places, `metadata` cannot hold an embedded resource.",
 );
 
 fn misplaced(node: &Node<'_>, is_strict: bool) -> Option<Finding> {
@@ -49,7 +49,7 @@ fn misplaced(node: &Node<'_>, is_strict: bool) -> Option<Finding> {
     }
     node.schema.default.as_ref()?;
     if !is_strict {
-        let finding = node.objection(&DEFAULT_IN_V1BETA1, "default", "a v1beta1 CRD cannot bring in a default");
+        let finding = node.objection(&DEFAULT_IN_V1BETA1, "default", "a v1beta1 CRD cannot add a default");
         return Some(finding.help("remove it, or write the CRD as apiextensions.k8s.io/v1"));
     }
     let is_in_root_field = node.resources_above().any(|resource| resource.schema.is_root);
@@ -103,9 +103,11 @@ pub fn invalid(node: &Node<'_>, runs_rules: bool) -> Vec<Finding> {
             false => format!("in the default, `{}` {}", violation.path, violation.detail),
         };
         let help = match violation.reason {
-            Reason::Required => "add it to the default; the defaults of fields are filled in only later",
+            Reason::Required => {
+                "add it to the default; a default is validated before the defaults of its own fields are filled in"
+            }
             Reason::Type if default.is_string() => "write a value of the field's type; in YAML, quotes make a string",
-            _ => "change the default, or widen the schema so that it fits",
+            _ => "change the default, or change the schema to allow it",
         };
         place(&INVALID_DEFAULT, &violation.path, message).help(help)
     }));

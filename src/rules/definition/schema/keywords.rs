@@ -22,8 +22,8 @@ static UNSUPPORTED_KEYWORD: Rule = Rule::error(
 static PROPERTIES_AND_MAP: Rule = Rule::error(
     "definition/properties-and-map",
     "An object has both properties and additionalProperties",
-    "An object is either a record with `properties` or a map with `additionalProperties`. A record needs no \
-     `additionalProperties: false`: fields that it does not list are pruned.",
+    "An object either has fixed fields, under `properties`, or is a map, with `additionalProperties`. \
+     `additionalProperties: false` is not needed, because the API server prunes fields that are not listed.",
 );
 static PATTERN: Rule = Rule::error(
     "definition/pattern",
@@ -69,7 +69,7 @@ fn check(node: &Node<'_>, _: Terms, found: &mut Findings) {
         Additional::Unset | Additional::Allowed => None,
     };
     if let Some(help) = help {
-        let message = "`additionalProperties` cannot stand beside `properties`";
+        let message = "`additionalProperties` cannot be used together with `properties`";
         found.push(node.objection(&PROPERTIES_AND_MAP, "additionalProperties", message).help(help));
     }
     if matches!(node.role, Role::Root(_)) && node.schema.is_nullable {
@@ -84,7 +84,7 @@ fn check(node: &Node<'_>, _: Terms, found: &mut Findings) {
 fn replacement(keyword: &str, value: &Value) -> Option<&'static str> {
     Some(match keyword {
         "$ref" => "write out the schema that it refers to, in its place",
-        "additionalItems" => "remove it; `items` holds for every item",
+        "additionalItems" => "remove it; `items` applies to every item",
         "dependencies" => "write the condition as a CEL rule, such as `!has(self.a) || has(self.b)`",
         KEEP_UNKNOWN if *value == false => "remove it; pruning is the default",
         _ if !is_set(value) => return None,

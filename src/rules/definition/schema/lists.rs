@@ -40,9 +40,9 @@ static BAD_LIST_KEYS: Rule = Rule::error(
 );
 pub static OPTIONAL_KEY: Rule = Rule::error(
     "definition/optional-key",
-    "An item of a set or map list could lack its identity",
-    "Each key of a map list is required or has a default. Neither keys nor the items of a set or map list may be \
-     nullable.",
+    "A key of a map list is optional, or a key or an item can be null",
+    "The API server must be able to tell the items apart. Each key of a map list must be required or have a default. \
+     Neither the keys nor the items of a set or map list may be nullable.",
 );
 
 fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
@@ -83,7 +83,7 @@ fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
 fn marker(node: &Node<'_>, rule: &'static Rule, keyword: &str, wanted: Type, choices: &[&str]) -> Option<Finding> {
     let value = text(node.keyword(keyword)?);
     if node.schema.r#type != Some(wanted) {
-        let finding = node.objection(rule, keyword, format!("`{keyword}` goes only on {}", wanted.described()));
+        let finding = node.objection(rule, keyword, format!("`{keyword}` can be set only on {}", wanted.described()));
         return Some(finding.help(format!("remove it, or move it to the schema that has `type: {}`", wanted.name())));
     }
     if choices.contains(&value) {

@@ -31,20 +31,20 @@ static MISSING_ITEMS: Rule = Rule::error(
 static RESOURCE_SHAPE: Rule = Rule::error(
     "definition/resource-shape",
     "The root or an embedded resource is not shaped like a Kubernetes object",
-    "It has `type: object` and is not a map. Where it declares them, `apiVersion` and `kind` are strings and \
-     `metadata` is an object. An embedded resource lists properties or keeps unknown fields.",
+    "It must have `type: object` and must not be a map. If it declares them, `apiVersion` and `kind` must be strings \
+     and `metadata` an object. An embedded resource must list its properties or preserve unknown fields.",
 );
 static ROOT_METADATA: Rule = Rule::error(
     "definition/root-metadata",
-    "A schema says more about metadata than its name and generateName",
-    "The API server has its own schema for an object's metadata. A CRD may narrow `name` and `generateName`, and \
-     say nothing else there, not even a description.",
+    "A schema describes more of metadata than name and generateName",
+    "The API server has its own schema for an object's metadata. A CRD may restrict `name` and `generateName`. It may \
+     not add anything else there, not even a description.",
 );
 static CONFLICTING_KEYWORDS: Rule = Rule::error(
     "definition/conflicting-keywords",
     "A schema has keywords that exclude each other",
-    "`x-kubernetes-int-or-string` goes with neither `x-kubernetes-preserve-unknown-fields` nor \
-     `x-kubernetes-embedded-resource`, and a structural schema has no `$schema`.",
+    "`x-kubernetes-int-or-string` cannot be used together with `x-kubernetes-preserve-unknown-fields` or \
+     `x-kubernetes-embedded-resource`, and a structural schema cannot have `$schema`.",
 );
 
 fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
@@ -70,7 +70,7 @@ fn check(node: &Node<'_>, terms: Terms, found: &mut Findings) {
     for keyword in
         [KEEP_UNKNOWN, EMBEDDED].into_iter().filter(|keyword| schema.is_int_or_string && node.written[keyword] == true)
     {
-        let message = format!("`{keyword}` cannot stand beside `x-kubernetes-int-or-string`");
+        let message = format!("`{keyword}` cannot be used together with `x-kubernetes-int-or-string`");
         found.push(node.objection(&CONFLICTING_KEYWORDS, keyword, message).help("remove one of them"));
     }
     if schema.is_root || schema.is_embedded {
@@ -106,7 +106,8 @@ fn type_fault(node: &Node<'_>) -> Option<Finding> {
     let help = match likely_type(node) {
         Some(likely) => format!("add `type: {}`", likely.name()),
         None => format!(
-            "add a `type`; for any value write `{KEEP_UNKNOWN}: true`, or else `x-kubernetes-int-or-string: true`"
+            "add a `type`; for any value write `{KEEP_UNKNOWN}: true`, and for an integer or a string \
+             `x-kubernetes-int-or-string: true`"
         ),
     };
     Some(node.finding(&MISSING_TYPE, "type", "this schema has no type").help(help))

@@ -15,7 +15,7 @@ pub(super) static CHECK: Check = Check { rules: &[&UNKNOWN_TYPE, &NULL_TYPE], ru
 
 pub static UNKNOWN_TYPE: Rule = Rule::error(
     "definition/unknown-type",
-    "A type is not one of the six that a schema has",
+    "A type is not one of the six OpenAPI types",
     "The types are `object`, `array`, `string`, `integer`, `number` and `boolean`. Generators and people often write \
      a programming language's name for one, such as `map[string]string`, `[]int` or `bool`; the finding gives the \
      schema that it stands for.",
