@@ -1,35 +1,34 @@
 //! The command line, as a whole process.
 
 use std::ffi::OsStr;
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use crate::cluster::{Cluster, Tools};
+use crate::harness::{Cluster, Tools};
 use crate::inputs::{self, Pair, write_yaml};
 use crate::measure::{Target, memory_row, peak_memory, ratio_row, timed, to_end};
 use crate::support::BINARY;
 use crate::support::process::run;
 
-fn crdgate(subcommand: &str, paths: &[impl AsRef<OsStr>]) -> Command {
+pub fn crdgate(subcommand: &str, paths: &[impl AsRef<OsStr>]) -> Command {
     let mut command = Command::new(BINARY);
     command.arg(subcommand).args(paths);
     command
 }
 
-fn times(rounds: usize, [one, other]: [&mut Command; 2]) -> [f64; 2] {
+pub fn times(rounds: usize, [one, other]: [&mut Command; 2]) -> [f64; 2] {
     timed(rounds, Duration::ZERO, [&mut || to_end(one), &mut || to_end(other)])
 }
 
 pub fn diff(pair: &Pair) {
     let [old, new] = pair.files.each_ref().map(|file| file.display().to_string());
     let mut ours = crdgate("diff", &pair.files);
-    let mut kubectl = Tools::CURRENT.command("kubectl");
-    kubectl.args(["--kubeconfig", "/dev/null", "label", "--local", "-f", &new, "a=b", "-o", "name"]);
     ratio_row(
         "`diff` of the pair, to kubectl reading one file",
         "ms",
-        times(51, [&mut ours, &mut kubectl]),
-        Target::AtMost(0.25),
+        times(51, [&mut ours, &mut kubectl_reading(&pair.files[1])]),
+        Target::AtMost(0.15),
     );
     memory_row("Peak memory of that `diff`", peak_memory(&ours), 30.0);
     for (program, arguments) in [
@@ -50,27 +49,23 @@ pub fn diff(pair: &Pair) {
     }
 }
 
-/// Ten times the input may take twelve times the time and memory.
-pub fn growth(cluster: &Cluster, pair: &Pair) {
-    let lists = [10_000, 1_000].map(|count| {
-        let mut check = crdgate("check", &[write_yaml(cluster, &format!("list-{count}"), &inputs::list(count))]);
-        let report = run(&mut check, "").stdout;
-        assert!(
-            report.contains(&format!("denied: {} errors and 1 warning in {count} objects", count / 100)),
-            "{report}"
-        );
-        check
-    });
-    let crds = [10, 1].map(|times| {
-        let file = |side: usize| {
-            write_yaml(cluster, &format!("crd-{times}-{side}"), &inputs::multiplied(&pair.objects[side], times))
-        };
-        crdgate("diff", &[file(0), file(1)])
-    });
-    for (work, mut commands) in
-        [("`check` of a List of 10,000 items, to 1,000", lists), ("`diff` of ten times the pair, to the pair", crds)]
-    {
-        ratio_row(work, "ms", times(7, commands.each_mut()), Target::AtMost(12.0));
-        ratio_row("Peak memory of the same", "MiB", commands.each_ref().map(peak_memory), Target::AtMost(12.0));
-    }
+pub fn check_builtins(file: &Path) {
+    let mut ours = crdgate("check", &[file]);
+    let coverage = run(crdgate("check", &[file]).arg("--output=json"), "").json()["coverage"].take();
+    assert_eq!(coverage["checked"], coverage["objects"], "{coverage}");
+    let work = format!("`check` of {} built-in objects in one file, to kubectl reading it", coverage["objects"]);
+    ratio_row(&work, "ms", times(21, [&mut ours, &mut kubectl_reading(file)]), Target::AtMost(0.2));
+}
+
+pub fn start_up(cluster: &Cluster) {
+    let mut ours = crdgate("check", &[write_yaml(cluster, "deployment", &inputs::deployment("web"))]);
+    run(&mut ours, "").succeeds();
+    let figures = times(201, [&mut ours, Command::new(BINARY).arg("--version")]);
+    ratio_row("`check` of one Deployment, to `crdgate --version`", "ms", figures, Target::AtMost(3.0));
+}
+
+fn kubectl_reading(file: &Path) -> Command {
+    let mut kubectl = Tools::CURRENT.command("kubectl");
+    kubectl.args(["--kubeconfig=/dev/null", "label", "--local", "a=b", "--output=name", "--filename"]).arg(file);
+    kubectl
 }

@@ -1,11 +1,11 @@
 //! The CRDs and Lists that are measured on.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::cluster::Cluster;
+use crate::harness::Cluster;
 use crate::support::crds;
 
 /// A large CRD before and after an update, as files and as the API server holds it.
@@ -16,7 +16,7 @@ pub struct Pair {
 
 impl Pair {
     /// Installs the old CRD, and has the API server work out the new one.
-    pub fn install(cluster: &Cluster, folder: Option<PathBuf>) -> Self {
+    pub fn install(cluster: &Cluster, folder: Option<&Path>) -> Self {
         let files = match folder {
             Some(folder) => ["old.yaml", "new.yaml"].map(|name| folder.join(name).canonicalize().unwrap()),
             None => {
@@ -90,18 +90,45 @@ pub fn multiplied(crd: &Value, times: usize) -> Value {
     crd
 }
 
+pub fn deployment(name: &str) -> Value {
+    let (labels, amounts) = (json!({"app": name}), json!({"cpu": "100m", "memory": "64Mi"}));
+    let container = json!({
+        "name": "web",
+        "image": "registry.example.com/web:1.0",
+        "ports": [{"name": "http", "containerPort": 8080}],
+        "env": [{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
+        "resources": {"requests": amounts, "limits": amounts},
+        "readinessProbe": {"httpGet": {"path": "/ready", "port": "http"}},
+        "volumeMounts": [{"name": "settings", "mountPath": "/etc/web"}],
+    });
+    let pod = json!({"containers": [container], "volumes": [{"name": "settings", "configMap": {"name": name}}]});
+    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": {
+        "selector": {"matchLabels": labels},
+        "template": {"metadata": {"labels": labels}, "spec": pod},
+    }})
+}
+
+/// FOLDER's `builtins.yaml`, or else 1,600 Deployments, each a document of its own.
+pub fn builtins(cluster: &Cluster, folder: Option<&Path>) -> PathBuf {
+    folder.map(|folder| folder.join("builtins.yaml")).filter(|file| file.is_file()).unwrap_or_else(|| {
+        let file = write_yaml(cluster, "builtins", &deployment("NAME"));
+        let one = fs::read_to_string(&file).unwrap() + "---\n";
+        fs::write(&file, (0..1_600).map(|index| one.replace("NAME", &format!("web-{index}"))).collect::<String>())
+            .unwrap();
+        file
+    })
+}
+
 /// Built-in and custom objects, with their CRD. One in a hundred has an API that is gone.
 pub fn list(count: usize) -> Value {
-    let item = |index: usize| {
-        let (api_version, kind) = match index {
-            _ if index % 100 == 99 => ("extensions/v1beta1", "Ingress"),
-            _ if index.is_multiple_of(2) => ("example.com/v1", "Widget"),
-            _ => ("apps/v1", "Deployment"),
-        };
-        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": format!("item-{index}"), "labels": {"app": "bench"}}, "spec": {}})
+    let item = |index: usize| match format!("item-{index}") {
+        name if index % 100 == 99 => {
+            json!({"apiVersion": "extensions/v1beta1", "kind": "Ingress", "metadata": {"name": name}})
+        }
+        name if index.is_multiple_of(2) => crds::object("Widget", &name, json!({"size": index})),
+        name => deployment(&name),
     };
-    let items: Value = [crds::widgets()].into_iter().chain((1..count).map(item)).collect();
-    json!({"apiVersion": "v1", "kind": "List", "items": items})
+    crds::list([crds::widgets()].into_iter().chain((1..count).map(item)).collect())
 }
 
 /// In block style, as kubectl prints it.

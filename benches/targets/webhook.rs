@@ -9,7 +9,7 @@ use bytes::Bytes;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::cluster::Cluster;
+use crate::harness::Cluster;
 use crate::inputs::{self, Pair};
 use crate::measure::{Target, median_round, memory_row, ratio_row, timed};
 use crate::support::client::Endpoint;
@@ -67,7 +67,7 @@ pub fn latency(cluster: &Cluster, pair: &Pair) {
         }],
     );
     let work = format!("`/validate` of the update ({} KB), to the API server's dry run", review.len() / 1000);
-    ratio_row(&work, "ms", figures, Target::AtMost(0.05));
+    ratio_row(&work, "ms", figures, Target::AtMost(0.03));
 }
 
 pub fn throughput() {
@@ -81,7 +81,7 @@ pub fn throughput() {
         "Reviews of {} KB at {CONNECTIONS} connections, to a server that only parses them",
         review.len() / 1000
     );
-    ratio_row(&work, "a second", rates, Target::AtLeast(0.5));
+    ratio_row(&work, "a second", rates, Target::AtLeast(0.6));
 }
 
 /// From h2load, which leaves the server more of the machine than a client of our own would.
