@@ -150,9 +150,47 @@ impl From<Trail<'_>> for Path {
     }
 }
 
+/// The first place where two values differ, or where only one of them has anything.
+pub fn first_difference<'a>(mut left: &'a Value, mut right: &'a Value) -> Option<Path> {
+    let mut steps = Vec::new();
+    while let Some((step, children)) = differing_child(left, right) {
+        steps.push(step);
+        let (Some(left_child), Some(right_child)) = children else { break };
+        (left, right) = (left_child, right_child);
+    }
+    (left != right).then(|| steps.into_iter().collect())
+}
+
+type Children<'a> = (Option<&'a Value>, Option<&'a Value>);
+
+fn differing_child<'a>(left: &'a Value, right: &'a Value) -> Option<(Step, Children<'a>)> {
+    match (left, right) {
+        (Value::Object(left), Value::Object(right)) => {
+            let key = left.keys().chain(right.keys()).find(|key| left.get(*key) != right.get(*key))?;
+            Some((Step::Key(key.clone()), (left.get(key), right.get(key))))
+        }
+        (Value::Array(left), Value::Array(right)) => {
+            let index = (0..left.len().max(right.len())).find(|index| left.get(*index) != right.get(*index))?;
+            Some((Step::Index(index), (left.get(index), right.get(index))))
+        }
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn finds_the_first_difference() {
+        let at = |other: Value| first_difference(&json!({"a": [1, {"b": 2}]}), &other).map(|path| path.to_string());
+        assert_eq!(at(json!({"a": [1, {"b": 2}]})), None);
+        assert_eq!(at(json!({"a": [1, {"b": 3}]})).unwrap(), "a[1].b");
+        assert_eq!(at(json!({"a": [1]})).unwrap(), "a[1]");
+        assert_eq!(at(json!({"a": [1, {"b": 2}], "c": null})).unwrap(), "c");
+    }
 
     #[test]
     fn prints_keys_indexes_and_dotted_keys() {

@@ -16,6 +16,12 @@ pub fn shortened(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
+/// Likewise, with each run of white space as one space.
+pub fn one_line(text: &str, most: usize) -> String {
+    let words = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars()));
+    shortened(&words.skip(1).take(most.saturating_add(1)).collect::<String>(), most).into_owned()
+}
+
 /// Escapes what could move a cursor, break a line or reorder text, so that users' text stays text.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_active = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -101,6 +107,12 @@ mod tests {
     #[test]
     fn shows_a_no_break_space_in_a_quote() {
         assert_eq!(quoted("\u{a0} name"), r#""\u{a0} name""#);
+    }
+
+    #[test]
+    fn folds_lines_before_it_cuts() {
+        assert_eq!(one_line(" a\n    b\tc ", 5), "a b c");
+        assert_eq!(one_line("a\n    b cd", 5), "a b c…");
     }
 
     #[test]

@@ -7,11 +7,7 @@ use serde_json::Value;
 
 use super::types::{KindTypes, Merging, ValueType};
 use crate::json::{entries, items};
-use crate::write::apply::LAST_APPLIED;
-
-pub fn last_applied(live: &Value) -> Option<Value> {
-    serde_json::from_str(live["metadata"]["annotations"][LAST_APPLIED].as_str()?).ok()
-}
+pub(super) use crate::write::apply::last_applied;
 
 /// What tells an item from the others in its list.
 pub fn key_of(item: &Value, merging: &Merging) -> String {

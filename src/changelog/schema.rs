@@ -10,7 +10,7 @@ use crate::crd::{Crd, Version};
 use crate::json::text;
 use crate::kube_version::KubeVersion;
 use crate::schema::Schema;
-use crate::words::{listed, shortened, shown};
+use crate::words::{listed, one_line, shown};
 
 const LONGEST_TEXT: usize = 200;
 
@@ -83,7 +83,10 @@ fn fields(version: &Version<'_>, target: KubeVersion) -> BTreeMap<String, Writte
             let deprecation = notice.map(|start| {
                 let sentence =
                     description.get(..start).and_then(|before| before.rfind(['.', '\n'])).map_or(0, |end| end + 1);
-                one_line(description.get(sentence..).and_then(|rest| rest.split("\n\n").next()).unwrap_or_default())
+                one_line(
+                    description.get(sentence..).and_then(|rest| rest.split("\n\n").next()).unwrap_or_default(),
+                    LONGEST_TEXT,
+                )
             });
             let default = node.schema.default.as_ref().map(|default| format!(", by default `{}`", shown(default)));
             let summary =
@@ -95,10 +98,6 @@ fn fields(version: &Version<'_>, target: KubeVersion) -> BTreeMap<String, Writte
         });
     });
     fields
-}
-
-fn one_line(text: &str) -> String {
-    shortened(&text.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST_TEXT).into_owned()
 }
 
 /// `is_backward` says that the difference leads from the new schema to the old one.
@@ -124,7 +123,7 @@ fn describe(difference: &Difference<'_>, is_backward: bool) -> String {
             .rules
             .written()
             .get(*index)
-            .map(|written| format!("{now} has the rule `{}`", one_line(&written.rule))),
+            .map(|written| format!("{now} has the rule `{}`", one_line(&written.rule, LONGEST_TEXT))),
         Change::Keyword(Keyword::Type) => {
             let [was, is] = [old, new].map(|schema| schema.described_type().unwrap_or("any value"));
             Some(format!("is {is}, and was {was}")).filter(|_| was != is)
@@ -133,7 +132,7 @@ fn describe(difference: &Difference<'_>, is_backward: bool) -> String {
             Some(enum_change(&difference.old.r#enum, &difference.new.r#enum, is_backward))
         }
         Change::Keyword(Keyword::Pattern) => {
-            was_and_is("the pattern", &|schema| Some(one_line(schema.pattern.as_ref()?.source())))
+            was_and_is("the pattern", &|schema| Some(one_line(schema.pattern.as_ref()?.source(), LONGEST_TEXT)))
         }
         Change::Keyword(Keyword::Format) => {
             was_and_is("the format", &|schema| schema.format.map(|_| schema.format_name.clone()))

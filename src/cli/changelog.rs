@@ -9,14 +9,13 @@ use serde::Serialize;
 use super::evaluate::Scope;
 use super::settings::Settings;
 use super::sides::{self, Sides};
-use super::{Error, files, output, target};
+use super::{Error, evidence, files, output, target};
 use crate::budget::Budget;
 use crate::changelog::{Changelog, markdown};
 use crate::coverage::Coverage;
 use crate::crd::Crd;
 use crate::engine::Change;
 use crate::kube_version::KubeVersion;
-use crate::rules;
 use crate::words::counted;
 use crate::write::apply::Applier;
 
@@ -61,11 +60,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     let Sides { mut submitted, installed, mut coverage, unrendered, bytes } =
         arguments.sides.read(new, old, Scope::Whole, &settings, target)?;
     // What cannot be read would be listed as removed.
-    if let Some(fault) = rules::input::check(&submitted.errors).into_iter().find(|fault| fault.is_error()) {
-        return Err(
-            format!("{}{}", fault.location.map(|at| format!("{at}: ")).unwrap_or_default(), fault.message).into()
-        );
-    }
+    evidence::require_readable(&submitted)?;
     let others = submitted.documents.extract_if(.., |document| Crd::of(document).is_none()).count();
     coverage.skip_objects("not a CRD", others);
     submitted.documents.iter().for_each(|_| coverage.add_checked());
@@ -83,12 +78,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         Format::Json => output::print(&(serde_json::to_string_pretty(&Notes { changelog, coverage })? + "\n"))?,
         Format::Markdown => {
             output::print(&markdown::render(&changelog))?;
-            let skipped = coverage.describe_skipped();
-            output::remark(
-                &skipped
-                    .map(|skipped| format!("read {}; {skipped}\n", counted(coverage.objects, "object")))
-                    .unwrap_or_default(),
-            )?;
+            if let Some(skipped) = coverage.describe_skipped() {
+                output::remark(&format!("read {}; {skipped}\n", counted(coverage.objects, "object")))?;
+            }
         }
     }
     Ok(ExitCode::SUCCESS)

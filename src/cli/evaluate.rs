@@ -6,7 +6,7 @@ use super::baseline::{self, BaselineFile};
 use super::connection::Connection;
 use super::settings::Settings;
 use super::sides::Sides;
-use super::{Error, annotation, cluster, output, policy, target};
+use super::{Error, checkout_paths, cluster, output, policy, target};
 use crate::budget::Budget;
 use crate::crd::Crd;
 use crate::engine::Change;
@@ -112,7 +112,7 @@ pub fn run(inputs: Inputs, arguments: &Arguments, settings: &Settings) -> Result
         verdict.acceptance = Some(baseline::flags_to_accept(baseline_name));
     }
     if arguments.output.annotates_files() {
-        annotation::place_in_repository(&mut verdict.findings, &submitted);
+        checkout_paths::place_in_repository(&mut verdict.findings, &submitted);
     }
     // The process is about to end, which frees these at no cost.
     std::mem::forget((old, new));

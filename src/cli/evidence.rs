@@ -107,13 +107,18 @@ pub fn check(file: &ManifestFile) -> Result<(), Error> {
         let line = shortened(line, LONGEST_KUBECTL_ERROR);
         return Err(format!("{} holds an error message from kubectl: {line}", file.text.source.name).into());
     }
-    if let Some(finding) = rules::input::check(&file.manifests.errors).into_iter().find(|finding| finding.is_error()) {
-        let place = finding.location.map(|at| format!("{at}: "));
-        return Err(format!("{}{}", place.unwrap_or_default(), finding.message).into());
-    }
+    require_readable(&file.manifests)?;
     let lists = file.manifests.lists.iter().map(|list| (list, list_fault(list)));
     let objects = file.manifests.documents.iter().map(|object| (object, object_fault(object)));
     lists.chain(objects).try_for_each(|(document, fault)| fault.map_or(Ok(()), |fault| Err(unsound(document, &fault))))
+}
+
+/// Fails with the first error that kept some of the input from being read.
+pub fn require_readable(manifests: &Manifests) -> Result<(), Error> {
+    match rules::input::check(&manifests.errors).iter().find(|finding| finding.is_error()) {
+        Some(error) => Err(error.placed_message().into()),
+        None => Ok(()),
+    }
 }
 
 fn is_kubectl_error(text: &str) -> bool {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use super::input::{self, ManifestFile};
 use super::settings::Settings;
-use super::{Error, evaluate, files, output, patch, policy, selection, target};
+use super::{Error, evaluate, files, output, policy, selection, target, unified_diff};
 use crate::catalog::Builtins;
 use crate::fix::{self, Fixed, Note};
 use crate::kube_version::KubeVersion;
@@ -65,7 +65,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     } else {
         format!("{done}; these errors need to be fixed by hand:\n\n{}", report::text::render(&verdict, &summary))
     })?;
-    Ok(if verdict.allowed && (arguments.write || changed_files == 0) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(output::exit_code(verdict.allowed && (arguments.write || changed_files == 0)))
 }
 
 /// Writes or shows the repairs to one file, and returns what it then holds if there are any.
@@ -80,7 +80,7 @@ fn repair(file: &ManifestFile, builtins: &Builtins, write: bool) -> Result<Optio
             output::write(io::stdout(), &bytes.unwrap_or_else(|| file.text.encode(&source.text)))?;
         }
         Some(bytes) if write => replace(&file.path, bytes).map_err(|error| format!("cannot write {name}: {error}"))?,
-        Some(_) => patch::print(&name, &format!("{mark}{}", source.text), &format!("{mark}{}", outcome.text))?,
+        Some(_) => unified_diff::print(&name, &format!("{mark}{}", source.text), &format!("{mark}{}", outcome.text))?,
         None => {}
     }
     let line = |verb: &str, note: &Note| format!("{}\n", printable(&format!("{name}: {verb}: {note}")));

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::progress::Bar;
-use super::{Error, policy, roundtrip};
+use super::{Error, named_crds, policy};
 use crate::crd::Crd;
 use crate::engine::Evaluation;
 use crate::migrate::{Migration, Plan, Session};
@@ -23,7 +23,7 @@ pub struct Arguments {
     #[arg(long, value_name = "SECONDS", default_value_t = 40)]
     wait: u16,
     #[command(flatten)]
-    shared: roundtrip::Arguments,
+    shared: named_crds::Arguments,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {

@@ -1,10 +1,10 @@
 //! The command line.
 
-mod annotation;
 mod audit;
 mod baseline;
 mod changelog;
 mod check;
+mod checkout_paths;
 mod cluster;
 mod completions;
 mod connection;
@@ -18,9 +18,9 @@ mod fix;
 mod git;
 mod input;
 mod migrate;
+mod named_crds;
 mod os_bytes;
 mod output;
-mod patch;
 mod policy;
 mod preflight;
 mod progress;
@@ -36,6 +36,7 @@ mod sides;
 mod target;
 mod test;
 mod tree;
+mod unified_diff;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -78,7 +79,7 @@ enum Command {
     /// Rewrite stored objects in the storage version, after checking that no data would be lost
     Migrate(migrate::Arguments),
     /// Test the conversion between a CRD's versions in a cluster, using only reads and dry runs
-    Roundtrip(roundtrip::Arguments),
+    Roundtrip(named_crds::Arguments),
     /// List the rules, or explain one
     Explain(explain::Arguments),
     /// Print a shell's completion script

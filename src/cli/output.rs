@@ -49,8 +49,12 @@ impl Argument {
             Format::Junit => report::junit::render(verdict, summary)?,
             Format::Gitlab => format!("{:#}\n", report::gitlab::issues(verdict)),
         })?;
-        Ok(if verdict.allowed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(exit_code(verdict.allowed))
     }
+}
+
+pub fn exit_code(has_passed: bool) -> ExitCode {
+    if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// Keeps colour only for a terminal that wants it.

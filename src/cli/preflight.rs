@@ -55,7 +55,7 @@ async fn releases(connection: &Connection) -> Evaluation {
     let releases = InstalledReleases::new(Arc::clone(&connection.catalog.builtins));
     let (releases, outcome) = connection.cluster.each_release_secret(releases, InstalledReleases::feed).await;
     let mut evaluation = releases.evaluation();
-    let help = "run it as a user who may list Secrets in every namespace";
+    let help = "run crdgate as a user who is allowed to list Secrets in every namespace";
     evaluation.findings.extend(outcome.err().map(|error| unread("the Helm releases", error, help)));
     evaluation
 }

@@ -1,57 +1,14 @@
-//! `crdgate roundtrip`, and what it shares with `crdgate migrate`.
+//! `crdgate roundtrip`.
 
 use std::process::ExitCode;
 
-use serde::Serialize;
-use tokio::runtime::Runtime;
-
-use super::connection::cannot_read_crds;
+use super::named_crds::Arguments;
 use super::progress::Bar;
-use super::{Error, cluster, output, policy};
-use crate::cluster::Cluster;
+use super::{Error, policy};
 use crate::crd::Crd;
 use crate::engine::Evaluation;
-use crate::kube_version::KubeVersion;
-use crate::manifest::Document;
 use crate::migrate::{Session, roundtrip};
-use crate::report::{self, Summary, Verdict};
-use crate::suggest::nearest;
-use crate::words::{counted, listed, quoted};
-
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct Arguments {
-    /// The names of installed CRDs, such as widgets.example.com
-    #[arg(required = true, value_name = "CRD")]
-    crds: Vec<String>,
-    /// Fail if anything could not be checked
-    #[arg(long)]
-    strict: bool,
-    #[command(flatten)]
-    policy: policy::Argument,
-    /// How to print the outcome
-    #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
-    output: Format,
-    #[command(flatten)]
-    cluster: cluster::Arguments,
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
-    /// For a terminal
-    #[default]
-    Text,
-    /// One object, for programs
-    Json,
-}
-
-/// The named CRDs, each once, and their cluster.
-pub struct Installed {
-    pub crds: Vec<Document>,
-    pub cluster: Cluster,
-    pub target: KubeVersion,
-    pub runtime: Runtime,
-}
+use crate::words::{counted, listed};
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     let policy = arguments.policy()?;
@@ -73,48 +30,4 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     };
     let lines: String = all.iter().filter(|tried| !tried.versions.is_empty()).map(line).collect();
     arguments.report(&installed, &policy::decide(evaluation, &policy), ("roundtrips", &all), &lines)
-}
-
-impl Arguments {
-    pub fn policy(&self) -> Result<crate::policy::Policy, Error> {
-        let mut policy = self.policy.read()?;
-        policy.is_strict = self.strict;
-        Ok(policy)
-    }
-
-    /// Reads only the named CRDs, so that a Job needs no grant on the others.
-    pub fn open(&self) -> Result<Installed, Error> {
-        let runtime = crate::cluster::runtime()?;
-        let cluster = runtime.block_on(Cluster::new(&self.cluster.access().unwrap_or_default()))?;
-        let target = runtime.block_on(cluster.kube_version()).map_err(cannot_read_crds)?;
-        let crds = runtime.block_on(cluster.crds(self.crds.iter().cloned().collect())).map_err(cannot_read_crds)?;
-        let Some(absent) = self.crds.iter().find(|name| crds.iter().all(|crd| crd.name() != *name)) else {
-            return Ok(Installed { crds, cluster, target, runtime });
-        };
-        let all = runtime.block_on(cluster.catalog(None)).map(|catalog| catalog.crds).unwrap_or_default();
-        let names = || all.iter().map(|crd| crd.name.as_str());
-        let meant = names().find(|name| name.starts_with(absent.as_str())).or_else(|| nearest(absent, names()));
-        let hint = meant.map(|name| format!("; did you mean {name}?")).unwrap_or_default();
-        Err(format!("the cluster has no CRD named {}{hint}", quoted(absent)).into())
-    }
-
-    /// Prints the verdict, with `lines` after it as text, or with one more key as JSON.
-    pub fn report(
-        &self,
-        installed: &Installed,
-        verdict: &Verdict,
-        (key, details): (&str, &impl Serialize),
-        lines: &str,
-    ) -> Result<ExitCode, Error> {
-        let summary = Summary { target: installed.target, cluster: Some(installed.cluster.name.clone()) };
-        output::print(&match self.output {
-            Format::Text => report::text::render(verdict, &summary) + lines,
-            Format::Json => {
-                let mut all = serde_json::to_value(verdict)?;
-                all[key] = serde_json::to_value(details)?;
-                format!("{all:#}\n")
-            }
-        })?;
-        Ok(if verdict.allowed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-    }
 }

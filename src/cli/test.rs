@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::slice;
 
-use super::evidence::{place, unsound};
+use super::evidence::{place, require_readable, unsound};
 use super::input::{self, ManifestFile};
 use super::selection::{self, Selection};
 use super::settings::Settings;
@@ -17,7 +17,6 @@ use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
 use crate::policy::Policy;
 use crate::repository::joined;
-use crate::rules;
 use crate::suite::{Results, Suite, gates};
 use crate::words::quoted;
 
@@ -66,7 +65,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     selection.render = arguments.render.then_some(target);
     let (mut suites, mut named, mut results) = (Vec::new(), Vec::new(), Results::default());
     let omissions = input::each_file(&arguments.paths, Some(&selection), is_suite_or_crd, |file| {
-        require_readable(&file)?;
+        require_readable(&file.manifests)?;
         let (own, others): (Vec<_>, Vec<_>) = file.manifests.documents.into_iter().partition(Suite::is_one);
         suites.extend(own.into_iter().map(|document| (joined(&file.path, ".."), Suite(document))));
         named.extend(others);
@@ -92,7 +91,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         Format::Json => format!("{:#}\n", results.json(arguments.strict)),
         Format::Junit => results.junit()?,
     })?;
-    Ok(if results.have_passed(arguments.strict) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(output::exit_code(results.have_passed(arguments.strict)))
 }
 
 impl Runner<'_> {
@@ -104,8 +103,8 @@ impl Runner<'_> {
         let gate_path = absolute.ancestors().map(|top| top.join(gates::GATE_FOLDER)).find(|path| path.is_dir());
         for path in own_path.iter().chain(&gate_path) {
             if let Entry::Vacant(entry) = self.read.entry(path.clone()) {
-                let input =
-                    input::read(slice::from_ref(path), Some(self.selection), input::holds_manifest, require_readable)?;
+                let check = |file: &ManifestFile| require_readable(&file.manifests);
+                let input = input::read(slice::from_ref(path), Some(self.selection), input::holds_manifest, check)?;
                 entry.insert(input.manifests.documents);
             }
         }
@@ -132,15 +131,6 @@ fn is_suite_or_crd(file: &ManifestFile) -> bool {
         || (!manifests.errors.is_empty() && ["crdName", "onCreate", "onUpdate"].iter().any(|key| text.contains(key)))
 }
 
-fn require_readable(file: &ManifestFile) -> Result<(), Error> {
-    match rules::input::check(&file.manifests.errors).into_iter().find(|fault| fault.is_error()) {
-        Some(fault) => {
-            Err(format!("{}{}", fault.location.map(|at| format!("{at}: ")).unwrap_or_default(), fault.message).into())
-        }
-        None => Ok(()),
-    }
-}
-
 /// The definitions of the suite's CRD. Where a kustomization or a chart has some, only those.
 fn definitions<'a>(suite: &Suite, documents: &'a [Document]) -> Result<Vec<Crd<'a>>, String> {
     let mut crds = Crd::all(documents);
@@ -157,6 +147,5 @@ fn definitions<'a>(suite: &Suite, documents: &'a [Document]) -> Result<Vec<Crd<'
 fn refusal(crd: &Crd<'_>, target: KubeVersion) -> Option<String> {
     let verdict = evaluate::errors(&Manifests::of(crd.document.clone()), crd.spec_bytes(), &Policy::default(), target);
     let error = verdict.findings.into_iter().find(|error| error.rule.family() == "definition")?;
-    let place = error.location.map(|at| format!("{at}: ")).unwrap_or_default();
-    Some(format!("{place}{}; `crdgate check` shows every error in this CRD", error.message))
+    Some(format!("{}; `crdgate check` shows every error in this CRD", error.placed_message()))
 }

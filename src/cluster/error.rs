@@ -30,7 +30,7 @@ pub enum Error {
     Throttled,
     #[error("the conversion webhook fails")]
     ConversionFails,
-    #[error("some object is stored in a version that the CRD no longer has")]
+    #[error("an object is stored in a version that the CRD no longer has")]
     StoredInRemovedVersion,
     /// Holds which webhook or policy.
     #[error("{0} refuses it")]

@@ -42,7 +42,7 @@ impl Cluster {
     async fn feed_one(&self, mut scan: Scan, deadline: Deadline) -> (Scan, Option<Result<(), Error>>) {
         if let Some(service) = &scan.service {
             let exists = deadline.bound(self.has_service(service)).await;
-            let help = "check that crdgate may get Services";
+            let help = "check that crdgate has the `get` permission on Services";
             scan.seen.service_exists = Some(exists.map_err(|error| Gap::new(error.to_string(), help)));
         }
         for objects in &scan.probes {

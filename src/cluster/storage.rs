@@ -17,6 +17,7 @@ use super::error::if_found;
 use super::{Cluster, Error, Patch};
 use crate::json::{items, text};
 use crate::rules::stored::Collection;
+use crate::write::apply::managed_fields;
 
 /// Each takes a connection of its own, which a load balancer may give to another server.
 const ASKS_AT_ONCE: usize = 16;
@@ -40,7 +41,7 @@ impl Cluster {
 
     /// For how long a CRD's versions have been as they are, by the server's clock. Zero where that is not known.
     pub async fn age_of_versions(&self, crd: &Value) -> Result<Duration, Error> {
-        let entries = items(&crd["metadata"]["managedFields"]).iter();
+        let entries = managed_fields(crd).iter();
         let owners = entries.filter(|entry| entry["fieldsV1"]["f:spec"].get("f:versions").is_some());
         let times: Option<Vec<Timestamp>> = owners.map(|entry| text(&entry["time"]).parse().ok()).collect();
         let answer = self.request(Method::GET, "/version", JSON, Vec::new()).await?;

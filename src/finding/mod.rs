@@ -76,15 +76,15 @@ fn paid(text: String) -> String {
 impl Finding {
     /// A finding at `path` in an object. `Document::place` adds the object's name and the line.
     pub fn new(rule: &'static Rule, path: impl Into<Path>, message: impl Into<String>) -> Self {
-        Self::under(Cow::Borrowed(rule), path.into(), message.into())
+        Self::with_rule(Cow::Borrowed(rule), path.into(), message.into())
     }
 
     /// Likewise, for a rule from a policy file.
-    pub fn of(rule: Rule, path: impl Into<Path>, message: impl Into<String>) -> Self {
-        Self::under(Cow::Owned(rule), path.into(), message.into())
+    pub fn of_policy_rule(rule: Rule, path: impl Into<Path>, message: impl Into<String>) -> Self {
+        Self::with_rule(Cow::Owned(rule), path.into(), message.into())
     }
 
-    fn under(rule: Cow<'static, Rule>, path: Path, message: String) -> Self {
+    fn with_rule(rule: Cow<'static, Rule>, path: Path, message: String) -> Self {
         Self {
             severity: rule.severity,
             rule,
@@ -132,6 +132,11 @@ impl Finding {
     /// Another finding at the same place.
     pub fn raised_as(self, rule: &'static Rule, message: impl Into<String>) -> Self {
         Self { rule: Cow::Borrowed(rule), severity: rule.severity, message: message.into(), ..self }
+    }
+
+    /// The message after its file and line, for an error that stops a command.
+    pub fn placed_message(&self) -> String {
+        self.location.as_ref().map_or_else(|| self.message.clone(), |at| format!("{at}: {}", self.message))
     }
 
     pub fn is(&self, rule: &Rule) -> bool {

@@ -16,7 +16,7 @@ use crate::path::Path;
 use crate::policy::{Policy, User};
 use crate::rules::bundle::release::NOT_KEPT;
 use crate::words::counted;
-use crate::write::apply::{Applier, Method, is_helm, is_hook};
+use crate::write::apply::{Applier, Method, is_helm, is_hook, managed_fields};
 
 pub(super) const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 pub(super) const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
@@ -59,7 +59,7 @@ impl Release {
 
     /// Client-side, Helm sends only what differs from its last revision, which others may have written over since.
     pub(super) fn is_sure_to_write_versions(&self, live: &Value) -> bool {
-        let managers = items(&live["metadata"]["managedFields"]);
+        let managers = managed_fields(live);
         let has_versions = |entry: &Value| entry["fieldsV1"].pointer("/f:spec/f:versions").is_some();
         self.method == Method::ServerSide
             || managers.is_empty()

@@ -8,12 +8,13 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::rewrite::{Pass, Rewrite};
-use super::served::differences;
+use super::served::changed_values;
 use crate::cluster::{Error, FIELD_MANAGER, Patch};
-use crate::json::{items, text};
+use crate::json::text;
 use crate::rules::stored::applies;
 use crate::rules::stored::rewrite::Fault;
 use crate::words::{quoted, shortened};
+use crate::write::apply::managed_fields;
 
 const MOST_ATTEMPTS: usize = 16;
 
@@ -33,11 +34,11 @@ impl Rewrite<'_> {
         // The entries from before a write that changed them.
         let mut former: Option<Vec<Value>> = None;
         for attempt in 1..=MOST_ATTEMPTS {
-            let entries = former.as_deref().unwrap_or(entries_of(object));
+            let entries = former.as_deref().unwrap_or(managed_fields(object));
             let Some(entries) = self.entries(object, entries, moved, is_written, faults).await else {
                 return Ok(is_written);
             };
-            let has_new_entries = entries != entries_of(object);
+            let has_new_entries = entries != managed_fields(object);
             if !has_new_entries && (is_written || self.pass == Pass::ManagedFields) {
                 return Ok(is_written);
             }
@@ -52,15 +53,15 @@ impl Rewrite<'_> {
                         faults.insert(Fault::Refused("its namespace does not exist".to_owned()));
                         return Ok(false);
                     }
-                    former = former.filter(|_| is_same && entries_of(&now).is_empty());
+                    former = former.filter(|_| is_same && managed_fields(&now).is_empty());
                     *object = now;
                     continue;
                 }
                 outcome => outcome?,
             };
-            let changed = if is_blind { Vec::new() } else { differences(object, &written) };
+            let changed = if is_blind { Vec::new() } else { changed_values(object, &written) };
             faults.extend(changed.iter().map(|path| Fault::Changed(self.storage.field(path))));
-            let is_dropped = !entries.is_empty() && entries_of(&written).is_empty();
+            let is_dropped = !entries.is_empty() && managed_fields(&written).is_empty();
             self.has_seen_drop.set(self.has_seen_drop.get() || is_dropped);
             if is_dropped && moved == Moved::All {
                 faults.insert(Fault::OwnershipLost);
@@ -75,7 +76,7 @@ impl Rewrite<'_> {
                 continue;
             }
             // The server gives the storage version's defaults to whoever writes first.
-            if !(entries_of(&written).iter().any(is_own) || (is_dropped && moved == Moved::Retired)) {
+            if !(managed_fields(&written).iter().any(is_own) || (is_dropped && moved == Moved::Retired)) {
                 return Ok(true);
             }
             // A conversion may have failed only once.
@@ -134,10 +135,6 @@ fn patch(unchanged: Option<&Value>, entries: Option<&[Value]>) -> Patch {
     let entries =
         entries.map(|entries| ("managedFields", if entries.is_empty() { json!([{}]) } else { json!(entries) }));
     Patch::merge(json!({"metadata": Value::from_iter(version.into_iter().chain(entries))}))
-}
-
-fn entries_of(object: &Value) -> &[Value] {
-    items(&object["metadata"]["managedFields"])
 }
 
 fn is_own(entry: &Value) -> bool {

@@ -8,7 +8,7 @@ use crate::json::entries;
 use crate::kube_version::KubeVersion;
 use crate::path::Path;
 use crate::rules::stored::Collection;
-use crate::write::CustomResource;
+use crate::write::{CLIENT_METADATA, CustomResource};
 
 pub struct Served {
     pub objects: Collection,
@@ -37,11 +37,10 @@ impl Served {
 }
 
 /// The values of `before` that `after` lacks or has replaced, leaving out the metadata that the server keeps.
-pub fn differences(before: &Value, after: &Value) -> Vec<Path> {
+pub fn changed_values(before: &Value, after: &Value) -> Vec<Path> {
     let own = entries(before).filter(|(key, _)| *key != "metadata");
     let mut values: Value = own.map(|(key, value)| (key.clone(), value.clone())).collect();
-    let metadata = entries(&before["metadata"])
-        .filter(|(key, _)| matches!(key.as_str(), "labels" | "annotations" | "finalizers" | "ownerReferences"));
+    let metadata = entries(&before["metadata"]).filter(|(key, _)| CLIENT_METADATA.contains(&key.as_str()));
     values["metadata"] = json!(serde_json::Map::from_iter(metadata.map(|(key, value)| (key.clone(), value.clone()))));
     losses(&values, after)
 }

@@ -18,11 +18,11 @@ use crate::location::{Anchor, Location};
 use crate::manifest::Document;
 use crate::path::Path;
 use crate::rules::input::unused;
-use crate::schema::extension::{LIST_KEYS, LIST_TYPE};
+use crate::schema::extension::{INT_OR_STRING, LIST_KEYS, LIST_TYPE};
 
 const FORMAT_VERSION: u64 = 1;
-const HEAD: &str = "# Breaking changes that `crdgate diff` allows. Each entry allows exactly one change.\nversion: \
-                    1\naccepted:\n";
+const HEAD: &str = "# Breaking changes that `crdgate diff` allows. Each entry allows exactly one change.\n\
+                    version: 1\naccepted:\n";
 const DIGEST_BYTES: usize = 8;
 
 #[derive(Default, Deserialize)]
@@ -192,7 +192,7 @@ fn setting(path: &Path, crd: &Value, is_in_schema: bool) -> Value {
         "allOf" | "anyOf" | "oneOf" | "not" => beside(&["allOf", "anyOf", "oneOf", "not"]),
         LIST_TYPE => beside(&[LIST_TYPE, LIST_KEYS]),
         "rule" => beside(&["rule", "optionalOldSelf"]),
-        "type" => beside(&["type", "format", "x-kubernetes-int-or-string"]),
+        "type" => beside(&["type", "format", INT_OR_STRING]),
         _ => beside(&[key]),
     }
 }

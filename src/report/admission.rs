@@ -90,9 +90,10 @@ pub fn event(attempt: &str, object: &ObjectRef, verdict: &Verdict) -> String {
     let errors = errors.map(|item| line(&format!("[{}] {}.", item.finding.rule.id, item.message()), LONGEST_WARNING));
     let errors = fitting(errors.collect::<Vec<_>>().into_iter(), LONGEST_LINE, "error", None).join(" ");
     let offer = verdict.offers.iter().find(|offer| offer.object == *object);
-    let way_past = offer.map(|offer| format!(" To let it through anyway: {}", offer.command)).unwrap_or_default();
+    let override_advice =
+        offer.map(|offer| format!(" To let it through anyway: {}", offer.command)).unwrap_or_default();
     let outcome = if verdict.allowed { "would be denied, but the policy only warns" } else { "was denied" };
-    format!("{} {outcome}: {errors}{way_past}", line(attempt, LONGEST_WARNING))
+    format!("{} {outcome}: {errors}{override_advice}", line(attempt, LONGEST_WARNING))
 }
 
 fn rule_ids(items: &[&Item<'_>]) -> String {
@@ -115,21 +116,25 @@ fn denial(errors: &[&Item<'_>], offers: &[Offer], advice: &Advice) -> String {
     let grant = advice.grant.iter().flat_map(|grant| grant.lines()).map(|text| line(text, LONGEST_GRANT) + "\n");
     let heading = grant.collect::<String>() + &heading;
     let paragraphs = errors.iter().map(|item| paragraph(item, only_object.is_none()));
-    let way_past = way_past(offers);
-    let body =
-        fitting(paragraphs, LONGEST_DENIAL.saturating_sub(heading.len() + way_past.len()), "error", advice.command)
-            .concat();
-    heading + body.trim_end() + &way_past
+    let override_advice = override_advice(offers);
+    let body = fitting(
+        paragraphs,
+        LONGEST_DENIAL.saturating_sub(heading.len() + override_advice.len()),
+        "error",
+        advice.command,
+    )
+    .concat();
+    heading + body.trim_end() + &override_advice
 }
 
 /// Each command has a line to itself, so that it can be copied.
-fn way_past(offers: &[Offer]) -> String {
+fn override_advice(offers: &[Offer]) -> String {
     if offers.is_empty() {
         return String::new();
     }
     let commands =
         fitting(offers.iter().map(|offer| format!("  {}\n", offer.command)), ALL_OFFERS, "command", None).concat();
-    format!("\n{}\n{}", line(super::way_past(offers).trim_end(), LONGEST_HEADING), commands.trim_end())
+    format!("\n{}\n{}", line(super::override_advice(offers).trim_end(), LONGEST_HEADING), commands.trim_end())
 }
 
 /// What is wrong, where, and what to write instead: a line each.
@@ -263,7 +268,7 @@ mod tests {
     }
 
     #[test]
-    fn keeps_room_for_the_way_past_a_denial() {
+    fn keeps_room_for_the_advice_to_override() {
         let (long, command) = ("x".repeat(2000), "k".repeat(370));
         let offer = |_| Offer {
             object: ObjectRef::crd(""),

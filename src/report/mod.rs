@@ -23,7 +23,7 @@ use item::Item;
 pub use summary::Summary;
 
 /// The line above the commands of some offers.
-fn way_past(offers: &[Offer]) -> String {
+fn override_advice(offers: &[Offer]) -> String {
     match offers
         .first()
         .map(|offer| printable(&listed(&offer.approvers, "or")).into_owned())

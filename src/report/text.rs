@@ -5,7 +5,7 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use super::cause::{self, Cause, Row};
-use super::{ACCEPTANCE, Item, Summary, Verdict, way_past};
+use super::{ACCEPTANCE, Item, Summary, Verdict, override_advice};
 use crate::finding::Severity;
 use crate::location::Location;
 use crate::words::{printable, shortened};
@@ -20,7 +20,7 @@ pub fn render(verdict: &Verdict, summary: &Summary) -> String {
     let mut text: String = cause::group(&items).iter().map(render_cause).collect();
     text.extend(verdict.acceptance.iter().map(|flags| format!("{ACCEPTANCE}:\n  {}\n\n", printable(flags))));
     if !verdict.offers.is_empty() {
-        text.push_str(&way_past(&verdict.offers));
+        text.push_str(&override_advice(&verdict.offers));
         text.extend(verdict.offers.iter().map(|offer| format!("  {}\n", offer.command)));
         text.push('\n');
     }

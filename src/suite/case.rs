@@ -7,11 +7,11 @@ use crate::crd::{Crd, Version};
 use crate::json::{entries, items, text};
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
-use crate::path::{Path, Trail};
+use crate::path::{Path, first_difference};
 use crate::repository::patch::apply_operations;
 use crate::schema::Violation;
 use crate::words::{listed, quoted, shortened, shown};
-use crate::write::{CustomResource, Written};
+use crate::write::{CLIENT_METADATA, CustomResource, Written};
 
 const CREATE_KEYS: [&str; 4] = ["name", "initial", "expected", "expectedError"];
 const UPDATE_KEYS: [&str; 3] = ["updated", "expectedStatusError", "initialCRDPatches"];
@@ -163,29 +163,10 @@ fn refusal(written: &Written, resource: &CustomResource) -> String {
 fn compare(mut stored: Value, mut expected: Value) -> Result<(), Failure> {
     for object in [&mut stored, &mut expected] {
         if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
-            metadata
-                .retain(|key, _| matches!(key.as_str(), "labels" | "annotations" | "finalizers" | "ownerReferences"));
+            metadata.retain(|key, _| CLIENT_METADATA.contains(&key.as_str()));
         }
     }
-    let Some(path) = first_difference(&stored, &expected, Trail::Root) else { return Ok(()) };
+    let Some(path) = first_difference(&stored, &expected) else { return Ok(()) };
     let [is, wanted] = [&stored, &expected].map(|object| path.find(object).map_or("absent".to_owned(), shown));
     Err(format!("{path} comes out as {is}, and should be {wanted}"))
-}
-
-fn first_difference(left: &Value, right: &Value, trail: Trail<'_>) -> Option<Path> {
-    match (left, right) {
-        _ if left == right => None,
-        (Value::Object(one), Value::Object(other)) => {
-            one.keys().chain(other.keys()).find_map(|key| match (one.get(key), other.get(key)) {
-                (Some(left), Some(right)) => first_difference(left, right, trail.key(key)),
-                _ => Some(trail.key(key).path()),
-            })
-        }
-        (Value::Array(one), Value::Array(other)) if one.len() == other.len() => one
-            .iter()
-            .zip(other)
-            .enumerate()
-            .find_map(|(index, (left, right))| first_difference(left, right, trail.index(index))),
-        _ => Some(trail.path()),
-    }
 }

@@ -14,7 +14,7 @@ use crate::path::Path;
 use crate::report::junit;
 use crate::schema::Violation;
 use crate::schema::extension::VALIDATIONS;
-use crate::words::{counted, printable, shortened};
+use crate::words::{counted, one_line, printable};
 
 const LONGEST_RULE: usize = 100;
 
@@ -131,8 +131,8 @@ impl Results {
         if !untested.is_empty() {
             lines.push("No case made these CEL rules fail:".to_owned());
             lines.extend(untested.iter().map(|UntestedRule { name, location }| {
-                let rule = name.rule.split_whitespace().collect::<Vec<_>>().join(" ");
-                format!("  {} {} of {}: {}", at(location), name.field, name.version, shortened(&rule, LONGEST_RULE))
+                let rule = one_line(&name.rule, LONGEST_RULE);
+                format!("  {} {} of {}: {rule}", at(location), name.field, name.version)
             }));
             lines.push(String::new());
         }

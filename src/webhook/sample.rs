@@ -30,7 +30,7 @@ impl SampleRequest {
         let (authority, review) = (write("ca.crt", certificate)?, write(REVIEW_PATH, REVIEW)?);
         writeln!(
             io::stdout(),
-            "No certificate was given, so this one is self-signed. To see a denial:\n\n  \
+            "No certificate was given, so crdgate made a self-signed one. To see a denial:\n\n  \
              curl -sS --cacert '{authority}' -H 'Content-Type: application/json' --data-binary '@{review}' \
              'https://{address}/validate'\n"
         )?;

@@ -22,6 +22,15 @@ pub struct Applier {
     pub method: Option<Method>,
 }
 
+pub fn managed_fields(object: &Value) -> &[Value] {
+    items(&object["metadata"]["managedFields"])
+}
+
+/// The manifest that client-side apply left in an annotation.
+pub fn last_applied(object: &Value) -> Option<Value> {
+    serde_json::from_str(object["metadata"]["annotations"][LAST_APPLIED].as_str()?).ok()
+}
+
 /// Whether a field manager is Helm, or a program built on it such as Flux's helm-controller.
 pub fn is_helm(manager: &str) -> bool {
     manager.contains("helm")
@@ -36,7 +45,7 @@ impl Applier {
     /// `None` where the live object has no record of its managers, so that the manifest replaces it. The items of a
     /// list keep the places that they have in the manifest.
     pub fn merge(self, manifest: &Value, live: &Value) -> Option<Value> {
-        let managers = items(&live["metadata"]["managedFields"]);
+        let managers = managed_fields(live);
         let is_main = |entry: &&Value| text(&entry["subresource"]).is_empty();
         // With no name to go by, it is the manager that wrote most of this manifest before.
         let likeliest =

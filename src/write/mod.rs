@@ -16,6 +16,9 @@ use crate::path::Path;
 use crate::schema::{Purpose, Schema, Violation};
 pub use custom_resource::CustomResource;
 
+/// The parts of `metadata` that clients set, other than those that name the object.
+pub const CLIENT_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
+
 /// How a value is written. With nothing more said, it is a create.
 #[derive(Clone, Copy)]
 pub struct Write<'a> {

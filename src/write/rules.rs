@@ -8,7 +8,7 @@ use crate::budget;
 use crate::cel::RuntimeError;
 use crate::schema::cel::{CompiledRule, Validation, field_path, types};
 use crate::schema::{Reason, RuleFailure, Violation};
-use crate::words::shortened;
+use crate::words::one_line;
 
 /// The most that all rules together may cost on one object.
 const OBJECT_COST_LIMIT: u64 = 10_000_000;
@@ -86,7 +86,10 @@ impl<'a> RuleRunner<'a> {
                 };
                 failed_rule =
                     failure(false, format!("{cause} evaluating rule: {}", own_message.unwrap_or(written.rule.trim())));
-                format!("must pass the rule `{}`, which fails to run: {error}", one_line(&written.rule))
+                format!(
+                    "must pass the rule `{}`, which fails to run: {error}",
+                    one_line(&written.rule, LONGEST_WORDING)
+                )
             }
         };
         Some(FailedRule {
@@ -105,11 +108,7 @@ impl<'a> RuleRunner<'a> {
 
 fn wording(written: &Validation, computed: Option<&str>) -> String {
     match computed.unwrap_or(&written.message).trim() {
-        "" => format!("must pass the rule `{}`", one_line(&written.rule)),
-        message => format!("must pass the rule \"{}\"", one_line(message)),
+        "" => format!("must pass the rule `{}`", one_line(&written.rule, LONGEST_WORDING)),
+        message => format!("must pass the rule \"{}\"", one_line(message, LONGEST_WORDING)),
     }
-}
-
-fn one_line(text: &str) -> String {
-    shortened(text.trim(), LONGEST_WORDING).split_whitespace().collect::<Vec<_>>().join(" ")
 }

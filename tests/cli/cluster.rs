@@ -115,7 +115,9 @@ fn goes_through_the_proxies_that_kubectl_would() {
     let discover = |file, variable| run(project.binary(&["discovery", "--kubeconfig", file]).envs([variable]), "");
     discover("direct", ("HTTPS_PROXY", url.as_str())).exits(0);
     assert_eq!(proxy.requests(), [""; 0]);
-    assert!(!discover("proxied", ("NO_PROXY", "127.0.0.1")).exits(2).remarks("cannot be reached").stderr.contains(PASSWORD));
+    assert!(
+        !discover("proxied", ("NO_PROXY", "127.0.0.1")).exits(2).remarks("cannot be reached").stderr.contains(PASSWORD)
+    );
     assert_mentions(&proxy.requests().concat(), &[&format!("CONNECT {}", server.address), "Basic bWU6aHVudGVyMg=="]);
 }
 

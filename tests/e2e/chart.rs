@@ -85,7 +85,9 @@ fn sees_the_objects_of_the_installed_crds() {
     cluster.apply(&widgets_without_size()).warns_with(&["no object is stored"]);
 
     cluster.install(&crd("Later", json!({"a": {"type": "string"}, "b": {"type": "string"}})));
-    let denial = cluster.apply(&crd("Later", json!({}))).fails_with(&["is not allowed to list", "allow crdgate to list the objects"]);
+    let denial = cluster
+        .apply(&crd("Later", json!({})))
+        .fails_with(&["is not allowed to list", "allow crdgate to list the objects"]);
     cluster.shell(denial.lines().find(|line| line.starts_with("  kubectl create")).unwrap()).succeeds();
     wait_until("the grant", || may("list laters.example.com"));
     let warnings = cluster.apply(&crd("Later", json!({}))).warns_with(&["1 more likewise harmless"]);

@@ -146,7 +146,7 @@ fn policy(spec: &Field<'_>) {
         expression::check(variable.get("expression").required(), Outcome::Any, Scope::Policy(&variables));
         variables.insert(variable.get("name").required().is(&VARIABLE_NAME).text());
     }
-    spec.get("validations").required_if(!spec.has("auditAnnotations"), "where there are no `auditAnnotations`");
+    spec.get("validations").required_if(!spec.has("auditAnnotations"), "when there are no `auditAnnotations`");
     for validation in spec.each("validations") {
         expression::check(validation.get("expression").required(), Outcome::Boolean, Scope::Policy(&variables));
         expression::check(&validation.get("messageExpression"), Outcome::String, Scope::Policy(&variables));

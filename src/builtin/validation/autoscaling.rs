@@ -73,7 +73,7 @@ fn source(metric_type: &str, source: &Field<'_>) {
         }
         "Object" => {
             reference(&source.get("describedObject"));
-            target.get("value").required_if(!target.has("averageValue"), "where there is no `averageValue`");
+            target.get("value").required_if(!target.has("averageValue"), "when there is no `averageValue`");
         }
         "External" => {
             target.exactly_one(&["value", "averageValue"]);

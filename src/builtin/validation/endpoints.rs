@@ -23,13 +23,13 @@ pub const ROUTABLE_IP: Format = Format {
 
 pub fn endpoints(object: &Field<'_>) {
     for subset in object.each("subsets") {
-        subset.get("addresses").required_if(!subset.has("notReadyAddresses"), "where there are no `notReadyAddresses`");
+        subset.get("addresses").required_if(!subset.has("notReadyAddresses"), "when there are no `notReadyAddresses`");
         for address in subset.each("addresses").chain(subset.each("notReadyAddresses")) {
             address.get("ip").required().is(&ROUTABLE_IP);
             host(&address);
         }
         for each in subset.each("ports") {
-            each.get("name").required_if(subset.get("ports").count() > 1, "where there are several ports");
+            each.get("name").required_if(subset.get("ports").count() > 1, "when there are several ports");
             each.get("port").required().within(PORTS);
             port(&each);
         }

@@ -17,7 +17,7 @@ pub fn schema(object: &Field<'_>) {
     });
     for rule in spec.each("rules") {
         rule.get("subjects").required().items().for_each(|each| subject(&each));
-        rule.get("resourceRules").required_if(!rule.has("nonResourceRules"), "where there are no `nonResourceRules`");
+        rule.get("resourceRules").required_if(!rule.has("nonResourceRules"), "when there are no `nonResourceRules`");
         for each in rule.each("resourceRules") {
             lists(&each, &["verbs", "apiGroups", "resources"]);
             let namespaces = each.get("namespaces");

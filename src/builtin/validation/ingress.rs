@@ -18,7 +18,7 @@ const PLAIN_PATH: Format = Format {
 /// The versions before `v1` name a backend differently, and check less.
 pub fn ingress(spec: &Field<'_>, is_v1: bool) {
     let default = spec.get(if is_v1 { "defaultBackend" } else { "backend" });
-    spec.get("rules").required_if(!default.is_set(), "where there is no default backend");
+    spec.get("rules").required_if(!default.is_set(), "when there is no default backend");
     default.if_set(|each| backend(each, is_v1));
     spec.get("ingressClassName").is(&DNS_SUBDOMAIN);
     for tls in spec.each("tls") {

@@ -99,10 +99,10 @@ pub fn limit_range(spec: &Field<'_>) {
             limit_type.required_one_of(&["Container", "Pod", "PersistentVolumeClaim"]);
         }
         for name in ["default", "defaultRequest"] {
-            limit.get(name).forbidden_if(limit_type.text() == "Pod", "for a pod, only for a container");
+            limit.get(name).forbidden_if(limit_type.text() == "Pod", "in a limit of `type: Pod`");
         }
         let lacks_storage = limit_type.text() == "PersistentVolumeClaim" && !limit.has("min.storage");
-        limit.get("max.storage").required_if(lacks_storage, "where there is no `min.storage`");
+        limit.get("max.storage").required_if(lacks_storage, "when there is no `min.storage`");
         let names =
             if matches!(limit_type.text(), "Container" | "Pod") { &CONTAINER_RESOURCE } else { &LIMITED_RESOURCE };
         for (position, lower) in RISING.into_iter().enumerate() {

@@ -20,7 +20,7 @@ pub fn check(object: &Field<'_>, kind: &str) {
 fn rule(rule: &Field<'_>, is_namespaced: bool) {
     let urls = rule.require(&["verbs"]).get("nonResourceURLs");
     if urls.is_set() {
-        urls.forbidden_if(is_namespaced, "in a Role, only in a ClusterRole");
+        urls.forbidden_if(is_namespaced, "outside a ClusterRole");
         let has_resources = ["apiGroups", "resources", "resourceNames"].iter().any(|name| rule.has(name));
         urls.invalid_if(
             has_resources,

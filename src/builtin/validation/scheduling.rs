@@ -87,7 +87,7 @@ pub fn toleration(toleration: &Field<'_>) {
     let exists = operator.text() == "Exists";
     operator.invalid_if(
         !key.is_set() && !exists,
-        "must be `Exists` where there is no `key`",
+        "must be `Exists` when there is no `key`",
         "add a key, or write `operator: Exists`",
     );
     toleration.get("value").forbidden_if(exists, "with `operator: Exists`").is(&LABEL_VALUE);

@@ -39,7 +39,7 @@ pub fn service(object: &Field<'_>) {
 fn ports(spec: &Field<'_>, service_type: &str) {
     let ports = spec.get("ports");
     for port in ports.items() {
-        port.get("name").required_if(ports.count() > 1, "where there are several ports").is(&DNS_LABEL);
+        port.get("name").required_if(ports.count() > 1, "when there are several ports").is(&DNS_LABEL);
         port.get("port").required().within(PORTS);
         port.get("protocol").one_of(PROTOCOLS);
         if port.get("targetPort").value != port.get("port").value {

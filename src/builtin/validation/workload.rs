@@ -36,7 +36,7 @@ pub fn replica_set(spec: &Field<'_>) {
 
 pub fn replication_controller(spec: &Field<'_>) {
     counts(spec);
-    spec.get("selector").required_if(true, "where the template has no labels");
+    spec.get("selector").required_if(true, "when the template has no labels");
     spec.get("template").required().if_set(|template| {
         common::selected(
             &template.get("metadata.labels"),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Edit, Input, Plan, Repair, unions};
 use crate::json::items;
 use crate::manifest::{Outline, Syntax};
-use crate::rules::definition::schema::language;
+use crate::rules::definition::schema::foreign_types;
 use crate::schema::extension::{KEEP_UNKNOWN, LIST_TYPE};
 use crate::schema::walk::Node;
 use crate::schema::{ListType, Type};
@@ -45,7 +45,7 @@ fn adds_extension(edit: &Edit) -> bool {
 fn type_name(node: &Node<'_>) -> Option<Plan> {
     let name =
         node.written["type"].as_str().filter(|name| node.schema.r#type.is_none() && !["", "null"].contains(name))?;
-    let Some(keywords) = language::schema_for(name) else {
+    let Some(keywords) = foreign_types::schema_for(name) else {
         return Some(Err(format!("crdgate cannot tell which schema the type {} stands for", quoted(name))));
     };
     let has_own_fields = ["properties", "additionalProperties"].iter().any(|keyword| node.keyword(keyword).is_some());

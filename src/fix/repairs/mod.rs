@@ -3,10 +3,10 @@
 mod api_version;
 mod keywords;
 mod legacy;
+mod quoting;
 mod references;
 mod unions;
 mod unpruned;
-mod words;
 
 use super::edit::Edit;
 use super::{Note, Repair};
@@ -18,7 +18,7 @@ use crate::schema::walk::Node;
 
 /// In order: a schema is whole before its keywords are read, and sound before it moves to `v1`.
 pub const STAGES: [fn(Input<'_>) -> Vec<Repair>; 6] =
-    [references::plan, words::in_schemas, keywords::plan, words::in_definitions, legacy::plan, api_version::plan];
+    [references::plan, quoting::in_schemas, keywords::plan, quoting::in_definitions, legacy::plan, api_version::plan];
 
 /// A document, and the cluster that it is meant for.
 #[derive(Clone, Copy)]

@@ -12,7 +12,7 @@ const DEFINITIONS: [&str; 2] = ["definitions", "$defs"];
 /// Well past what etcd stores.
 const MOST_WRITTEN_OUT_BYTES: usize = 8 << 20;
 const DEEPEST_WRITTEN_OUT: usize = 100;
-const TOO_LARGE: &str = "written out, the references would make the CRD too large to store";
+const TOO_LARGE: &str = "inlining the references would make the CRD too large to store";
 
 pub fn plan(input: Input<'_>) -> Vec<Repair> {
     let mut allowance = MOST_WRITTEN_OUT_BYTES;
@@ -32,7 +32,7 @@ fn write_out(crd: &Crd<'_>, node: &Node<'_>, reference: &str, allowance: &mut us
     let (path, target) =
         resolve(root.written, reference).ok_or_else(|| format!("{} is not in this schema", quoted(reference)))?;
     Expansion { root: root.written, open: vec![reference], allowance }.measure(target, 0)?;
-    Ok((format!("wrote out {}", quoted(reference)), absorb(crd, node, "$ref", &root.path().join(&path))?))
+    Ok((format!("inlined {}", quoted(reference)), absorb(crd, node, "$ref", &root.path().join(&path))?))
 }
 
 /// Follows a JSON pointer such as `#/definitions/Port`.
@@ -66,7 +66,7 @@ impl<'a> Expansion<'a> {
         {
             if self.open.contains(&reference) {
                 return Err(format!(
-                    "{} refers to itself, so it cannot be written out; end it with \
+                    "{} refers to itself, so it cannot be inlined; end it with \
                      `x-kubernetes-preserve-unknown-fields: true` at a depth of your choice",
                     quoted(reference)
                 ));

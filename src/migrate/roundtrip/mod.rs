@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Session;
-use super::served::{Served, differences};
+use super::served::{Served, changed_values};
 use crate::budget::Budget;
 use crate::cluster::Error;
 use crate::coverage::Coverage;
@@ -113,7 +113,7 @@ impl<'a> Roundtrip<'a> {
         // A default that goes unstored reads the same.
         let after = Budget::default().run(|| version.resource.read(after));
         let mut faults = Vec::new();
-        for path in differences(before, &after) {
+        for path in changed_values(before, &after) {
             let effect = if path.find(&after).is_some() { Effect::Changed } else { Effect::Lost };
             faults.push(Fault::new(effect, version.name(), self.storage, version.field(&path), path));
         }

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::{Results, Roundtrip, failure, newly_invalid, unused_name};
 use crate::cluster::{Error, Patch};
-use crate::json::items;
 use crate::migrate::AT_ONCE;
 use crate::migrate::field_set::{self, FieldSet};
 use crate::migrate::served::Served;
 use crate::path::Path;
 use crate::rules::versions::roundtrip::{Effect, Fault};
+use crate::write::apply::managed_fields;
 
 const MOST_ATTEMPTS: usize = 8;
 const PROBE_MANAGER: &str = "crdgate-roundtrip";
@@ -123,7 +123,7 @@ impl Roundtrip<'_> {
         });
         form.as_object_mut().ok_or(Error::Unreadable)?.insert("metadata".to_owned(), metadata);
         let created = self.session.cluster.dry_run_create(&version.objects, &form).await?;
-        let entry = items(&created["metadata"]["managedFields"]).iter().find(|entry| entry["manager"] == PROBE_MANAGER);
+        let entry = managed_fields(&created).iter().find(|entry| entry["manager"] == PROBE_MANAGER);
         let left = entry.map(|entry| field_set::read(&entry["fieldsV1"])).filter(|left| left.contains(&unset));
         let left = left.ok_or(Error::Untracked)?;
         let lost = leaves.into_iter().filter(|leaf| left.contains(&leaf.member));

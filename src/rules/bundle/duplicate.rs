@@ -9,7 +9,7 @@ use crate::bounded::MOST_IN_ALL;
 use crate::finding::{Finding, ObjectRef, Rule};
 use crate::location::Anchor;
 use crate::manifest::Document;
-use crate::path::{Path, Step};
+use crate::path::first_difference;
 use crate::rules::Context;
 use crate::write::apply::is_hook;
 
@@ -100,34 +100,8 @@ impl Repeat<'_> {
         }
         let message =
             format!("{label} is also defined at {earlier} with different content, which this copy silently overwrites");
-        let difference = first_difference(&self.earlier.value, &self.later.value);
+        let difference = first_difference(&self.earlier.value, &self.later.value).unwrap_or_default();
         Finding::new(&CONFLICTING_COPIES, "metadata.name", message)
             .help(format!("keep one copy, or rename one; they differ at {difference}"))
-    }
-}
-
-fn first_difference<'a>(mut left: &'a Value, mut right: &'a Value) -> Path {
-    let mut steps = Vec::new();
-    while let Some((step, children)) = differing_child(left, right) {
-        steps.push(step);
-        let (Some(left_child), Some(right_child)) = children else { break };
-        (left, right) = (left_child, right_child);
-    }
-    steps.into_iter().collect()
-}
-
-type Children<'a> = (Option<&'a Value>, Option<&'a Value>);
-
-fn differing_child<'a>(left: &'a Value, right: &'a Value) -> Option<(Step, Children<'a>)> {
-    match (left, right) {
-        (Value::Object(left), Value::Object(right)) => {
-            let key = left.keys().chain(right.keys()).find(|key| left.get(*key) != right.get(*key))?;
-            Some((Step::Key(key.clone()), (left.get(key), right.get(key))))
-        }
-        (Value::Array(left), Value::Array(right)) => {
-            let index = (0..left.len().max(right.len())).find(|index| left.get(*index) != right.get(*index))?;
-            Some((Step::Index(index), (left.get(index), right.get(index))))
-        }
-        _ => None,
     }
 }

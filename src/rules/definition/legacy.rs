@@ -103,7 +103,7 @@ fn placement(crd: &Crd<'_>, own: &str, shared: &str) -> Option<Finding> {
         path,
         format!("`{own}` is identical in every version, which v1beta1 refuses"),
     );
-    is_identical(crd, own).then(|| finding.help(format!("move it to `spec.{shared}`, once for all versions")))
+    is_identical(crd, own).then(|| finding.help(format!("write it once, as `spec.{shared}`")))
 }
 
 /// Whether every version has this part, and the same one.

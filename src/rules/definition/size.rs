@@ -31,7 +31,7 @@ pub fn too_large(crd: &Crd<'_>) -> Option<Finding> {
     {
         size = size.saturating_sub(rest.len() * json_bytes(&first["schema"]));
     }
-    let message = || format!("the CRD takes {size} bytes, and etcd stores at most {ETCD_LIMIT} by default");
+    let message = || format!("the CRD is {size} bytes, and etcd stores at most {ETCD_LIMIT} by default");
     (size > ETCD_LIMIT).then(|| {
         Finding::new(&TOO_LARGE, "spec", message())
             .help("shorten the descriptions (controller-gen has `crd:maxDescLen`), or drop versions that are no longer needed")

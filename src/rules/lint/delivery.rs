@@ -9,6 +9,7 @@ use crate::kube_version::KubeVersion;
 use crate::rules::definition;
 use crate::schema::metadata::MOST_ANNOTATION_BYTES;
 use crate::schema::walk::{Node, Role};
+use crate::write::apply::LAST_APPLIED;
 
 pub(super) static CHECK: Check =
     Check { rules: &[&TOO_LARGE_TO_APPLY, &PLACEHOLDER_CA_BUNDLE, &ROOT_ITEMS], run: check };
@@ -32,8 +33,6 @@ static ROOT_ITEMS: Rule = Rule::warning(
     "kubectl and other untyped clients treat any object with a top-level `items` as a List, and apply its entries \
      instead of the object. Move the field under `spec`, or rename it.",
 );
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 fn check(Linted { crd, target, .. }: Linted<'_>, found: &mut Findings) {
     // No way of applying helps a CRD that etcd cannot hold.

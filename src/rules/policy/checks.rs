@@ -36,7 +36,7 @@ impl Check {
             (old_object, write.old.unwrap_or(&Value::Null)),
             (request, &write.request(user)),
         ];
-        let finding = |message: String| Finding::of(self.rule.clone(), "metadata.name", message);
+        let finding = |message: String| Finding::of_policy_rule(self.rule.clone(), "metadata.name", message);
         match self.program.test_over(&variables).result {
             Ok(true) => None,
             _ if user.is_none() && self.reads_user() => Some(left_to_the_webhook(format!(

@@ -9,7 +9,7 @@ use crate::finding::{Finding, Rule, Severity};
 use crate::json::{items, text};
 use crate::path::Path;
 use crate::words::{listed, shortened};
-use crate::write::apply::{LAST_APPLIED, is_helm};
+use crate::write::apply::{is_helm, last_applied};
 
 pub static RULES: &[&Rule] = &[
     &MANAGED_BY_REMOVED_VERSION,
@@ -196,11 +196,12 @@ impl Managers {
 pub fn applies(entry: &Value, object: &Value, entries: &[Value]) -> bool {
     let manager = text(&entry["manager"]);
     let is_newer = |other: &Value| other["manager"] == manager && text(&other["time"]) > text(&entry["time"]);
-    let last_applied = || serde_json::from_str::<Value>(text(&object["metadata"]["annotations"][LAST_APPLIED]));
     match manager {
         _ if !text(&entry["subresource"]).is_empty() => false,
         _ if entry["operation"] == "Apply" => true,
-        "kubectl-client-side-apply" => last_applied().is_ok_and(|applied| applied["apiVersion"] == entry["apiVersion"]),
+        "kubectl-client-side-apply" => {
+            last_applied(object).is_some_and(|applied| applied["apiVersion"] == entry["apiVersion"])
+        }
         _ => is_helm(manager) && !entries.iter().any(is_newer),
     }
 }

@@ -9,11 +9,11 @@ use super::gap::NOT_CHECKED;
 use crate::catalog::table::{self, Row};
 use crate::catalog::{Builtins, api_version};
 use crate::finding::{Finding, ObjectRef, Rule, Severity};
-use crate::json::{items, text};
+use crate::json::text;
 use crate::kube_version::KubeVersion;
 use crate::manifest::Document;
 use crate::words::{counted, shortened};
-use crate::write::apply::LAST_APPLIED;
+use crate::write::apply::{last_applied, managed_fields};
 
 pub static RULES: &[&Rule] = &[&IN_RELEASE, &WRITTEN_THROUGH];
 
@@ -105,16 +105,15 @@ impl Writers {
     /// Looks only at the object's metadata.
     pub fn feed(&mut self, object: &Value) {
         self.objects += 1;
-        let metadata = &object["metadata"];
         // A write through another version leaves the old entry behind, so a manager's newest entries count.
         let mut newest = BTreeMap::<_, &str>::new();
         let writer = |entry| (text(field(entry, "manager")), text(field(entry, "subresource")));
-        for entry in items(&metadata["managedFields"]) {
+        for entry in managed_fields(object) {
             let time = newest.entry(writer(entry)).or_default();
             *time = text(&entry["time"]).max(time);
         }
         let mut writes = BTreeMap::<&str, (bool, &str)>::new();
-        for entry in items(&metadata["managedFields"]).iter().filter(|entry| entry["apiVersion"] == self.api_version) {
+        for entry in managed_fields(object).iter().filter(|entry| entry["apiVersion"] == self.api_version) {
             let (manager, time) = (text(&entry["manager"]), text(&entry["time"]));
             let is_passed_over = manager == CLIENT_SIDE_APPLY || KUBERNETES_ITSELF.contains(&manager);
             if !is_passed_over && newest.get(&writer(entry)) == Some(&time) {
@@ -122,8 +121,7 @@ impl Writers {
                 *write = (write.0 || entry["operation"] == "Apply", write.1.max(time));
             }
         }
-        let last_applied = serde_json::from_str::<Value>(text(&metadata["annotations"][LAST_APPLIED]));
-        if last_applied.is_ok_and(|applied| applied["apiVersion"] == self.api_version) {
+        if last_applied(object).is_some_and(|applied| applied["apiVersion"] == self.api_version) {
             writes.insert(CLIENT_SIDE_APPLY, (true, newest.get(&(CLIENT_SIDE_APPLY, "")).copied().unwrap_or_default()));
         }
         for (manager, (applies, time)) in writes {

@@ -11,7 +11,7 @@ use crate::finding::{Finding, Rule};
 use crate::path::Path;
 use crate::rules::stored::{AtRisk, Risk};
 use crate::schema::Schema;
-use crate::words::{listed_up_to, shortened, shown};
+use crate::words::{listed_up_to, one_line, shown};
 use crate::write::Write;
 
 pub static RULES: &[&Rule] = &[
@@ -355,5 +355,5 @@ fn default_changed(version: &str, difference: &Difference<'_>, path: Path) -> Fi
 
 fn rule_text(node: &Schema, index: usize) -> String {
     let rule = node.rules.written().get(index).map_or("", |validation| &validation.rule);
-    shortened(&rule.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST_RULE_SHOWN).into_owned()
+    one_line(rule, LONGEST_RULE_SHOWN)
 }

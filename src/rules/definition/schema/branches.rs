@@ -15,7 +15,7 @@ pub(super) static CHECK: Check = Check { rules: &[&KEYWORD_IN_BRANCH, &UNDECLARE
 
 static KEYWORD_IN_BRANCH: Rule = Rule::error(
     "definition/keyword-in-branch",
-    "A branch of allOf, anyOf, oneOf or not declares structure",
+    "A branch of allOf, anyOf, oneOf or not has a keyword that is only allowed outside it",
     "A branch may only restrict values. `type`, `description`, `title`, `default`, `nullable`, `additionalProperties` \
      and the `x-kubernetes-` keywords belong outside the branches, and no branch may name `metadata`. The one \
      exception is `anyOf: [{type: integer}, {type: string}]`, for int-or-string.",

@@ -2,8 +2,8 @@
 
 mod branches;
 pub mod defaults;
+pub mod foreign_types;
 mod keywords;
-pub mod language;
 pub mod lists;
 mod structure;
 pub mod types;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Check, Terms, language};
+use super::{Check, Terms, foreign_types};
 use crate::finding::{Finding, Findings, Rule};
 use crate::json::text;
 use crate::kube_version::KubeVersion;
@@ -63,7 +63,7 @@ fn null_choice(node: &Node<'_>, target: KubeVersion) -> Option<Finding> {
 }
 
 fn advice(name: &str) -> String {
-    let meant = language::schema_for(name).map(|keywords| {
+    let meant = foreign_types::schema_for(name).map(|keywords| {
         let lines: Vec<String> = keywords.iter().map(|(key, value)| format!("`{key}: {value}`")).collect();
         lines.join(" with ")
     });

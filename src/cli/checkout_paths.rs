@@ -1,4 +1,4 @@
-//! CI systems drop an annotation unless its file is in the checkout, and named from the top of it.
+//! Naming the files of findings from the top of the checkout. CI systems drop an annotation on any other path.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
