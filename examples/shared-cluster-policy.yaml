@@ -1,11 +1,11 @@
-# A policy for a cluster that several teams share. Give it to the chart as the value `policy`.
+# A policy for a cluster that several teams share. Pass it to the chart as the value `policy`.
 version: 1
 
 # Only the platform team changes the CRDs that every team depends on.
 owners:
   - crds: ["*.gateway.networking.k8s.io", "*.cert-manager.io", "*.example.com"]
     groups: [platform, system:masters]
-    # It writes the CA bundles of conversion webhooks.
+    # cert-manager writes the CA bundles of conversion webhooks into CRDs.
     users: [system:serviceaccount:cert-manager:cert-manager-cainjector]
 
 downgrades: deny
@@ -24,9 +24,9 @@ checks:
   - name: no-load-balancers
     kinds: [Service]
     rule: object.spec.?type.orValue('') != 'LoadBalancer'
-    message: expose it through the shared Gateway instead of a load balancer of its own
+    message: expose the Service through the shared Gateway instead of a load balancer of its own
 
-# A member of the platform team approves a break for two weeks at most, and anyone may then apply it.
+# Only the platform team may add an override, for two weeks at most. Anyone may then apply the change.
 overrides:
   groups: [platform]
   maxDays: 14

@@ -1,3 +1,4 @@
+# An object of the CRD in widgets.yaml.
 apiVersion: example.com/v1
 kind: Widget
 metadata:
