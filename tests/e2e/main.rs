@@ -27,4 +27,3 @@ mod roundtrips;
 mod shared_cluster;
 mod stored;
 mod token;
-mod walk_through;

@@ -42,13 +42,8 @@ fn follows_the_policy_in_the_values_without_a_restart() {
         || cluster.get(&format!("validatingwebhookconfiguration {NAME}"))["webhooks"][0]["failurePolicy"].take();
     let try_break = || cluster.kubectl_with("apply --dry-run=server -f -", &widgets_without_size().to_string());
     let upgrade = |setting: &str, outcome: &str| {
-        let series = format!(r#"crdgate_reloads_total{{subject="policy",outcome="{outcome}"}}"#);
         cluster.helm(&format!("upgrade {} --reuse-values --set {setting}", chart(&cluster))).succeeds();
-        for pod in &install.pods {
-            let before = pod.metric(&series);
-            pod.sync_volumes(&cluster);
-            wait_until("a reload", || pod.metric(&series) > before);
-        }
+        install.reload_policy(&cluster, outcome);
     };
     cluster.apply(&widgets()).succeeds();
     assert_eq!(failure_policy(), "Ignore");

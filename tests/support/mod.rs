@@ -4,6 +4,7 @@ pub mod api_server;
 pub mod client;
 pub mod crds;
 pub mod helm;
+pub mod manual;
 pub mod pki;
 pub mod process;
 pub mod test_crd;

@@ -78,6 +78,16 @@ impl Install {
         cluster.kubectl(&format!("-n {NAME} patch deployment {NAME} --subresource status -p {patch}")).succeeds();
     }
 
+    /// Brings a changed policy to the pods, as the kubelet would, and waits until each has reloaded with `outcome`.
+    pub fn reload_policy(&self, cluster: &Cluster, outcome: &str) {
+        let series = format!(r#"crdgate_reloads_total{{subject="policy",outcome="{outcome}"}}"#);
+        for pod in &self.pods {
+            let before = pod.metric(&series);
+            pod.sync_volumes(cluster);
+            wait_until("a reload", || pod.metric(&series) > before);
+        }
+    }
+
     /// Kills every pod, as an outage would.
     pub fn crash(&mut self) {
         self.service.route(&[]);

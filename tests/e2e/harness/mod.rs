@@ -5,18 +5,17 @@
 mod cluster;
 mod converter;
 mod install;
-mod manual;
 mod operator;
 mod pod;
 mod proxy;
 mod service;
+mod shell;
 mod shortcuts;
 mod storage;
 
 pub use cluster::{Cluster, Tools};
 pub use converter::{Converter, Flaw};
 pub use install::{Install, NAME, SEES_EXAMPLE, chart};
-pub use manual::Manual;
 pub use operator::{Operator, PASSWORD};
 pub use pod::Pod;
 pub use proxy::{Protocol, Proxy};
