@@ -10,7 +10,7 @@ use crate::catalog::observed::Observed;
 use crate::crd::Crd;
 use crate::engine::{Evaluation, lacks_crd};
 use crate::finding::Finding;
-use crate::json::{items, text};
+use crate::json::text;
 use crate::manifest::Document;
 use crate::path::Path;
 use crate::policy::{Policy, User};

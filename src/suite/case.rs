@@ -7,7 +7,7 @@ use crate::crd::{Crd, Version};
 use crate::json::{entries, items, text};
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
-use crate::path::{Path, first_difference};
+use crate::path::first_difference;
 use crate::repository::patch::apply_operations;
 use crate::schema::Violation;
 use crate::words::{listed, quoted, shortened, shown};

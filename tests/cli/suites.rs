@@ -63,7 +63,7 @@ fn fails_each_case_that_does_not_hold() {
 fn cannot_run_without_a_sound_suite_and_a_valid_crd() {
     let project = project("{onCreate: [{initial: {}}]}");
     project.crdgate(&["test", "crd.yaml"]).exits(2).remarks("no test suite");
-    project.crdgate(&["test", "suite.yaml"]).exits(2).remarks("no CRD \"widgets.example.com\"");
+    project.crdgate(&["test", "suite.yaml"]).exits(2).remarks("\"widgets.example.com\" was not found");
     project.write("crd.yaml", widgets(MISNAMED));
     project.crdgate(&["test", "."]).exits(2).remarks("crd.yaml:17");
     project.write("crd.yaml", widgets(SIZE));

@@ -55,7 +55,7 @@ fn leaves_what_needs_a_choice_and_says_why() {
         ("{type: string, enum: [a], const: b}", "not among"),
         ("{$ref: 'https://example.com/a.json'}", "not in this schema"),
         ("{type: array, items: {$ref: '#/properties/a'}}", "refers to itself"),
-        ("{type: object, properties: {y: {type: string}, 'y': {type: integer}}}", "repeat"),
+        ("{type: object, properties: {y: {type: string}, 'y': {type: integer}}}", "duplicate"),
     ] {
         assert_left_alone(&with_field(schema), reason);
     }

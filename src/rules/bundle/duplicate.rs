@@ -2,14 +2,12 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
-
 use super::{Kinds, Type};
 use crate::bounded::MOST_IN_ALL;
 use crate::finding::{Finding, ObjectRef, Rule};
 use crate::location::Anchor;
 use crate::manifest::Document;
-use crate::path::first_difference;
+use crate::path::{Path, first_difference};
 use crate::rules::Context;
 use crate::write::apply::is_hook;
 
