@@ -8,6 +8,8 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use rayon::prelude::*;
+
 /// A step is about as much work as looking at one small JSON value.
 const BASE_STEPS: u64 = 20_000_000;
 const STEPS_FOR_EACH_INPUT_BYTE: u64 = 6;
@@ -21,6 +23,8 @@ pub struct Budget {
     is_cancelled: Arc<AtomicBool>,
     /// It runs out early, once it is down to this.
     floor: u64,
+    /// No other review needs the cores.
+    has_all_cores: bool,
 }
 
 /// No step is left, or the caller has gone. What is worked out from then on means nothing.
@@ -40,12 +44,13 @@ impl Default for Budget {
 
 impl Budget {
     pub fn of(steps: u64) -> Self {
-        Self { steps_left: Arc::new(steps.into()), is_cancelled: Arc::default(), floor: 0 }
+        Self { steps_left: Arc::new(steps.into()), is_cancelled: Arc::default(), floor: 0, has_all_cores: false }
     }
 
     /// The command line's, which grows with its input.
     pub fn for_input(bytes: usize) -> Self {
-        Self::of(BASE_STEPS.saturating_add(STEPS_FOR_EACH_INPUT_BYTE.saturating_mul(bytes as u64)))
+        let steps = BASE_STEPS.saturating_add(STEPS_FOR_EACH_INPUT_BYTE.saturating_mul(bytes as u64));
+        Self { has_all_cores: true, ..Self::of(steps) }
     }
 
     /// A copy with steps of its own that runs out after about `steps`. Until then, work goes just as under this one.
@@ -114,6 +119,49 @@ pub fn run_on_a_part<T>(work: impl FnOnce() -> T) -> Option<T> {
     outcome.filter(|_| !part.is_exhausted())
 }
 
+/// The outcome of work that was done ahead of its turn, and is not paid for yet.
+pub struct Ahead<T> {
+    outcome: T,
+    steps: u64,
+}
+
+impl<T> Ahead<T> {
+    pub fn pay(self) -> T {
+        let _ = spend(self.steps as usize);
+        self.outcome
+    }
+}
+
+/// Works on the items on all cores, if the running budget has them. The caller pays for each outcome in order, and does
+/// the rest itself, which includes every costly item. The same item is therefore past the limit in every run.
+pub fn run_ahead<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> Option<T> + Sync) -> Vec<Option<Ahead<T>>> {
+    const FEWEST_ITEMS: usize = 16;
+    const STEPS_FOR_AN_ITEM: u64 = 20_000;
+    let running =
+        RUNNING.with_borrow(Clone::clone).filter(|budget| budget.has_all_cores && items.len() >= FEWEST_ITEMS);
+    let Some(running) = running else { return items.iter().map(|_| None).collect() };
+    let now = Budget { steps_left: Arc::new(left().into()), ..running };
+    let run = |item: &I| {
+        let (outcome, before, after) = now.first(STEPS_FOR_AN_ITEM).run(|| {
+            let before = left();
+            (work(item), before, left())
+        });
+        Some(Ahead { outcome: outcome.filter(|_| after > 0)?, steps: before - after })
+    };
+    items.par_iter().map(run).collect()
+}
+
+/// Does `work` here. If the running budget has all cores, another one meanwhile fills a cache that may be needed later.
+pub fn run_while_caching(fill_cache: impl FnOnce() + Send, work: impl FnOnce()) {
+    if !RUNNING.with_borrow(|running| running.as_ref().is_some_and(|budget| budget.has_all_cores)) {
+        return work();
+    }
+    rayon::in_place_scope(|scope| {
+        scope.spawn(|_| fill_cache());
+        work();
+    });
+}
+
 /// For work that was paid for before, and whose result is kept.
 pub fn unbounded<T>(work: impl FnOnce() -> T) -> T {
     Budget::of(u64::MAX).run(work)
@@ -158,6 +206,19 @@ mod tests {
         let first = budget.first(10_000);
         assert!((10_000..15_000).contains(&first.run(|| (0..).take_while(|_| spend(1).is_ok()).count())));
         assert_eq!((first.is_exhausted(), budget.run(left)), (true, BASE_STEPS));
+    }
+
+    #[test]
+    fn pays_in_order_for_what_ran_ahead_and_leaves_out_what_is_costly() {
+        let costs: Vec<usize> = [100_000].into_iter().chain([7; 20]).collect();
+        let ahead = || run_ahead(&costs, |cost| Some(spend(*cost).is_ok()));
+        Budget::for_input(0).run(|| {
+            let outcomes = ahead();
+            assert_eq!(left(), BASE_STEPS);
+            let paid: Vec<_> = outcomes.into_iter().map(|outcome| outcome.map(Ahead::pay)).collect();
+            assert_eq!((paid[0], &paid[1..], left()), (None, &[Some(true); 20][..], BASE_STEPS - 140));
+        });
+        assert!(Budget::default().run(ahead).iter().all(Option::is_none));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! A Kubernetes minor release, such as 1.34.
+//! A Kubernetes minor version, such as 1.34.
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,11 +8,11 @@ use std::str::FromStr;
 pub struct KubeVersion(pub u16);
 
 impl KubeVersion {
-    /// The first release that a target may name.
+    /// The first version that a target may name.
     pub const OLDEST: Self = Self(8);
-    /// The newest release that the rules were checked against, and the default target.
+    /// The newest version that the rules were checked against, and the default target.
     pub const CHECKED: Self = Self(34);
-    /// The newest release whose sources the rules were read from.
+    /// The newest version whose sources the rules were read from.
     pub const NEWEST: Self = Self(37);
     /// From here on, an update may leave an invalid value as it is.
     pub const RATCHETING: Self = Self(30);

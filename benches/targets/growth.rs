@@ -33,10 +33,10 @@ pub fn of_files(cluster: &Cluster, pair: &Pair) {
         let objects = file("objects", factor, crds::list(widgets(2_000 * factor).collect()));
         crdgate("diff", &[&old, &new, &"--objects".into(), &objects])
     });
-    rows("`diff` with 20,000 stored objects", scans, ["20,000", "2,000"]);
+    rows("`diff` with 20,000 stored objects", scans, ["20000 of 20000", "2000 of 2000"]);
 
     let suites = FACTORS.map(|factor| crdgate("test", &[&old, &suite(cluster, 1_000 * factor)]));
-    rows("`test` of 10,000 cases", suites, ["10,000", "1,000"]);
+    rows("`test` of 10,000 cases", suites, ["10000 of 10000", "1000 of 1000"]);
 
     let kinds =
         FACTORS.map(|factor| crdgate("discovery", &[file("kinds", factor, crds::list(kinds(100 * factor).collect()))]));
@@ -52,17 +52,22 @@ pub fn of_clusters() {
         cluster.apply(&crd.storage().build()).succeeds();
         cluster
     });
-    for (work, command, arguments) in [
-        ("`audit` of 100 CRDs and 3,000 objects", "audit", &[][..]),
-        ("The plan of `migrate` for 3,000 objects", "migrate", &["widgets.example.com"]),
-        ("`roundtrip` of 3,000 objects", "roundtrip", &["widgets.example.com"]),
+    for (work, command, arguments, proofs) in [
+        ("`audit` of 100 CRDs and 3,000 objects", "audit", &[][..], ["3000 stored", "300 stored"]),
+        (
+            "The plan of `migrate` for 3,000 objects",
+            "migrate",
+            &["widgets.example.com"],
+            ["3000 objects", "300 objects"],
+        ),
+        ("`roundtrip` of 3,000 objects", "roundtrip", &["widgets.example.com"], ["3000 stored", "300 stored"]),
     ] {
         let commands = clusters.each_ref().map(|cluster| {
             let mut command = crdgate(command, arguments);
             command.arg("--kubeconfig").arg(cluster.kubeconfig());
             command
         });
-        rows(work, commands, ["3,000", "300"]);
+        rows(work, commands, proofs);
     }
 }
 

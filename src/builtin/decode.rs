@@ -113,7 +113,7 @@ impl<'a> Decoder<'a> {
                     self.note_repeats(&read, property, trail);
                     let is_empty_map =
                         matches!(property.value_type, ValueType::Map(_)) && read.as_object().is_some_and(Map::is_empty);
-                    let is_dropped = gates::is_dropped(parent.short_name(), name, self.types.release());
+                    let is_dropped = gates::is_dropped(parent.short_name(), name, self.types.kube_version());
                     if !is_empty_map && !is_dropped && !zero::is_no_value(parent.short_name(), name, &read) {
                         decoded.insert(name.clone(), read);
                     }

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
 use super::types::{KindTypes, ValueType};
-use crate::json::{entries, text};
+use crate::json::text;
 
 type Fields = Map<String, Value>;
 
@@ -31,12 +31,12 @@ fn walk(value: &mut Value, value_type: &ValueType, types: KindTypes<'_>) {
         (Value::Array(items), ValueType::List(item), _) => items.iter_mut().for_each(|value| walk(value, item, types)),
         (Value::Object(fields), _, Some(parent)) => {
             derive(parent.short_name(), fields);
-            for (name, default) in entries(&constants(parent.short_name())) {
-                if types.property(parent, name).is_some() {
-                    set(fields, name, default.clone());
+            if let Value::Object(defaults) = constants(parent.short_name()) {
+                for (name, default) in defaults.into_iter().filter(|(name, _)| types.property(parent, name).is_some()) {
+                    fields.entry(name).or_insert(default);
                 }
             }
-            for (name, field) in fields {
+            for (name, field) in fields.iter_mut().filter(|(_, field)| field.is_object() || field.is_array()) {
                 types.property(parent, name).inspect(|property| walk(field, &property.value_type, types));
             }
         }

@@ -66,7 +66,10 @@ impl<'a> Field<'a> {
 
     /// A field, or a way through several: `template.spec`.
     pub fn get(&self, dotted: &'a str) -> Self {
-        dotted.split('.').fold(self.clone(), |parent, key| parent.entry(key))
+        match split_first(dotted) {
+            Some((key, rest)) => self.entry(key).get(rest),
+            None => self.entry(dotted),
+        }
     }
 
     pub fn below(&self, steps: &'a [Step]) -> Self {
@@ -103,8 +106,12 @@ impl<'a> Field<'a> {
         !self.value.is_null()
     }
 
-    pub fn has(&self, dotted: &'a str) -> bool {
-        self.get(dotted).is_set()
+    pub fn has(&self, mut dotted: &str) -> bool {
+        let mut value = self.value;
+        while let Some((key, rest)) = split_first(dotted) {
+            (value, dotted) = (&value[key], rest);
+        }
+        !value[dotted].is_null()
     }
 
     pub fn text(&self) -> &'a str {
@@ -192,7 +199,7 @@ impl<'a> Field<'a> {
     }
 
     /// `condition` completes "is required": "for an Indexed Job".
-    pub fn required_if(&self, holds: bool, condition: &str) -> &Self {
+    pub fn required_if(&self, holds: bool, condition: impl Display) -> &Self {
         if holds && !self.is_set() {
             self.report(Reason::Required, format_args!("is required {condition}"), "");
         }
@@ -200,7 +207,7 @@ impl<'a> Field<'a> {
     }
 
     /// `condition` completes "must not be set".
-    pub fn forbidden_if(&self, holds: bool, condition: &str) -> &Self {
+    pub fn forbidden_if(&self, holds: bool, condition: impl Display) -> &Self {
         if holds && self.is_set() {
             self.report(Reason::Invalid, format_args!("must not be set {condition}"), "remove it");
         }
@@ -209,7 +216,8 @@ impl<'a> Field<'a> {
 
     /// A field that one case needs, and no other allows.
     pub fn set_only_if(&self, holds: bool, condition: &str) -> &Self {
-        self.required_if(holds, &format!("when {condition}")).forbidden_if(!holds, &format!("unless {condition}"))
+        self.required_if(holds, format_args!("when {condition}"))
+            .forbidden_if(!holds, format_args!("unless {condition}"))
     }
 
     pub fn is(&self, format: &Format) -> &Self {
@@ -290,6 +298,12 @@ impl<'a> Field<'a> {
         }
         self.at_most_one(names)
     }
+}
+
+/// On keys this short, a plain loop is several times as fast as `split_once`.
+fn split_first(dotted: &str) -> Option<(&str, &str)> {
+    let dot = dotted.bytes().position(|byte| byte == b'.')?;
+    dotted.get(..dot).zip(dotted.get(dot + 1..))
 }
 
 /// Reports each field whose key an earlier one has. `what` names the key: "port and protocol".

@@ -2,7 +2,7 @@
 
 use crate::kube_version::KubeVersion;
 
-/// For a gate that is off in every release that the rules were checked against.
+/// For a gate that is off in every version that the rules were checked against.
 const LATER: u16 = KubeVersion::CHECKED.0 + 1;
 
 pub fn is_dropped(parent: &str, field: &str, target: KubeVersion) -> bool {

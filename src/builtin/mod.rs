@@ -23,10 +23,10 @@ use crate::budget;
 use crate::kube_version::KubeVersion;
 pub use decode::{Mismatch, MismatchKind};
 use field::Field;
-pub use types::{ApiType, ApiTypes, KindTypes, RELEASES, ValueType};
+pub use types::{ApiType, ApiTypes, KUBE_VERSIONS, KindTypes, ValueType};
 pub use violation::{Reason, Violation};
 
-/// One kind, as one release serves it.
+/// One kind, as one version serves it.
 #[derive(Clone, Copy)]
 pub struct BuiltinResource<'a> {
     pub types: KindTypes<'a>,

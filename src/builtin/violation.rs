@@ -17,7 +17,7 @@ pub struct Violation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reason {
     Required,
-    /// Not among the values of an enum, to which a later release may add.
+    /// Not among the values of an enum, to which a later version may add.
     Unsupported,
     Invalid,
     /// A port that the server would not allocate from its default range. A dry run does not refuse it.

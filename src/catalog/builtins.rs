@@ -41,12 +41,12 @@ impl Resource {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Standing {
     Served,
-    /// Served, and deprecated since this release.
+    /// Served, and deprecated since this version.
     Deprecated(&'static Row, KubeVersion),
-    /// The release has it, but the server does not serve it without a flag.
+    /// The version has it, but the server does not serve it without a flag.
     NotEnabled(&'static Row),
     TooNew(&'static Row),
-    /// Gone since this release.
+    /// Gone since this version.
     Removed(&'static Row, KubeVersion),
     /// The server of its group did not answer.
     Unreachable,
@@ -62,7 +62,7 @@ pub struct Builtins {
 }
 
 impl Builtins {
-    /// What `kube_version` serves with default flags. Each review asks for the same release, so the last one is kept.
+    /// What `kube_version` serves with default flags. Each review asks for the same version, so the last one is kept.
     pub fn of_version(kube_version: KubeVersion) -> Arc<Self> {
         thread_local!(static LAST: Cell<Option<Arc<Builtins>>> = const { Cell::new(None) });
         let builtins = LAST.take().filter(|last| last.kube_version == kube_version).unwrap_or_else(|| {
@@ -93,7 +93,7 @@ impl Builtins {
         Self { kube_version, resources, unreachable_groups: Some(unreachable_groups) }
     }
 
-    /// What the same cluster would serve at another release: what it has turned on or added stays, if it can.
+    /// What the same cluster would serve at another version: what it has turned on or added stays, if it can.
     pub fn at(mut self, kube_version: KubeVersion) -> Self {
         if kube_version != self.kube_version {
             let row = |served: &Resource| table::find(&served.group, &served.version, &served.kind);

@@ -1,4 +1,4 @@
-//! Which kinds and names are served: by release, and from CRDs.
+//! Which kinds and names are served: by version, and from CRDs.
 
 mod builtins;
 pub mod discovery;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use crate::kube_version::KubeVersion;
 
-/// The last release that the table knows.
+/// The last version that the table knows.
 pub const NEWEST: KubeVersion = KubeVersion::NEWEST;
 
 pub static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| lines().filter_map(Row::parse).collect());
@@ -20,7 +20,7 @@ pub struct Row {
     pub namespaced: bool,
     pub came: KubeVersion,
     pub deprecated: Option<KubeVersion>,
-    /// The first release without it.
+    /// The first version without it.
     pub went: Option<KubeVersion>,
     pub on_by_default: bool,
     /// The kind that took over, where it is another one.
@@ -65,7 +65,7 @@ pub fn find(group: &str, version: &str, kind: &str) -> Option<&'static Row> {
     ROWS.iter().find(|row| (row.kind, row.version, row.group) == (kind, version, group))
 }
 
-/// Whether any release has had this group built in.
+/// Whether any version has had this group built in.
 pub fn has_group(group: &str) -> bool {
     ROWS.iter().any(|row| row.group == group)
 }

@@ -25,9 +25,9 @@ pub enum Problem {
     TooLarge,
     /// A field or variable that is not declared.
     UnknownName,
-    /// A function that no checked release has, though a later one might.
+    /// A function that no checked version has, though a later one might.
     UnknownFunction,
-    /// Something that a later release than the target brings.
+    /// Something that a later version than the target brings.
     TooNew,
     Type,
     /// A constant that can never work: a pattern, a duration, a format string.

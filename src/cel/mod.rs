@@ -1,6 +1,6 @@
 //! The Common Expression Language, as Kubernetes runs it.
 //!
-//! An [`Environment`] says what `self` is and which release is the target. It compiles text to a
+//! An [`Environment`] says what `self` is and which version is the target. It compiles text to a
 //! [`Program`], which can estimate its cost and run on a value.
 
 mod check;
@@ -47,7 +47,7 @@ pub struct Environment {
     pub kube_version: KubeVersion,
     /// `oldSelf` is an optional.
     pub optional_old_self: bool,
-    /// The cluster already holds the expression, so it may use what new ones get only a release later.
+    /// The cluster already holds the expression, so it may use what new ones get only a version later.
     pub is_stored: bool,
 }
 
@@ -76,7 +76,7 @@ impl Environment {
         Ok(facts.of(expr).ty.clone())
     }
 
-    /// Whether the expression may use what new rules can from the release `since`.
+    /// Whether the expression may use what new rules can from the version `since`.
     fn has(&self, since: KubeVersion) -> bool {
         since.0 <= self.kube_version.0.saturating_add(self.is_stored.into())
     }

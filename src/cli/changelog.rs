@@ -13,7 +13,7 @@ use super::{Error, evidence, files, output, target};
 use crate::budget::Budget;
 use crate::changelog::{Changelog, markdown};
 use crate::coverage::Coverage;
-use crate::crd::Crd;
+use crate::crd::is_crd;
 use crate::engine::Change;
 use crate::kube_version::KubeVersion;
 use crate::words::counted;
@@ -61,7 +61,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         arguments.sides.read(new, old, Scope::Whole, &settings, target)?;
     // What cannot be read would be listed as removed.
     evidence::require_readable(&submitted)?;
-    let others = submitted.documents.extract_if(.., |document| Crd::of(document).is_none()).count();
+    let others = submitted.documents.extract_if(.., |document| !is_crd(document)).count();
     coverage.skip_objects("not a CRD", others);
     submitted.documents.iter().for_each(|_| coverage.add_checked());
     let (target, budget) = (target.unwrap_or(KubeVersion::CHECKED), &Budget::for_input(PASSES * bytes));

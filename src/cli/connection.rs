@@ -7,7 +7,7 @@ use tokio::runtime::Runtime;
 use super::Error;
 use crate::catalog::{Catalog, table};
 use crate::cluster::{self, Access, Cluster, Deadline};
-use crate::crd::Crd;
+use crate::crd::{Crd, is_crd};
 use crate::engine::{self, Evaluation};
 use crate::finding::Finding;
 use crate::kube_version::KubeVersion;
@@ -20,7 +20,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// `target` takes the place of the server's own release.
+    /// `target` takes the place of the server's own version.
     pub fn open(access: &Access, target: Option<KubeVersion>) -> Result<Self, Error> {
         let runtime = cluster::runtime()?;
         let cluster = runtime.block_on(Cluster::new(access))?;
@@ -48,9 +48,9 @@ impl Connection {
     }
 
     /// Reads the fields of the submitted kinds that have no CRD. Where the target was chosen by a flag, it need not be the
-    /// cluster's release, so only aggregated APIs are asked for.
+    /// cluster's version, so only aggregated APIs are asked for.
     pub fn read_api_types(&mut self, submitted: &Manifests, is_chosen: bool) {
-        let served = submitted.documents.iter().filter(|document| Crd::of(document).is_none()).filter_map(|document| {
+        let served = submitted.documents.iter().filter(|document| !is_crd(document)).filter_map(|document| {
             let (group, version) = document.group_version();
             self.catalog.builtins.find(group, version, document.kind()).map(|_| (group, version))
         });

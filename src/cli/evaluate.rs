@@ -51,7 +51,7 @@ pub enum Scope {
 }
 
 impl Arguments {
-    /// The release that was asked for, if one was.
+    /// The version that was asked for, if one was.
     pub fn target(&self, settings: &Settings) -> Option<KubeVersion> {
         self.target.kube_version.or(settings.target)
     }

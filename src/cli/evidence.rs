@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::input::{self, Input, ManifestFile, holds_manifest};
 use super::selection::Selection;
 use super::{Error, files};
-use crate::crd::Crd;
+use crate::crd::is_crd;
 use crate::json::{items, text};
 use crate::location::Anchor;
 use crate::manifest::{Cause, Document, Manifests};
@@ -50,7 +50,7 @@ pub fn read_installed(paths: &[PathBuf], selection: &Selection, empty: &AllowEmp
 
 /// With no old CRD, every change would pass as a creation. An empty `CustomResourceDefinitionList` proves that it is.
 pub fn require_crd(paths: &[PathBuf], installed: &Manifests, empty: &AllowEmpty) -> Result<(), Error> {
-    let has_crd = installed.documents.iter().any(|document| Crd::of(document).is_some());
+    let has_crd = installed.documents.iter().any(is_crd);
     if paths.is_empty() || has_crd || installed.typed_lists().any(|kind| kind == (crate::crd::GROUP, crate::crd::KIND))
     {
         return Ok(());
@@ -103,7 +103,7 @@ const RUN_TOGETHER: &str = "two documents run together here, so one of them is l
 
 /// Fails unless the file is whole, as far as that can be told.
 pub fn check(file: &ManifestFile) -> Result<(), Error> {
-    if let Some(line) = file.text.source.text.lines().find(|line| is_kubectl_error(line)) {
+    if let Some(line) = kubectl_error_line(&file.text.source.text) {
         let line = shortened(line, LONGEST_KUBECTL_ERROR);
         return Err(format!("{} holds an error message from kubectl: {line}", file.text.source.name).into());
     }
@@ -119,6 +119,12 @@ pub fn require_readable(manifests: &Manifests) -> Result<(), Error> {
         Some(error) => Err(error.placed_message().into()),
         None => Ok(()),
     }
+}
+
+fn kubectl_error_line(text: &str) -> Option<&str> {
+    let starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end + 1));
+    let rests = starts.filter_map(|start| text.get(start..));
+    rests.filter(|rest| !rest.starts_with(' ')).find(|rest| is_kubectl_error(rest))?.lines().next()
 }
 
 fn is_kubectl_error(text: &str) -> bool {

@@ -3,6 +3,9 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use anstream::ColorChoice;
+use anstream::adapter::strip_bytes;
+
 use super::Error;
 use crate::report::{self, Summary, Verdict};
 
@@ -59,7 +62,11 @@ pub fn exit_code(has_passed: bool) -> ExitCode {
 
 /// Keeps colour only for a terminal that wants it.
 pub fn print(text: &str) -> Result<(), Error> {
-    write(anstream::stdout(), text.as_bytes())
+    // Standard output would otherwise make a system call for each line.
+    match anstream::stdout().current_choice() {
+        ColorChoice::Never => write(io::stdout(), &strip_bytes(text.as_bytes()).into_vec()),
+        _ => write(anstream::stdout(), text.as_bytes()),
+    }
 }
 
 /// Says something beside the output, on standard error.

@@ -10,7 +10,7 @@ use super::selection::{self, Selection};
 use super::settings::Settings;
 use super::{Error, definitions, input};
 use crate::coverage::Coverage;
-use crate::crd::Crd;
+use crate::crd::is_crd;
 use crate::finding::Finding;
 use crate::kube_version::KubeVersion;
 use crate::manifest::{Document, Manifests};
@@ -58,7 +58,7 @@ impl Arguments {
             || evidence::read_installed(against, &old_selection, &self.empty),
         );
         let (new, old) = (new?, old?);
-        if new.manifests.documents.iter().any(|document| Crd::of(document).is_some()) {
+        if new.manifests.documents.iter().any(is_crd) {
             evidence::require_crd(against, &old.manifests, &self.empty)?;
         }
         let (mut submitted, mut installed, mut coverage) =

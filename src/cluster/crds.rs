@@ -24,7 +24,7 @@ pub(super) const PATH: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefin
 pub(super) type Records = BTreeMap<String, Arc<CrdRecord>>;
 
 impl Cluster {
-    /// What is served now. `target` takes the place of the server's own release.
+    /// What is served now. `target` takes the place of the server's own version.
     pub async fn catalog(&self, target: Option<KubeVersion>) -> Result<Catalog, Error> {
         let kube_version = self.kube_version().await?;
         let crds: Vec<_> = self.records().await?.0.into_values().collect();

@@ -1,4 +1,4 @@
-//! The server's release, and what it serves without a CRD.
+//! The server's version, and what it serves without a CRD.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -26,7 +26,7 @@ impl Cluster {
         emulated.parse().or_else(|_| text(&version["gitVersion"]).parse()).map_err(|_| Error::Unreadable)
     }
 
-    /// Goes group by group, which every release answers, and leaves out the versions that `crds` account for.
+    /// Goes group by group, which every version answers, and leaves out the versions that `crds` account for.
     /// `target` takes the place of the server's own `kube_version`.
     pub(super) async fn builtins(
         &self,

@@ -22,7 +22,7 @@ const REFRESH: Duration = Duration::from_secs(120);
 
 pub struct Informer {
     pub cluster: Cluster,
-    /// Takes the place of the server's own release.
+    /// Takes the place of the server's own version.
     target: Option<KubeVersion>,
     state: watch::Sender<State>,
     wanted: Notify,
@@ -43,7 +43,7 @@ struct State {
 /// What is known of the cluster at one moment.
 pub struct View {
     pub catalog: Catalog,
-    /// Why the catalog may be out of date, or hold only what a release serves by default.
+    /// Why the catalog may be out of date, or hold only what a version serves by default.
     pub staleness: Option<Error>,
     /// The name under which the API server knows crdgate, where it tells.
     pub user: Option<Arc<str>>,

@@ -10,7 +10,7 @@ use super::client::step;
 use super::error::if_found;
 use super::{Cluster, Deadline, Error};
 use crate::catalog::{Catalog, Resource};
-use crate::crd::Crd;
+use crate::crd::is_crd;
 use crate::finding::Finding;
 use crate::manifest::Document;
 use crate::rules::object::judged_as_creates;
@@ -30,9 +30,7 @@ impl Cluster {
     ) -> (Vec<Document>, Vec<Finding>) {
         let mut resources: HashMap<(&str, &str), Option<Resource>> = HashMap::new();
         let mut groups: BTreeMap<(&str, &str, &str), (Resource, Vec<&Document>)> = BTreeMap::new();
-        for manifest in
-            manifests.into_iter().filter(|manifest| Crd::of(manifest).is_none() && !is_hook(&manifest.value))
-        {
+        for manifest in manifests.into_iter().filter(|manifest| !is_crd(manifest) && !is_hook(&manifest.value)) {
             let (api_version, kind) = (manifest.api_version(), manifest.kind());
             let Some(resource) = resources.entry((api_version, kind)).or_insert_with(|| catalog.locate(manifest))
             else {

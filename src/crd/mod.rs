@@ -6,8 +6,8 @@ mod conversion;
 mod priority;
 mod version;
 
-use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
+use std::sync::OnceLock;
 
 use serde_json::Value;
 
@@ -37,10 +37,10 @@ pub struct Crd<'a> {
     pub versions: Vec<Version<'a>>,
     /// Where each name stands in `versions`.
     version_positions: BTreeMap<&'a str, usize>,
-    spec_bytes: OnceCell<usize>,
+    spec_bytes: OnceLock<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Names<'a> {
     pub plural: &'a str,
     pub singular: String,
@@ -53,11 +53,10 @@ pub struct Names<'a> {
 impl<'a> Crd<'a> {
     /// `None` for a document of another kind.
     pub fn of(document: &'a Document) -> Option<Self> {
-        let is_legacy = match (document.kind(), document.group_version()) {
-            (KIND, (GROUP, "v1")) => false,
-            (KIND, (GROUP, "v1beta1")) => true,
-            _ => return None,
-        };
+        if !is_crd(document) {
+            return None;
+        }
+        let is_legacy = document.group_version().1 == "v1beta1";
         let spec = &document.value["spec"];
         let scope = match text(&spec["scope"]) {
             "" if is_legacy => "Namespaced",
@@ -74,7 +73,7 @@ impl<'a> Crd<'a> {
             names: Names::of(&spec["names"]),
             version_positions: versions.iter().enumerate().map(|(index, version)| (version.name, index)).collect(),
             versions,
-            spec_bytes: OnceCell::new(),
+            spec_bytes: OnceLock::new(),
         })
     }
 
@@ -162,6 +161,10 @@ impl<'a> Names<'a> {
             categories: texts(&names["categories"]),
         }
     }
+}
+
+pub fn is_crd(document: &Document) -> bool {
+    document.kind() == KIND && matches!(document.group_version(), (GROUP, "v1" | "v1beta1"))
 }
 
 fn preserves_unknown_fields(spec: &Value, is_legacy: bool) -> bool {

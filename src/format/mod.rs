@@ -87,7 +87,7 @@ impl Format {
 
     /// The format that `target` enforces on objects under this name.
     pub fn named(name: &str, target: KubeVersion) -> Option<Self> {
-        // Objects are checked with the formats of the release before, so that a rollback stays safe.
+        // Objects are checked with the formats of the version before, so that a rollback stays safe.
         Self::named_for_default(name, KubeVersion(target.0.saturating_sub(1)))
     }
 

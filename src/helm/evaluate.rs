@@ -8,7 +8,7 @@ use super::release::Action;
 use super::{Live, Release};
 use crate::budget::{self, Budget};
 use crate::catalog::Catalog;
-use crate::crd::Crd;
+use crate::crd::{Crd, is_crd};
 use crate::engine::{Change, Evaluation};
 use crate::finding::{Finding, ObjectRef};
 use crate::kube_version::KubeVersion;
@@ -42,7 +42,7 @@ impl Release {
         let installed: HashMap<&str, Crd<'_>> =
             Crd::all(&live.installed).into_iter().map(|crd| (crd.name, crd)).collect();
         let mut without_conversion = HashSet::new();
-        for document in self.manifests.documents.iter_mut().filter(|document| Crd::of(document).is_some()) {
+        for document in self.manifests.documents.iter_mut().filter(|document| is_crd(document)) {
             if let Some(crd) = installed.get(document.name()) {
                 without_conversion.extend(document.value["spec"]["conversion"].is_null().then(|| crd.name.to_owned()));
                 budget.run(|| merge_conversion(document, &crd.document.value, applier));
@@ -106,7 +106,7 @@ impl Release {
                 || webhooks.iter().any(|configuration| may_mutate(configuration, document, &resource))
         };
         let is_found = |document: &&Document| document.reference().is_some_and(|object| found.contains(&object));
-        let objects = documents.iter().filter(is_found).filter(|document| Crd::of(document).is_none());
+        let objects = documents.iter().filter(is_found).filter(|document| !is_crd(document));
         Budget::default().run(|| objects.filter(may_be_valid).filter_map(Document::reference).collect())
     }
 

@@ -27,24 +27,15 @@ pub fn most_bytes(json: &[u8]) -> usize {
 }
 
 pub fn string_bytes(text: &str) -> usize {
-    text.len() + text.bytes().map(|byte| usize::from(ADDED_BY_ESCAPE[usize::from(byte)])).sum::<usize>() + 2
+    let added = |bytes: &[u8]| usize::from(bytes.iter().copied().map(added_by_escape).sum::<u8>());
+    // The sum of a chunk fits a byte, so the compiler can take a whole chunk at once.
+    let (chunks, rest) = text.as_bytes().as_chunks::<16>();
+    text.len() + chunks.iter().map(|chunk| added(chunk)).sum::<usize>() + added(rest) + 2
 }
 
-static ADDED_BY_ESCAPE: [u8; 256] = {
-    let (mut table, mut byte) = ([0; 256], 0);
-    while byte < u8::MAX {
-        table[byte as usize] = added_by_escape(byte);
-        byte += 1;
-    }
-    table
-};
-
-const fn added_by_escape(byte: u8) -> u8 {
-    match byte {
-        b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 1,
-        b'<' | b'>' | b'&' | ..b' ' => 5,
-        _ => 0,
-    }
+fn added_by_escape(byte: u8) -> u8 {
+    let count = |marks: &[u8]| marks.iter().map(|mark| u8::from(*mark == byte)).sum::<u8>();
+    5 * (count(b"<>&") + u8::from(byte < b' ')) + count(b"\"\\") - 4 * count(b"\n\r\t")
 }
 
 /// About what a copy of the value takes.
@@ -72,6 +63,7 @@ mod tests {
         let value = serde_json::json!({"a<": ["é & \"b\"\n\u{1}", 10, {}, [], null]});
         let written = r#"{"a\u003c":["é \u0026 \"b\"\n\u0001",10,{},[],null]}"#;
         assert_eq!(json_bytes(&value), written.len());
+        assert_eq!(string_bytes(&"<".repeat(99)), 99 * 6 + 2);
         assert_eq!(most_bytes(written.as_bytes()), written.len());
         assert_eq!(most_bytes(value.to_string().as_bytes()), written.len());
     }

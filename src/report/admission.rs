@@ -92,7 +92,7 @@ pub fn event(attempt: &str, object: &ObjectRef, verdict: &Verdict) -> String {
     let offer = verdict.offers.iter().find(|offer| offer.object == *object);
     let override_advice =
         offer.map(|offer| format!(" To let it through anyway: {}", offer.command)).unwrap_or_default();
-    let outcome = if verdict.allowed { "would be denied, but the policy only warns" } else { "was denied" };
+    let outcome = if verdict.allowed { "was allowed, because the policy only warns" } else { "was denied" };
     format!("{} {outcome}: {errors}{override_advice}", line(attempt, LONGEST_WARNING))
 }
 

@@ -24,13 +24,9 @@ pub use summary::Summary;
 
 /// The line above the commands of some offers.
 fn override_advice(offers: &[Offer]) -> String {
-    match offers
-        .first()
-        .map(|offer| printable(&listed(&offer.approvers, "or")).into_owned())
-        .unwrap_or_default()
-        .as_str()
-    {
-        "" => "To let this change through anyway, run this, or put the annotation on the new CRD:\n".to_owned(),
+    let approvers = offers.first().map(|offer| listed(&offer.approvers, "or")).unwrap_or_default();
+    match &*printable(&approvers) {
+        "" => "To let this change through anyway, run this, or put the annotation in the CRD's manifest:\n".to_owned(),
         groups => format!("To let this change through anyway, ask a member of {groups} to run this:\n"),
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use rayon::prelude::*;
 
 use super::cause::{self, Cause, Row};
 use super::{ACCEPTANCE, Item, Summary, Verdict, override_advice};
@@ -13,11 +14,13 @@ use crate::words::{printable, shortened};
 /// Of a longer line, such as minified JSON, only the part around the finding is shown.
 const WIDEST_CONTEXT: usize = 100;
 const WIDEST_LIST: usize = 180;
+const FEWEST_FOR_A_CORE: usize = 16;
 
 /// The text holds colour codes, which the output stream drops where they are not wanted.
 pub fn render(verdict: &Verdict, summary: &Summary) -> String {
     let items = verdict.shown_items();
-    let mut text: String = cause::group(&items).iter().map(render_cause).collect();
+    let causes = cause::group(&items);
+    let mut text: String = causes.par_iter().with_min_len(FEWEST_FOR_A_CORE).map(render_cause).collect();
     text.extend(verdict.acceptance.iter().map(|flags| format!("{ACCEPTANCE}:\n  {}\n\n", printable(flags))));
     if !verdict.offers.is_empty() {
         text.push_str(&override_advice(&verdict.offers));

@@ -43,7 +43,7 @@ fn warning(item: &Item<'_>, others: usize) -> String {
     let head = format!("[{}]{}", finding.rule.id, object.map(|object| format!(" {object}:")).unwrap_or_default());
     let in_brackets = |scope: Option<String>| scope.map(|scope| format!(" ({scope})")).unwrap_or_default();
     let more = in_brackets((others > 0).then(|| {
-        format!("and {others} more {}", reason.map_or("like it".to_owned(), |reason| format!("also {reason}")))
+        format!("and {others} more{}", reason.map_or(" like it".to_owned(), |reason| format!(", also {reason}")))
     }));
     let message = item.message() + &in_brackets(unsaid_scope(item));
     let outcome = if finding.would_deny { Some("would be denied") } else { reason };

@@ -14,6 +14,7 @@ pub mod versions;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use crate::budget;
 use crate::catalog::Catalog;
 use crate::crd::{Crd, Version};
 use crate::finding::Rule;
@@ -88,11 +89,15 @@ impl<'a> Context<'a> {
             target,
             applier: Applier::default(),
         };
-        for (old, new) in context.crds.iter().filter_map(|new| Some((context.previous(new)?, new))) {
-            for version in &new.versions {
-                old.version(version.name).inspect(|old| old.read_beside(version, target));
+        let updates: Vec<_> = context.crds.iter().filter_map(|new| Some((context.previous(new)?, new))).collect();
+        let measure = || updates.iter().for_each(|(old, new)| _ = (old.spec_bytes(), new.spec_bytes()));
+        budget::run_while_caching(measure, || {
+            for (old, new) in &updates {
+                for version in &new.versions {
+                    old.version(version.name).inspect(|old| old.read_beside(version, target));
+                }
             }
-        }
+        });
         context
     }
 

@@ -82,7 +82,7 @@ impl NumberFormat {
         let (name, since) = (self.name(), Self::ENFORCED_SINCE);
         if let Some((keyword, _)) = self.limit_outside(limits) {
             return Some(format!(
-                "accepts no value from Kubernetes {since} on, because its `{keyword}` is not a valid {name}"
+                "can have no value from Kubernetes {since} on, because the schema's `{keyword}` is not a valid {name}"
             ));
         }
         let range = match self {

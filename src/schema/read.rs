@@ -19,7 +19,7 @@ impl Schema {
         Self::read_beside(written, target, keeps_all_unknown, None)
     }
 
-    /// Likewise, sharing each part that is written just as in `twin`, which was read with the same settings.
+    /// Likewise, sharing each part that is written as in `twin`, which was read with the same settings.
     /// An update changes little, so most of two schemas is then read, compiled and compared only once.
     pub fn read_beside(written: &Value, target: KubeVersion, keeps_all_unknown: bool, twin: Option<Twin<'_>>) -> Self {
         let mut reader = Reader { target, keeps_all_unknown, patterns: HashMap::new() };
@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
 
     fn child(&mut self, written: &'a Value, inherits_keeping: bool, twin: Option<Twin<'_>>) -> Arc<Schema> {
         match twin {
-            Some((same, schema)) if same == written => Arc::clone(schema),
+            Some((other, schema)) if is_alike(other, written) => Arc::clone(schema),
             _ => Arc::new(self.node(written, inherits_keeping, twin)),
         }
     }
@@ -134,11 +134,47 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Whether two nodes are the same but for the wording of their descriptions, which no check depends on.
+fn is_alike(one: &Value, other: &Value) -> bool {
+    let is_prose = |description: &Value| !text(description).trim_start().is_empty();
+    has_alike_entries(one, other, |keyword, one, other| match keyword {
+        "description" if is_prose(one) && is_prose(other) => true,
+        "properties" => has_alike_entries(one, other, |_, one, other| is_alike(one, other)),
+        "items" => is_alike(one, other),
+        _ => one == other,
+    })
+}
+
+fn has_alike_entries(one: &Value, other: &Value, is_alike: impl Fn(&str, &Value, &Value) -> bool) -> bool {
+    let (Value::Object(one), Value::Object(other)) = (one, other) else { return one == other };
+    let mut pairs = one.iter().zip(other);
+    one.len() == other.len() && pairs.all(|((key, one), (twin, other))| key == twin && is_alike(key, one, other))
+}
+
 fn size(min: &Value, max: &Value) -> Size {
     let min = min.as_u64().unwrap_or_default();
     match max.as_i64().map(u64::try_from) {
         // Nothing is shorter than a negative maximum.
         Some(Err(_)) => Size { min: min.max(1), max: Some(0) },
         max => Size { min, max: max.and_then(Result::ok) },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn overlooks_only_the_wording_of_a_description() {
+        let nested = |leaf: Value| json!({"items": {"properties": {"description": leaf}}});
+        let alike = |one: Value, other: Value| is_alike(&nested(one), &nested(other));
+        assert!(alike(json!({"description": "a"}), json!({"description": "b"})));
+        for other in [json!({}), json!({"description": " "}), json!({"description": 1}), json!({"title": "a"})] {
+            assert!(!alike(json!({"description": "a"}), other));
+        }
+        assert!(!alike(json!("a"), json!("b")));
+        assert!(!alike(json!({"default": {"description": "a"}}), json!({"default": {"description": "b"}})));
     }
 }

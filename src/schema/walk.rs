@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Schema;
 use crate::finding::{Finding, Rule};
+use crate::json::entries;
 use crate::location::Anchor;
 use crate::path::Path;
 
@@ -68,8 +69,10 @@ impl<'a> Node<'a> {
         };
         let schema = self.schema;
         if !schema.properties.is_empty() {
-            let written = &self.written["properties"];
-            schema.properties.iter().for_each(|(name, property)| child(Role::Property(name), &written[name], property));
+            // Both have the same names, in the same order.
+            for ((name, property), (_, written)) in schema.properties.iter().zip(entries(&self.written["properties"])) {
+                child(Role::Property(name), written, property);
+            }
         }
         for (role, keyword, single) in [
             (Role::Items, "items", schema.items.as_ref()),

@@ -129,7 +129,7 @@ impl Results {
         }
         let untested = self.untested();
         if !untested.is_empty() {
-            lines.push("No case made these CEL rules fail:".to_owned());
+            lines.push("No case violates these CEL rules:".to_owned());
             lines.extend(untested.iter().map(|UntestedRule { name, location }| {
                 let rule = one_line(&name.rule, LONGEST_RULE);
                 format!("  {} {} of {}: {rule}", at(location), name.field, name.version)
@@ -139,12 +139,14 @@ impl Results {
         let skipped = self.coverage.skipped.iter().map(|skipped| (skipped, "case"));
         let skipped = skipped.chain(self.coverage.skipped_files.iter().map(|skipped| (skipped, "file")));
         lines.push(format!(
-            "{}: {} of {} passed, and made {} of {} fail{}",
+            "{}: {} of {} passed{}{}",
             if self.have_passed(is_strict) { "passed" } else { "failed" },
             self.cases.len() - self.failures().count(),
             counted(self.cases.len(), "case"),
-            self.rules.len() - untested.len(),
-            counted(self.rules.len(), "CEL rule"),
+            match self.rules.len() {
+                0 => String::new(),
+                all => format!(", covering {} of {}", all - untested.len(), counted(all, "CEL rule")),
+            },
             skipped
                 .map(|(skipped, noun)| format!("; skipped {} ({})", counted(skipped.count, noun), skipped.reason))
                 .collect::<String>(),

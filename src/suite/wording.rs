@@ -68,7 +68,7 @@ fn without_values(text: &str) -> String {
     bare + text.get(end..).unwrap_or_default()
 }
 
-/// Each way to word it: that of the newest release first, and crdgate's own last.
+/// Each way to word it: that of the newest version first, and crdgate's own last.
 fn errors(violation: &Violation, object: &Value, root: &Schema) -> Vec<String> {
     let Violation { path, reason, detail, failed_rule } = violation;
     let (value, unknown) = (path.find(object).unwrap_or(&Value::Null), Schema::default());

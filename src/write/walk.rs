@@ -19,7 +19,7 @@ pub fn validate(write: Write<'_>, value: &Value) -> Written {
     let reach = if write.rules == RunRules::Never { RuleReach::None } else { RuleReach::All };
     walk.visit(Node { schema: write.schema, value, old: write.old, trail: Trail::Root, reach }, None);
     let Walk { mut violations, mut ratcheted, duplicates, failed_rules, is_blocked, .. } = walk;
-    // In every release, one repeated item anywhere in the old object lifts the check from all lists.
+    // In every version, one repeated item anywhere in the old object lifts the check from all lists.
     if !duplicates.is_empty() && write.old.is_some_and(|old| has_duplicates(write, old)) {
         ratcheted.extend(duplicates);
     } else {

@@ -36,7 +36,7 @@ fn passes_cases_that_hold_and_lists_the_rules_that_none_made_fail() {
         .crdgate(&["test", "."])
         .exits(0)
         .prints("crd.yaml:17 .spec.size of v1: self != 7")
-        .prints("5 of 5 cases passed, and made 1 of 2 CEL rules fail");
+        .prints("5 of 5 cases passed, covering 1 of 2 CEL rules");
     let results = project.crdgate(&["test", ".", "--strict", "-o", "json"]).exits(1).json();
     assert_eq!(results["untestedRules"][0]["rule"], "self != 7");
 }

@@ -119,7 +119,7 @@ fn discovers_what_the_server_will_serve(cluster: &Cluster) {
     let crds = list(vec![rich, in_group(widgets(), "another.org"), clashing("Loser", "widget")]);
     let file = cluster.write("crds.json", &crds.to_string());
     let predict = |flags: &str| cluster.crdgate(&format!("discovery {flags} --kubeconfig kubeconfig")).succeeds();
-    assert_mentions(&predict(&file), &["no: widgets.example.com holds"]);
+    assert_mentions(&predict(&file), &["no: widgets.example.com already has"]);
     let predicted = predict(&format!("{file} -o json"));
 
     cluster.apply(&crds).succeeds();

@@ -90,7 +90,7 @@ fn sees_the_objects_of_the_installed_crds() {
         .fails_with(&["is not allowed to list", "allow crdgate to list the objects"]);
     cluster.shell(denial.lines().find(|line| line.starts_with("  kubectl create")).unwrap()).succeeds();
     wait_until("the grant", || may("list laters.example.com"));
-    let warnings = cluster.apply(&crd("Later", json!({}))).warns_with(&["1 more likewise harmless"]);
+    let warnings = cluster.apply(&crd("Later", json!({}))).warns_with(&["1 more, also harmless"]);
     assert_eq!(warnings.lines().count(), 1, "{warnings}");
 
     let upgrade = |flags: &str| cluster.helm(&format!("upgrade {} --reuse-values {flags}", chart(&cluster))).succeeds();

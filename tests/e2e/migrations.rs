@@ -74,7 +74,7 @@ fn changes_no_value_and_no_owner(cluster: &Cluster) {
     // The server drops every entry of an object that gets a field which some entry's version lacks.
     let applied = object("Plain", "applied", json!({"size": 1})).to_string();
     cluster.kubectl_with("apply --server-side -f -", &applied).succeeds();
-    migrate(cluster, "plains", "--write").denies_with(&["while \"kubectl\" applies through example.com/v1"]);
+    migrate(cluster, "plains", "--write").denies_with(&["while \"kubectl\" still applies through example.com/v1"]);
     cluster.kubectl("delete plains.example.com applied").succeeds();
     let plan = migrate(cluster, "plains", "-o json").exits(0).json();
     let expected = json!({"crd": "plains.example.com", "objects": 2, "from": ["v1"], "to": "v2", "done": false});

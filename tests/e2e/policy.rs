@@ -46,6 +46,8 @@ fn follows_the_policy_in_the_values_without_a_restart() {
         install.reload_policy(&cluster, outcome);
     };
     cluster.apply(&widgets()).succeeds();
+    cluster.wait_established("widgets.example.com");
+    cluster.apply(&object("Widget", "small", json!({"size": 1}))).succeeds();
     assert_eq!(failure_policy(), "Ignore");
     try_break().succeeds();
 

@@ -43,7 +43,7 @@ fn with(mut object: Value, place: &str, value: Value) -> Value {
 
 fn resource(object: &Value, minor: u16) -> BuiltinResource<'static> {
     let target = KubeVersion(minor);
-    let types = KindTypes::of_release(text(&object["apiVersion"]), text(&object["kind"]), target).unwrap();
+    let types = KindTypes::of_kube_version(text(&object["apiVersion"]), text(&object["kind"]), target).unwrap();
     BuiltinResource { types, target, is_namespaced: true }
 }
 

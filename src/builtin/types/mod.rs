@@ -1,4 +1,4 @@
-//! The fields of built-in kinds and their JSON types, from a table of every release or from a cluster's OpenAPI.
+//! The fields of built-in kinds and their JSON types, from a table of every version or from a cluster's OpenAPI.
 
 mod openapi;
 mod table;
@@ -9,11 +9,11 @@ use std::sync::OnceLock;
 
 use crate::kube_version::KubeVersion;
 use crate::path::{Path, Step};
-pub use table::RELEASES;
+pub use table::KUBE_VERSIONS;
 
 /// The name of the type whose properties are the kinds, each as `apiVersion kind`.
 const KINDS: &str = "kinds";
-const EVERY_RELEASE: RangeInclusive<KubeVersion> = KubeVersion(0)..=KubeVersion(u16::MAX);
+const EVERY_KUBE_VERSION: RangeInclusive<KubeVersion> = KubeVersion(0)..=KubeVersion(u16::MAX);
 
 type Name = Cow<'static, str>;
 
@@ -25,6 +25,8 @@ pub struct ApiTypes(Vec<ApiType>);
 #[derive(Debug)]
 pub struct ApiType {
     pub name: Name,
+    /// Where the last part of the name starts.
+    short_name_start: usize,
     /// Its lines in the table, which are read when a value first needs them.
     lines: &'static str,
     properties: OnceLock<Vec<Property>>,
@@ -35,7 +37,7 @@ pub struct ApiType {
 pub struct Property {
     pub name: Name,
     pub value_type: ValueType,
-    pub releases: RangeInclusive<KubeVersion>,
+    pub kube_versions: RangeInclusive<KubeVersion>,
     pub merging: Merging,
 }
 
@@ -53,7 +55,14 @@ pub enum ValueType {
     IntOrString,
     List(Box<ValueType>),
     Map(Box<ValueType>),
-    Object(Name),
+    Object(TypeName),
+}
+
+/// It is looked up once, in the types that hold it.
+#[derive(Debug, PartialEq)]
+pub struct TypeName {
+    name: Name,
+    position: OnceLock<Option<usize>>,
 }
 
 /// How server-side apply merges a value into the live one.
@@ -69,38 +78,51 @@ pub enum Merging {
     Keys(Vec<Name>),
 }
 
-/// The types that one kind is made of, in one release.
+/// The types that one kind is made of, in one version.
 #[derive(Clone, Copy)]
 pub struct KindTypes<'a> {
     types: &'a ApiTypes,
-    release: KubeVersion,
+    kube_version: KubeVersion,
     kind: &'a Property,
 }
 
 impl ApiTypes {
     fn get(&self, name: &str) -> Option<&ApiType> {
-        self.0.get(self.0.binary_search_by(|known| known.name.as_ref().cmp(name)).ok()?)
+        self.0.get(self.position(name)?)
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.0.binary_search_by(|known| known.name.as_ref().cmp(name)).ok()
     }
 
     fn kind(&self, api_version: &str, kind: &str) -> Option<&Property> {
-        let name = format!("{api_version} {kind}");
-        self.get(KINDS)?.properties().iter().find(|known| known.name == name)
+        let kinds = self.get(KINDS)?.properties();
+        let name = [api_version, kind].join(" ");
+        kinds.iter().find(|known| known.name == name)
     }
 }
 
 impl ApiType {
-    /// `Container` for `core.v1.Container`, which is the same in every version of a group.
-    pub fn short_name(&self) -> &str {
-        self.name.rsplit('.').next().unwrap_or_default()
+    fn new(name: Name, lines: &'static str, properties: OnceLock<Vec<Property>>) -> Self {
+        Self { short_name_start: name.rfind('.').map_or(0, |dot| dot + 1), name, lines, properties }
     }
 
-    /// Those of every release.
+    /// `Container` for `core.v1.Container`, which is the same in every version of a group.
+    pub fn short_name(&self) -> &str {
+        self.name.get(self.short_name_start..).unwrap_or_default()
+    }
+
+    /// Those of every version.
     pub fn properties(&self) -> &[Property] {
         self.properties.get_or_init(|| table::properties(self.lines))
     }
 }
 
 impl ValueType {
+    fn object(name: impl Into<Name>) -> Self {
+        Self::Object(TypeName { name: name.into(), position: OnceLock::new() })
+    }
+
     /// What a value of this type is, in a message.
     pub fn description(&self) -> &'static str {
         match self {
@@ -126,22 +148,22 @@ impl ValueType {
 }
 
 impl<'a> KindTypes<'a> {
-    /// A target after the table gets the last release in it, and one before it gets nothing.
-    pub fn of_release(api_version: &str, kind: &str, target: KubeVersion) -> Option<Self> {
-        let (types, release) = (&*table::TYPES, target.min(*RELEASES.end()));
+    /// A target after the table gets the last version in it, and one before it gets nothing.
+    pub fn of_kube_version(api_version: &str, kind: &str, target: KubeVersion) -> Option<Self> {
+        let (types, kube_version) = (&*table::TYPES, target.min(*KUBE_VERSIONS.end()));
         let kind = types
             .kind(api_version, kind)
-            .filter(|kind| RELEASES.contains(&release) && kind.releases.contains(&release))?;
-        Some(Self { types, release, kind })
+            .filter(|kind| KUBE_VERSIONS.contains(&kube_version) && kind.kube_versions.contains(&kube_version))?;
+        Some(Self { types, kube_version, kind })
     }
 
     /// As a cluster describes it.
     pub fn of_cluster(types: &'a ApiTypes, api_version: &str, kind: &str, target: KubeVersion) -> Option<Self> {
-        Some(Self { types, release: target, kind: types.kind(api_version, kind)? })
+        Some(Self { types, kube_version: target, kind: types.kind(api_version, kind)? })
     }
 
-    pub fn release(self) -> KubeVersion {
-        self.release
+    pub fn kube_version(self) -> KubeVersion {
+        self.kube_version
     }
 
     pub fn root(self) -> &'a ValueType {
@@ -149,15 +171,19 @@ impl<'a> KindTypes<'a> {
     }
 
     pub fn object(self, value_type: &ValueType) -> Option<&'a ApiType> {
-        if let ValueType::Object(name) = value_type { self.types.get(name) } else { None }
+        let ValueType::Object(TypeName { name, position }) = value_type else { return None };
+        self.types.0.get((*position.get_or_init(|| self.types.position(name)))?)
     }
 
     pub fn properties(self, parent: &'a ApiType) -> impl Iterator<Item = &'a Property> {
-        parent.properties().iter().filter(move |property| property.releases.contains(&self.release))
+        parent.properties().iter().filter(move |property| property.kube_versions.contains(&self.kube_version))
     }
 
     pub fn property(self, parent: &'a ApiType, name: &str) -> Option<&'a Property> {
-        self.properties(parent).find(|property| property.name == name)
+        parent
+            .properties()
+            .iter()
+            .find(|property| property.name == name && property.kube_versions.contains(&self.kube_version))
     }
 
     /// Any index stands for a list's items.
@@ -176,7 +202,7 @@ mod tests {
 
     #[test]
     fn says_how_each_field_merges() {
-        let deployment = KindTypes::of_release("apps/v1", "Deployment", KubeVersion::CHECKED).unwrap();
+        let deployment = KindTypes::of_kube_version("apps/v1", "Deployment", KubeVersion::CHECKED).unwrap();
         let merging = |parent: &Path, name| {
             let parent = deployment.object(deployment.at(parent).unwrap()).unwrap();
             deployment.property(parent, name).unwrap().merging.clone()
@@ -190,8 +216,8 @@ mod tests {
     }
 
     #[test]
-    fn has_a_kind_only_in_its_releases() {
-        let has = |minor| KindTypes::of_release("batch/v1beta1", "CronJob", KubeVersion(minor)).is_some();
+    fn has_a_kind_only_in_its_versions() {
+        let has = |minor| KindTypes::of_kube_version("batch/v1beta1", "CronJob", KubeVersion(minor)).is_some();
         assert_eq!([has(16), has(17), has(24), has(25), has(40)], [false, true, true, false, false]);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{ApiType, ApiTypes, EVERY_RELEASE, KINDS, Merging, Name, Property, ValueType};
+use super::{ApiType, ApiTypes, EVERY_KUBE_VERSION, KINDS, Merging, Name, Property, ValueType};
 use crate::json::{entries, items, text};
 
 impl ApiTypes {
@@ -16,18 +16,15 @@ impl ApiTypes {
                 let property = |(key, field): (&String, &Value)| {
                     let value_type = value_type(field, schemas);
                     let merging = merging(field, schemas).unwrap_or_else(|| value_type.usual_merging());
-                    Property { name: key.clone().into(), value_type, releases: EVERY_RELEASE, merging }
+                    Property { name: key.clone().into(), value_type, kube_versions: EVERY_KUBE_VERSION, merging }
                 };
                 types.entry(name).or_insert_with(|| entries(&schema["properties"]).map(property).collect());
                 let kinds = items(&schema["x-kubernetes-group-version-kind"]).iter().map(|kind| kind_of(kind, name));
                 types.entry(KINDS).or_default().extend(kinds);
             }
         }
-        let api_type = |(name, properties): (&str, Vec<Property>)| ApiType {
-            name: name.to_owned().into(),
-            lines: "",
-            properties: properties.into(),
-        };
+        let api_type =
+            |(name, properties): (&str, Vec<Property>)| ApiType::new(name.to_owned().into(), "", properties.into());
         Self(types.into_iter().map(api_type).collect())
     }
 }
@@ -36,8 +33,8 @@ fn kind_of(kind: &Value, type_name: &str) -> Property {
     let name = format!("{}/{} {}", text(&kind["group"]), text(&kind["version"]), text(&kind["kind"]));
     Property {
         name: name.trim_start_matches('/').to_owned().into(),
-        value_type: ValueType::Object(type_name.to_owned().into()),
-        releases: EVERY_RELEASE,
+        value_type: ValueType::object(type_name.to_owned()),
+        kube_versions: EVERY_KUBE_VERSION,
         merging: Merging::Granular,
     }
 }
@@ -56,7 +53,7 @@ fn value_type(schema: &Value, schemas: &Value) -> ValueType {
             Some("Quantity") => ValueType::Quantity,
             Some("IntOrString") => ValueType::IntOrString,
             Some("Time" | "MicroTime") => ValueType::Time,
-            _ if has_fixed_fields(&schemas[name]) => ValueType::Object(name.to_owned().into()),
+            _ if has_fixed_fields(&schemas[name]) => ValueType::object(name.to_owned()),
             _ => ValueType::Any,
         };
     }

@@ -3,11 +3,11 @@
 use std::ops::RangeInclusive;
 use std::sync::{LazyLock, OnceLock};
 
-use super::{ApiType, ApiTypes, EVERY_RELEASE, Merging, Name, Property, ValueType};
+use super::{ApiType, ApiTypes, EVERY_KUBE_VERSION, Merging, Name, Property, ValueType};
 use crate::kube_version::KubeVersion;
 
-/// The oldest and the newest release in the table. Those after the checked one come from Go types, not from a server.
-pub const RELEASES: RangeInclusive<KubeVersion> = KubeVersion(17)..=KubeVersion::NEWEST;
+/// The oldest and the newest version in the table. Those after the checked one come from Go types, not from a server.
+pub const KUBE_VERSIONS: RangeInclusive<KubeVersion> = KubeVersion(17)..=KubeVersion::NEWEST;
 
 const TEXT: &str = include_str!("table.txt");
 
@@ -15,7 +15,7 @@ pub static TYPES: LazyLock<ApiTypes> = LazyLock::new(|| {
     let starts: Vec<usize> = memchr::memmem::find_iter(TEXT.as_bytes(), "\n\n").chain([TEXT.len()]).collect();
     let block = |ends: &[usize]| {
         let (name, lines) = TEXT.get(ends.first()? + 2..*ends.last()?)?.split_once('\n')?;
-        Some(ApiType { name: name.into(), lines, properties: OnceLock::new() })
+        Some(ApiType::new(name.into(), lines, OnceLock::new()))
     };
     ApiTypes(starts.windows(2).filter_map(block).collect())
 });
@@ -28,15 +28,15 @@ fn property(line: &'static str) -> Option<Property> {
     let mut cells = line.split('\t');
     let (name, value_type) = (cells.next()?.into(), value_type(cells.next()?));
     let (first, last) = cells.next().unwrap_or("..").split_once("..")?;
-    let release = |minor: &str, open: &KubeVersion| minor.parse().map_or(*open, KubeVersion);
+    let kube_version = |minor: &str, open: &KubeVersion| minor.parse().map_or(*open, KubeVersion);
     let merging = match cells.next() {
         None => value_type.usual_merging(),
         Some("atomic") => Merging::Atomic,
         Some("set") => Merging::Set,
         Some(keys) => Merging::Keys(keys.strip_prefix("keys=")?.split(',').map(Name::from).collect()),
     };
-    let releases = release(first, EVERY_RELEASE.start())..=release(last, EVERY_RELEASE.end());
-    Some(Property { name, value_type, releases, merging })
+    let kube_versions = kube_version(first, EVERY_KUBE_VERSION.start())..=kube_version(last, EVERY_KUBE_VERSION.end());
+    Some(Property { name, value_type, kube_versions, merging })
 }
 
 fn value_type(text: &'static str) -> ValueType {
@@ -53,7 +53,7 @@ fn value_type(text: &'static str) -> ValueType {
         ("time", _) => ValueType::Time,
         ("quantity", _) => ValueType::Quantity,
         ("int-or-string", _) => ValueType::IntOrString,
-        (name, _) => ValueType::Object(name.into()),
+        (name, _) => ValueType::object(name),
     }
 }
 
@@ -71,7 +71,7 @@ mod tests {
                 while let ValueType::List(inner) | ValueType::Map(inner) = named {
                     named = inner;
                 }
-                assert!(!matches!(named, ValueType::Object(name) if TYPES.get(name).is_none()), "{named:?}");
+                assert!(!matches!(named, ValueType::Object(object) if TYPES.get(&object.name).is_none()), "{named:?}");
             }
         }
     }

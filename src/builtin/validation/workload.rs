@@ -96,7 +96,7 @@ pub fn stateful_set(spec: &Field<'_>) {
     if spec.since(33) {
         spec.get("serviceName").is(&DNS_LABEL);
     }
-    // Earlier releases leave these to be refused when the controller makes a pod or a claim.
+    // Earlier versions leave these to be refused when the controller makes a pod or a claim.
     if spec.since(34) {
         spec.each("volumeClaimTemplates").for_each(|claim| storage::claim(&claim.get("spec")));
         let claims = spec.each("volumeClaimTemplates").map(|claim| claim.get("metadata.name").text()).collect();

@@ -10,7 +10,7 @@ use crate::cel::types::Type;
 use crate::kube_version::KubeVersion;
 use crate::pattern::Pattern;
 
-/// Before this release, a literal may mix `dyn` with another type.
+/// Before this version, a literal may mix `dyn` with another type.
 const STRICT_LITERALS: KubeVersion = KubeVersion(29);
 const LITERAL_VALIDATORS: KubeVersion = KubeVersion(30);
 const CONVERSIONS: [&str; 10] =

@@ -9,9 +9,9 @@ use crate::cel::library::price::{self, Price, scan, scan_twice};
 use crate::cel::types::Type;
 use crate::kube_version::KubeVersion;
 
-/// Before this release, parsing a quantity counts as one step.
+/// Before this version, parsing a quantity counts as one step.
 const PRICED_PARSING: KubeVersion = KubeVersion(30);
-/// Before this release, library values such as IPs are compared as if they were of unknown size.
+/// Before this version, library values such as IPs are compared as if they were of unknown size.
 const PRICED_EQUALITY: KubeVersion = KubeVersion(32);
 
 /// What is reckoned with for any address, and for any named format.

@@ -9,7 +9,7 @@ use crate::cel::library::price::{self, LIST_COST, MAP_COST};
 use crate::cel::types::Type;
 use crate::kube_version::KubeVersion;
 
-/// Before this release, the list that `map` or `filter` gives is of unknown length.
+/// Before this version, the list that `map` or `filter` gives is of unknown length.
 const RESULT_SIZES: KubeVersion = KubeVersion(30);
 
 impl<'a> Estimator<'a> {

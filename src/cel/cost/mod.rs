@@ -16,10 +16,10 @@ use super::types::Type;
 use crate::kube_version::KubeVersion;
 use trail::{End, Step, Trail};
 
-/// From this release sizes are carried through `dyn()`, optionals, and the entries of lists and maps.
+/// From this version sizes are carried through `dyn()`, optionals, and the entries of lists and maps.
 const CARRIED_SIZES: KubeVersion = KubeVersion(33);
 
-/// Before this release, `has()` is free whatever its argument.
+/// Before this version, `has()` is free whatever its argument.
 const PRICED_HAS: KubeVersion = KubeVersion(29);
 
 type Cost = Saturating<u64>;

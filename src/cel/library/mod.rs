@@ -30,7 +30,7 @@ use crate::kube_version::KubeVersion;
 use crate::pattern::Pattern;
 use price::Price;
 
-/// Each library, and the first release in which a new rule may use it. That is one release after the
+/// Each library, and the first version in which a new rule may use it. That is one version after the
 /// API server learns it, so that a cluster can always be rolled back.
 const LIBRARIES: [(KubeVersion, &[Function]); 18] = [
     (KubeVersion::OLDEST, operators::STANDARD),

@@ -15,7 +15,7 @@ const MAX_DEPTH: usize = 250;
 /// Nodes travel in boxes so that the deepest rule allowed fits a small stack.
 type Parsed = Compiled<Box<Expr>>;
 
-/// Reads an expression, without regard to types or to the release that has its features.
+/// Reads an expression, without regard to types or to the version that has its features.
 pub fn parse(source: &str) -> Compiled<Expr> {
     if let Some((start, excess)) = source.char_indices().nth(MAX_CHARACTERS) {
         let message = format!("the expression is longer than the {MAX_CHARACTERS} characters allowed");

@@ -1,4 +1,4 @@
-//! Verdicts, costs and values here are those of kube-apiserver 1.34.3, unless a test names another release.
+//! Verdicts, costs and values here are those of kube-apiserver 1.34.3, unless a test names another version.
 
 mod checking;
 mod costs;

@@ -4,7 +4,8 @@
 //! below a `key:`. Indentation only suggests where to cut; the parser confirms each cut, and where it does not, the
 //! document is read whole.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
+use std::hash::BuildHasher;
 use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -23,17 +24,21 @@ const MOST_KNOWN_BYTES: usize = 1 << 20;
 
 /// The blocks that the files of one command have held so far.
 #[derive(Default)]
-pub struct KnownBlocks(Mutex<Known>);
+pub struct KnownBlocks {
+    /// A text is hashed once, and before the lock is taken. A collision only makes a block be parsed again.
+    hasher: foldhash::fast::RandomState,
+    known: Mutex<Known>,
+}
 
 #[derive(Default)]
 struct Known {
-    by_text: HashMap<Arc<str>, Arc<Content>>,
+    by_hash: HashMap<u64, Arc<Content>>,
     bytes: usize,
 }
 
 struct Content {
     /// Without the block's own indentation.
-    text: Arc<str>,
+    text: String,
     value: OnceLock<Option<Value>>,
 }
 
@@ -61,7 +66,9 @@ impl KnownBlocks {
     fn read_in_blocks(&self, document: &str) -> Option<Nodes> {
         let blocks = Some(document).filter(|text| line_breaks::all_end_in_newline(text)).map(find)?;
         let contents: Vec<_> = blocks.par_iter().map(|block| self.content(block.text(document)?)).collect();
-        let (mut rest, mut cuts, mut offset) = (String::new(), Vec::new(), 0);
+        let bytes_in_blocks: usize = blocks.iter().map(|block| block.lines.len()).sum();
+        let mut rest = String::with_capacity(document.len().saturating_sub(bytes_in_blocks));
+        let (mut cuts, mut offset) = (Vec::with_capacity(blocks.len()), 0);
         for (block, content) in blocks.iter().zip(contents) {
             let cut_bytes = offset - rest.len();
             cuts.push((block.key.start - cut_bytes..block.key.end - cut_bytes, content?.value().clone()?));
@@ -84,16 +91,17 @@ impl KnownBlocks {
 
     /// Whoever meets a block first parses it. The others go on meanwhile, and so the work is shared.
     fn content(&self, text: String) -> Option<Arc<Content>> {
-        let mut known = self.0.lock().ok()?;
-        if let Some(content) = known.by_text.get(text.as_str()) {
+        let hash = self.hasher.hash_one(&text);
+        let mut known = self.known.lock().ok()?;
+        if let Some(content) = known.by_hash.get(&hash).filter(|content| content.text == text) {
             return Some(Arc::clone(content));
         }
         if known.bytes > MOST_KNOWN_BYTES {
             *known = Known::default();
         }
-        let content = Arc::new(Content { text: text.into(), value: OnceLock::new() });
+        let content = Arc::new(Content { text, value: OnceLock::new() });
         known.bytes += content.text.len();
-        known.by_text.insert(Arc::clone(&content.text), Arc::clone(&content));
+        known.by_hash.insert(hash, Arc::clone(&content));
         drop(known);
         content.value();
         Some(content)
@@ -112,6 +120,7 @@ impl Block {
         for line in split_lines(document.get(self.lines.clone())?) {
             text += line.get(spaces(line).min(self.indent)..)?;
         }
+        text.shrink_to_fit();
         Some(text)
     }
 }
@@ -125,34 +134,40 @@ fn find(document: &str) -> Vec<Block> {
         let content = whole.get(indent..).unwrap_or_default().trim_end_matches(['\r', '\n']);
         Line { start, indent: (!content.is_empty()).then_some(indent), content }
     };
-    let lines: Vec<Line<'_>> = split_lines(document).map(line).collect();
-    let (mut blocks, mut rest) = (Vec::new(), &lines[..]);
-    while let Some((line, after)) = rest.split_first() {
-        rest = after;
-        let Some(indent) = line.indent.filter(|_| !line.content.starts_with('#')) else { continue };
-        let entry = line.content.trim_start_matches("- ");
-        let column = indent + line.content.len() - entry.len();
-        let is_below = |next: &&Line<'_>| next.indent.is_none_or(|indent| indent > column);
-        let Some(key) = entry.strip_suffix(':') else {
-            // What is indented below a scalar is more of its text.
-            rest = after.get(after.iter().take_while(is_below).count()..).unwrap_or_default();
+    // Only a window of lines is held, as fresh memory costs more than finding them does.
+    let (mut lines, mut window, mut blocks) = (split_lines(document).map(line), VecDeque::new(), Vec::new());
+    let mut scalar_column = None;
+    loop {
+        window.extend(lines.by_ref().take(LINES_IN_A_BLOCK.end() + 2 - window.len()));
+        let Some(line) = window.pop_front() else { return blocks };
+        // What is indented below a scalar is more of its text.
+        scalar_column = scalar_column.filter(|column| line.is_below(*column));
+        let Some(indent) = line.indent.filter(|_| scalar_column.is_none() && !line.content.starts_with('#')) else {
             continue;
         };
-        let count = after.iter().take_while(is_below).take(LINES_IN_A_BLOCK.end() + 1).count();
-        let (below, later) = after.split_at(count);
-        if let Some(Line { start, indent: Some(indent), .. }) = below.first()
+        let entry = line.content.trim_start_matches("- ");
+        let column = indent + line.content.len() - entry.len();
+        let Some(key) = entry.strip_suffix(':') else {
+            scalar_column = Some(column);
+            continue;
+        };
+        let count = window.iter().take_while(|next| next.is_below(column)).count();
+        if let Some(Line { start, indent: Some(indent), .. }) = window.front()
             && LINES_IN_A_BLOCK.contains(&count)
-            && below.iter().all(|line| line.can_lose(*indent))
+            && window.iter().take(count).all(|line| line.can_lose(*indent))
         {
-            let lines = *start..later.first().map_or(document.len(), |next| next.start);
+            let lines = *start..window.get(count).map_or(document.len(), |next| next.start);
             blocks.push(Block { key: line.start + column..line.start + column + key.len(), lines, indent: *indent });
-            rest = later;
+            window.drain(..count);
         }
     }
-    blocks
 }
 
 impl Line<'_> {
+    fn is_below(&self, column: usize) -> bool {
+        self.indent.is_none_or(|indent| indent > column)
+    }
+
     /// Whether it means the same without that much indentation. At the margin, `---` and the like would not.
     fn can_lose(&self, indent: usize) -> bool {
         let is_ordinary = || {

@@ -37,7 +37,7 @@ fn parses_a_block_once_at_any_indentation_and_in_any_document() {
     let known = KnownBlocks::default();
     assert!(is_read_in_blocks("a:\n  x: 1\n  z: 2\nb:\n      x: 1\n      z: 2\n", &known));
     assert!(is_read_in_blocks("- c:\n   x: 1\n   z: 2\n", &known));
-    assert_eq!(known.0.lock().unwrap().by_text.len(), 1);
+    assert_eq!(known.known.lock().unwrap().by_hash.len(), 1);
 }
 
 #[test]

@@ -147,7 +147,7 @@ fn unknown(asked: Type<'_>, builtins: &Builtins) -> Finding {
         }
     };
     let finding = |message: String| Finding::new(&UNKNOWN, if is_known_kind { "apiVersion" } else { "kind" }, message);
-    // Alpha APIs are on record only for the releases whose servers were asked.
+    // Alpha APIs are on record only for the versions whose servers were asked.
     let last_known = if asked.version.contains("alpha") { KubeVersion::CHECKED } else { table::NEWEST };
     if target > last_known && !builtins.is_live() {
         let message = format!(

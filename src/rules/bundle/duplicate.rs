@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::{Kinds, Type};
 use crate::bounded::MOST_IN_ALL;
+use crate::budget::{self, Ahead};
 use crate::finding::{Finding, ObjectRef, Rule};
 use crate::location::Anchor;
 use crate::manifest::Document;
@@ -43,7 +44,10 @@ pub fn check(context: &Context<'_>, kinds: &Kinds<'_>) -> Vec<Finding> {
         }
         repeats.retain(|new| differed.get(&new.identity).is_none_or(|differed| new.differs() && !differed));
     }
-    repeats.iter().take(MOST_IN_ALL + 1).map(|repeat| repeat.later.place(repeat.describe())).collect()
+    repeats.truncate(MOST_IN_ALL + 1);
+    let finding = |repeat: &Repeat<'_>| repeat.later.place(repeat.describe());
+    let ahead = budget::run_ahead(&repeats, |repeat| Some(finding(repeat)));
+    repeats.iter().zip(ahead).map(|(repeat, ahead)| ahead.map_or_else(|| finding(repeat), Ahead::pay)).collect()
 }
 
 struct Repeat<'a> {

@@ -80,7 +80,7 @@ pub(super) fn check(submission: Submission<'_>) -> Decoding {
     Decoding { findings, explained, invalid_schemas }
 }
 
-/// Whether an API server wrote or decoded the field, and so knows it, though the target release may not.
+/// Whether an API server wrote or decoded the field, and so knows it, though the target may not.
 fn is_from_server(submission: Submission<'_>, path: &Path) -> bool {
     let is_held = |crd: &Crd<'_>| crd.document.value["metadata"]["uid"].is_string();
     let is_installed = |previous: &Crd<'_>| is_held(previous) && path.find(&previous.document.value).is_some();

@@ -1,4 +1,4 @@
-//! The fields of a CRD in `v1` and in `v1beta1`, with the release that brought each.
+//! The fields of a CRD in `v1` and in `v1beta1`, with the version that brought each.
 
 use serde_json::Value;
 

@@ -35,7 +35,7 @@ pub fn unknown_target(target: KubeVersion) -> Option<Finding> {
     (target > newest).then(|| Finding::new(&UNKNOWN_TARGET, "", message()).help("use a newer crdgate").unchecked())
 }
 
-/// `found` is what the other rules have said. After the checked release only the formats of numbers refuse more, and
+/// `found` is what the other rules have said. After the checked version only the formats of numbers refuse more, and
 /// those have a lint of their own, so the usual target pays nothing for this.
 pub fn check(context: &Context<'_>, found: &[Finding]) -> Vec<Finding> {
     if context.target >= KubeVersion::CHECKED {

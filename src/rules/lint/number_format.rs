@@ -22,7 +22,7 @@ static OUTSIDE_FORMAT: Rule = Rule::warning(
 );
 
 fn check(linted: Linted<'_>, found: &mut Findings) {
-    // `lint/impossible-bounds` reports a maximum that overflows on every release.
+    // `lint/impossible-bounds` reports a maximum that overflows on every version.
     linted.each_node(found, |node| Vec::from_iter(judge(node).filter(|_| unsatisfiable::overflow(node).is_none())));
 }
 

@@ -1,4 +1,4 @@
-//! An object of a built-in kind against the target release.
+//! An object of a built-in kind against the target.
 
 use std::collections::HashSet;
 
@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::{INVALID_VALUE, METADATA, MISSING_FIELD, REFUSED_BY_APPLY, UNKNOWN_FIELD};
 use crate::builtin::{
-    ApiType, BuiltinResource, KindTypes, Mismatch, MismatchKind, RELEASES, Reason, ValueType, Violation,
+    ApiType, BuiltinResource, KUBE_VERSIONS, KindTypes, Mismatch, MismatchKind, Reason, ValueType, Violation,
 };
+use crate::catalog::Catalog;
 use crate::finding::{Finding, Findings, Rule, Severity};
 use crate::json::text;
 use crate::kube_version::KubeVersion;
 use crate::location::Anchor;
 use crate::path::{Path, Step};
-use crate::rules::Context;
 use crate::suggest;
 use crate::words::{kind_of, listed, quoted, shown};
 
@@ -29,18 +29,18 @@ static IMMUTABLE_FIELD: Rule = Rule::error(
 );
 
 /// `None` for a kind whose fields are not known.
-pub fn check(object: &Value, old: Option<&Value>, context: &Context<'_>) -> Option<Findings> {
-    let (api_version, kind, target) = (text(&object["apiVersion"]), text(&object["kind"]), context.target);
-    let of_cluster = KindTypes::of_cluster(&context.catalog.api_types, api_version, kind, target);
-    let types = of_cluster.or_else(|| KindTypes::of_release(api_version, kind, target))?;
+pub fn check(object: &Value, old: Option<&Value>, catalog: &Catalog, target: KubeVersion) -> Option<Findings> {
+    let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
+    let of_cluster = KindTypes::of_cluster(&catalog.api_types, api_version, kind, target);
+    let types = of_cluster.or_else(|| KindTypes::of_kube_version(api_version, kind, target))?;
     let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
-    let is_namespaced = context.catalog.builtins.find(group, version, kind).is_some_and(|resource| resource.namespaced);
+    let is_namespaced = catalog.builtins.find(group, version, kind).is_some_and(|resource| resource.namespaced);
     let written = BuiltinResource { types, target, is_namespaced }.write(object, old);
     let subject = Subject { kind, types, target };
 
-    // A later release may have more fields and more values in an enum, and a field that is not known may be just
+    // A later version may have more fields and more values in an enum, and a field that is not known may be just
     // what its parent seems to lack.
-    let may_have_more_fields = of_cluster.is_none() && target > *RELEASES.end();
+    let may_have_more_fields = of_cluster.is_none() && target > *KUBE_VERSIONS.end();
     let mut unsure = HashSet::new();
     let mut found = Findings::default();
     for mismatch in &written.mismatches {
@@ -48,7 +48,7 @@ pub fn check(object: &Value, old: Option<&Value>, context: &Context<'_>) -> Opti
             MismatchKind::Mistyped(expected) => subject.mistyped(mismatch, expected),
             MismatchKind::Unknown(parent) if may_have_more_fields => {
                 unsure.insert(mismatch.path.parent());
-                unconfirmed(subject.unknown(&mismatch.path, parent), *RELEASES.end(), target)
+                unconfirmed(subject.unknown(&mismatch.path, parent), *KUBE_VERSIONS.end(), target)
             }
             MismatchKind::Unknown(parent) => subject.unknown(&mismatch.path, parent),
         });
@@ -85,7 +85,8 @@ impl Subject<'_> {
         [path.clone(), path.parent()].iter().any(|place| {
             let holder = self.types.at(place).and_then(|value_type| self.types.object(value_type));
             holder.zip(place.find(object)).is_some_and(|(holder, value)| {
-                let mut newer = self.types.properties(holder).filter(|it| *it.releases.start() > KubeVersion::CHECKED);
+                let mut newer =
+                    self.types.properties(holder).filter(|it| *it.kube_versions.start() > KubeVersion::CHECKED);
                 newer.any(|property| value.get(&*property.name).is_some())
             })
         })
@@ -94,9 +95,9 @@ impl Subject<'_> {
     fn unknown(&self, path: &Path, parent: &ApiType) -> Finding {
         let name = path.last_key().unwrap_or_default();
         let known = || self.types.properties(parent).map(|property| &*property.name);
-        let in_another_release = parent.properties().iter().find(|property| property.name == name);
-        let help = match in_another_release.map(|property| &property.releases) {
-            Some(releases) if *releases.start() > self.target => {
+        let in_another_kube_version = parent.properties().iter().find(|property| property.name == name);
+        let help = match in_another_kube_version.map(|property| &property.kube_versions) {
+            Some(kube_versions) if *kube_versions.start() > self.target => {
                 format!("remove it; Kubernetes {} does not have it yet", self.target)
             }
             Some(_) => format!("remove it; Kubernetes {} no longer has it", self.target),

@@ -6,8 +6,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::manifest::Document;
-use crate::rules::Context;
-use crate::write::apply::is_hook;
+use crate::write::apply::{Applier, is_hook};
 
 /// By group, kind and name, and then by namespace. An object is the same at every version.
 pub struct Installed<'a>(HashMap<(&'a str, &'a str, &'a str), HashMap<&'a str, Vec<&'a Document>>>);
@@ -35,9 +34,9 @@ impl<'a> Installed<'a> {
 }
 
 /// A live object keeps what other managers have set in it.
-pub fn as_applied<'a>(document: &'a Document, previous: Option<&Document>, context: &Context<'_>) -> Cow<'a, Value> {
+pub fn as_applied<'a>(document: &'a Document, previous: Option<&Document>, applier: Applier) -> Cow<'a, Value> {
     let live = previous.filter(|previous| previous.is_decoded);
-    let merged = live.and_then(|live| context.applier.merge(&document.value, &live.value));
+    let merged = live.and_then(|live| applier.merge(&document.value, &live.value));
     merged.map_or(Cow::Borrowed(&document.value), Cow::Owned)
 }
 

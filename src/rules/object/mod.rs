@@ -12,10 +12,10 @@ use serde_json::Value;
 
 use super::{Context, input};
 use crate::bounded::MOST_IN_ALL;
-use crate::budget;
+use crate::budget::{self, Ahead};
 use crate::catalog::Standing;
 use crate::coverage::Coverage;
-use crate::crd::Crd;
+use crate::crd::{Crd, is_crd};
 use crate::finding::{Finding, Findings, Rule, Severity};
 use crate::manifest::Document;
 use crate::words::{counted, quoted, shortened, shown};
@@ -97,7 +97,18 @@ pub fn check(context: &Context<'_>, is_valid: impl Fn(&Crd<'_>) -> bool, coverag
     let bundled = context.crds_by_bundle();
     let installed = Installed::of(context.installed_documents);
     let (mut found, mut unknown_kinds, mut noted_files) = (Vec::new(), HashSet::new(), HashSet::new());
-    for document in context.submitted.documents.iter().filter(|document| Crd::of(document).is_none()) {
+    let (catalog, target, applier) = (&context.catalog, context.target, context.applier);
+    let check_builtin = |document: &Document, previous: Option<&Document>| {
+        builtin::check(&as_applied(document, previous, applier), previous.map(|old| &old.value), catalog, target)
+    };
+    let objects: Vec<&Document> = context.submitted.documents.iter().filter(|document| !is_crd(document)).collect();
+    let batches = objects.chunks(OBJECTS_AT_ONCE).flat_map(|batch| {
+        batch
+            .iter()
+            .copied()
+            .zip(budget::run_ahead(batch, |document| check_builtin(document, installed.previous(document))))
+    });
+    for (document, ahead) in batches {
         let ((group, version), kind) = (document.group_version(), document.kind());
         let beside = document.bundles().iter().find_map(|bundle| bundled.get(&(*bundle, group, kind)));
         let crd = beside.or(crds.get(&(group, kind))).filter(|_| !context.catalog.builtins.owns_group(group));
@@ -107,10 +118,7 @@ pub fn check(context: &Context<'_>, is_valid: impl Fn(&Crd<'_>) -> bool, coverag
             (Some(crd), _) => check_custom(document, previous, crd, context).ok_or(NOT_SERVED),
             (None, Standing::Unknown) if group.contains('.') => Err("no CRD in sight"),
             (None, Standing::Unknown | Standing::Removed(..) | Standing::TooNew(_)) => Err(NOT_SERVED),
-            (None, _) => {
-                let old = previous.map(|previous| &previous.value);
-                builtin::check(&as_applied(document, previous, context), old, context).ok_or(FIELDS_UNKNOWN)
-            }
+            (None, _) => ahead.map(Ahead::pay).or_else(|| check_builtin(document, previous)).ok_or(FIELDS_UNKNOWN),
         };
         if budget::is_exhausted() || found.len() > MOST_IN_ALL {
             break;
@@ -139,6 +147,7 @@ pub fn check(context: &Context<'_>, is_valid: impl Fn(&Crd<'_>) -> bool, coverag
     found
 }
 
+const OBJECTS_AT_ONCE: usize = 128;
 const NOT_SERVED: &str = "its kind is not served";
 const FIELDS_UNKNOWN: &str = "the fields of its kind are not known";
 
@@ -165,7 +174,7 @@ fn check_custom(
     resource.may_quote_values = !context.applier.is_helm;
     let old = previous.map(|previous| &previous.value);
     let mut found = Findings::default();
-    let findings = custom::check(document, &as_applied(document, previous, context), old, &resource);
+    let findings = custom::check(document, &as_applied(document, previous, context.applier), old, &resource);
     found.extend(findings.into_iter().map(|finding| finding.version(version.name)));
     Some(found)
 }

@@ -29,7 +29,7 @@ impl<'a> ObjectWrite<'a> {
         let resource = context.catalog.locate(document).map(|resource| resource.plural).unwrap_or_default();
         Self {
             document,
-            object: as_applied(document, previous, context),
+            object: as_applied(document, previous, context.applier),
             old: previous.map(|old| &old.value),
             resource,
         }

@@ -18,6 +18,9 @@ static NAME_REMOVED: Rule = Rule::warning(
 
 pub fn check(old: &Crd<'_>, new: &Crd<'_>) -> Vec<Risk> {
     let (was, is) = (&old.names, &new.names);
+    if was == is {
+        return Vec::new();
+    }
     // The API server refuses another kind, from which the last two are derived.
     let derived = |name| if was.kind == is.kind { vec![name] } else { Vec::new() };
     let kind = is.kind.to_lowercase();
@@ -36,9 +39,11 @@ pub fn check(old: &Crd<'_>, new: &Crd<'_>) -> Vec<Risk> {
     let removed = |(key, was, is, effect): (&str, Vec<&str>, Vec<&str>, &str)| {
         let is: HashSet<&str> = is.into_iter().collect();
         let gone = listed(was.into_iter().filter(|name| !is.contains(name)).map(quoted), "and");
-        let finding = Finding::new(&NAME_REMOVED, Path::from("spec.names").key(key), format!("{effect} {gone}"));
-        let finding = finding.help(format!("keep it in `spec.names.{key}` until no client uses it"));
-        (!gone.is_empty()).then(|| Risk::to_clients(finding).outside_override_key())
+        (!gone.is_empty()).then(|| {
+            let finding = Finding::new(&NAME_REMOVED, Path::from("spec.names").key(key), format!("{effect} {gone}"));
+            Risk::to_clients(finding.help(format!("keep it in `spec.names.{key}` until no client uses it")))
+                .outside_override_key()
+        })
     };
     names.into_iter().filter_map(removed).collect()
 }

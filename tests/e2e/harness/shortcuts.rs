@@ -65,5 +65,6 @@ impl Cluster {
 /// The arguments of the `kubectl annotate` line in a denial.
 #[track_caller]
 pub fn annotate_line(text: &str) -> &str {
-    text.lines().find_map(|line| line.trim().strip_prefix("kubectl ")).unwrap_or_else(|| panic!("none in {text}"))
+    let mut commands = text.lines().filter_map(|line| line.trim().strip_prefix("kubectl "));
+    commands.find(|command| command.starts_with("annotate ")).unwrap_or_else(|| panic!("none in {text}"))
 }

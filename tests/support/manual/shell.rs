@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use jiff::{SignedDuration, Timestamp};
+use regex_automata::meta::Regex;
 use tempfile::TempDir;
 
 use crate::support::process::{Output, run};
@@ -12,6 +13,9 @@ use crate::support::{BINARY, project_file};
 
 /// The manual's stand-in for the expiry that crdgate prints, which is a week from today.
 const EXPIRY: &str = "2030-01-08";
+
+/// The manual's stand-in for the API server's address, which differs in each test.
+const SERVER: &str = "https://127.0.0.1:6443";
 
 /// A repository whose working tree removes a field from a CRD, and that CRD's chart before and after.
 const FILES: &str = "set -e
@@ -52,7 +56,10 @@ impl Shell {
         let script = format!("exec 2>&1\n(exit {code})\n{}", command.replace(EXPIRY, &expiry));
         let output = run(&mut self.bash(&script), "");
         // The day may have changed while the command ran.
-        Output { stdout: output.stdout.replace(&expiry, EXPIRY).replace(&next_week(), EXPIRY), ..output }
+        let stdout = output.stdout.replace(&expiry, EXPIRY).replace(&next_week(), EXPIRY);
+        let server =
+            Regex::new(r"https://127[.0-9]+:[0-9]+").unwrap().find(&stdout).map(|found| &stdout[found.range()]);
+        Output { stdout: stdout.replace(server.unwrap_or(SERVER), SERVER), ..output }
     }
 
     fn bash(&self, script: &str) -> Command {

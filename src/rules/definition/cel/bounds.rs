@@ -9,7 +9,7 @@ use crate::schema::walk::Node;
 use crate::schema::{Schema, Type};
 use crate::words::listed;
 
-/// Before this release, the `maxLength` of an int-or-string does not count.
+/// Before this version, the `maxLength` of an int-or-string does not count.
 const BOUNDED_INT_OR_STRING: KubeVersion = KubeVersion(34);
 
 /// Counts of items and lengths of strings to try, the most generous first.

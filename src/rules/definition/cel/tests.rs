@@ -1,4 +1,4 @@
-//! Each verdict here was observed on kube-apiserver 1.34, unless a test names another release.
+//! Each verdict here was observed on kube-apiserver 1.34, unless a test names another version.
 
 use serde_json::json;
 
