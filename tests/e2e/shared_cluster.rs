@@ -38,7 +38,7 @@ fn enforces_the_example_policy() {
         .warns_with(&["[policy/not-owner]", "would be denied"]);
     assert_mentions(
         &cluster.wait_for_events("widgets.example.com", 1)[0],
-        &["by bob would be denied", "policy/not-owner"],
+        &["by bob was allowed, because the policy only warns", "policy/not-owner"],
     );
     assert_eq!(install.metric(r#"crdgate_would_deny_total{hook="validate",rule="policy/not-owner"}"#), 1.0);
     cluster.helm(&format!("upgrade {} --reuse-values --set policy.mode=enforce", chart(&cluster))).succeeds();
