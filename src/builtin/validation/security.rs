@@ -108,7 +108,7 @@ fn shared(context: &Field<'_>) {
 fn operating_system(name: &str, spec: &Field<'_>) {
     let forbid = |parent: &Field<'_>, names: &[&[&'static str]]| {
         for field in names.concat() {
-            parent.get(field).forbidden_if(true, &format!("in a pod for {name}"));
+            parent.get(field).forbidden_if(true, format!("in a pod for {name}"));
         }
     };
     let contexts = containers(spec).map(|container| container.get("securityContext"));
