@@ -8,11 +8,15 @@ use std::time::Duration;
 use crate::harness::{Cluster, Tools};
 use crate::inputs::{self, Pair, write_yaml};
 use crate::measure::{Target, memory_row, peak_memory, ratio_row, timed, to_end};
-use crate::support::BINARY;
 use crate::support::process::run;
 
+/// The static binary that goes in the image. The one that Cargo builds for a benchmark maps the C library as well.
+pub fn released() -> Command {
+    Command::new(std::env::var_os("CRDGATE").expect("scripts/bench sets CRDGATE"))
+}
+
 pub fn crdgate(subcommand: &str, paths: &[impl AsRef<OsStr>]) -> Command {
-    let mut command = Command::new(BINARY);
+    let mut command = released();
     command.arg(subcommand).args(paths);
     command
 }
@@ -60,7 +64,7 @@ pub fn check_builtins(file: &Path) {
 pub fn start_up(cluster: &Cluster) {
     let mut ours = crdgate("check", &[write_yaml(cluster, "deployment", &inputs::deployment("web"))]);
     run(&mut ours, "").succeeds();
-    let figures = times(201, [&mut ours, Command::new(BINARY).arg("--version")]);
+    let figures = times(201, [&mut ours, released().arg("--version")]);
     ratio_row("`check` of one Deployment, to `crdgate --version`", "ms", figures, Target::AtMost(3.0));
 }
 

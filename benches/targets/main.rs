@@ -4,7 +4,7 @@
 //! `builtins.yaml`. What is missing is generated.
 
 #![allow(dead_code, unused_imports, reason = "the tests use the rest of what they share with this")]
-#![allow(clippy::unwrap_used, clippy::panic, reason = "a failed step ends the benchmark")]
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed step ends the benchmark")]
 
 mod baseline;
 mod command;

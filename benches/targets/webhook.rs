@@ -9,13 +9,14 @@ use bytes::Bytes;
 use serde_json::json;
 use tempfile::TempDir;
 
+use crate::command::released;
 use crate::harness::Cluster;
 use crate::inputs::{self, Pair};
 use crate::measure::{Target, median_round, memory_row, ratio_row, timed};
 use crate::support::client::Endpoint;
 use crate::support::pki::Authority;
 use crate::support::process::{Process, run};
-use crate::support::{BINARY, crds, wait_for, wait_until};
+use crate::support::{crds, wait_for, wait_until};
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const CONNECTIONS: usize = 64;
@@ -46,7 +47,7 @@ impl Server {
     }
 
     fn crdgate(flags: &[&OsStr]) -> Self {
-        let mut command = Command::new(BINARY);
+        let mut command = released();
         command.args(["serve", "--listen=127.0.0.1:0", "--tls-cert=tls.crt", "--tls-key=tls.key", "--log-format=json"]);
         Self::start(command.args(flags).env_clear())
     }

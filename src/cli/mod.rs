@@ -88,7 +88,12 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let command = Arguments::parse().command;
+    if matches!(command, Command::Check(_) | Command::Diff(_)) {
+        // As one of the workers, this thread never waits to be woken. Failing that, the default pool serves.
+        let _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
+    }
+    let outcome = match command {
         Command::Check(arguments) => check::check(&arguments),
         Command::Diff(arguments) => check::diff(&arguments),
         Command::Changelog(arguments) => changelog::run(&arguments),
