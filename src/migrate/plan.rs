@@ -37,6 +37,8 @@ pub struct Migration<'a> {
     pub(super) has_appliers: bool,
     /// The dry run has shown that some write would make the server drop `managedFields`.
     pub(super) may_drop_entries: bool,
+    /// False only where a write is known to call none.
+    pub(super) may_call_webhooks: bool,
     pub(super) crd: &'a Crd<'a>,
     /// `None` where the migration cannot be made, whatever the policy says.
     pub(super) storage: Option<Served>,
@@ -62,6 +64,7 @@ impl<'a> Migration<'a> {
             plan,
             has_appliers: false,
             may_drop_entries: false,
+            may_call_webhooks: true,
             crd,
             storage: None,
             foreseen: Faults::default(),
@@ -121,7 +124,12 @@ impl<'a> Migration<'a> {
 
     /// It takes as long as the rewrite, so it is left out where the scans have shown all that can happen.
     async fn dry_run(&mut self, session: &Session<'_>, storage: &Served, is_plain: bool) -> Vec<Finding> {
-        if self.plan.objects == 0 || (is_plain && !session.cluster.may_admit_updates(&storage.objects).await) {
+        if self.plan.objects == 0 {
+            return Vec::new();
+        }
+        self.may_call_webhooks =
+            self.crd.converts_by_webhook() || session.cluster.may_admit_updates(&storage.objects).await;
+        if is_plain && !self.may_call_webhooks {
             return Vec::new();
         }
         let rewrite = Rewrite::new(session, self, storage, Pass::DryRun);

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::ownership::Ownership;
 use super::served::Served;
-use super::{AT_ONCE, Migration, Session, Stop};
+use super::{AT_ONCE, AT_ONCE_WITHOUT_WEBHOOKS, Migration, Session, Stop};
 use crate::cluster::Error;
 use crate::rules::stored::rewrite::{Fault, Faults};
 
@@ -51,28 +51,36 @@ impl<'a> Rewrite<'a> {
     }
 
     pub async fn run(&self) -> Rewritten {
+        let done = Cell::new(0);
         let rewrite = async |mut object: Value| {
             let mut faults = BTreeSet::new();
             let outcome = self.one(&mut object, &mut faults).await;
-            Ok::<_, Error>((object, outcome, faults))
+            done.set(done.get() + 1);
+            Ok::<_, Error>(((object, outcome, faults), self.look_at_crd(done.get()).await))
         };
         // Those under way are seen to their end, as one may be between a write and its repair.
         let is_stopping = Cell::new(false);
         let objects = self.session.cluster.objects(&self.storage.objects).take_while(|_| ready(!is_stopping.get()));
-        let mut outcomes = pin!(objects.map_ok(rewrite).try_buffer_unordered(AT_ONCE));
-        let (mut rewritten, mut done) = (Rewritten::default(), 0);
+        let at_once = if self.migration.may_call_webhooks { AT_ONCE } else { AT_ONCE_WITHOUT_WEBHOOKS };
+        let mut outcomes = pin!(objects.map_ok(rewrite).try_buffer_unordered(at_once));
+        let mut rewritten = Rewritten::default();
+        // This loop awaits nothing else. That would stall the requests under way, and one may be next at a lock.
         while let Some(next) = outcomes.next().await {
-            let mut outcome = next.map_err(Stop::from).and_then(|next| self.note(next, &mut rewritten));
-            done += 1;
-            self.session.progress.advance(self.migration.crd.name, self.step(), done, self.migration.plan.objects);
-            if outcome.is_ok() && done % OBJECTS_BETWEEN_LOOKS_AT_THE_CRD == 0 {
-                outcome = self.session.unchanged(self.migration.crd).await.map(drop);
-            }
+            let outcome = next.map_err(Stop::from).and_then(|(next, crd)| self.note(next, &mut rewritten).and(crd));
+            let Migration { crd, plan, .. } = self.migration;
+            self.session.progress.advance(crd.name, self.step(), done.get(), plan.objects);
             rewritten.stop = rewritten.stop.or(outcome.err());
             is_stopping.set(rewritten.stop.is_some());
         }
         rewritten.stop = rewritten.stop.or((rewritten.faults.refusals() > 0).then_some(Stop::Faults));
         rewritten
+    }
+
+    async fn look_at_crd(&self, done: u64) -> Result<(), Stop> {
+        if done.is_multiple_of(OBJECTS_BETWEEN_LOOKS_AT_THE_CRD) {
+            self.session.unchanged(self.migration.crd).await?;
+        }
+        Ok(())
     }
 
     fn note(

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::BINARY;
-use crate::support::api_server::{ApiServer, answer, page};
+use crate::support::api_server::{ApiServer, answer, kubeconfig, page};
 use crate::support::crds::{TestCrd, object};
 use crate::support::process::{Output, run};
 
@@ -30,8 +30,12 @@ fn discovery(hash: &str) -> String {
     answer(200, "", &json!({"resources": [{"name": "widgets", "storageVersionHash": hash}]}))
 }
 
+fn migrate(respond: impl FnMut(&str) -> Option<String> + Send + 'static) -> (Output, Vec<String>) {
+    migrate_as(json!({}), respond)
+}
+
 /// Gives the outcome, and the objects that were patched, in order. A patch of the CRD is `status`.
-fn migrate(mut respond: impl FnMut(&str) -> Option<String> + Send + 'static) -> (Output, Vec<String>) {
+fn migrate_as(user: Value, mut respond: impl FnMut(&str) -> Option<String> + Send + 'static) -> (Output, Vec<String>) {
     let server = ApiServer::start(move |path| {
         respond(path).or_else(|| match path.split('?').next()? {
             "/apis/example.com/v2" => Some(discovery(STORAGE_VERSION_HASH)),
@@ -41,10 +45,10 @@ fn migrate(mut respond: impl FnMut(&str) -> Option<String> + Send + 'static) -> 
             other => Some(answer(200, "", &widget(other.strip_prefix("/apis/example.com/v2/namespaces/a/widgets/")?))),
         })
     });
-    let kubeconfig = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&kubeconfig, server.kubeconfig()).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, kubeconfig(json!({"server": format!("http://{}", server.address)}), user)).unwrap();
     let arguments = ["migrate", "widgets.example.com", "--write", "--wait=0", "--kubeconfig"];
-    let outcome = run(Command::new(BINARY).env_clear().args(arguments).arg(kubeconfig.path()), "");
+    let outcome = run(Command::new(BINARY).env_clear().args(arguments).arg(file.path()), "");
     let patched = |head: &String| Some(head.strip_prefix("PATCH ")?.split('?').next()?.rsplit('/').next()?.to_owned());
     (outcome, server.requests().iter().filter_map(patched).collect())
 }
@@ -96,6 +100,20 @@ fn puts_back_the_managed_fields_that_a_write_has_dropped() {
     });
     outcome.exits(0);
     assert_eq!(patched, ["one", "one", "status"]);
+}
+
+/// Each request waits for its turn at the plugin, and so does the one that looks at the CRD halfway.
+#[test]
+fn finishes_while_requests_wait_for_a_new_credential() {
+    let version = "client.authentication.k8s.io/v1";
+    let status = json!({"token": "short-lived", "expirationTimestamp": "2020-01-01T00:00:00Z"});
+    let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": status}).to_string();
+    let exec = json!({"apiVersion": version, "command": "/bin/echo", "args": [credential], "interactiveMode": "Never"});
+    let widgets: Vec<_> = (0..600).map(|index| widget(&format!("widget-{index}"))).collect();
+    let (outcome, patched) =
+        migrate_as(json!({"exec": exec}), move |path| path.starts_with(LIST).then(|| page(&widgets, "")));
+    outcome.exits(0).prints("rewrote 600 objects");
+    assert_eq!(patched.len(), 601);
 }
 
 #[test]
