@@ -47,10 +47,10 @@ fn rewrite(count: usize, command: &str) -> (f64, f64) {
     measured
 }
 
-/// The seconds that a command takes, and its peak memory in MiB as last seen.
+/// The seconds that a command takes, and its peak memory in MiB.
 fn measure(cluster: &Cluster, command: &str) -> (f64, f64) {
-    let watch = "while seen=$(grep VmHWM /proc/$!/status); do peak=$seen; sleep 0.05; done; wait $! && echo $peak";
     let start = Instant::now();
-    let peak = cluster.shell(&format!("{command} > /dev/null & {watch}")).succeeds();
-    (start.elapsed().as_secs_f64(), peak.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0)
+    let peak =
+        cluster.shell(&format!("env time --output peak --format %M {command} > /dev/null && cat peak")).succeeds();
+    (start.elapsed().as_secs_f64(), peak.trim().parse::<f64>().unwrap() / 1024.0)
 }

@@ -60,7 +60,8 @@ impl Document {
 
     /// The group and the version. The core group is empty.
     pub fn group_version(&self) -> (&str, &str) {
-        self.api_version().split_once('/').unwrap_or(("", self.api_version()))
+        let api_version = self.api_version();
+        api_version.split_once('/').unwrap_or(("", api_version))
     }
 
     pub fn kind(&self) -> &str {

@@ -20,7 +20,7 @@ pub use plan::{Migration, Plan};
 /// How many objects have a request under way. Each may call a webhook, which is often one small pod.
 const AT_ONCE: usize = 16;
 /// The API server protects itself by queueing, and takes a third less CPU for each of this many writes.
-const AT_ONCE_WITHOUT_WEBHOOKS: usize = 128;
+const AT_ONCE_WITHOUT_WEBHOOKS: usize = 64;
 
 pub trait Progress {
     /// `step` reads after a count: "rewritten".

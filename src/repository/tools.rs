@@ -15,13 +15,13 @@ pub fn reason_to_skip(document: &Document, is_in_folder: bool) -> Option<&'stati
         && !document.kind().is_empty()
         && entries(value).count() > 2
         && ["metadata", "spec", "items"].iter().all(|key| value.get(key).is_none());
-    let is_local = value["metadata"]["annotations"]["config.kubernetes.io/local-config"] == "true";
+    let is_local = || value["metadata"]["annotations"]["config.kubernetes.io/local-config"] == "true";
     if document.kind() == crd::KIND {
         None
     } else if value["sops"].get("mac").is_some() {
         Some("encrypted with SOPS")
     } else {
-        (is_in_folder && (is_settings || is_local || group == "kustomize.config.k8s.io"))
+        (is_in_folder && (is_settings || is_local() || group == "kustomize.config.k8s.io"))
             .then_some("configuration of a tool")
     }
 }

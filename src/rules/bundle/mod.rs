@@ -8,6 +8,7 @@ mod shape;
 #[cfg(test)]
 mod tests;
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
@@ -25,8 +26,7 @@ pub fn check(context: &Context<'_>) -> Vec<Finding> {
     let catalog = &context.catalog;
     let records: Vec<CrdRecord> = context.main_crds_last().into_iter().map(CrdRecord::of).collect();
     let kinds = Kinds { catalog, custom: CustomKinds::of(catalog, &records) };
-    let documents = &context.submitted.documents;
-    let types: HashSet<Type<'_>> = documents.iter().map(Type::of).collect();
+    let types = LazyCell::new(|| context.submitted.documents.iter().map(Type::of).collect::<HashSet<_>>());
 
     let lists = context.submitted.lists.iter();
     let mut findings: Vec<Finding> =
@@ -90,6 +90,7 @@ impl Kinds<'_> {
                 Some(finding) if finding.is_error() => Some(finding.clone()),
                 // What is said of a CRD is said at its first object only.
                 Some(finding) if finding.evidence.is_unchecked => verdict.take(),
+                None => None,
                 _ if installed.contains(&identity(document)) => None,
                 Some(finding) if custom::is_about_the_crd(finding) => verdict.take_if(|_| is_with_its_crd(document)),
                 _ => verdict.clone(),

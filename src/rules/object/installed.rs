@@ -22,6 +22,9 @@ impl<'a> Installed<'a> {
 
     /// A manifest often leaves the namespace to the command that applies it.
     pub fn previous(&self, document: &'a Document) -> Option<&'a Document> {
+        if self.0.is_empty() {
+            return None;
+        }
         let namesakes = self.0.get(&key(document)).filter(|_| !is_hook(&document.value))?;
         let only = || namesakes.values().next().filter(|_| namesakes.len() == 1);
         let unplaced = || only().filter(|_| namesakes.contains_key("") || document.namespace().is_empty());

@@ -147,7 +147,7 @@ pub fn check(context: &Context<'_>, is_valid: impl Fn(&Crd<'_>) -> bool, coverag
     found
 }
 
-const OBJECTS_AT_ONCE: usize = 128;
+const OBJECTS_AT_ONCE: usize = 256;
 const NOT_SERVED: &str = "its kind is not served";
 const FIELDS_UNKNOWN: &str = "the fields of its kind are not known";
 
