@@ -19,8 +19,14 @@ use crate::path::{Path, Step};
 /// Following one path is much cheaper than laying out everything, but not many times over.
 const MOST_SINGLE_LOOKUPS: usize = 8;
 
-/// The path along which nodes need their children, or `None` for all.
-type Wanted<'a> = Option<&'a [Step]>;
+/// Which nodes need their children.
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted<'a> {
+    Along(&'a [Step]),
+    /// Each block has to be parsed again, so it waits until a path leads into it.
+    OutsideBlocks,
+    All,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Syntax {
@@ -48,6 +54,8 @@ pub struct Node {
     /// Empty for a null that is not written.
     pub value: Range<usize>,
     pub children: HashMap<Step, Node>,
+    /// For a block that has not been laid out with the rest.
+    block: Option<Box<OnceLock<Node>>>,
 }
 
 impl Passage {
@@ -67,7 +75,7 @@ impl Passage {
     }
 
     pub fn layout(&self) -> Node {
-        self.layout_of(None)
+        self.layout_of(Wanted::All)
     }
 
     fn layout_of(&self, wanted: Wanted<'_>) -> Node {
@@ -83,13 +91,13 @@ impl Passage {
         let text = self.whole.text();
         let along_path;
         let root = if self.lookups.fetch_add(1, Ordering::Relaxed) < MOST_SINGLE_LOOKUPS {
-            along_path = self.layout_of(Some(path.steps()));
+            along_path = self.layout_of(Wanted::Along(path.steps()));
             &along_path
         } else {
-            self.root.get_or_init(|| self.layout())
+            self.root.get_or_init(|| self.layout_of(Wanted::OutsideBlocks))
         };
-        let span = match (path.steps().iter().try_fold(root, |node, step| node.children.get(step).ok_or(node)), anchor)
-        {
+        let found = path.steps().iter().try_fold(root, |node, step| node.child(step, text).ok_or(node));
+        let span = match (found, anchor) {
             (Err(node), _) | (Ok(node), Anchor::Key) => node.heading(),
             (Ok(node), _) if !node.children.is_empty() || value.is_some_and(Value::is_null) => node.heading(),
             (Ok(node), Anchor::Within(bytes)) => {
@@ -109,6 +117,12 @@ impl Node {
         self.key.as_ref().filter(|_| self.value.is_empty()).map_or(self.value.end, |key| key.end)
     }
 
+    fn child(&self, step: &Step, text: &str) -> Option<&Self> {
+        let child = self.children.get(step)?;
+        let lay_out = || Self { key: child.key.clone(), ..block_node(text, child.value.clone(), Wanted::All) };
+        Some(child.block.as_ref().map_or(child, |block| block.get_or_init(lay_out)))
+    }
+
     /// The node's key or, for a list item or a whole document, its own first key.
     fn heading(&self) -> Range<usize> {
         let first_key = || self.children.values().filter_map(|child| child.key.clone()).min_by_key(|key| key.start);
@@ -119,9 +133,9 @@ impl Node {
 /// What is wanted of the child at `step`, unless nothing is.
 fn below<'a>(wanted: Wanted<'a>, step: &Step) -> Option<Wanted<'a>> {
     match wanted {
-        Some([first, rest @ ..]) if first == step => Some(Some(rest)),
-        Some(_) => None,
-        None => Some(None),
+        Wanted::Along([first, rest @ ..]) if first == step => Some(Wanted::Along(rest)),
+        Wanted::Along(_) => None,
+        Wanted::OutsideBlocks | Wanted::All => Some(wanted),
     }
 }
 
@@ -145,7 +159,7 @@ fn json_node(text: &str, part: &str, wanted: Wanted<'_>) -> Node {
         let node = below(wanted, &step).map(|wanted| json_node(text, raw.get(), wanted)).unwrap_or_default();
         (step, Node { key, value, ..node })
     };
-    Node { key: None, value: span(part), children: entries.into_iter().map(child).collect() }
+    Node { value: span(part), children: entries.into_iter().map(child).collect(), ..Node::default() }
 }
 
 /// The quoted key that `text` ends in, before a colon.
@@ -163,13 +177,13 @@ fn yaml_root(text: &str, tape: &[Mark], wanted: Wanted<'_>) -> Node {
 
 /// The node that starts at `mark`, with the rest of it from `tape`.
 fn yaml_node(text: &str, mark: Mark, tape: &mut Copied<Iter<'_, Mark>>, wanted: Wanted<'_>) -> Node {
-    if mark.kind == MarkKind::Block {
-        let mut events = Events::new(text.get(mark.span()).unwrap_or_default());
-        while let Ok(Some(_)) = events.next() {}
-        let marks: Vec<Mark> = events.tape.iter().map(|inner| inner.moved(mark.span().start)).collect();
-        return yaml_root(text, &marks, wanted);
-    }
     let mut node = Node { value: mark.span(), ..Node::default() };
+    if mark.kind == MarkKind::Block {
+        return match wanted {
+            Wanted::OutsideBlocks => Node { block: Some(Box::default()), ..node },
+            _ => block_node(text, node.value, wanted),
+        };
+    }
     let (MarkKind::Mapping { is_flow } | MarkKind::Sequence { is_flow }) = mark.kind else { return node };
     while let Some(next) = tape.next() {
         let (step, key, first) = match (next.kind, mark.kind) {
@@ -188,6 +202,13 @@ fn yaml_node(text: &str, mark: Mark, tape: &mut Copied<Iter<'_, Mark>>, wanted: 
         node.children.insert(step, Node { key, ..child });
     }
     node
+}
+
+fn block_node(text: &str, lines: Range<usize>, wanted: Wanted<'_>) -> Node {
+    let mut events = Events::new(text.get(lines.clone()).unwrap_or_default());
+    while let Ok(Some(_)) = events.next() {}
+    let marks: Vec<Mark> = events.tape.iter().map(|inner| inner.moved(lines.start)).collect();
+    yaml_root(text, &marks, wanted)
 }
 
 fn yaml_key(text: &str, mark: Mark) -> Option<String> {

@@ -1,10 +1,11 @@
 use std::cell::Cell;
 
 use super::*;
-use crate::location::{Location, Source};
+use crate::location::{Anchor, Location, Source};
 use crate::manifest::events::Events;
 use crate::manifest::layout::Passage;
 use crate::manifest::{Allowance, Node};
+use crate::path::{Path, Step};
 
 const SAMPLES: [&str; 3] = [
     "a:\n  b: |+\n    x:\n      é\n\n  c:\n  - 1\nd:\n- e:\n    f: 'g\n      h'\n    # note\n    i:\n  j: [1,\n    2]\n",
@@ -13,11 +14,22 @@ const SAMPLES: [&str; 3] = [
 ];
 
 /// Every span in a layout that a finding or an edit may use, in a fixed order.
-fn spans(node: &Node) -> Vec<(Option<Range<usize>>, usize, Range<usize>)> {
-    let mut all: Vec<_> = node.children.values().flat_map(spans).collect();
-    all.push((node.key.clone(), node.end(), node.value.clone()));
+fn spans(node: &Node, text: &str) -> Vec<(Option<Range<usize>>, usize, Range<usize>)> {
+    let mut all: Vec<_> = node.children.values().flat_map(|child| spans(child, text)).collect();
+    // A block scalar takes in the indentation of the next line, and a null that is not written has no place.
+    let trimmed = |end: usize| text[..end].trim_end_matches(' ').len();
+    let value = if node.value.is_empty() { 0..0 } else { node.value.start..trimmed(node.value.end) };
+    all.push((node.key.clone(), trimmed(node.end()), value));
     all.sort_by_key(|(key, end, value)| (key.clone().map(|key| key.start), *end, value.start));
     all
+}
+
+fn paths(node: &Node, path: &Path) -> Vec<Path> {
+    let below = |step: &Step| match step {
+        Step::Key(key) => path.key(key),
+        Step::Index(index) => path.index(*index),
+    };
+    node.children.iter().flat_map(|(step, child)| paths(child, &below(step))).chain([path.clone()]).collect()
 }
 
 /// Whether a block was cut out of the text. If so, it must have been read just as it is when whole.
@@ -25,10 +37,18 @@ fn is_read_in_blocks(text: &str, known: &KnownBlocks) -> bool {
     let Some(cut) = known.read_in_blocks(text) else { return false };
     let whole = nodes::read(Events::new(text), &mut Allowance::default()).unwrap();
     assert_eq!((&cut.value, &cut.traps), (&whole.value, &whole.traps), "{text:?}");
+    let value = whole.value.clone();
     let has_block = cut.tape.iter().any(|mark| mark.kind == MarkKind::Block);
     let place = Location::new(&Source::new(String::new(), text.to_owned()), 0..text.len());
-    let [cut, whole] = [cut, whole].map(|nodes| spans(&Passage::yaml(place.clone(), nodes.tape).layout()));
-    assert_eq!(cut, whole, "{text:?}");
+    let [cut, whole] = [cut, whole].map(|nodes| Passage::yaml(place.clone(), nodes.tape));
+    assert_eq!(spans(&cut.layout(), text), spans(&whole.layout(), text), "{text:?}");
+    // Past its first few lookups, a passage lays out only the blocks that it needs.
+    for path in paths(&whole.layout(), &Path::default()) {
+        let [cut, whole] = [&cut, &whole].map(|passage| passage.locate(&path, &Anchor::Value, path.find(&value)));
+        let [cut, whole] =
+            [&cut, &whole].map(|found| (found.span.start, found.text().lines().next().map(str::trim_end)));
+        assert_eq!(cut, whole, "{path} in {text:?}");
+    }
     has_block
 }
 
