@@ -19,7 +19,7 @@ const LONGEST_ERROR: usize = 1000;
 
 /// What a case is run against.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
+pub struct TestedCrd<'a> {
     pub crd: &'a Crd<'a>,
     /// The one that the suite names.
     pub version: Option<&'a Version<'a>>,
@@ -29,7 +29,7 @@ pub struct Subject<'a> {
 /// Why a case fails.
 type Failure = String;
 
-impl<'a> Subject<'a> {
+impl<'a> TestedCrd<'a> {
     pub fn version_of(&self, case: &Value) -> Option<&'a Version<'a>> {
         let initial = written(case, "initial").ok()?;
         match text(&initial["apiVersion"]).split_once('/') {

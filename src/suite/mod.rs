@@ -13,7 +13,7 @@ use crate::location::Anchor;
 use crate::manifest::Document;
 use crate::path::Path;
 use crate::words::quoted;
-use case::Subject;
+use case::TestedCrd;
 pub use results::{CaseResult, Results};
 
 const LISTS: [&str; 2] = ["onCreate", "onUpdate"];
@@ -71,7 +71,7 @@ impl Suite {
         };
         let crd_file = crd.document.locate(&Path::default(), &Anchor::Key);
         for (case, is_update) in self.cases()? {
-            let subject = Subject { crd, version, target };
+            let subject = TestedCrd { crd, version, target };
             let mut refusals = Vec::new();
             let budget = Budget::for_input(crd.spec_bytes());
             let outcome = budget.run(|| subject.run(case.value, is_update, &mut refusals));

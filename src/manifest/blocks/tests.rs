@@ -25,10 +25,7 @@ fn spans(node: &Node, text: &str) -> Vec<(Option<Range<usize>>, usize, Range<usi
 }
 
 fn paths(node: &Node, path: &Path) -> Vec<Path> {
-    let below = |step: &Step| match step {
-        Step::Key(key) => path.key(key),
-        Step::Index(index) => path.index(*index),
-    };
+    let below = |step: &Step| path.join(&Path::from_iter([step.clone()]));
     node.children.iter().flat_map(|(step, child)| paths(child, &below(step))).chain([path.clone()]).collect()
 }
 

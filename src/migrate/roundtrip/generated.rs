@@ -9,7 +9,7 @@ use crate::compat::{Field, Hop, examples};
 use crate::json::text;
 use crate::migrate::AT_ONCE;
 use crate::migrate::served::Served;
-use crate::rules::versions::roundtrip::Fault;
+use crate::rules::versions::roundtrip::ConversionFault;
 
 const MOST_FOR_A_VERSION: usize = 5000;
 
@@ -50,7 +50,12 @@ impl Roundtrip<'_> {
         }
     }
 
-    async fn create(&self, version: &Served, mut object: Value, sample: Option<&Value>) -> Result<Vec<Fault>, Error> {
+    async fn create(
+        &self,
+        version: &Served,
+        mut object: Value,
+        sample: Option<&Value>,
+    ) -> Result<Vec<ConversionFault>, Error> {
         let cluster = self.session.cluster;
         if version.has_status {
             object.as_object_mut().and_then(|fields| fields.remove("status"));
@@ -70,7 +75,12 @@ impl Roundtrip<'_> {
     }
 
     /// A create drops the status, so it is put on a stored object.
-    async fn set_status(&self, version: &Served, object: &Value, sample: &Value) -> Result<Vec<Fault>, Error> {
+    async fn set_status(
+        &self,
+        version: &Served,
+        object: &Value,
+        sample: &Value,
+    ) -> Result<Vec<ConversionFault>, Error> {
         let patch = Patch::json(json!([{"op": "add", "path": "/status", "value": object["status"]}]));
         let mut back =
             self.session.cluster.patch(&version.objects, sample, patch.of_status(true).dry_run(true)).await?;

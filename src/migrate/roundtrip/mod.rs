@@ -18,7 +18,7 @@ use crate::coverage::Coverage;
 use crate::crd::Crd;
 use crate::finding::{Finding, Severity};
 use crate::rules::stored::{NOT_CHECKED, Tally, all_violations, migration};
-use crate::rules::versions::roundtrip::{Effect, Fault, Faults};
+use crate::rules::versions::roundtrip::{ConversionFault, ConversionFaults, Effect};
 use crate::rules::versions::webhook::conversion_down;
 use crate::schema::Violation;
 use crate::words::counted;
@@ -86,7 +86,7 @@ struct Roundtrip<'a> {
 
 #[derive(Default)]
 struct Results {
-    faults: Faults,
+    faults: ConversionFaults,
     coverage: Coverage,
     stored: u64,
     generated: u64,
@@ -109,13 +109,13 @@ impl<'a> Roundtrip<'a> {
     }
 
     /// What differs in an object that has been to the storage version and back.
-    fn compare(&self, version: &Served, before: &Value, after: Value) -> Vec<Fault> {
+    fn compare(&self, version: &Served, before: &Value, after: Value) -> Vec<ConversionFault> {
         // A default that goes unstored reads the same.
         let after = Budget::default().run(|| version.resource.read(after));
         let mut faults = Vec::new();
         for path in changed_values(before, &after) {
             let effect = if path.find(&after).is_some() { Effect::Changed } else { Effect::Lost };
-            faults.push(Fault::new(effect, version.name(), self.storage, version.field(&path), path));
+            faults.push(ConversionFault::new(effect, version.name(), self.storage, version.field(&path), path));
         }
         if faults.is_empty() {
             faults = newly_invalid((version, &after), (version, before), self.storage);
@@ -159,7 +159,7 @@ impl<'a> Roundtrip<'a> {
 }
 
 /// What an object fails in one form, and did not in the form that it was converted from by way of `other`.
-fn newly_invalid(converted: (&Served, &Value), source: (&Served, &Value), other: &str) -> Vec<Fault> {
+fn newly_invalid(converted: (&Served, &Value), source: (&Served, &Value), other: &str) -> Vec<ConversionFault> {
     let violations = |(version, object): (&Served, &Value)| -> Vec<Violation> {
         let written = Budget::default().run(|| version.resource.rewrite(&version.resource.read(object.clone())));
         all_violations(written).into_iter().map(|(violation, _)| violation).collect()
@@ -173,13 +173,13 @@ fn newly_invalid(converted: (&Served, &Value), source: (&Served, &Value), other:
     }
     let version = converted.0;
     let fault = |Violation { path, detail, .. }| {
-        Fault::new(Effect::Invalid, version.name(), other, version.field(&path), path).detail(detail)
+        ConversionFault::new(Effect::Invalid, version.name(), other, version.field(&path), path).detail(detail)
     };
     found.into_iter().map(fault).collect()
 }
 
-fn failure(version: &Served, other: &str) -> Vec<Fault> {
-    vec![Fault::new(Effect::Failed, version.name(), other, Default::default(), Default::default())]
+fn failure(version: &Served, other: &str) -> Vec<ConversionFault> {
+    vec![ConversionFault::new(Effect::Failed, version.name(), other, Default::default(), Default::default())]
 }
 
 /// A dry run is refused a name that is taken.

@@ -11,14 +11,14 @@ use crate::migrate::AT_ONCE;
 use crate::migrate::field_set::{self, FieldSet};
 use crate::migrate::served::Served;
 use crate::path::Path;
-use crate::rules::versions::roundtrip::{Effect, Fault};
+use crate::rules::versions::roundtrip::{ConversionFault, Effect};
 use crate::write::apply::managed_fields;
 
 const MOST_ATTEMPTS: usize = 8;
 const PROBE_MANAGER: &str = "crdgate-roundtrip";
 
 /// Faults, each set with the object in the version that they are in.
-type Found = Vec<(Vec<Fault>, Value)>;
+type Found = Vec<(Vec<ConversionFault>, Value)>;
 
 impl Roundtrip<'_> {
     pub(super) async fn stored(&self, expected: u64, results: &mut Results) -> Result<(), Error> {
@@ -102,7 +102,12 @@ impl Roundtrip<'_> {
     ///
     /// No answer shows what a dry run would store. But a create takes each field that it sets from its other owners,
     /// in their own versions, so an owner of all of `object` is left with the fields that did not come back.
-    async fn lost_from_storage(&self, version: &Served, object: &Value, mut form: Value) -> Result<Vec<Fault>, Error> {
+    async fn lost_from_storage(
+        &self,
+        version: &Served,
+        object: &Value,
+        mut form: Value,
+    ) -> Result<Vec<ConversionFault>, Error> {
         let schema = &self.main.resource.schema;
         let mut leaves = field_set::leaves(object, schema);
         leaves.retain(|leaf| {
@@ -128,7 +133,9 @@ impl Roundtrip<'_> {
         let left = left.ok_or(Error::Untracked)?;
         let lost = leaves.into_iter().filter(|leaf| left.contains(&leaf.member));
         Ok(lost
-            .map(|leaf| Fault::new(Effect::Lost, self.storage, version.name(), self.main.field(&leaf.path), leaf.path))
+            .map(|leaf| {
+                ConversionFault::new(Effect::Lost, self.storage, version.name(), self.main.field(&leaf.path), leaf.path)
+            })
             .collect())
     }
 }

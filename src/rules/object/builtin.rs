@@ -36,7 +36,7 @@ pub fn check(object: &Value, old: Option<&Value>, catalog: &Catalog, target: Kub
     let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
     let is_namespaced = catalog.builtins.find(group, version, kind).is_some_and(|resource| resource.namespaced);
     let written = BuiltinResource { types, target, is_namespaced }.write(object, old);
-    let subject = Subject { kind, types, target };
+    let subject = KindAtTarget { kind, types, target };
 
     // A later version may have more fields and more values in an enum, and a field that is not known may be just
     // what its parent seems to lack.
@@ -73,13 +73,13 @@ fn unconfirmed(mut finding: Finding, known: KubeVersion, target: KubeVersion) ->
     finding.severity(Severity::Warning)
 }
 
-struct Subject<'a> {
+struct KindAtTarget<'a> {
     kind: &'a str,
     types: KindTypes<'a>,
     target: KubeVersion,
 }
 
-impl Subject<'_> {
+impl KindAtTarget<'_> {
     /// Whether the value at `path`, or the one that holds it, sets a field that is newer than the validation.
     fn holds_unvalidated_field(&self, object: &Value, path: &Path) -> bool {
         [path.clone(), path.parent()].iter().any(|place| {

@@ -55,14 +55,14 @@ struct Key {
 }
 
 /// What befalls one object of `version`, by way of `other`.
-pub struct Fault {
+pub struct ConversionFault {
     key: Key,
     path: Path,
     /// What the schema asks, where it is invalid.
     detail: String,
 }
 
-impl Fault {
+impl ConversionFault {
     pub fn new(effect: Effect, version: &str, other: &str, field: Field, path: Path) -> Self {
         let key = Key { version: version.to_owned(), other: other.to_owned(), effect, field };
         Self { key, path, detail: String::new() }
@@ -85,13 +85,13 @@ struct Found {
 const MOST_FAULTS: usize = 200;
 
 #[derive(Default)]
-pub struct Faults(BTreeMap<Key, Found>);
+pub struct ConversionFaults(BTreeMap<Key, Found>);
 
-impl Faults {
+impl ConversionFaults {
     /// `object` is in the version of the faults.
-    pub fn add(&mut self, faults: Vec<Fault>, object: &Value, is_stored: bool) {
+    pub fn add(&mut self, faults: Vec<ConversionFault>, object: &Value, is_stored: bool) {
         let mut counted = BTreeSet::new();
-        for Fault { mut key, path, detail } in faults {
+        for ConversionFault { mut key, path, detail } in faults {
             if self.0.len() >= MOST_FAULTS && !self.0.contains_key(&key) {
                 key.field = Field::default();
             }
