@@ -1,5 +1,6 @@
 //! An audit: the problems that a cluster has already. It holds a few CRDs at a time, as a cluster may have thousands.
 
+mod argo_cd;
 mod preflight;
 
 use crdgate_common::kube_version::KubeVersion;
@@ -11,6 +12,7 @@ use crdgate_rules::rules::stored::{self, Scan};
 use futures_util::{Stream, StreamExt, stream};
 
 use crate::cluster::{self, Cluster, Deadline};
+pub use argo_cd::applications;
 pub use preflight::preflight;
 
 const AT_ONCE: usize = 4;

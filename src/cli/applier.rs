@@ -23,6 +23,9 @@ pub struct Arguments {
     /// Server-side apply will be run with --force-conflicts
     #[arg(long, help_heading = "Apply")]
     force_conflicts: bool,
+    /// Also send each object that another admission webhook has a say in to the cluster, as a dry run
+    #[arg(long, help_heading = "Apply")]
+    dry_run: bool,
 }
 
 impl Arguments {
@@ -36,11 +39,15 @@ impl Arguments {
                 "only server-side apply takes --force-conflicts; pass --applier kubectl-server-side or helm4".into()
             );
         }
+        if self.dry_run && likely_namespace.is_none() {
+            return Err("--dry-run asks a cluster; pass --cluster, --kubeconfig or --context".into());
+        }
         let of_release = self.release.as_ref().map(|_| likely_namespace.unwrap_or("default").to_owned());
         Ok(Applier {
             tool: self.applier,
             field_manager: self.field_manager.clone(),
             forces_conflicts: self.force_conflicts,
+            asks_for_dry_runs: self.dry_run,
             namespace: self.namespace.clone().or(of_release),
             likely_namespace: likely_namespace.map(str::to_owned),
             release: self.release.clone(),

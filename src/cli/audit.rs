@@ -57,6 +57,7 @@ async fn audit_all(connection: &Connection, policy: &Policy) -> Result<Evaluatio
         all.extend(audits.try_next().await?.unwrap_or_default());
         bar.inc(1);
     }
+    all.findings.extend(audit::applications(&connection.cluster, &connection.catalog).await);
     Ok(all)
 }
 

@@ -1,13 +1,16 @@
 //! A connection to a cluster, for commands that wait for each answer.
 
+use crdgate_common::budget::Budget;
+use crdgate_common::json::size::json_bytes;
 use crdgate_common::kube_version::KubeVersion;
 use crdgate_model::catalog::Catalog;
 use crdgate_model::plan::{Plan, Snapshot};
-use crdgate_rules::engine::Evaluation;
+use crdgate_rules::engine::{Change, Evaluation};
+use crdgate_rules::helm;
 use tokio::runtime::Runtime;
 
-use super::Error;
-use crate::cluster::{self, Access, Cluster, Deadline, Reader};
+use super::{Error, policy};
+use crate::cluster::{self, Access, Cluster, Deadline, MOST_ROUNDS, Reader};
 
 pub struct Connection {
     pub catalog: Catalog,
@@ -30,7 +33,19 @@ impl Connection {
 
     pub fn gather(&self, plan: &Plan, snapshot: &mut Snapshot, reader: Reader<'_>) -> Result<(), Error> {
         snapshot.catalog = Some(self.catalog.clone());
-        self.runtime.block_on(self.cluster.gather(plan, snapshot, reader)).map_err(cannot_read_crds)
+        self.runtime.block_on(self.cluster.gather(plan, snapshot, reader)).map_err(cannot_read_crds)?;
+        helm::read_last_revision(plan, snapshot);
+        let objects = plan.manifests.documents.iter().chain(&snapshot.objects);
+        let budget = &Budget::for_input(objects.map(|object| json_bytes(&object.value)).sum());
+        for _ in 0..MOST_ROUNDS {
+            let change = Change { plan, snapshot, target: self.target(), requester: &policy::requester(), budget };
+            let lookups = change.lookups(reader.has_all_objects);
+            if lookups.is_empty() {
+                break;
+            }
+            snapshot.answers.extend(self.runtime.block_on(self.cluster.answer(lookups, reader)));
+        }
+        Ok(())
     }
 
     pub fn feed(&self, evaluation: &mut Evaluation) {

@@ -124,6 +124,40 @@ impl Cluster {
         retry(self.patience(), || self.send(method.clone(), path, media_type, body.clone())).await
     }
 
+    /// The API server's words, if it refuses a request for what that holds. Only who made the request may see them.
+    pub(super) async fn refusal(
+        &self,
+        method: Method,
+        path: &str,
+        media_type: &str,
+        body: Vec<u8>,
+    ) -> Result<Option<String>, Error> {
+        let (head, body) = self.exchange(method, path, media_type, body).await?.into_parts();
+        let body = body.collect_bytes().await?;
+        let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let message = answer["message"].as_str().unwrap_or_default();
+        let is_from_webhook =
+            ["admission webhook", "failed calling webhook"].iter().any(|words| message.contains(words));
+        match Error::of_answer(head.status, &body) {
+            _ if head.status.is_success() => Ok(None),
+            _ if message.contains("does not support dry run") => Err(Error::Failed(head.status.as_u16())),
+            Error::Refused(_) | Error::Forbidden | Error::Invalid => Ok(Some(message.to_owned())),
+            error => is_from_webhook.then(|| Some(message.to_owned())).ok_or(error),
+        }
+    }
+
+    async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        media_type: &str,
+        body: Vec<u8>,
+    ) -> Result<Response<Body>, Error> {
+        let request =
+            Request::builder().method(method).uri(path).header(CONTENT_TYPE, media_type).header(ACCEPT, self.accept);
+        Ok(self.client.send(request.body(body.into()).map_err(|_| Error::NotFound)?).await?)
+    }
+
     fn patience(&self) -> impl Fn(&Failure) -> Duration {
         let was_starting = self.may_be_starting.load(Ordering::Relaxed);
         move |failure| match failure.error {
@@ -140,10 +174,7 @@ impl Cluster {
         media_type: &str,
         body: Vec<u8>,
     ) -> Result<Response<Body>, Failure> {
-        let request =
-            Request::builder().method(method).uri(path).header(CONTENT_TYPE, media_type).header(ACCEPT, self.accept);
-        let (head, body) =
-            self.client.send(request.body(body.into()).map_err(|_| Error::NotFound)?).await?.into_parts();
+        let (head, body) = self.exchange(method, path, media_type, body).await?.into_parts();
         if head.status.is_success() {
             return Ok(Response::from_parts(head, body));
         }

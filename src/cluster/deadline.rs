@@ -24,6 +24,10 @@ impl Deadline {
         Self(self.0.into_iter().chain(Self::after(patience).0).min())
     }
 
+    pub fn halfway(self) -> Self {
+        Self(self.0.map(|end| end - end.saturating_duration_since(Instant::now()) / 2))
+    }
+
     pub async fn bound<T>(self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let Some(end) = self.0 else { return work.await };
         let nearest = Self(Some(Self::current().0.map_or(end, |outer| outer.min(end))));

@@ -62,6 +62,8 @@ pub enum Error {
     WatchEnded,
     #[error("they cannot be listed within one review, and watching them is forbidden")]
     WatchForbidden,
+    #[error("there are too many")]
+    TooManyObjects,
     #[error("time ran out")]
     PastDeadline,
     #[error("time ran out, and the list goes on")]

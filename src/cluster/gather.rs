@@ -9,7 +9,6 @@ use crdgate_model::crd::{self, Crd, is_crd};
 use crdgate_model::manifest::Document;
 use crdgate_model::plan::{Plan, Snapshot, Steps, Unread, helm};
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::{Cluster, Deadline, Error};
 
@@ -30,23 +29,22 @@ impl Cluster {
     pub async fn gather(&self, plan: &Plan, snapshot: &mut Snapshot, reader: Reader<'_>) -> Result<(), Error> {
         let Some(catalog) = &snapshot.catalog else { return Ok(()) };
         // The scans of stored objects need the other half of the time.
-        let halfway = Deadline(reader.deadline.0.map(|end| end - end.saturating_duration_since(Instant::now()) / 2));
+        let halfway = reader.deadline.halfway();
         let manifests = wanted_objects(plan, &snapshot.objects, reader);
-        let is_pending = plan.applier.pending.is_some();
-        let webhooks =
-            async { if is_pending { halfway.bound(self.mutating_webhooks()).await } else { Ok(Vec::new()) } };
-        let (crds, (objects, unread), api_types, webhooks, secrets) = tokio::join!(
+        let (crds, live, api_types, secrets) = tokio::join!(
             reader.deadline.bound(self.needed_crds(plan, &snapshot.objects, catalog, reader)),
             self.live_objects(plan, manifests, catalog, reader.user, halfway),
             self.api_types(served_versions(plan, catalog, reader), halfway),
-            webhooks,
             self.release_secrets(plan, reader),
         );
         snapshot.catalog.iter_mut().for_each(|catalog| catalog.api_types = Arc::new(api_types.clone()));
-        snapshot.has_unknown_webhooks = webhooks.is_err();
-        snapshot.mutating_webhooks = webhooks.unwrap_or_default();
-        snapshot.objects.extend(objects);
-        snapshot.unread.extend(unread);
+        snapshot.objects.extend(live.objects);
+        snapshot.absent.extend(if reader.has_all_objects {
+            (0..plan.manifests.documents.len()).collect()
+        } else {
+            live.absent
+        });
+        snapshot.unread.extend(live.unread);
         match secrets {
             Ok(secrets) => snapshot.objects.extend(secrets),
             Err(error) => snapshot.unread.push(Unread::Release { reason: error.to_string() }),
@@ -93,7 +91,7 @@ impl Cluster {
 /// The positions of the manifests whose live objects are needed.
 fn wanted_objects(plan: &Plan, given: &[Document], reader: Reader<'_>) -> Vec<usize> {
     let (manifests, applier) = (&plan.manifests.documents, &plan.applier);
-    if reader.has_all_objects || helm::may_delete_first(manifests, applier) {
+    if reader.has_all_objects || helm::hooks::may_delete_first(manifests, applier) {
         return Vec::new();
     }
     let steps = Steps::new(manifests, Cow::Borrowed(applier), given, None);

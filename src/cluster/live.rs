@@ -1,10 +1,10 @@
-//! The live form of objects that are about to be applied, and the webhooks that may change them.
+//! The live form of objects that are about to be applied.
 
 use std::collections::{BTreeMap, HashMap};
 
 use crdgate_model::catalog::{Catalog, Resource};
 use crdgate_model::manifest::Document;
-use crdgate_model::plan::{Plan, Unread};
+use crdgate_model::plan::{Address, Plan, Unread};
 use futures_util::{StreamExt, stream};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
@@ -14,7 +14,17 @@ use super::error::if_found;
 use super::{Cluster, Deadline, Error};
 
 const MOST_GETS: usize = 8;
-const MUTATING_WEBHOOKS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+
+#[derive(Default)]
+pub(super) struct Live {
+    pub objects: Vec<Document>,
+    /// The positions of the manifests that have no live object.
+    pub absent: Vec<usize>,
+    pub unread: Vec<Unread>,
+}
+
+/// Why an object was not read, and whether that is crdgate's own failure in a review.
+type Failure = (Error, bool);
 
 /// The objects of one resource in one namespace, which one permission covers.
 struct Group<'a> {
@@ -33,7 +43,7 @@ impl Cluster {
         catalog: &Catalog,
         user: Option<&Value>,
         deadline: Deadline,
-    ) -> (Vec<Document>, Vec<Unread>) {
+    ) -> Live {
         let mut resources: HashMap<(&str, &str), Option<Resource>> = HashMap::new();
         let mut groups: BTreeMap<(&str, &str, &str), Group<'_>> = BTreeMap::new();
         for position in positions {
@@ -57,14 +67,22 @@ impl Cluster {
         }
         let reads: Vec<_> = groups.values().map(|group| self.read_group(group, user, deadline)).collect();
         let outcomes: Vec<_> = stream::iter(reads).buffered(MOST_GETS).concat().await;
-        let (mut live, mut unread) = (Vec::new(), BTreeMap::new());
+        let (mut live, mut unread) = (Live::default(), BTreeMap::new());
         for ((position, _), outcome) in groups.values().flat_map(|group| &group.names).zip(outcomes) {
             match outcome {
-                Ok(object) => live.extend(object.map(|object| Document::new(object).decoded(true))),
-                Err(error) => unread.entry(error.to_string()).or_insert((*position, 0)).1 += 1,
+                Ok(Some(object)) => live.objects.push(Document::new(object).decoded(true)),
+                Ok(None) => live.absent.push(*position),
+                Err((error, is_own)) => unread.entry((error.to_string(), is_own)).or_insert((*position, 0)).1 += 1,
             }
         }
-        (live, unread.into_iter().map(|(reason, (first, count))| Unread::Objects { count, first, reason }).collect())
+        let unread = unread.into_iter();
+        live.unread.extend(unread.map(|((reason, is_own_failure), (first, count))| Unread::Objects {
+            count,
+            first,
+            reason,
+            is_own_failure,
+        }));
+        live
     }
 
     async fn read_group(
@@ -72,29 +90,29 @@ impl Cluster {
         group: &Group<'_>,
         user: Option<&Value>,
         deadline: Deadline,
-    ) -> Vec<Result<Option<Value>, Error>> {
+    ) -> Vec<Result<Option<Value>, Failure>> {
         let Group { resource, namespace, names } = group;
         if let Some(user) = user {
             let allowed =
                 deadline.bound(self.allows(user, "get", &resource.group, &resource.plural, Some(namespace))).await;
             if allowed != Ok(true) {
-                return vec![Err(allowed.err().unwrap_or(Error::Forbidden)); names.len()];
+                return vec![Err(allowed.err().map_or((Error::Forbidden, false), |error| (error, true))); names.len()];
             }
         }
         let get = async |name: &str| match deadline.has_passed() {
             true => Err(Error::PastDeadline),
-            false => deadline.bound(self.object(resource, namespace, name)).await,
+            false => deadline.bound(self.object(&Address::new(resource, namespace, name))).await,
         };
         let gets: Vec<_> = names.iter().map(|(_, name)| get(name)).collect();
-        stream::iter(gets).buffered(MOST_GETS).collect().await
+        let outcomes = stream::iter(gets).buffered(MOST_GETS);
+        outcomes.map(|outcome| outcome.map_err(|error| (error, user.is_some()))).collect().await
     }
 
-    async fn object(&self, resource: &Resource, namespace: &str, name: &str) -> Result<Option<Value>, Error> {
-        if_found(async { self.get(&path(resource, namespace, name)?).await }.await)
-    }
-
-    pub(super) async fn mutating_webhooks(&self) -> Result<Vec<Value>, Error> {
-        self.all(MUTATING_WEBHOOKS).await
+    pub async fn object(&self, address: &Address) -> Result<Option<Value>, Error> {
+        match address.name.as_str() {
+            "" => Ok(None),
+            _ => if_found(async { self.get(&path(address)?).await }.await),
+        }
     }
 
     /// The Secrets that hold the revisions of a Helm release, but for those that a later one has superseded.
@@ -115,12 +133,17 @@ impl Cluster {
 }
 
 /// The names of roles may hold nearly any character, but no name can lead to another path.
-fn path(resource: &Resource, namespace: &str, name: &str) -> Result<String, Error> {
-    if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
+pub(super) fn path(Address { group, version, plural, namespace, name }: &Address) -> Result<String, Error> {
+    if matches!(name.as_str(), "." | "..") || name.contains(['/', '%']) {
         return Err(Error::NotFound);
     }
-    let root = if resource.group.is_empty() { "/api".to_owned() } else { format!("/apis/{}", step(&resource.group)?) };
-    let scope = if resource.namespaced { format!("/namespaces/{}", step(namespace)?) } else { String::new() };
-    let name = utf8_percent_encode(name, NON_ALPHANUMERIC);
-    Ok(format!("{root}/{}{scope}/{}/{name}", step(&resource.version)?, step(&resource.plural)?))
+    let root = if group.is_empty() { "/api".to_owned() } else { format!("/apis/{}", step(group)?) };
+    let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", step(namespace)?) };
+    let slash = if name.is_empty() { "" } else { "/" };
+    Ok(format!(
+        "{root}/{}{scope}/{}{slash}{}",
+        step(version)?,
+        step(plural)?,
+        utf8_percent_encode(name, NON_ALPHANUMERIC)
+    ))
 }

@@ -1,6 +1,7 @@
 //! What a requester may do, and what crdgate itself may.
 
 use crdgate_model::catalog::CrdRecord;
+use crdgate_model::plan;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -46,15 +47,9 @@ impl Cluster {
         resource: &str,
         namespace: Option<&str>,
     ) -> Result<bool, Error> {
-        let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": {
-            "user": user["username"],
-            "uid": user["uid"],
-            "groups": user["groups"],
-            "extra": user["extra"],
-            "resourceAttributes": {"verb": verb, "group": group, "resource": resource, "namespace": namespace},
-        }});
-        let answer: Value = self.post(&format!("{REVIEWS}/subjectaccessreviews"), &review).await?;
-        Ok(answer["status"]["allowed"] == true)
+        let [verb, group, resource, namespace] =
+            [verb, group, resource, namespace.unwrap_or_default()].map(str::to_owned);
+        self.holds(Some(user), &plan::Permission { verb, group, resource, namespace, name: String::new() }).await
     }
 
     /// Every authenticated user may ask this. A namespace is required; one with no roles leaves the cluster's.

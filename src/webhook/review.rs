@@ -6,6 +6,7 @@ use crdgate_common::json::size::most_bytes;
 use crdgate_common::json::{items, strings, text};
 use crdgate_common::words::{kind_of, listed, shown};
 use crdgate_model::crd;
+use crdgate_model::plan::{argo_cd, helm};
 use crdgate_rules::policy::{Requester, User};
 use crdgate_rules::report::admission::Response;
 use serde::Serialize;
@@ -47,7 +48,10 @@ pub struct Request {
     pub groups: Vec<String>,
     /// All that the API server knows of the user, to ask what they may do.
     pub user_info: Value,
-    pub field_manager: String,
+    pub is_from_helm: bool,
+    pub is_from_argo_cd: bool,
+    /// The installed object has the marks of a Helm release.
+    pub is_in_release: bool,
     pub dry_run: bool,
 }
 
@@ -85,6 +89,7 @@ impl Review {
         // `request.name` is empty on a collection delete.
         let subject = if object.is_null() { &old_object } else { &object };
         let either = |own: &Value, stated: &Value| own.as_str().unwrap_or(text(stated)).to_owned();
+        let field_manager = text(&request["options"]["fieldManager"]);
         let request = Request {
             api_version,
             uid,
@@ -94,7 +99,10 @@ impl Review {
             namespace: request["namespace"].as_str().filter(|name| !name.is_empty()).unwrap_or("default").to_owned(),
             user: text(&request["userInfo"]["username"]).to_owned(),
             groups: strings(&request["userInfo"]["groups"]),
-            field_manager: text(&request["options"]["fieldManager"]).to_owned(),
+            is_from_helm: helm::is_helm(field_manager, &object),
+            is_from_argo_cd: field_manager == argo_cd::FIELD_MANAGER
+                || text(&request["userInfo"]["username"]).ends_with("argocd-application-controller"),
+            is_in_release: helm::release_of(&old_object).is_some(),
             dry_run: request["dryRun"] == true,
             user_info: take(&mut request, "userInfo"),
         };

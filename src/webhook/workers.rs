@@ -20,6 +20,8 @@ pub struct Workers {
     threads: ThreadPool,
     memory: Arc<Semaphore>,
     memory_bytes: u32,
+    /// Lists and releases leave one thread to the CRDs.
+    turns: Semaphore,
 }
 
 impl Workers {
@@ -29,7 +31,12 @@ impl Workers {
         let threads =
             ThreadPoolBuilder::new().num_threads(count).stack_size(crate::cluster::STACK_BYTES).panic_handler(drop);
         let memory = Arc::new(Semaphore::new(memory_bytes as usize));
-        Ok(Self { threads: threads.build().map_err(io::Error::other)?, memory, memory_bytes })
+        Ok(Self {
+            threads: threads.build().map_err(io::Error::other)?,
+            memory,
+            memory_bytes,
+            turns: Semaphore::new(count - 1),
+        })
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -43,7 +50,18 @@ impl Workers {
         Arc::clone(&self.memory).acquire_many_owned(bytes).await.map(Arc::new).map_err(|_| Refusal::Failed)
     }
 
-    /// Runs `work` on `shared` when its turn comes. A panic in it fails only this call.
+    /// As [`Self::run`], for work that anyone may bring.
+    pub async fn run_in_turn<S, T, F>(&self, memory: &Memory, shared: &Arc<S>, work: F) -> Result<T, Refusal>
+    where
+        S: Send + Sync + 'static,
+        T: Send + 'static,
+        F: FnOnce(&S) -> T + Send + 'static,
+    {
+        let _turn = self.turns.acquire().await;
+        self.run(memory, shared, work).await
+    }
+
+    /// Runs `work` on `shared` when a thread is free. A panic in it fails only this call.
     pub async fn run<S, T, F>(&self, memory: &Memory, shared: &Arc<S>, work: F) -> Result<T, Refusal>
     where
         S: Send + Sync + 'static,

@@ -23,32 +23,48 @@ rules:
     resourceNames: [{{ include "crdgate.fullname" . }}]
     verbs: [get]
   {{- if .Values.helmGate.enabled }}
-  # A mutating webhook may complete an object that looks invalid in a release.
-  - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
-    verbs: [list]
-  # The installed form of what a release updates. Never Secrets.
+  # The installed form of what a release updates, what admission goes by, and what a deletion would take with it.
+  # Never Secrets.
   - apiGroups: [""]
-    resources: [configmaps, persistentvolumeclaims, pods, replicationcontrollers, serviceaccounts]
-    verbs: [get]
+    resources:
+      - configmaps
+      - limitranges
+      - namespaces
+      - persistentvolumeclaims
+      - persistentvolumes
+      - pods
+      - replicationcontrollers
+      - resourcequotas
+      - serviceaccounts
+      - services
+    verbs: [get, list]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    verbs: [get]
+    resources:
+      - mutatingadmissionpolicies
+      - mutatingadmissionpolicybindings
+      - mutatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
+      - validatingwebhookconfigurations
+    verbs: [get, list]
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     verbs: [get]
   - apiGroups: [apps]
     resources: [daemonsets, deployments, replicasets, statefulsets]
-    verbs: [get]
+    verbs: [get, list]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [get]
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
+    verbs: [get, list]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses, networkpolicies]
     verbs: [get]
   - apiGroups: [networking.k8s.io]
-    resources: [ingressclasses, ingresses, networkpolicies]
-    verbs: [get]
+    resources: [ingressclasses]
+    verbs: [get, list]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [get]
@@ -60,10 +76,10 @@ rules:
     verbs: [get]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
-    verbs: [get]
+    verbs: [get, list]
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
-    verbs: [get]
+    resources: [csidrivers, storageclasses]
+    verbs: [get, list]
   {{- end }}
   {{- include "crdgate.customResourceRules" . | trim | nindent 2 }}
 ---

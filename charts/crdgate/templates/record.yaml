@@ -1,6 +1,9 @@
 {{- if .Values.cluster.enabled }}
 {{- $name := printf "%s-record" (include "crdgate.fullname" .) }}
 {{- $names := list $name (printf "%s-scans" $name) (printf "%s-token" $name) }}
+{{- range until (ternary 8 0 .Values.helmGate.enabled) }}
+{{- $names = append $names (printf "%s-releases-%d" $name .) }}
+{{- end }}
 {{- /* The pods fill these in. They have no data here, so that an upgrade or a sync leaves what the pods wrote. */}}
 {{- range $names }}
 ---

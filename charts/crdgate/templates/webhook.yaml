@@ -118,12 +118,13 @@ webhooks:
       - apiGroups: [""]
         apiVersions: [v1]
         resources: [secrets]
-        operations: [CREATE]
+        # An update says how a revision has ended, which the next upgrade depends on.
+        operations: [CREATE, UPDATE]
         scope: Namespaced
     objectSelector:
       matchExpressions:
         - {key: owner, operator: In, values: [helm]}
-        - {key: status, operator: In, values: [pending-install, pending-upgrade, pending-rollback]}
+        - {key: status, operator: In, values: [pending-install, pending-upgrade, pending-rollback, uninstalling]}
         # crdgate must never stand in the way of its own upgrade.
         - {key: name, operator: NotIn, values: [{{ quote .Release.Name }}]}
     {{- with .Values.helmGate.namespaceSelector }}

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crdgate_common::words::listed;
+use crdgate_common::words::{listed, shell_word};
 use crdgate_model::finding::{Family, Finding, StoredObjects};
 use crdgate_rules::rules::stored::{Gap, Obstacle, Scan};
 
@@ -20,6 +20,13 @@ pub fn gaps(scans: &[Scan]) -> Gaps {
 pub fn for_installer(finding: &Finding, gaps: &Gaps, can_override: bool) -> Option<String> {
     let is_about_values =
         matches!(finding.rule.family(), Family::Upgrade | Family::Versions | Family::Stored) && finding.field.is_some();
+    let has_no_objects = finding.affected.as_ref().is_some_and(|affected| affected.of == 0);
+    if let Some(crd) = finding.crd_name().filter(|_| finding.is_error() && has_no_objects && !can_override) {
+        return Some(format!(
+            "no object is stored, so run `kubectl delete crd {}` first, and then try again",
+            shell_word(crd)
+        ));
+    }
     if !finding.is_error()
         || finding.evidence.has_help_for_anyone
         || !(is_about_values || finding.rule.family() == Family::Upgrade)

@@ -8,17 +8,21 @@ use crdgate_common::kube_version::KubeVersion;
 use crdgate_model::catalog::Catalog;
 use crdgate_model::crd::{self, Crd};
 use crdgate_model::finding::{Finding, ObjectRef, Severity, StoredObjects};
+use crdgate_model::plan::Lookup;
+use crdgate_model::plan::helm::REVISION_LABEL;
 use crdgate_rules::engine::{Change, Evaluation};
 use crdgate_rules::policy::{Policy, Requester};
 use crdgate_rules::report::Verdict;
 use crdgate_rules::report::admission::{self, Advice, Response};
+use crdgate_rules::rules::apply::argo_cd;
 use crdgate_rules::rules::names;
 use crdgate_rules::rules::stored::Obstacle;
 
+use super::admitted::{self, Admissions};
 use super::advice::Gaps;
 use super::operation::{Objects, Operation};
 use super::{Caller, advice};
-use crate::cluster::{Event, Involved, View};
+use crate::cluster::{self, Event, Involved, View};
 use crate::webhook::review::Request;
 
 /// For one denial of a release.
@@ -61,6 +65,18 @@ pub struct Answer {
     pub crds: Vec<String>,
     /// The Events to leave.
     pub denials: Vec<Event>,
+    /// What the reviews of a release's CRDs have to know.
+    pub admissions: Admissions,
+    /// Something was left unread for that reason.
+    pub ran_out_of_time: bool,
+}
+
+impl Answer {
+    pub fn to_try_again(request: Arc<Request>) -> Self {
+        let (rules, crds, denials, admissions) = Default::default();
+        let response = Response::to_try_again(request.uid.clone());
+        Self { request, response, rules, crds, denials, admissions, ran_out_of_time: true }
+    }
 }
 
 impl ReviewContext {
@@ -68,7 +84,10 @@ impl ReviewContext {
         self.view.as_ref().map(|view| &view.catalog)
     }
 
-    /// A release takes steps of its own.
+    pub fn lookups(&self, objects: &Objects, request: &Request) -> Vec<Lookup> {
+        self.change(objects, &request.requester(), &self.budget).lookups(false)
+    }
+
     pub fn evaluate(&self, operation: &Operation, request: &Request, budget: &Budget) -> Evaluation {
         let requester = &request.requester();
         let evaluation = match (self.hook, operation) {
@@ -87,7 +106,7 @@ impl ReviewContext {
         evaluation.unwrap_or_default()
     }
 
-    pub fn noting_staleness(&self, mut evaluation: Evaluation) -> Evaluation {
+    fn noting_staleness(&self, mut evaluation: Evaluation) -> Evaluation {
         let staleness = self.view.as_ref().and_then(|view| view.staleness.as_ref());
         evaluation.findings.extend(staleness.map(|error| names::installed::not_checked(&error.to_string())));
         evaluation
@@ -100,7 +119,10 @@ impl ReviewContext {
     pub fn decide(&self, request: Arc<Request>, mut evaluation: Evaluation) -> Answer {
         let coverage = std::mem::take(&mut evaluation.coverage);
         let gaps = advice::gaps(&evaluation.scans);
+        let mut admissions = admitted::of_scans(&evaluation.scans, &request.user);
         let mut verdict = Verdict::new(evaluation.decide(&self.policy, &request.requester()), coverage);
+        admitted::add_overrides(&mut admissions, &verdict.waivers, &request.user);
+        let lateness = cluster::Error::PastDeadline.to_string();
         let advice = self.advise(&request, &mut verdict, &gaps);
         let rule = |finding: &Finding| (finding.rule.id.to_string(), finding.severity, finding.would_deny);
         let errors = verdict.findings.iter().filter(|finding| finding.is_or_would_be_error());
@@ -110,6 +132,11 @@ impl ReviewContext {
             response: Response::new(request.uid.clone(), &verdict, &advice),
             rules: verdict.findings.iter().map(rule).collect(),
             denials: self.denials(&request, &verdict, &crds),
+            ran_out_of_time: verdict
+                .findings
+                .iter()
+                .any(|it| it.evidence.is_unchecked && it.message.ends_with(&lateness)),
+            admissions,
             crds,
             request,
         }
@@ -133,7 +160,15 @@ impl ReviewContext {
             let can_override = verdict.offers.iter().any(|offer| finding.object.as_ref() == Some(&offer.object));
             finding.help = advice::for_installer(finding, gaps, can_override).or(finding.help.take());
         }
-        Advice { lead, command }
+        let errors = verdict.findings.iter().filter(|finding| finding.is_error());
+        let label = errors.filter_map(|error| error.evidence.lifted_in_revision).next().map(|revision| {
+            format!(
+                "If flags that crdgate cannot see make this work, such as --no-hooks or --force-replace, run Helm again \
+                 with:\n  --labels {REVISION_LABEL}={revision}"
+            )
+        });
+        let closing = label.or_else(|| (request.is_from_argo_cd && !request.dry_run).then(argo_cd::advice));
+        Advice { lead, command, closing, is_for_installer: request.is_release() || request.is_from_helm }
     }
 
     /// A List never comes from the API server, so nothing was about to happen to the CRDs in it.

@@ -1,24 +1,29 @@
 //! The one place where a review becomes a verdict: CPU work and questions to the cluster, in turn.
 
+mod admitted;
 mod advice;
 mod context;
+mod gathering;
 mod operation;
 mod releases;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use crdgate_common::budget::Budget;
 use crdgate_common::kube_version::KubeVersion;
 use crdgate_model::crd;
+use crdgate_model::finding::Finding;
 use crdgate_rules::engine::Evaluation;
 use crdgate_rules::policy::Policy;
 use crdgate_rules::rules::names;
 use futures_util::FutureExt;
+use futures_util::future::join_all;
 use serde_json::Value;
 use tokio::sync::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use super::intake::Body;
 use super::metrics::Metrics;
@@ -26,9 +31,10 @@ use super::refusal::Refusal;
 use super::review::{Request, Review};
 use super::watched::Watched;
 use super::workers::{Memory, Workers};
-use crate::cluster::{Cluster, Deadline, Informer, Reader, RecordName, RunningScans};
+use crate::cluster::{Cluster, Deadline, Informer, Reader, RecordName, ReleaseRecord, RunningScans};
 use context::ReviewContext;
 pub use context::{Answer, Hook};
+use gathering::Gathering;
 use operation::{Objects, Operation};
 use releases::Releases;
 
@@ -45,6 +51,9 @@ pub struct Gate {
     informer: Option<Arc<Informer>>,
     scans: Option<Arc<RunningScans>>,
     releases: Releases,
+    record: Option<ReleaseRecord>,
+    /// How many reviews of releases have begun or ended, to tell whether one had the workers to itself.
+    release_events: AtomicU64,
     /// Costly reviews take turns, so that they hold up no others and their memory does not add up.
     costly_turn: Mutex<()>,
     workers: Workers,
@@ -71,6 +80,7 @@ enum NextStep {
     Costly(Operation),
     List(Objects),
     Release(Value),
+    Remember(Value),
 }
 
 impl Gate {
@@ -90,9 +100,11 @@ impl Gate {
         Self {
             target,
             policy,
+            record: informer.as_ref().map(|informer| ReleaseRecord::new(&informer.cluster, record)),
             informer,
             scans,
-            releases: Releases::new(helm_warns_only),
+            releases: Releases::new(helm_warns_only, &workers),
+            release_events: AtomicU64::new(0),
             costly_turn: Mutex::new(()),
             workers,
             metrics,
@@ -120,7 +132,7 @@ impl Gate {
         let deadline = Deadline(Some(end - fifth));
         let context = Arc::new(self.context(hook, caller, fifth.min(LONGEST_WAIT_FOR_WATCH)).await);
         let _cancel = CancelOnDrop(context.budget.clone());
-        let mut memory = self.workers.reserve(body.parsed_bytes()).await?;
+        let memory = self.workers.reserve(body.parsed_bytes()).await?;
         let (request, step) = match self.workers.run(&memory, &context, move |context| begin(context, body)).await?? {
             Progress::Decided(answer) => return Ok(answer),
             Progress::Waiting(request, step) => (request, step),
@@ -128,24 +140,82 @@ impl Gate {
         let (cluster, user) = (self.cluster().filter(|_| context.view.is_some()), &request.user_info);
         let reader =
             Reader { user: Some(user), has_own_target: self.target.is_some(), has_all_objects: false, deadline };
+        let on = Gathering { request: &request, context: &context, workers: &self.workers, cluster, reader };
+        let (record, last_moment) = (self.record.as_ref().filter(|_| cluster.is_some()), end - fifth / 2);
         let mut evaluation = match step {
             NextStep::Scans(evaluation) => evaluation,
             NextStep::Costly(operation) => self.evaluate_costly(&context, &request, operation, &memory).await?,
-            NextStep::List(objects) => self.evaluate_list(&context, &request, objects, &memory, reader).await?,
+            NextStep::List(objects) => self.evaluate_list(objects, &on, &memory).await?,
             NextStep::Release(secret) => {
                 drop(memory);
-                let evaluation;
-                (evaluation, memory) =
-                    self.releases.evaluate(secret, &request, &context, &self.workers, cluster, reader).await?;
-                evaluation
+                return self.review_release(secret, &on, record, last_moment).await;
+            }
+            NextStep::Remember(secret) => {
+                drop(memory);
+                if let Some(record) = record.filter(|_| !request.dry_run) {
+                    timeout_at(last_moment, self.releases.remember(secret, &on, record)).await.unwrap_or(Ok(()))?;
+                }
+                return Ok(context.decide(request, Evaluation::default()));
             }
         };
-        if let Some(scans) = self.scans.as_ref().filter(|_| cluster.is_some()) {
+        if let Some(record) = record.filter(|_| request.is_in_release) {
+            let admitted = record.admitted(&request.name, deadline.halfway()).await;
+            admitted
+                .into_iter()
+                .filter(|it| it.user == request.user)
+                .for_each(|it| admitted::apply(it, &mut evaluation));
+        }
+        self.finish(evaluation, &on, &memory).await
+    }
+
+    /// Feeds the scans, and decides.
+    async fn finish(&self, mut evaluation: Evaluation, on: &Gathering<'_>, memory: &Memory) -> Result<Answer, Refusal> {
+        let request = Arc::clone(on.request);
+        if let Some(scans) = self.scans.as_ref().filter(|_| on.cluster.is_some()) {
             let is_stored_next = request.kind == crd::KIND && !request.dry_run;
-            let outcomes = scans.feed(&mut evaluation.scans, user, deadline, is_stored_next).await;
+            let outcomes =
+                scans.feed(&mut evaluation.scans, &request.user_info, on.reader.deadline, is_stored_next).await;
             outcomes.iter().for_each(|outcome| self.metrics.count_scan(outcome));
         }
-        self.workers.run(&memory, &context, move |context| context.decide(request, evaluation)).await
+        self.workers.run(memory, on.context, move |context| context.decide(request, evaluation)).await
+    }
+
+    /// The API server lets a release through that gets no answer in time, so there always is one.
+    async fn review_release(
+        &self,
+        secret: Value,
+        on: &Gathering<'_>,
+        record: Option<&ReleaseRecord>,
+        last_moment: Instant,
+    ) -> Result<Answer, Refusal> {
+        let (request, context) = (Arc::clone(on.request), on.context);
+        let judge = async {
+            let (evaluation, share) = self.releases.evaluate(secret, on, record).await?;
+            let Some(share) = share else { return Ok(context.decide(Arc::clone(&request), evaluation)) };
+            let mut answer = self.finish(evaluation, on, &share.memory).await?;
+            if let Some(record) = record.filter(|_| answer.response.allowed && !request.dry_run) {
+                let admissions = std::mem::take(&mut answer.admissions);
+                join_all(
+                    admissions
+                        .into_iter()
+                        .map(async |(crd, it)| record.admit(&crd, it, Deadline(Some(last_moment))).await),
+                )
+                .await;
+            }
+            Ok(answer)
+        };
+        let before = self.release_events.fetch_add(1, Ordering::Relaxed);
+        let outcome = timeout_at(last_moment, judge).await;
+        let had_company = self.release_events.fetch_add(1, Ordering::Relaxed) != before + 1;
+        let may_deny = !self.releases.warns_only && !context.policy.warns_only;
+        match outcome {
+            Ok(Ok(answer)) if !(had_company && may_deny && answer.response.allowed && answer.ran_out_of_time) => {
+                Ok(answer)
+            }
+            Ok(Err(refusal)) => Err(refusal),
+            _ if had_company && may_deny => Ok(Answer::to_try_again(request)),
+            _ => Ok(context.decide(request, releases::not_judged("time ran out"))),
+        }
     }
 
     async fn context(&self, hook: Hook, caller: Caller, patience: Duration) -> ReviewContext {
@@ -166,17 +236,13 @@ impl Gate {
 
     async fn evaluate_list(
         &self,
-        context: &Arc<ReviewContext>,
-        request: &Arc<Request>,
-        mut objects: Objects,
+        objects: Objects,
+        on: &Gathering<'_>,
         memory: &Memory,
-        reader: Reader<'_>,
     ) -> Result<Evaluation, Refusal> {
-        let mut unfetched = None;
-        if let Some(cluster) = self.cluster() {
-            let outcome = cluster.gather(&objects.plan, &mut objects.snapshot, reader).await;
-            unfetched = outcome.err().map(|error| names::installed::not_checked(&error.to_string()));
-        }
+        let (context, request) = (on.context, on.request);
+        let (objects, unread) = on.gather(objects, memory).await?;
+        let unfetched = unread.map(|error| names::installed::not_checked(&error.to_string()));
         let shared = Arc::clone(request);
         let first_try = move |context: &ReviewContext| evaluate_if_cheap(context, Operation::Write(objects), &shared);
         let mut evaluation = match self.workers.run(memory, context, first_try).await? {
@@ -239,9 +305,16 @@ fn begin(context: &ReviewContext, body: Body) -> Result<Progress, Refusal> {
     let (is_thorough, has_cluster) = (context.hook == Hook::Validate, context.view.is_some());
     let step = match operation {
         Operation::Release(secret) if is_thorough => NextStep::Release(secret),
+        Operation::EndedRelease(secret) if is_thorough => NextStep::Remember(secret),
         Operation::Write(objects) if is_thorough && has_cluster && objects.is_list => NextStep::List(objects),
         operation => match evaluate_if_cheap(context, operation, &request) {
             Ok(evaluation) if has_cluster && !evaluation.scans.is_empty() => NextStep::Scans(evaluation),
+            // The override of its release may admit it.
+            Ok(evaluation)
+                if has_cluster && request.is_in_release && evaluation.findings.iter().any(Finding::is_error) =>
+            {
+                NextStep::Scans(evaluation)
+            }
             Ok(evaluation) => return Ok(Progress::Decided(context.decide(request, evaluation))),
             Err(operation) => NextStep::Costly(*operation),
         },

@@ -4,7 +4,6 @@ use crdgate_common::path::Path;
 use crdgate_model::catalog::Catalog;
 use crdgate_model::crd;
 use crdgate_model::manifest::{Cause, Document, Limit, Manifests, ReadError};
-use crdgate_model::plan::helm::is_helm;
 use crdgate_model::plan::{Applier, Plan, ReviewedRequest, Snapshot};
 use crdgate_rules::helm;
 use serde_json::Value;
@@ -28,6 +27,8 @@ pub enum Operation {
     Deletion(Document),
     /// The Secret of a Helm release that is about to be applied.
     Release(Value),
+    /// The same Secret once Helm has applied the release, has failed to, or uninstalls it.
+    EndedRelease(Value),
 }
 
 pub struct Objects {
@@ -45,10 +46,10 @@ impl Operation {
         let objects = |object: Value, old_object: Value| {
             let applier = match is_list {
                 true => Applier { likely_namespace: Some(request.namespace.clone()), ..Applier::default() },
-                false => {
-                    let is_from_helm = is_helm(&request.field_manager, &object);
-                    Applier { request: Some(ReviewedRequest { is_from_helm }), ..Applier::default() }
-                }
+                false => Applier {
+                    request: Some(ReviewedRequest { is_from_helm: request.is_from_helm }),
+                    ..Applier::default()
+                },
             };
             let manifests = Manifests::of(Document::new(object).within(most_bytes).decoded(is_decoded));
             let installed = Manifests::from_value(old_object).documents;
@@ -64,6 +65,7 @@ impl Operation {
             "CREATE" | "UPDATE" if (is_crd || is_list) && is_too_deep => Self::Write(Objects::too_deep(is_list)),
             "CREATE" | "UPDATE" if is_crd || is_list => Self::Write(objects(object, old_object)),
             "CREATE" if request.kind == "Secret" && helm::is_pending(&object) => Self::Release(object),
+            "UPDATE" if request.kind == "Secret" && helm::has_ended(&object) => Self::EndedRelease(object),
             _ => Self::Other,
         };
         (request, operation)

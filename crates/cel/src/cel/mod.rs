@@ -5,6 +5,7 @@
 //!
 //! Upstream: `pkg/cel/environment/base.go` in kubernetes/apiserver.
 
+mod bindings;
 mod check;
 mod cost;
 mod declared;
@@ -25,6 +26,7 @@ use crdgate_common::kube_version::KubeVersion;
 use serde_json::Value as Json;
 
 use ast::Expr;
+pub use bindings::Bindings;
 pub use declared::{Declared, Form, ListKind};
 pub use error::{CompileError, Compiled, Problem};
 pub use eval::RuntimeError;
@@ -119,14 +121,6 @@ impl Program {
         self.run(|evaluator| evaluator.bind_roots(&self.environment, new, old), |value| value.as_bool())
     }
 
-    /// Runs what [`Environment::compile_over`] gave.
-    pub fn test_over(&self, variables: &[(&'static str, &Json)]) -> Run<bool> {
-        self.run(
-            |evaluator| variables.iter().try_for_each(|(name, json)| evaluator.bind_untyped(name, json)),
-            |value| value.as_bool(),
-        )
-    }
-
     /// Runs a message expression with `self` and `oldSelf`.
     pub fn text(&self, new: &Json, old: Option<&Json>) -> Run<String> {
         self.run(
@@ -138,7 +132,7 @@ impl Program {
     fn run<'a, T>(
         &'a self,
         bind: impl FnOnce(&mut Evaluator<'a>) -> Result<(), RuntimeError>,
-        finish: fn(Value<'_>) -> Result<T, RuntimeError>,
+        finish: fn(Value<'a>) -> Result<T, RuntimeError>,
     ) -> Run<T> {
         if budget::spend(STEPS_TO_START).is_err() {
             return Run { result: Err(RuntimeError::OverBudget), cost: 0 };

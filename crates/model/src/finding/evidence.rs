@@ -11,13 +11,14 @@ pub struct Evidence {
     pub is_unforeseen: bool,
     /// The help also suits someone who installs the CRD and cannot change it.
     pub has_help_for_anyone: bool,
-    /// A feature gate could make the object valid, so the Helm gate only warns. No rule sets this for what a mutating
-    /// webhook could add, such as a volume: the Helm gate reads the cluster's registrations to see whether one applies.
+    /// A feature gate could make the object valid, so the Helm gate only warns.
     pub may_become_valid: bool,
     /// The API server would refuse the object in the way that it is known to be applied.
     pub is_refused_as_applied: bool,
     /// This review must not deny for it, whatever the policy says: it is not sure to happen, or is judged again later.
     pub is_advisory: bool,
+    /// The revision of a Helm release whose label keeps it from denying.
+    pub lifted_in_revision: Option<u64>,
     /// An exception in the policy covers it.
     pub is_excepted: bool,
     /// An annotation on the CRD admits the change.

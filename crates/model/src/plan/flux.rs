@@ -7,13 +7,18 @@ use crate::merge::Manager;
 
 pub(super) const FIELD_MANAGER: &str = "kustomize-controller";
 
+fn has(object: &Value, option: &str, wanted: &str) -> bool {
+    let key = format!("kustomize.toolkit.fluxcd.io/{option}");
+    let values = ["labels", "annotations"].map(|section| object["metadata"][section][&key].as_str());
+    values.into_iter().flatten().any(|value| value.eq_ignore_ascii_case(wanted))
+}
+
+pub(super) fn is_kept(object: &Value) -> bool {
+    has(object, "prune", "disabled") || has(object, "reconcile", "disabled") || has(object, "ssa", "Ignore")
+}
+
 /// Flux always forces conflicts. It makes a dry run, takes over what was written with kubectl, and then applies.
 pub(super) fn method(update: &Update<'_>) -> Method {
-    let has = |object: &Value, option: &str, wanted: &str| {
-        let key = format!("kustomize.toolkit.fluxcd.io/{option}");
-        let values = ["labels", "annotations"].map(|section| object["metadata"][section][&key].as_str());
-        values.into_iter().flatten().any(|value| value.eq_ignore_ascii_case(wanted))
-    };
     let is_set = |option: &str, wanted: &str| has(update.manifest, option, wanted) || has(update.live, option, wanted);
     if is_set("reconcile", "disabled") || is_set("ssa", "Ignore") || has(update.manifest, "ssa", "IfNotPresent") {
         return Method::default();

@@ -3,11 +3,14 @@
 //! A [`Plan`] holds manifests and their [`Applier`]. With a [`Snapshot`], each manifest becomes a [`Step`]: the
 //! requests that this applier would send for it. Each tool has a module that says which those are.
 
-mod argo_cd;
+pub mod admission;
+pub mod argo_cd;
 mod flux;
 pub mod helm;
 mod kubectl;
-mod mutation;
+mod lookup;
+mod order;
+mod revision;
 mod snapshot;
 mod step;
 mod update;
@@ -18,9 +21,12 @@ use crdgate_common::words::Values;
 use serde_json::Value;
 
 use crate::catalog::Catalog;
-use crate::crd::Crd;
+use crate::crd::{Crd, is_crd};
 use crate::manifest::{Document, Manifests};
-pub use snapshot::{Revision, Snapshot, Unread, is_live};
+pub use lookup::{Address, Answer, Listed, Lookup, Permission};
+pub use order::Rank;
+pub use revision::Revision;
+pub use snapshot::{Snapshot, Unread, is_live};
 pub use step::{Certainty, Step, Steps};
 
 #[derive(Default)]
@@ -36,6 +42,8 @@ pub struct Applier {
     pub tool: Option<Tool>,
     pub field_manager: Option<String>,
     pub forces_conflicts: bool,
+    /// The API server is to be asked, by a dry run, for the verdicts that cannot be foreseen.
+    pub asks_for_dry_runs: bool,
     /// The namespace that the tool is given for the objects that name none.
     pub namespace: Option<String>,
     /// Where to look for such an object if the tool's namespace is not known.
@@ -105,15 +113,25 @@ impl Plan {
     /// Tells by its name whether the manifests lack a CRD. They lack none if a document cannot be read, as that may
     /// be it.
     pub fn lacks_crd(&self) -> impl Fn(&str) -> bool {
-        let is_whole = !self.manifests.errors.iter().any(|error| error.cause.is_fatal());
-        let kept: HashSet<&str> = Crd::all(&self.manifests.documents).iter().map(|crd| crd.name).collect();
+        let crds = self.manifests.documents.iter().filter(|document| is_crd(document) && self.applier.tracks(document));
+        let (is_whole, kept) = (self.is_whole(), crds.map(Document::name).collect::<HashSet<_>>());
         move |name| is_whole && !kept.contains(name)
+    }
+
+    /// Whether every document could be read.
+    pub fn is_whole(&self) -> bool {
+        !self.manifests.errors.iter().any(|error| error.cause.is_fatal())
     }
 }
 
 impl Applier {
     pub fn is_helm(&self) -> bool {
         self.release.is_some() || self.tool.is_some_and(Tool::is_helm)
+    }
+
+    /// Whether a review is of a chart that Helm installs, which is seldom the requester's own.
+    pub fn is_by_installer(&self) -> bool {
+        self.pending.is_some() || self.request.is_some_and(|request| request.is_from_helm)
     }
 
     pub fn values(&self) -> Values {
@@ -134,6 +152,22 @@ impl Applier {
         }
     }
 
+    /// Whether the manifest keeps a Helm release from deleting the object. A hook does not, nor a file in `crds/`.
+    pub fn tracks(&self, document: &Document) -> bool {
+        self.release.is_none() || !(helm::is_hook(&document.value) || helm::is_in_crds_folder(document, self))
+    }
+
+    /// Whether the tool leaves an object in place once the manifests no longer have it.
+    pub fn keeps(&self, object: &Value) -> bool {
+        match self.tool {
+            _ if self.is_helm() => helm::is_kept(object),
+            Some(Tool::Flux) => flux::is_kept(object),
+            Some(Tool::ArgoCd) => argo_cd::is_kept(object),
+            Some(_) => true,
+            None => helm::is_kept(object) || flux::is_kept(object) || argo_cd::is_kept(object),
+        }
+    }
+
     /// Adds to each manifest what the tool adds before it sends it: the namespace, and the marks of a Helm release.
     pub fn complete(&self, documents: &mut [Document], catalog: &Catalog) {
         for document in documents.iter_mut().filter(|document| !is_live(document)) {
@@ -143,7 +177,10 @@ impl Applier {
             {
                 metadata.insert("namespace".to_owned(), namespace.into());
             }
-            if let Some((release, namespace)) = self.release.as_deref().zip(self.default_namespace()) {
+            if let Some((release, namespace)) = self.release.as_deref().zip(self.default_namespace())
+                && !helm::is_hook(&document.value)
+                && (self.pending.is_some() || !helm::was_read_from_crds_folder(document))
+            {
                 helm::mark(&mut document.value, release, namespace);
             }
         }

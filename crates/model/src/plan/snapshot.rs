@@ -1,9 +1,8 @@
 //! The part of a cluster that was read for a plan, from an API server or from files.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use serde_json::Value;
-
+use super::{Answer, Lookup, Revision};
 use crate::catalog::Catalog;
 use crate::manifest::Document;
 use crate::merge::managers::managed_fields;
@@ -19,15 +18,12 @@ pub struct Snapshot {
     pub last_revision: Option<Revision>,
     /// The requester may not change CRDs, so those that the plan writes or deletes were not read.
     pub hides_crds: bool,
-    pub mutating_webhooks: Vec<Value>,
-    /// The registrations could not be listed, so there may be one for any object.
-    pub has_unknown_webhooks: bool,
+    /// The release is known to have no revision yet.
+    pub is_new_release: bool,
+    /// The positions in the plan of the manifests that are known to have no live object.
+    pub absent: HashSet<usize>,
+    pub answers: HashMap<Lookup, Answer>,
     pub unread: Vec<Unread>,
-}
-
-pub struct Revision {
-    pub manifests: Vec<Document>,
-    pub is_server_side: bool,
 }
 
 /// Something that the plan needs, and that could not be read.
@@ -37,6 +33,8 @@ pub enum Unread {
         count: usize,
         first: usize,
         reason: String,
+        /// The requester of a review may read them, and crdgate failed to.
+        is_own_failure: bool,
     },
     Release {
         reason: String,
@@ -46,6 +44,11 @@ pub enum Unread {
 impl Snapshot {
     pub fn of(objects: Vec<Document>) -> Self {
         Self { objects, ..Self::default() }
+    }
+
+    /// Whether an API server is there to answer lookups.
+    pub fn has_cluster(&self) -> bool {
+        self.catalog.as_ref().is_some_and(|catalog| catalog.builtins.is_live())
     }
 }
 

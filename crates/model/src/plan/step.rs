@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::snapshot::{Index, Revision, is_live};
+use super::snapshot::{Index, is_live};
 use super::update::{Method, Update};
-use super::{Applier, Tool, argo_cd, flux, helm, kubectl};
+use super::{Applier, Revision, Tool, argo_cd, flux, helm, kubectl};
 use crate::crd::is_crd;
 use crate::manifest::Document;
 use crate::merge::managers::{LAST_APPLIED, last_applied};
@@ -16,9 +16,9 @@ use crate::merge::{Manager, Problem, Request, Structure};
 pub struct Steps<'a> {
     pub applier: Cow<'a, Applier>,
     installed: Index<'a>,
-    last_revision: Option<(Index<'a>, bool)>,
+    last_revision: Option<(Index<'a>, &'a Revision)>,
     /// A hook may delete any object before it is applied.
-    may_delete_first: bool,
+    pub may_delete_first: bool,
 }
 
 pub struct Step<'a> {
@@ -50,10 +50,10 @@ impl<'a> Steps<'a> {
         last_revision: Option<&'a Revision>,
     ) -> Self {
         Self {
-            may_delete_first: helm::may_delete_first(manifests, &applier),
+            may_delete_first: helm::hooks::may_delete_first(manifests, &applier),
             applier,
             installed: Index::of(installed),
-            last_revision: last_revision.map(|last| (Index::of(&last.manifests), last.is_server_side)),
+            last_revision: last_revision.map(|last| (Index::of(&last.manifests), last)),
         }
     }
 
@@ -64,11 +64,16 @@ impl<'a> Steps<'a> {
         installed.filter(|_| !is_replaced && !self.applier.is_hook(&document.value))
     }
 
+    /// What the Helm release's last revision has of the object, if that revision is known.
+    pub fn in_last_revision(&self, document: &'a Document) -> Option<&'a Document> {
+        self.last_revision.as_ref()?.0.find(document, self.applier.default_namespace())
+    }
+
     pub fn step(&self, document: &'a Document, installed: Option<&'a Document>, structure: Structure<'a>) -> Step<'a> {
         let applier = &*self.applier;
         let managers = installed.map(|installed| Manager::all(&installed.value)).unwrap_or_default();
         let recorded = installed.and_then(|installed| last_applier(&document.value, &installed.value, &managers));
-        let was_server_side = self.last_revision.as_ref().map(|(_, is_server_side)| *is_server_side);
+        let was_server_side = self.last_revision.as_ref().map(|(_, last)| last.is_server_side);
         let (tool, certainty) = match (applier.tool, applier.release.is_some(), &recorded) {
             (Some(tool), ..) => (tool, Certainty::Named),
             (None, true, _) => (Tool::Helm4, Certainty::Recorded),
@@ -116,11 +121,13 @@ impl<'a> Steps<'a> {
             Tool::Kubectl => kubectl::client_side(&update),
             Tool::KubectlServerSide => kubectl::server_side(&update),
             Tool::Helm3 => {
-                let namespace = self.applier.default_namespace();
-                // Helm adopts an object that the last revision lacks as if it had been there, unchanged.
-                let in_revision =
-                    |(last, _): &(Index<'a>, _)| &last.find(document, namespace).unwrap_or(document).value;
-                helm::client_side(&update, self.last_revision.as_ref().map(in_revision))
+                let previous =
+                    self.last_revision.as_ref().and_then(|(_, last)| match self.in_last_revision(document) {
+                        Some(held) => last.manifest(held, [&document.value, update.live]),
+                        // Helm adopts an object that the last revision lacks as if it had been there, unchanged.
+                        None => Some(document.value.clone()),
+                    });
+                helm::client_side(&update, previous)
             }
             Tool::Helm4 | Tool::Helm4ServerSide => helm::server_side(&update),
             Tool::Flux => flux::method(&update),
@@ -146,6 +153,15 @@ fn last_applier<'a>(manifest: &Value, live: &Value, managers: &'a [Manager]) -> 
     }
 }
 
+/// Without what differs between a manifest and the object that is stored for it.
+fn comparable(object: &Value) -> Value {
+    let mut object = object.clone();
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.retain(|key, field| !matches!(key.as_str(), "managedFields" | "namespace") && *field != json!({}));
+    }
+    object
+}
+
 impl Step<'_> {
     /// The object that the API server would be asked to store.
     pub fn merge(&self, request: &Request) -> (Cow<'_, Value>, Vec<Problem>) {
@@ -161,6 +177,19 @@ impl Step<'_> {
     /// What the last request asks to store. It is `None` where the tool leaves the object alone.
     pub fn outcome(&self) -> Option<Value> {
         self.method.requests.last().map(|request| self.merge(request).0.into_owned())
+    }
+
+    pub fn changes(&self, merged: &Value) -> bool {
+        self.live.as_deref().is_none_or(|live| comparable(merged) != comparable(live))
+    }
+
+    /// Whether the tool sends a request that asks to store `merged`. A client-side apply that changes nothing sends none.
+    pub fn is_sent(&self, merged: &Value) -> bool {
+        let has_new_copy = || {
+            let last = self.live.as_deref().and_then(last_applied);
+            self.tool == Tool::Kubectl && last.is_none_or(|last| comparable(&last) != comparable(&self.document.value))
+        };
+        (self.certainty != Certainty::Unknown && (self.method.is_server_side || has_new_copy())) || self.changes(merged)
     }
 
     /// Helm's client-side requests ask for no strict field validation.

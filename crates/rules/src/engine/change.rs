@@ -7,17 +7,17 @@ use crdgate_common::bounded::MOST_IN_ALL;
 use crdgate_common::budget::{self, Budget};
 use crdgate_common::kube_version::KubeVersion;
 use crdgate_model::catalog::Catalog;
-use crdgate_model::crd::Crd;
+use crdgate_model::crd::{Crd, is_crd};
 use crdgate_model::finding::Finding;
 use crdgate_model::manifest::Document;
-use crdgate_model::plan::{Plan, Snapshot, Steps, Unread};
+use crdgate_model::plan::{Lookup, Plan, Snapshot, Steps, Unread};
 
-use super::Evaluation;
 use super::merged_crds::MergedCrd;
 use super::release::Doubts;
 use super::update::history;
+use super::{Evaluation, end_state};
 use crate::policy::{Overridable, Policy, Requester};
-use crate::rules::bundle::release::not_kept;
+use crate::rules::apply::{self, ClusterState, deletion};
 use crate::rules::definition::{self, Validity};
 use crate::rules::policy::Requirements;
 use crate::rules::stored::Update;
@@ -45,6 +45,47 @@ impl Change<'_> {
         })
     }
 
+    /// What the rules ask of the cluster and the snapshot does not answer. An answer may lead to more questions.
+    /// `with_removals` is for a caller that will ask for [`Self::removals`].
+    pub fn lookups(&self, with_removals: bool) -> Vec<Lookup> {
+        let lookups = self.budget.first(u64::MAX).run(|| {
+            self.with_state(|state| {
+                drop((
+                    apply::check(state),
+                    end_state::deleted(state),
+                    with_removals.then(|| deletion::of_pruning(state)),
+                ));
+                state.take_lookups()
+            })
+        });
+        lookups.unwrap_or_default()
+    }
+
+    /// For what needs no merged CRD, which is costly to work out.
+    fn with_state<T>(&self, work: impl FnOnce(&ClusterState<'_>) -> T) -> T {
+        let steps = self.steps();
+        let context =
+            self.context(self.applied_crds().filter_map(Crd::of).collect(), &steps, self.snapshot.catalog.as_ref());
+        work(&ClusterState::new(&context, self.plan, self.snapshot, self.requester.user))
+    }
+
+    fn steps(&self) -> Steps<'_> {
+        let (Plan { manifests, applier }, Snapshot { objects, last_revision, .. }) = (self.plan, self.snapshot);
+        Steps::new(&manifests.documents, Cow::Borrowed(applier), objects, last_revision.as_ref())
+    }
+
+    fn applied_crds(&self) -> impl Iterator<Item = &Document> {
+        self.plan.manifests.documents.iter().filter(|document| is_crd(document) && !self.skips(document))
+    }
+
+    fn context<'s>(&'s self, crds: Vec<Crd<'s>>, steps: &'s Steps<'s>, cluster: Option<&Catalog>) -> Context<'s> {
+        let mut context = Context::of_plan(&self.plan.manifests, crds, &self.snapshot.objects, steps, self.target);
+        if let Some(cluster) = cluster {
+            context.catalog = cluster.with(&context.catalog.crds);
+        }
+        context
+    }
+
     /// Runs every rule that the policy may want.
     pub fn judge(&self, policy: &Policy) -> Evaluation {
         let mut evaluation = self.within_limits(self.snapshot.catalog.as_ref(), |context, crds, evaluation| {
@@ -61,9 +102,10 @@ impl Change<'_> {
             });
             doubts.finish(evaluation);
             evaluation.extend(self.release_deletions(context, policy));
-            outcome
+            outcome.and_then(|()| evaluation.add(self.stale_crds(context, policy), None))
         });
         evaluation.findings.extend(self.snapshot.unread.iter().filter_map(|unread| self.describe(unread)));
+        self.finish_release(&mut evaluation);
         evaluation
     }
 
@@ -78,12 +120,25 @@ impl Change<'_> {
         evaluation.add_findings(input::check_change(context), None)?;
         let invalid = evaluation.add_crds(context, crds, &policy.requirements)?;
         evaluation.add_findings(rules::bundle::check(context), None)?;
-        evaluation.findings.extend(self.plan.applier.pending.and_then(|_| not_kept(&context.crds)));
+        evaluation.findings.extend(self.newly_unkept_crds(context));
         evaluation.add_findings(rules::names::check(context), None)?;
-        let (is_valid, may_become_valid) =
-            (|crd: &Crd<'_>| !invalid.contains(crd.name), |object: &Document| doubts.may_become_valid(object, context));
-        let objects = rules::object::check(context, is_valid, may_become_valid, &mut evaluation.coverage);
+        let state = ClusterState::new(context, self.plan, self.snapshot, self.requester.user);
+        let mut forecast = apply::check(&state);
+        let (is_valid, doubt) =
+            (|crd: &Crd<'_>| !invalid.contains(crd.name), |object: &Document| doubts.about(object, &state, &forecast));
+        let objects = rules::object::check(context, is_valid, doubt, &forecast, &mut evaluation.coverage);
+        let refused: HashSet<_> =
+            objects.iter().filter(|it| it.is_error() && !it.evidence.is_advisory).map(|it| &it.object).collect();
+        forecast
+            .findings
+            .retain(|finding| !(finding.is(&apply::unforeseen::REFUSED) && refused.contains(&finding.object)));
         evaluation.findings.extend(objects);
+        evaluation.add_findings(forecast.findings, None)?;
+        end_state::mark_mended(&state, &mut evaluation.scans);
+        // Whoever installs a chart cannot act on advice to its author.
+        if self.plan.applier.is_by_installer() {
+            return Ok(());
+        }
         evaluation.add_findings(rules::lint::check(context), None)?;
         evaluation.add_findings(rules::lint::later_target::check(context, &evaluation.findings), None)?;
         if policy.checks_conventions() {
@@ -94,8 +149,9 @@ impl Change<'_> {
 
     fn describe(&self, unread: &Unread) -> Option<Finding> {
         let finding = match unread {
-            Unread::Objects { count, first, reason } => {
-                rules::object::judged_as_creates(*count, self.plan.manifests.documents.get(*first)?, reason)
+            Unread::Objects { count, first, reason, is_own_failure } => {
+                let example = self.plan.manifests.documents.get(*first)?;
+                rules::object::judged_as_creates(*count, example, reason, *is_own_failure)
             }
             Unread::Release { reason } => rules::object::release_not_read(reason),
         };
@@ -115,13 +171,16 @@ impl Change<'_> {
         })
     }
 
-    /// The removal of each installed CRD that is not submitted.
+    /// The removal of each installed CRD, Namespace and claim that is not submitted.
     pub fn removals(&self, policy: &Policy) -> Evaluation {
         let (is_gone, mut evaluation) = (self.plan.lacks_crd(), Evaluation::default());
         for old in Crd::all(&self.snapshot.objects).iter().filter(|crd| is_gone(crd.name)) {
             let update = Update::removal(old, self.target);
             evaluation.extend(Evaluation::of_risks(&update, vec![rules::upgrade::removed(old)]));
             evaluation.findings.extend(policy.requirements.check_deletion(old, self.requester.user));
+        }
+        if self.snapshot.objects.iter().any(|old| matches!(old.kind(), "Namespace" | "PersistentVolumeClaim")) {
+            evaluation.findings.extend(self.with_state(deletion::of_pruning));
         }
         evaluation
     }
@@ -131,16 +190,13 @@ impl Change<'_> {
         cluster: Option<&Catalog>,
         run_rules: impl FnOnce(&Context<'_>, &[MergedCrd<'_>], &mut Evaluation) -> Result<(), PastLimit>,
     ) -> Evaluation {
-        let (Plan { manifests, applier }, Snapshot { objects, last_revision, .. }) = (self.plan, self.snapshot);
+        let Plan { manifests, applier } = self.plan;
         let (mut evaluation, mut limit) = (Evaluation::default(), None);
         let outcome = self.budget.run(|| {
-            let steps = Steps::new(&manifests.documents, Cow::Borrowed(applier), objects, last_revision.as_ref());
-            let merged = MergedCrd::all(&manifests.documents, &steps);
-            let crds = merged.iter().filter_map(|merged| Crd::of(&merged.document)).collect();
-            let mut context = Context::of_plan(manifests, crds, objects, &steps, self.target);
-            if let Some(cluster) = cluster {
-                context.catalog = cluster.with(&context.catalog.crds);
-            }
+            let steps = self.steps();
+            let merged: Vec<_> = self.applied_crds().map(|crd| MergedCrd::new(crd, &steps)).collect();
+            let context = self.context(merged.iter().filter_map(|it| Crd::of(&it.document)).collect(), &steps, cluster);
+            context.read_schemas();
             limit = run_rules(&context, &merged, &mut evaluation).err();
         });
         // The rule that meets the limit says where. If none has noticed it, the review is still not complete.

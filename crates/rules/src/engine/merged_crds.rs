@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use crdgate_common::path::Path;
 use crdgate_common::words::Values;
 use crdgate_model::catalog::fingerprint::is_same_spec;
-use crdgate_model::crd::is_crd;
 use crdgate_model::finding::Finding;
 use crdgate_model::manifest::Document;
 use crdgate_model::merge::Structure;
@@ -23,11 +22,7 @@ pub(super) struct MergedCrd<'a> {
 }
 
 impl<'a> MergedCrd<'a> {
-    pub fn all(manifests: &'a [Document], steps: &Steps<'a>) -> Vec<Self> {
-        manifests.iter().filter(|document| is_crd(document)).map(|document| Self::new(document, steps)).collect()
-    }
-
-    fn new(manifest: &'a Document, steps: &Steps<'a>) -> Self {
+    pub fn new(manifest: &'a Document, steps: &Steps<'a>) -> Self {
         let is_reviewed = steps.applier.request.is_some();
         // Nothing stays of an old manifest, and the two API versions of a CRD have different fields.
         let is_merged = |old: &&Document| !is_reviewed && is_live(old) && old.api_version() == manifest.api_version();

@@ -3,6 +3,8 @@
 //! The engine is pure. The caller feeds each scan from files or from a cluster, then has the evaluation decided.
 
 mod change;
+mod crds_folder;
+mod end_state;
 mod evaluation;
 mod installed;
 mod merged_crds;

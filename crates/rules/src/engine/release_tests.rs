@@ -48,14 +48,18 @@ impl Case {
             tool: Some(self.tool),
             release: Some("widgets".into()),
             namespace: Some("operators".into()),
-            pending: Some(Pending { revision: 2, action: self.action }),
+            pending: Some(Pending { revision: 2, action: self.action, has_label: false }),
             ..Applier::default()
         };
-        let objects: Vec<_> = self.installed.into_iter().map(|live| Document::new(live).decoded(true)).collect();
+        let objects: Vec<_> = self
+            .installed
+            .into_iter()
+            .chain(self.mutating_webhooks)
+            .map(|live| Document::new(live).decoded(true))
+            .collect();
         let catalog = Catalog::of_version(KubeVersion::CHECKED, &crdgate_model::crd::Crd::all(&objects));
         let plan = &Plan::new(manifests, applier, &catalog);
-        let snapshot =
-            &Snapshot { catalog: Some(catalog), mutating_webhooks: self.mutating_webhooks, ..Snapshot::of(objects) };
+        let snapshot = &Snapshot { catalog: Some(catalog), ..Snapshot::of(objects) };
         let (requester, budget) = (Requester { now: jiff::Timestamp::UNIX_EPOCH, user: None }, &Budget::default());
         let mut evaluation =
             Change { plan, snapshot, target: KubeVersion::CHECKED, requester: &requester, budget }.judge(&policy);
@@ -159,9 +163,11 @@ fn quotes_no_value_of_a_release() {
 #[test]
 fn only_warns_of_an_object_that_a_mutating_webhook_is_called_for() {
     let under = |group: &str, namespace: &str| {
-        let rule = json!({"apiGroups": [group], "resources": ["*"], "operations": ["CREATE"]});
+        let rule = json!({"apiGroups": [group], "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE"]});
         let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": namespace, "unknown": "label"}});
-        let mutating_webhooks = vec![json!({"webhooks": [{"rules": [rule], "namespaceSelector": selector}]})];
+        let mutating_webhooks = vec![
+            json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration", "metadata": {"name": "a"}, "webhooks": [{"rules": [rule], "namespaceSelector": selector}]}),
+        ];
         Case { mutating_webhooks, ..upgrade(crd().build(), &[widget(json!({"size": 9}))]) }.errors()
     };
     assert_eq!(under("example.com", "operators"), NONE);

@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use crate::rules::policy::Requirements;
 pub use crate::rules::policy::{Requester, User};
-use crate::rules::{lint, versions};
+use crate::rules::{apply, lint, versions};
 pub use baseline::Baseline;
 use exception::Exception;
 pub use overrides::{Offer, Overridable};
@@ -50,9 +50,20 @@ pub struct Decision {
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(tag = "by", rename_all = "camelCase")]
 pub enum Waiver {
-    Exception { reason: String },
-    Baseline { reason: String },
-    Override { object: ObjectRef, annotation: String, expires: String },
+    Exception {
+        reason: String,
+    },
+    Baseline {
+        reason: String,
+    },
+    Override {
+        object: ObjectRef,
+        annotation: String,
+        expires: String,
+        /// The key that admits this CRD's change by itself. `annotation` may be that of its whole release.
+        #[serde(skip)]
+        own_key: String,
+    },
     WarnOnly,
 }
 
@@ -62,6 +73,7 @@ impl Policy {
         let mut decision = Decision { findings, ..Decision::default() };
         self.add_rollback_notices(&mut decision.findings);
         self.apply_exceptions(&mut decision, requester);
+        apply::crds_folder::fold(&mut decision.findings, |finding| self.denies(finding));
         self.apply_overrides(&mut decision, crds, requester);
         if self.warns_only && decision.findings.iter().any(|finding| self.denies(finding)) {
             decision.offers.clear();
@@ -107,7 +119,7 @@ impl Policy {
 }
 
 /// Whether the API server or kubectl would refuse what the finding is about, whatever crdgate says.
-fn is_refused_anyway(finding: &Finding) -> bool {
+pub(crate) fn is_refused_anyway(finding: &Finding) -> bool {
     matches!(
         finding.rule.family(),
         Family::Input | Family::Definition | Family::Object | Family::Bundle | Family::Apply

@@ -16,6 +16,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Decision, Policy, Requester, Waiver, is_refused_anyway};
+use crate::rules::policy::OverrideLimits;
 use crate::rules::policy::overrides::KEY_PREFIX;
 
 const FINGERPRINT_BYTES: usize = 10;
@@ -44,6 +45,8 @@ pub struct Overridable {
     /// The override annotations, with their values.
     installed_grants: Vec<(String, String)>,
     new_grants: Vec<(String, String)>,
+    /// One override covers all the CRDs of a Helm release.
+    pub is_in_release: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -76,7 +79,22 @@ impl Overridable {
             },
             installed_grants: grants(old),
             new_grants: new.map(grants).unwrap_or_default(),
+            is_in_release: false,
         }
+    }
+
+    /// Adds an override that its release has.
+    pub fn grant(&mut self, key: String, expires: String) {
+        self.installed_grants.push((key, expires));
+    }
+
+    /// The expiry of the override with this key, if one is in force.
+    fn granted(&self, key: &str, limits: &OverrideLimits, requester: &Requester<'_>) -> Option<&String> {
+        // Only someone who may add one can have put an override on the installed CRD.
+        let grants =
+            self.installed_grants.iter().chain(self.new_grants.iter().filter(|_| limits.may_add(requester.user)));
+        let mut in_force = grants.filter(|(granted, value)| granted == key && limits.is_in_force(value, requester.now));
+        in_force.next().map(|(_, expires)| expires)
     }
 
     fn key(&self, errors: &[&mut Finding]) -> String {
@@ -88,8 +106,7 @@ impl Overridable {
         };
         let others: BTreeSet<String> =
             errors.iter().filter(|error| counts(error)).map(|error| describe(error, &Value::Null)).collect();
-        let change = json!([self.name, self.changes, others]).to_string();
-        format!("{KEY_PREFIX}{}", hex_digest(change.as_bytes(), FINGERPRINT_BYTES))
+        key_of(&json!([self.name, self.changes, others]))
     }
 
     fn offer(&self, annotation: String, expires: String, approvers: &[String]) -> Offer {
@@ -151,30 +168,40 @@ impl Policy {
         for finding in decision.findings.iter_mut().filter(|finding| self.denies(finding)) {
             errors.entry(finding.object.clone()).or_default().push(finding);
         }
+        let mut denied = Vec::new();
         // The name goes into a shell command, so it has to be a real one.
         for crd in crds.iter().filter(|crd| dns_subdomain(&crd.name).is_ok()) {
             let can_be_lifted = |error: &&mut Finding| !is_refused_anyway(error) && limits.lifts(&error.rule);
-            let Some(errors) = errors.remove(&crd.object).filter(|errors| errors.iter().all(can_be_lifted)) else {
-                continue;
-            };
-            let key = crd.key(&errors);
-            // Only someone who may add one can have put an override on the installed CRD.
-            let grants =
-                crd.installed_grants.iter().chain(crd.new_grants.iter().filter(|_| limits.may_add(requester.user)));
-            let is_granted =
-                |(granted, value): &&(String, String)| *granted == key && limits.is_in_force(value, requester.now);
-            let Some((_, expires)) = grants.into_iter().find(is_granted) else {
-                let approvers =
-                    if requester.user.is_some() && limits.may_add(requester.user) { &[][..] } else { &limits.groups };
-                decision.offers.push(crd.offer(key, limits.offered_expiry(requester.now), approvers));
+            let errors = errors.remove(&crd.object).filter(|errors| errors.iter().all(can_be_lifted));
+            denied.extend(errors.map(|errors| (crd, crd.key(&errors), errors)));
+        }
+        let is_shared = denied.len() > 1 && denied.iter().all(|(crd, ..)| crd.is_in_release);
+        let shared_key = is_shared.then(|| key_of(&json!(BTreeSet::from_iter(denied.iter().map(|(_, key, _)| key)))));
+        let shared = shared_key
+            .as_ref()
+            .and_then(|key| Some((key, denied.iter().find_map(|(crd, ..)| crd.granted(key, limits, requester))?)));
+        let approvers =
+            if requester.user.is_some() && limits.may_add(requester.user) { &[][..] } else { &limits.groups };
+        for (crd, key, errors) in denied {
+            let Some((annotation, expires)) =
+                crd.granted(&key, limits, requester).map(|expires| (&key, expires)).or(shared)
+            else {
+                if !is_shared || decision.offers.is_empty() {
+                    let offered = shared_key.clone().unwrap_or(key);
+                    decision.offers.push(crd.offer(offered, limits.offered_expiry(requester.now), approvers));
+                }
                 continue;
             };
             for error in errors {
                 error.evidence.is_overridden = true;
-                error.message = format!("{} (overridden by {key})", error.message);
+                error.message = format!("{} (overridden by {annotation})", error.message);
             }
-            let object = ObjectRef::crd(&crd.name);
-            decision.waivers.push(Waiver::Override { object, annotation: key, expires: expires.clone() });
+            let (object, annotation) = (ObjectRef::crd(&crd.name), annotation.clone());
+            decision.waivers.push(Waiver::Override { object, annotation, expires: expires.clone(), own_key: key });
         }
     }
+}
+
+fn key_of(change: &Value) -> String {
+    format!("{KEY_PREFIX}{}", hex_digest(change.to_string().as_bytes(), FINGERPRINT_BYTES))
 }

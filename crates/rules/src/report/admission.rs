@@ -1,16 +1,18 @@
 //! A verdict as the `response` of an AdmissionReview.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crdgate_common::words::{counted, printable};
-use crdgate_model::finding::{ObjectRef, Severity};
+use crdgate_model::finding::{Family, ObjectRef, Severity};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::{Item, Verdict, decision};
 use crate::policy::{Offer, Waiver};
 
 /// With a 422, kubectl hides the message.
 const FORBIDDEN: u16 = 403;
+const TOO_MANY_REQUESTS: u16 = 429;
 
 // All in bytes. The API server cuts warnings that are longer.
 const LONGEST_DENIAL: usize = 4000;
@@ -43,6 +45,8 @@ struct Status {
     code: u16,
     reason: &'static str,
     message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details: Option<Value>,
 }
 
 /// What a response says beside its findings.
@@ -52,13 +56,28 @@ pub struct Advice {
     pub lead: Option<String>,
     /// A command that gives the same findings, where there is one.
     pub command: Option<&'static str>,
+    /// With which a denial ends.
+    pub closing: Option<String>,
+    /// The reader cannot change the CRDs, and so has no use for witnesses and paths in schemas.
+    pub is_for_installer: bool,
 }
 
 impl Response {
+    /// Helm, like every client that is built on client-go, then sends its request again by itself.
+    pub fn to_try_again(uid: String) -> Self {
+        let message = "crdgate is checking too many releases at once; try again".to_owned();
+        let details = Some(json!({"retryAfterSeconds": 1}));
+        let status = Some(Status { code: TOO_MANY_REQUESTS, reason: "TooManyRequests", message, details });
+        Self { uid, allowed: false, status, warnings: Vec::new(), audit_annotations: BTreeMap::new() }
+    }
+
     pub fn new(uid: String, verdict: &Verdict, advice: &Advice) -> Self {
         let items = verdict.items();
         let of = |severity| items.iter().filter(|item| item.finding.severity == severity).collect::<Vec<_>>();
-        let (errors, mut warnings) = (of(Severity::Error), of(Severity::Warning));
+        let (mut errors, mut warnings) = (of(Severity::Error), of(Severity::Warning));
+        errors.sort_by_key(|item| {
+            advice.is_for_installer && item.affected_names().is_none() && item.finding.rule.family() != Family::Stored
+        });
         warnings.sort_by_key(|item| !item.finding.would_deny);
         let would_deny: Vec<_> = warnings.iter().copied().filter(|item| item.finding.would_deny).collect();
         let annotations = [
@@ -75,6 +94,7 @@ impl Response {
                 code: FORBIDDEN,
                 reason: "Forbidden",
                 message: denial(&errors, &verdict.offers, advice),
+                details: None,
             }),
             warnings: super::warnings::lines(&warnings, advice.command),
             audit_annotations: annotations.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
@@ -119,8 +139,17 @@ fn denial(errors: &[&Item<'_>], offers: &[Offer], advice: &Advice) -> String {
             + "\n";
     let grant = advice.lead.iter().flat_map(|grant| grant.lines()).map(|text| line(text, LONGEST_LEAD) + "\n");
     let heading = grant.collect::<String>() + &heading;
-    let paragraphs = errors.iter().map(|item| paragraph(item, only_object.is_none()));
-    let override_advice = override_advice(offers);
+    let mut helps = HashSet::new();
+    let paragraphs = errors.iter().map(|item| {
+        let help = item.finding.help.as_deref().filter(|help| helps.insert(*help) || !advice.is_for_installer);
+        paragraph(item, only_object.is_none(), help, advice.is_for_installer)
+    });
+    let closing = advice
+        .closing
+        .iter()
+        .flat_map(|closing| closing.lines())
+        .map(|text| format!("\n{}", line(text, LONGEST_HEADING)));
+    let override_advice = override_advice(offers) + &closing.collect::<String>();
     let body = fitting(
         paragraphs,
         LONGEST_DENIAL.saturating_sub(heading.len() + override_advice.len()),
@@ -142,14 +171,15 @@ fn override_advice(offers: &[Offer]) -> String {
 }
 
 /// What is wrong, where, and what to write instead: a line each.
-fn paragraph(item: &Item<'_>, names_object: bool) -> String {
+fn paragraph(item: &Item<'_>, names_object: bool, help: Option<&str>, is_for_installer: bool) -> String {
     let finding = item.finding;
+    let is_about_change = matches!(finding.rule.family(), Family::Upgrade | Family::Versions | Family::Stored);
     let place: Vec<String> = [
         finding.object.as_ref().filter(|_| names_object).map(|object| format!("in {object}")),
-        (!finding.path.is_empty()).then(|| format!("at {}", finding.path)),
+        (!(finding.path.is_empty() || is_for_installer && is_about_change)).then(|| format!("at {}", finding.path)),
         unsaid_scope(item),
         item.affected_names().map(|names| format!("harming {names}")),
-        witness(item),
+        witness(item).filter(|_| !is_for_installer),
     ]
     .into_iter()
     .flatten()
@@ -157,7 +187,7 @@ fn paragraph(item: &Item<'_>, names_object: bool) -> String {
     let lines = [
         Some(format!("error[{}]: {}", finding.rule.id, item.message())),
         (!place.is_empty()).then(|| format!("  {}", place.join(", "))),
-        finding.help.as_ref().map(|help| format!("  help: {help}")),
+        help.map(|help| format!("  help: {help}")),
     ];
     lines.iter().flatten().map(|text| line(text, LONGEST_LINE) + "\n").collect()
 }
@@ -215,7 +245,6 @@ fn fitting(
 #[cfg(test)]
 mod tests {
     use crdgate_model::finding::{Affected, Finding, Rule};
-    use serde_json::json;
 
     use super::*;
     use crate::policy::Decision;

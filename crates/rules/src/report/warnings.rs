@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crdgate_common::words::printable;
-use crdgate_model::finding::{Finding, StoredObjects};
+use crdgate_model::finding::{Family, Finding, StoredObjects};
 
 use super::Item;
 use super::admission::{LONGEST_WARNING, left_out, line, unsaid_scope};
@@ -22,8 +22,17 @@ pub fn lines(items: &[&Item<'_>], command: Option<&str>) -> Vec<String> {
         }
     }
     let rest: usize = groups.iter().skip(MOST_WARNINGS).map(|(_, others)| 1 + others).sum();
-    let shown = groups.iter().take(MOST_WARNINGS).map(|(first, others)| warning(first, *others));
+    let shown = groups.iter().take(MOST_WARNINGS).flat_map(|(first, others)| {
+        let text = warning(first, *others);
+        let help = first.finding.help.as_ref().filter(|help| is_worth_a_line(first.finding) && !text.contains(*help));
+        [text].into_iter().chain(help.map(|help| line(&format!("[{}] {help}", first.finding.rule.id), LONGEST_WARNING)))
+    });
     shown.chain((rest > 0).then(|| left_out(rest, "warning", command))).collect()
+}
+
+/// Whether the help is a command that the reader is expected to run.
+fn is_worth_a_line(finding: &Finding) -> bool {
+    finding.rule.family() == Family::Apply && finding.evidence.has_help_for_anyone
 }
 
 /// Breaks that pass for one reason are alike, whatever their rules.

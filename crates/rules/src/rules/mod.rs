@@ -30,7 +30,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
         &[input::RULES],
         object::RULES,
         bundle::RULES,
-        &[apply::RULES],
+        apply::RULES,
         names::RULES,
         upgrade::RULES,
         versions::RULES,
@@ -75,7 +75,9 @@ impl<'a> Context<'a> {
     pub fn new(submitted: &'a Manifests, installed_documents: &'a [Document], target: KubeVersion) -> Self {
         static NO_STEPS: LazyLock<Steps<'static>> =
             LazyLock::new(|| Steps::new(&[], Cow::Owned(Applier::default()), &[], None));
-        Self::of_plan(submitted, Crd::all(&submitted.documents), installed_documents, &NO_STEPS, target)
+        let context = Self::of_plan(submitted, Crd::all(&submitted.documents), installed_documents, &NO_STEPS, target);
+        context.read_schemas();
+        context
     }
 
     pub fn of_plan(
@@ -91,7 +93,7 @@ impl<'a> Context<'a> {
             .iter()
             .enumerate()
             .for_each(|(index, crd)| installed_by_name.entry(crd.name).or_default().push(index));
-        let context = Self {
+        Self {
             submitted,
             crds,
             catalog: Catalog::of_version(target, &installed),
@@ -100,8 +102,13 @@ impl<'a> Context<'a> {
             installed_documents,
             target,
             steps,
-        };
-        let updates: Vec<_> = context.crds.iter().filter_map(|new| Some((context.previous(new)?, new))).collect();
+        }
+    }
+
+    /// Reads each updated schema beside its old one, so that the two share what is unchanged.
+    pub fn read_schemas(&self) {
+        let target = self.target;
+        let updates: Vec<_> = self.crds.iter().filter_map(|new| Some((self.previous(new)?, new))).collect();
         let measure = || updates.iter().for_each(|(old, new)| _ = (old.spec_bytes(), new.spec_bytes()));
         budget::run_while_caching(measure, || {
             for (old, new) in &updates {
@@ -110,7 +117,6 @@ impl<'a> Context<'a> {
                 }
             }
         });
-        context
     }
 
     /// The installed CRD that `crd` would update.

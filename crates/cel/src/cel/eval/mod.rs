@@ -19,7 +19,6 @@ pub use value::{Text, Value};
 
 use super::Environment;
 use super::ast::{Expr, Item, Kind, Literal, Operator};
-use super::declared::ANY;
 use super::facts::Facts;
 use super::library::Call;
 use super::library::price::{LIST_COST, MAP_COST, Price};
@@ -47,8 +46,9 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
-    pub fn bind_untyped(&mut self, name: &'a str, json: &'a Json) -> Evaluated<()> {
-        Value::view(json, &ANY).map(|value| self.scope.push((name, value)))
+    pub fn bind_all(&mut self, variables: impl Iterator<Item = (&'a str, Value<'a>)>) -> Evaluated<()> {
+        self.scope.extend(variables);
+        self.meter.check()
     }
 
     pub fn cost(&self) -> u64 {

@@ -136,6 +136,11 @@ impl Quantity {
         (self.is_compact && self.exponent >= 0).then(|| self.digits_at(0)?.try_into().ok())?
     }
 
+    /// `None` for one that is too large.
+    pub fn billionths(self) -> Option<i128> {
+        self.digits_at(FINEST)
+    }
+
     pub fn as_double(self) -> f64 {
         let power = |exponent: i64| format!("1e{exponent}").parse().unwrap_or(f64::INFINITY);
         self.digits as f64 * power(self.exponent)

@@ -15,9 +15,9 @@ use std::fmt;
 use crdgate_common::bounded::MOST_IN_ALL;
 use crdgate_common::words::shortened;
 use crdgate_model::catalog::{Catalog, CrdRecord, Standing, api_version, table};
-use crdgate_model::finding::{Finding, Rule};
+use crdgate_model::finding::{Finding, Rule, Severity};
 use crdgate_model::manifest::Document;
-use crdgate_model::plan::is_live;
+use crdgate_model::plan::{Tool, helm, is_live};
 
 use super::Context;
 use custom::CustomKinds;
@@ -76,6 +76,18 @@ impl Kinds<'_> {
             let Type { group, kind, .. } = Type::of(document);
             document.bundles().iter().any(|bundle| bundled.contains_key(&(*bundle, group, kind)))
         };
+        let applier = &context.steps.applier;
+        // Flux and Argo CD apply CRDs first, as Helm does those in `crds/`. Helm looks up a hook when it runs it.
+        let waits_for_crd = |document: &Document| {
+            let Type { group, kind, .. } = Type::of(document);
+            let mut own = context.crds.iter().filter(|crd| crd.group == group && crd.names.kind == kind);
+            matches!(applier.tool, Some(Tool::Flux | Tool::ArgoCd))
+                || (applier.is_helm() && helm::is_hook(&document.value))
+                || (applier.release.is_some() && own.any(|crd| helm::is_in_crds_folder(crd.document, applier)))
+        };
+        let is_kubectl = matches!(applier.tool, Some(Tool::Kubectl | Tool::KubectlServerSide));
+        let is_sure_to_look_up =
+            self.catalog.builtins.is_live() && !self.is_pending && (is_kubectl || applier.release.is_some());
         let identity = |document| (Type::of(document), Document::namespace(document), Document::name(document));
         // A cluster serves an object at every version, so only an old manifest shows which one was in use.
         let installed: HashSet<_> = installed.iter().filter(|old| !is_live(old)).map(identity).collect();
@@ -97,7 +109,11 @@ impl Kinds<'_> {
                 Some(finding) if finding.evidence.is_unchecked => verdict.take(),
                 None => None,
                 _ if installed.contains(&identity(document)) => None,
-                Some(finding) if custom::is_about_the_crd(finding) => verdict.take_if(|_| is_with_its_crd(document)),
+                Some(finding) if custom::is_about_the_crd(finding) && waits_for_crd(document) => None,
+                Some(finding) if custom::is_about_the_crd(finding) => {
+                    let severity = if is_sure_to_look_up { Severity::Error } else { Severity::Warning };
+                    verdict.take_if(|_| is_with_its_crd(document)).map(|finding| finding.severity(severity))
+                }
                 _ => verdict.clone(),
             };
             let unnamed = shape::missing_name(document, &self.catalog.builtins);

@@ -11,7 +11,8 @@ static NOT_KEPT: Rule = Rule::warning(
     "bundle/crd-not-kept",
     "A chart templates a CRD that Helm would delete",
     "`helm uninstall`, or an upgrade that no longer renders the CRD, deletes it and every object of its kind. With \
-     the annotation `helm.sh/resource-policy: keep`, Helm leaves it behind.",
+     the annotation `helm.sh/resource-policy: keep`, Helm leaves it behind. The Helm gate says this when a release \
+     first brings a CRD.",
 );
 static NOT_JUDGED: Rule = Rule::warning(
     "bundle/release-not-judged",
@@ -28,8 +29,8 @@ pub fn not_judged(reason: &str) -> Finding {
 }
 
 /// One finding for all, since a chart tends to treat its CRDs alike.
-pub fn not_kept(crds: &[Crd<'_>]) -> Option<Finding> {
-    let mut unkept = crds.iter().filter(|crd| !is_kept(&crd.document.value) && !is_hook(&crd.document.value));
+pub fn not_kept<'a>(crds: impl Iterator<Item = &'a Crd<'a>>) -> Option<Finding> {
+    let mut unkept = crds.filter(|crd| !is_kept(&crd.document.value) && !is_hook(&crd.document.value));
     let first = unkept.next()?;
     let others = match unkept.count() {
         0 => String::new(),

@@ -23,6 +23,8 @@ use crdgate_model::plan::is_live;
 use crdgate_model::write::CustomResource;
 use serde_json::Value;
 
+use super::apply::Forecast;
+use super::apply::unforeseen::MAY_BE_MUTATED;
 use super::{Context, input};
 use applied::Candidate;
 use builtin::BuiltinKinds;
@@ -82,15 +84,19 @@ static NOT_CHECKED: Rule = Rule::info(
 );
 
 /// What is said of objects whose live form could not be read.
-pub fn judged_as_creates(count: usize, example: &Document, reason: &str) -> Finding {
+pub fn judged_as_creates(count: usize, example: &Document, reason: &str, is_own_failure: bool) -> Finding {
     let message = format!(
-        "{} could not be read from the cluster, so immutable fields were not checked: {reason}",
-        counted(count, "object")
+        "{} could not be read from the cluster{}, so immutable fields were not checked: {reason}",
+        counted(count, "object"),
+        if is_own_failure { " by crdgate itself" } else { "" }
     );
-    let help = format!(
-        "see whether the same user may run `kubectl get {}`",
-        shell_word(&shortened(example.kind(), 63).to_lowercase())
-    );
+    let help = match is_own_failure {
+        true => "run `crdgate check --cluster`, which reads them with your credentials".to_owned(),
+        false => format!(
+            "see whether the same user may run `kubectl get {}`",
+            shell_word(&shortened(example.kind(), 63).to_lowercase())
+        ),
+    };
     example.place(Finding::new(&NOT_CHECKED, "kind", message).severity(Severity::Warning).help(help).unchecked())
 }
 
@@ -124,26 +130,31 @@ impl<'a> Definitions<'a> {
             .filter(|_| !self.context.catalog.builtins.owns_group(group))
     }
 
+    pub fn structure(&self, document: &Document) -> Structure<'a> {
+        let version = self.crd(document).and_then(|crd| crd.version(document.group_version().1));
+        let custom = version.map(|version| Structure::Custom(version.model(self.context.target)));
+        let builtin = || BuiltinKinds::of(self.context).types(document).map(Structure::of_builtin);
+        custom.or_else(|| builtin().filter(|_| !is_crd(document))).unwrap_or(Structure::Object { is_root: true })
+    }
+
     /// What the applier makes of `document`. Nothing stays of an `installed` document that is only a manifest.
     pub fn as_applied(&self, document: &'a Document, installed: Option<&'a Document>) -> Cow<'a, Value> {
         let Some(live) = installed.filter(|installed| is_live(installed)) else {
             return Cow::Borrowed(&document.value);
         };
-        let version = self.crd(document).and_then(|crd| crd.version(document.group_version().1));
-        let custom = version.map(|version| Structure::Custom(version.model(self.context.target)));
-        let known = custom.or_else(|| BuiltinKinds::of(self.context).types(document).map(Structure::of_builtin));
-        let structure = known.unwrap_or(Structure::Object { is_root: true });
+        let structure = self.structure(document);
         let outcome = budget::for_one_object(|| self.context.steps.step(document, Some(live), structure).outcome());
         outcome.map_or(Cow::Borrowed(&live.value), Cow::Owned)
     }
 }
 
 /// Judges every object but the CRDs. A CRD that is not `is_valid` judges nothing, as the API server would refuse it.
-/// `may_become_valid` tells whether something may change an object before it is validated.
+/// `doubt` gives the end of a message about an object that may be valid by the time that it is applied.
 pub fn check(
     context: &Context<'_>,
     is_valid: impl Fn(&Crd<'_>) -> bool,
-    may_become_valid: impl Fn(&Document) -> bool,
+    doubt: impl Fn(&Document) -> Option<&'static str>,
+    forecast: &Forecast,
     coverage: &mut Coverage,
 ) -> Vec<Finding> {
     let (definitions, steps) = (Definitions::of(context), context.steps);
@@ -168,10 +179,14 @@ pub fn check(
         }
         match outcome {
             Ok(findings) => {
-                let is_unsure = !findings.is_empty() && may_become_valid(document);
+                let doubt = (!findings.is_empty()).then(|| doubt(document)).flatten();
                 let findings = input::closed(findings, false).map(|mut finding| {
                     // An unknown field is refused before any webhook is called.
-                    finding.evidence.may_become_valid |= is_unsure && !finding.is(&UNKNOWN_FIELD);
+                    let is_lifted = |doubt: &&str| *doubt != MAY_BE_MUTATED || !finding.is(&UNKNOWN_FIELD);
+                    if let Some(doubt) = doubt.filter(is_lifted).filter(|_| !finding.evidence.is_advisory) {
+                        finding.evidence.is_advisory = true;
+                        finding.message += doubt;
+                    }
                     finding
                 });
                 let (faults, note) = repository::without_set_later(document, findings);
@@ -179,6 +194,9 @@ pub fn check(
                 match (is_old, &note) {
                     (true, _) => coverage.skip_objects("already invalid, and unchanged", 1),
                     (_, Some(_)) => coverage.skip_objects("some values are set later", 1),
+                    _ if forecast.is_unforeseen(document) => {
+                        coverage.skip_objects("another webhook or policy has a say", 1)
+                    }
                     _ => coverage.add_checked(),
                 }
                 let note = note.filter(|_| noted_files.insert(document.usage.as_ref().map(Arc::as_ptr)));

@@ -1,7 +1,7 @@
 //! The policy's own CEL rules.
 
 use crdgate_cel::cel::ast::{Expr, Kind, Operator};
-use crdgate_cel::cel::{Program, RuntimeError};
+use crdgate_cel::cel::{Bindings, Program, RuntimeError};
 use crdgate_common::words::shortened;
 use crdgate_model::finding::{Finding, Rule};
 use crdgate_model::manifest::Document;
@@ -39,7 +39,7 @@ impl PolicyCheck {
             (request, &write.request(user)),
         ];
         let finding = |message: String| Finding::of_policy_rule(self.rule.clone(), "metadata.name", message);
-        match self.program.test_over(&variables).result {
+        match Bindings::new(variables).test(&self.program) {
             Ok(true) => None,
             _ if user.is_none() && may_read_user(self.program.expr()) => Some(left_to_the_webhook(format!(
                 "{} was not run, because it depends on who applies this object",

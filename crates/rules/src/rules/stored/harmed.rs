@@ -39,6 +39,12 @@ pub(super) struct Harmed<'a> {
     pub is_written_again: bool,
 }
 
+impl Harmed<'_> {
+    pub fn is_invalid(&self) -> bool {
+        self.harm == Harm::Invalid
+    }
+}
+
 /// What the findings say beside the harm itself.
 pub(super) struct HarmReport {
     pub crd: String,

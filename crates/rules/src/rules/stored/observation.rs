@@ -56,6 +56,11 @@ impl Observation {
         matches!(self, Self::Harmed { harm: Harm::Lost(_) | Harm::LostInConversion(_), .. })
     }
 
+    /// Whether it goes once the object is written with other values.
+    pub fn is_mendable(&self) -> bool {
+        matches!(self, Self::Harmed { harm: Harm::Lost(_) | Harm::Invalid | Harm::InvalidWithoutDefault, .. })
+    }
+
     /// Whether it can make an update's finding an error.
     pub fn is_harm(&self) -> bool {
         matches!(self, Self::Harmed { .. } | Self::WrittenThrough { .. } | Self::AppliedThrough { .. })

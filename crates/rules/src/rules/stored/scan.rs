@@ -1,8 +1,10 @@
 //! The one way to stored objects: what to look at in a cluster or a dump, and the check that waits for it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crdgate_common::budget::Budget;
+use crdgate_common::words::hex_digest;
 use crdgate_model::catalog::fingerprint::Fingerprint;
 use crdgate_model::catalog::history::resource_version;
 use crdgate_model::crd::Crd;
@@ -31,6 +33,8 @@ pub struct Scan {
     /// Only the objects that were written after this resource version can be harmed.
     pub written_since: Option<u64>,
     pub seen: Seen,
+    /// The objects that the same apply mends or deletes, as `namespace/name`.
+    mended: Arc<BTreeSet<String>>,
     /// None of its findings may deny.
     pub is_advisory: bool,
     check: Arc<dyn ScanCheck>,
@@ -125,6 +129,7 @@ impl Scan {
             round_trip: None,
             update: None,
             written_since: None,
+            mended: Arc::default(),
             is_advisory: false,
             check: Arc::new(check),
         }
@@ -138,7 +143,21 @@ impl Scan {
             observed.observations = Observations::default();
             observed.observations.add(Observation::Costly);
         }
+        if self.mended.contains(&observed.name) {
+            observed.observations.0.retain(|observation, _| !observation.is_mendable());
+        }
         observed
+    }
+
+    pub fn mended(&self) -> &BTreeSet<String> {
+        &self.mended
+    }
+
+    pub fn set_mended(&mut self, names: &BTreeSet<String>) {
+        if let Some(UpdateId { digest, .. }) = self.update.as_mut().filter(|_| !names.is_empty()) {
+            *digest = hex_digest(format!("{digest}{names:?}").as_bytes(), digest.len() / 2);
+        }
+        self.mended = Arc::new(names.clone());
     }
 
     /// Looks at one object, and adds it to what has been seen.

@@ -106,6 +106,12 @@ impl UpdateCheck {
         let cause = self.risks.iter().find(is_cause).map_or(&self.place, |risk| &risk.finding);
         let place = Finding { path: cause.path.clone(), location: cause.location.clone(), ..self.place.clone() };
         let mut finding = self.report.finding(harmed, &place, seen);
+        if harmed.is_invalid() && !harmed.field.is_kept_by(&self.harms.installed.listed.schema) {
+            finding = finding.help_for_anyone(
+                "the installed CRD has no such field, so the objects cannot be mended first; override the denial, and \
+                 set the field in each object right after the upgrade",
+            );
+        }
         finding.evidence.is_unforeseen = !self.foreseen.iter().any(|field| field.overlaps(harmed.field));
         finding
     }

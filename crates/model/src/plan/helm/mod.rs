@@ -1,12 +1,16 @@
 //! Helm, as in its `pkg/kube/client.go` and `pkg/action/upgrade.go`.
 
+pub mod hooks;
+
 use std::collections::BTreeSet;
 
-use crdgate_common::json::{entries, items, text};
-use serde_json::Value;
+use crdgate_common::json::text;
+use crdgate_common::location::Anchor;
+use crdgate_common::path::Path;
+use serde_json::{Value, json};
 
 use super::update::{Method, Update};
-use super::{Applier, Plan};
+use super::{Applier, Plan, is_live};
 use crate::catalog::Catalog;
 use crate::catalog::observed::Observed;
 use crate::crd;
@@ -14,8 +18,8 @@ use crate::manifest::Document;
 use crate::merge::field_set::has_field;
 use crate::merge::managers::managed_fields;
 use crate::merge::{Manager, PatchType, Structure};
+pub use hooks::is_hook;
 
-const HOOK: &str = "helm.sh/hook";
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
@@ -25,7 +29,12 @@ pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 pub struct Pending {
     pub revision: u64,
     pub action: Action,
+    /// The revision has the label that lets through what the API server would refuse.
+    pub has_label: bool,
 }
+
+/// Helm copies a revision's labels to the next, so the value is the one revision for which it holds.
+pub const REVISION_LABEL: &str = "crdgate/allow-revision";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
@@ -44,8 +53,22 @@ impl Action {
     }
 }
 
-pub fn is_hook(object: &Value) -> bool {
-    object["metadata"]["annotations"][HOOK].is_string()
+/// Whether it is a CRD from a chart's `crds/` folder. Those are no part of the release, so Helm does not mark them.
+pub fn is_in_crds_folder(document: &Document, applier: &Applier) -> bool {
+    let is_template = || is_hook(&document.value) || is_live(document) || belongs_to_release(&document.value, applier);
+    applier.release.is_some() && crd::is_crd(document) && !is_template()
+}
+
+/// Goes by the name of the file, or by the comment with which Helm heads what each file came to.
+pub(super) fn was_read_from_crds_folder(document: &Document) -> bool {
+    let is_there = |file: &str| {
+        let has = |folder: &str| file.split(['/', '\\']).any(|step| step == folder);
+        has("crds") && !has("templates")
+    };
+    crd::is_crd(document).then(|| document.locate(&Path::default(), &Anchor::Key)).flatten().is_some_and(|at| {
+        let comment = || at.source.text.get(..at.span.start)?.rsplit_once("# Source: ")?.1.lines().next();
+        is_there(&at.source.name) || comment().is_some_and(is_there)
+    })
 }
 
 pub fn is_kept(object: &Value) -> bool {
@@ -66,10 +89,7 @@ pub fn is_helm(name: &str, object: &Value) -> bool {
 
 /// Helm marks each template as its own.
 pub(super) fn mark(manifest: &mut Value, release: &str, namespace: &str) {
-    let is_marked = !is_hook(manifest);
-    let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut).filter(|_| is_marked) else {
-        return;
-    };
+    let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) else { return };
     for (section, key, value) in [
         ("labels", "app.kubernetes.io/managed-by", "Helm"),
         ("annotations", RELEASE_NAME, release),
@@ -100,14 +120,14 @@ fn field_manager<'a>(update: &Update<'a>) -> &'a str {
 }
 
 /// `in_last_revision` is the object's manifest in the revision that Helm starts from, if that was read.
-pub(super) fn client_side(update: &Update<'_>, in_last_revision: Option<&Value>) -> Method {
+pub(super) fn client_side(update: &Update<'_>, in_last_revision: Option<Value>) -> Method {
     // Helm can make a strategic patch only for the kinds that it is compiled with.
     let is_compiled_in = match update.structure {
         Structure::Builtin { .. } => !text(&update.manifest["apiVersion"]).starts_with("apiregistration.k8s.io/"),
         _ => update.manifest["kind"] == crd::KIND,
     };
     let patch_type = if is_compiled_in { PatchType::Strategic } else { PatchType::TwoWayJson };
-    update.client_side(field_manager(update), in_last_revision.cloned(), patch_type)
+    update.client_side(field_manager(update), in_last_revision, patch_type)
 }
 
 /// Helm first takes over what it wrote client-side.
@@ -116,45 +136,22 @@ pub(super) fn server_side(update: &Update<'_>) -> Method {
     update.server_side(manager, update.forces_conflicts, |entry| entry.name == manager)
 }
 
-/// Whether `document` is a hook that runs at this `stage`, "pre" or "post", of the release.
-pub fn runs_at(stage: &str, document: &Document, applier: &Applier) -> bool {
-    let action = applier.pending.map_or(Action::Upgrade, |pending| pending.action);
-    let mut events = text(&document.value["metadata"]["annotations"][HOOK]).split(',');
-    applier.is_helm() && events.any(|event| event.trim().split_once('-') == Some((stage, action.name())))
+/// The namespace and the name of the release whose marks an object has.
+pub fn release_of(object: &Value) -> Option<(&str, &str)> {
+    let annotations = &object["metadata"]["annotations"];
+    annotations[RELEASE_NAMESPACE].as_str().zip(annotations[RELEASE_NAME].as_str())
 }
 
-/// Charts get past an immutable field with a hook that deletes the object first.
-pub fn may_delete_first(manifests: &[Document], applier: &Applier) -> bool {
-    early_hooks_mention("delete", manifests, applier)
-}
-
-/// Charts that keep their CRDs in `crds/` upgrade them with a hook.
-pub fn may_change_crds_first(manifests: &[Document], applier: &Applier) -> bool {
-    early_hooks_mention(crd::RESOURCE, manifests, applier)
-}
-
-/// A hook needs a role that names what it does, or else says so in its command.
-fn early_hooks_mention(word: &str, manifests: &[Document], applier: &Applier) -> bool {
-    applier.is_helm() && manifests.iter().any(|hook| runs_at("pre", hook, applier) && mentions(&hook.value, word))
-}
-
-fn mentions(value: &Value, word: &str) -> bool {
-    text(value).contains(word)
-        || items(value).iter().any(|item| mentions(item, word))
-        || entries(value).any(|(key, field)| key != "metadata" && mentions(field, word))
-}
-
-/// Whether an installed object has the marks of the release that `applier` upgrades or rolls back.
-pub fn belongs_to_release<'a>(annotation: impl Fn(&str) -> Option<&'a str>, applier: &Applier) -> bool {
-    let is_install = applier.pending.is_some_and(|pending| pending.action == Action::Install);
-    let marks = applier.release.as_deref().zip(applier.default_namespace()).filter(|_| !is_install);
-    marks.is_some() && annotation(RELEASE_NAME).zip(annotation(RELEASE_NAMESPACE)) == marks
+/// Whether an installed object has the marks of the release that `applier` applies.
+pub fn belongs_to_release(object: &Value, applier: &Applier) -> bool {
+    release_of(object).is_some_and(|marks| Some(marks) == applier.default_namespace().zip(applier.release.as_deref()))
 }
 
 /// The names of the installed CRDs that belong to the release, and that it no longer has.
 pub fn dropped_crds(plan: &Plan, catalog: &Catalog) -> BTreeSet<String> {
     let is_own = |observed: &Observed| {
-        belongs_to_release(|key| observed.annotations.get(key).map(String::as_str), &plan.applier)
+        let is_install = plan.applier.pending.is_some_and(|pending| pending.action == Action::Install);
+        !is_install && belongs_to_release(&json!({"metadata": {"annotations": observed.annotations}}), &plan.applier)
     };
     let (own, is_gone) =
         (catalog.crds.iter().filter(|crd| crd.observed.as_ref().is_some_and(is_own)), plan.lacks_crd());

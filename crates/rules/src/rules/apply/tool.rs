@@ -1,0 +1,123 @@
+//! What the applier itself refuses, or what only its record of a release shows.
+
+use crdgate_common::json::text;
+use crdgate_common::words::{quoted, shell_word};
+use crdgate_model::finding::{Finding, Rule};
+use crdgate_model::plan::helm::{self, hooks};
+use crdgate_model::plan::{Tool, is_live};
+
+use super::planned::Planned;
+use super::state::ClusterState;
+
+pub static RULES: &[&Rule] = &[&GENERATED_NAME, &HOOK_EXISTS, &NOT_OWNED, &SECRET_TYPE];
+
+static GENERATED_NAME: Rule = Rule::error(
+    "apply/generate-name",
+    "An object has only `generateName`, and its applier needs a name",
+    "`kubectl apply`, Flux and Helm look an object up by its name. `kubectl create` and Argo CD's hooks take \
+     `generateName`. This is reported only when the applier is known.",
+);
+static HOOK_EXISTS: Rule = Rule::error(
+    "apply/hook-exists",
+    "Helm 3 creates a hook's object, and that exists already",
+    "Helm first deletes what an earlier run of a hook has left, unless the hook is a CRD, or its \
+     `helm.sh/hook-delete-policy` lacks `before-hook-creation`. With client-side apply, it then fails to create it. \
+     The same happens to a template that has the name of a hook which is still there.",
+);
+static NOT_OWNED: Rule = Rule::error(
+    "apply/not-owned",
+    "A release has an object that exists, and that is not the release's",
+    "Helm refuses the install or the upgrade before it applies anything, unless it is run with `--take-ownership`. \
+     This needs `--release`.",
+);
+static SECRET_TYPE: Rule = Rule::error(
+    "apply/secret-type-changed",
+    "A release changes the type of a Secret",
+    "The type of a Secret cannot change. The Helm gate reads no Secret, so it goes by the type in the release's last \
+     revision.",
+);
+
+pub fn check<'a>(state: &ClusterState<'a>, planned: &Planned<'a>) -> Option<Finding> {
+    generated_name(state, planned).or_else(|| match state.applier().is_helm() {
+        true => {
+            hook_exists(state, planned).or_else(|| not_owned(state, planned)).or_else(|| secret_type(state, planned))
+        }
+        false => None,
+    })
+}
+
+fn delete_command(planned: &Planned<'_>) -> String {
+    let namespace =
+        if planned.namespace.is_empty() { String::new() } else { format!(" -n {}", shell_word(planned.namespace)) };
+    let (kind, name) = (planned.resource.kind.to_lowercase(), planned.document.name());
+    format!("kubectl delete {} {}{namespace}", shell_word(&kind), shell_word(name))
+}
+
+fn generated_name<'a>(state: &ClusterState<'a>, planned: &Planned<'a>) -> Option<Finding> {
+    let (document, applier) = (planned.document, state.applier());
+    if !document.name().is_empty() || text(&document.value["metadata"]["generateName"]).is_empty() {
+        return None;
+    }
+    let help = match applier.tool {
+        _ if applier.is_helm() => {
+            let is_only_created = planned.is_hook
+                && !hooks::is_deleted_first(document)
+                && !state.outcome(planned).step.method.is_server_side;
+            (!is_only_created)
+                .then_some("set `metadata.name`, with `{{ .Release.Revision }}` in it for a new object each time")?
+        }
+        Some(Tool::Kubectl | Tool::KubectlServerSide) => "set `metadata.name`, or use `kubectl create` for this object",
+        Some(Tool::Flux) => "set `metadata.name`",
+        _ => return None,
+    };
+    let message = "this object has only generateName, and an apply needs its name";
+    Some(Finding::new(&GENERATED_NAME, "metadata.generateName", message).help(help))
+}
+
+fn hook_exists<'a>(state: &ClusterState<'a>, planned: &Planned<'a>) -> Option<Finding> {
+    let document = planned.document;
+    let is_created = planned.is_hook && !hooks::is_deleted_first(document) && state.is_install.is_some();
+    if !is_created || state.outcome(planned).step.method.is_server_side {
+        return None;
+    }
+    let live = state.installed(planned.kind(), planned.namespace, document.name()).value()?;
+    let help = match crdgate_model::crd::is_crd(document) {
+        true => "keep the CRD in `crds/`, or as a template that is no hook".to_owned(),
+        false => format!(
+            "run `{}` first, or add `before-hook-creation` to its `{}`",
+            delete_command(planned),
+            hooks::DELETE_POLICY
+        ),
+    };
+    let message = "this hook would fail: its object exists already, and Helm does not delete it first";
+    live["metadata"]["uid"].is_string().then(|| Finding::new(&HOOK_EXISTS, "metadata.name", message).help(help))
+}
+
+/// Helm has made this check by the time that the Helm gate sees a release.
+fn not_owned<'a>(state: &ClusterState<'a>, planned: &Planned<'a>) -> Option<Finding> {
+    let (applier, live) = (state.applier(), planned.installed.filter(|installed| is_live(installed))?);
+    let is_added = state.is_install.is_some() && state.context.steps.in_last_revision(planned.document).is_none();
+    if applier.pending.is_some() || !is_added || helm::belongs_to_release(&live.value, applier) {
+        return None;
+    }
+    let owner = helm::release_of(&live.value)
+        .map_or("no release".to_owned(), |(_, name)| format!("the release {}", quoted(name)));
+    let message =
+        format!("this {} exists already and belongs to {owner}, so Helm refuses to start", planned.resource.kind);
+    Some(
+        Finding::new(&NOT_OWNED, "metadata.name", message)
+            .help("pass `--take-ownership` to Helm, or leave the object out of the chart"),
+    )
+}
+
+fn secret_type<'a>(state: &ClusterState<'a>, planned: &Planned<'a>) -> Option<Finding> {
+    let is_unread =
+        planned.kind() == ("", "Secret") && planned.exists.is_none() && !state.context.steps.may_delete_first;
+    let before = state.context.steps.in_last_revision(planned.document).filter(|_| is_unread)?;
+    let [was, is] =
+        [before, planned.document].map(|it| it.value["type"].as_str().filter(|it| !it.is_empty()).unwrap_or("Opaque"));
+    let message = "the type of this Secret is not the one in the last revision, and a type cannot change";
+    let help =
+        format!("give the Secret another name, or run `{}` first and use the label below", delete_command(planned));
+    (was != is).then(|| Finding::new(&SECRET_TYPE, "metadata.name", message).help(help))
+}
