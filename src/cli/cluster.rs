@@ -30,6 +30,6 @@ impl Arguments {
     }
 
     pub fn connect(&self, target: Option<KubeVersion>) -> Result<Option<Connection>, Error> {
-        self.access().map(|access| Connection::open(&access, target)).transpose()
+        self.access().map(|access| Connection::open_as_any_user(&access, target)).transpose()
     }
 }

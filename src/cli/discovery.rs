@@ -9,6 +9,7 @@ use crdgate_model::catalog::naming::{self, NameStatus};
 use crdgate_model::catalog::{Builtins, Catalog, CrdRecord, Slot, discovery};
 use crdgate_model::crd::{Crd, Priority};
 
+use super::connection::Connection;
 use super::evidence::{self, AllowEmpty};
 use super::selection::Selection;
 use super::{Error, cluster, definitions, files, input, output, target};
@@ -59,7 +60,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     }
     let target = arguments.target.kube_version.unwrap_or(KubeVersion::CHECKED);
     let mut catalog = Catalog::of_version(target, &Crd::all(&installed.documents));
-    let connection = arguments.cluster.connect(arguments.target.kube_version)?;
+    let connection = arguments
+        .cluster
+        .access()
+        .map(|access| Connection::open(&access, arguments.target.kube_version))
+        .transpose()?;
     if let Some(connection) = &connection {
         catalog = connection.catalog.with(&catalog.crds);
     }

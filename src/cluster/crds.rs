@@ -25,8 +25,14 @@ pub(super) type Records = BTreeMap<String, Arc<CrdRecord>>;
 impl Cluster {
     /// What is served now. `target` takes the place of the server's own version.
     pub async fn catalog(&self, target: Option<KubeVersion>) -> Result<Catalog, Error> {
+        // This is the quick way to learn that the server is not there.
+        self.kube_version().await?;
+        self.catalog_of(self.records().await?.0.into_values().collect(), target).await
+    }
+
+    /// Every kind that `crds` do not account for is taken to be built in.
+    pub async fn catalog_of(&self, crds: Vec<Arc<CrdRecord>>, target: Option<KubeVersion>) -> Result<Catalog, Error> {
         let kube_version = self.kube_version().await?;
-        let crds: Vec<_> = self.records().await?.0.into_values().collect();
         let builtins = Arc::new(self.builtins(kube_version, target, &crds).await?);
         Ok(Catalog { builtins, crds, api_types: Arc::default() })
     }

@@ -21,6 +21,8 @@ pub struct Reader<'a> {
     pub has_own_target: bool,
     /// The snapshot already holds all that is installed, as the old side of a `diff` does.
     pub has_all_objects: bool,
+    /// Custom kinds look like those of aggregated APIs, and what the server publishes of them is not exact.
+    pub lacks_crds: bool,
     pub deadline: Deadline,
 }
 
@@ -110,6 +112,6 @@ fn served_versions<'a>(plan: &'a Plan, catalog: &Catalog, reader: Reader<'_>) ->
         types.into_iter().filter(|((group, version), kind)| catalog.builtins.find(group, version, kind).is_some());
     served
         .map(|(version, _)| version)
-        .filter(|(group, _)| !(reader.has_own_target && table::has_group(group)))
+        .filter(|(group, _)| if table::has_group(group) { !reader.has_own_target } else { !reader.lacks_crds })
         .collect()
 }

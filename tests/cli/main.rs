@@ -15,6 +15,7 @@ mod cluster;
 mod coverage;
 mod evidence;
 mod fix;
+mod forecasts;
 mod formats;
 mod git;
 mod kube_versions;

@@ -7,7 +7,7 @@ use std::process::Command;
 use crate::support::process::run;
 use crate::support::{BINARY, project_file};
 
-const NEED_DIFF: &[&str] = &["upgrade/crd-removed", "input/unused-baseline-entry"];
+const NEED_DIFF: &[&str] = &["apply/deletes-data", "upgrade/crd-removed", "input/unused-baseline-entry"];
 
 pub struct Fixture {
     /// The id of the rule that it raises.

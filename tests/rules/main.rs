@@ -21,6 +21,14 @@ use serde_json::Value;
 
 /// Only a cluster or a very large input can raise these, so the end-to-end tests cover them.
 const NEED_A_CLUSTER: &[&str] = &[
+    "apply/escalation",
+    "apply/forbidden",
+    "apply/hook-exists",
+    "apply/not-checked",
+    "apply/not-owned",
+    "apply/partial-sync",
+    "apply/refused-by-dry-run",
+    "apply/secret-type-changed",
     "apply/too-large",
     "bundle/crd-not-kept",
     "bundle/release-not-judged",

@@ -1,6 +1,7 @@
 //! What the tests that run the binary share.
 
 pub mod api_server;
+pub mod builtins;
 pub mod client;
 pub mod crds;
 pub mod helm;

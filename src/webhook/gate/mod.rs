@@ -138,8 +138,7 @@ impl Gate {
             Progress::Waiting(request, step) => (request, step),
         };
         let (cluster, user) = (self.cluster().filter(|_| context.view.is_some()), &request.user_info);
-        let reader =
-            Reader { user: Some(user), has_own_target: self.target.is_some(), has_all_objects: false, deadline };
+        let reader = Reader { user: Some(user), has_own_target: self.target.is_some(), deadline, ..Reader::default() };
         let on = Gathering { request: &request, context: &context, workers: &self.workers, cluster, reader };
         let (record, last_moment) = (self.record.as_ref().filter(|_| cluster.is_some()), end - fifth / 2);
         let mut evaluation = match step {

@@ -129,6 +129,10 @@ impl Applier {
         self.release.is_some() || self.tool.is_some_and(Tool::is_helm)
     }
 
+    pub fn is_kubectl(&self) -> bool {
+        matches!(self.tool, Some(Tool::Kubectl | Tool::KubectlServerSide))
+    }
+
     /// Whether a review is of a chart that Helm installs, which is seldom the requester's own.
     pub fn is_by_installer(&self) -> bool {
         self.pending.is_some() || self.request.is_some_and(|request| request.is_from_helm)

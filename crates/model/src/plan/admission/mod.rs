@@ -11,8 +11,6 @@ pub mod pods;
 pub mod policy;
 pub mod quota;
 pub mod rbac;
-#[cfg(test)]
-mod tests;
 
 use serde_json::{Value, json};
 

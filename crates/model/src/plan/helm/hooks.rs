@@ -64,7 +64,8 @@ fn early_hooks_mention(words: &[&str], manifests: &[Document], applier: &Applier
     applier.is_helm() && manifests.iter().filter(is_early).any(|hook| mentions(&hook.value, words))
 }
 
-fn mentions(value: &Value, words: &[&str]) -> bool {
+/// Whether a string outside its metadata holds one of the words.
+pub fn mentions(value: &Value, words: &[&str]) -> bool {
     words.iter().any(|word| text(value).contains(word))
         || items(value).iter().any(|item| mentions(item, words))
         || entries(value).any(|(key, field)| key != "metadata" && mentions(field, words))

@@ -5,6 +5,7 @@ use crdgate_model::finding::{Finding, Rule, Severity};
 use crdgate_model::merge::Problem;
 use crdgate_model::plan::{Applier, Certainty, Step, Tool};
 use crdgate_model::schema::metadata::MOST_ANNOTATION_BYTES;
+use serde_json::Value;
 
 use crate::rules::lint::delivery::annotation_bytes;
 
@@ -91,8 +92,11 @@ pub fn describe(problem: &Problem, step: &Step<'_>, applier: &Applier) -> Option
             format!("put the items that have the same `{key}` next to each other"),
         ),
         Problem::LostItem { item, key } => {
-            let message =
-                format!("{item} is silently lost, because client-side apply tells items apart only by `{key}`");
+            let shared = item.find(&step.document.value).map_or(&Value::Null, |item| &item[key]);
+            let message = format!(
+                "{item} is silently lost, because client-side apply tells items apart only by `{key}`, and another has {}",
+                applier.values().show(Some(key), shared)
+            );
             let help = format!("make the same change with `kubectl edit` first; or {}", use_server_side(step.tool));
             Finding::new(&ITEM_LOST, item.clone(), message).help(help)
         }

@@ -19,8 +19,6 @@ mod policy;
 mod quota;
 mod service;
 mod state;
-#[cfg(test)]
-mod tests;
 mod tool;
 pub mod unforeseen;
 mod webhook;
@@ -81,7 +79,7 @@ pub fn check(state: &ClusterState<'_>) -> Forecast {
     let mut forecast = Forecast::default();
     let (mut permissions, mut admission) = (Permissions::default(), Admission::default());
     let (mut told_namespaces, mut unforeseen) = (HashSet::new(), unforeseen::Verdicts::default());
-    for planned in state.planned.iter().filter(|planned| planned.is_as_written()) {
+    for planned in state.planned.iter().filter(|planned| planned.is_as_written(state.applier())) {
         if forecast.findings.len() > MOST_IN_ALL || budget::spend(8).is_err() {
             break;
         }

@@ -11,8 +11,8 @@ use crdgate_model::manifest::{Document, Listing};
 use crdgate_model::merge::Structure;
 use crdgate_model::merge::managers::LAST_APPLIED;
 use crdgate_model::plan::admission::filled;
-use crdgate_model::plan::helm::hooks::Stage;
-use crdgate_model::plan::{Snapshot, Step, Tool, helm, is_live};
+use crdgate_model::plan::helm::hooks::{Stage, mentions};
+use crdgate_model::plan::{Applier, Snapshot, Step, helm, is_live};
 use serde_json::Value;
 
 use crate::rules::Context;
@@ -84,8 +84,12 @@ impl<'a> Planned<'a> {
     }
 
     /// False where a kustomization or a variable changes it in a way that is not known.
-    pub fn is_as_written(&self) -> bool {
-        self.document.usage.as_ref().is_none_or(|usage| !usage.has_variables && usage.overwritten.is_empty())
+    pub fn is_as_written(&self, applier: &Applier) -> bool {
+        let may_substitute = !(applier.is_helm() || applier.is_kubectl());
+        self.document.usage.as_ref().is_none_or(|usage| {
+            usage.overwritten.is_empty()
+                && !(usage.has_variables && may_substitute && mentions(&self.document.value, &["${"]))
+        })
     }
 
     /// It takes a merge, so it is worked out only for the objects that a rule asks about.
@@ -143,8 +147,7 @@ fn locate(document: &Document, context: &Context<'_>) -> Option<(Rc<Resource>, b
 /// kubectl applies all the loose files of a folder, and a release is all of a chart.
 fn apply_of(document: &Document, context: &Context<'_>) -> usize {
     let applier = &context.steps.applier;
-    let takes_folder = matches!(applier.tool, Some(Tool::Kubectl | Tool::KubectlServerSide));
-    match applier.release.is_some() || (takes_folder && document.listing() == Listing::Loose) {
+    match applier.release.is_some() || (applier.is_kubectl() && document.listing() == Listing::Loose) {
         true => usize::MAX,
         false => document.bundles().first().copied().unwrap_or_default(),
     }

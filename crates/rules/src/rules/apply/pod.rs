@@ -89,17 +89,18 @@ pub fn complete(review: &Review<'_, '_>, found: &mut Vec<Finding>) -> Option<Val
         name => state.get(PRIORITY_CLASS, "", name, at).value(),
     };
     found.extend(missing(&CLASS_MISSING, PRIORITY_CLASS, "", "priorityClassName"));
-    found.extend(class.and_then(|class| other_priority(spec, class)));
+    let is_known =
+        class.is_some() || (spec["priorityClassName"].is_null() && state.has_cluster() && state.is_all_read());
+    found.extend(other_priority(spec, class).filter(|_| is_known));
     ranges(review).for_each(|range| limit_range::fill_pod(range, &mut pod));
     filled::new_pod(&mut pod, class);
     Some(pod)
 }
 
-fn other_priority(spec: &Value, class: &Value) -> Option<Finding> {
-    let (own, given) = (spec["priority"].as_i64()?, class["value"].as_i64().unwrap_or(0));
-    let message =
-        format!("its priority is {own}, and that of the PriorityClass {} is {given}", quoted(name_of(class).1));
-    (own != given).then(|| Finding::new(&CLASS_MISSING, "spec.priority", message).help("remove `priority`"))
+fn other_priority(spec: &Value, class: Option<&Value>) -> Option<Finding> {
+    let (own, given) = (spec["priority"].as_i64()?, class.and_then(|class| class["value"].as_i64()).unwrap_or(0));
+    let message = format!("it sets its priority to {own}, and admission gives it {given}");
+    (own != given).then(|| Finding::new(&CLASS_MISSING, "spec.priority", message).help("set only `priorityClassName`"))
 }
 
 pub fn check(review: &Review<'_, '_>) -> Vec<Finding> {

@@ -9,7 +9,7 @@ use crdgate_model::catalog::Resource;
 use crdgate_model::manifest::Document;
 use crdgate_model::plan::admission::policy::Expressions;
 use crdgate_model::plan::helm::Action;
-use crdgate_model::plan::{Address, Answer, Applier, Listed, Lookup, Permission, Plan, Snapshot, Tool, is_live};
+use crdgate_model::plan::{Address, Answer, Applier, Listed, Lookup, Permission, Plan, Snapshot, is_live};
 use serde_json::{Value, json};
 
 use super::planned::{Outcome, Planned};
@@ -159,7 +159,7 @@ impl<'a> ClusterState<'a> {
     /// Whether the requester is the one who applies. Flux and Argo CD have credentials of their own.
     pub fn knows_requester(&self) -> bool {
         let applier = self.applier();
-        self.is_review() || applier.is_helm() || matches!(applier.tool, Some(Tool::Kubectl | Tool::KubectlServerSide))
+        self.is_review() || applier.is_helm() || applier.is_kubectl()
     }
 
     /// The `userInfo` of whoever applies.

@@ -141,8 +141,10 @@ fn fault(webhook: &Value, service: Found<'_>) -> Option<String> {
 
 /// For the webhooks that the plan registers or changes. They are placed.
 pub fn blocking_own_pods(state: &ClusterState<'_>) -> Vec<Finding> {
-    let registrations =
-        state.planned.iter().filter(|planned| CONFIGURATIONS.contains(&planned.kind()) && planned.is_as_written());
+    let registrations = state
+        .planned
+        .iter()
+        .filter(|planned| CONFIGURATIONS.contains(&planned.kind()) && planned.is_as_written(state.applier()));
     let mut found = Vec::new();
     for registration in registrations.filter(|planned| state.outcome(planned).is_changed) {
         for (index, webhook) in items(&registration.document.value["webhooks"]).iter().enumerate() {

@@ -85,9 +85,8 @@ impl Kinds<'_> {
                 || (applier.is_helm() && helm::is_hook(&document.value))
                 || (applier.release.is_some() && own.any(|crd| helm::is_in_crds_folder(crd.document, applier)))
         };
-        let is_kubectl = matches!(applier.tool, Some(Tool::Kubectl | Tool::KubectlServerSide));
         let is_sure_to_look_up =
-            self.catalog.builtins.is_live() && !self.is_pending && (is_kubectl || applier.release.is_some());
+            self.catalog.builtins.is_live() && !self.is_pending && (applier.is_kubectl() || applier.release.is_some());
         let identity = |document| (Type::of(document), Document::namespace(document), Document::name(document));
         // A cluster serves an object at every version, so only an old manifest shows which one was in use.
         let installed: HashSet<_> = installed.iter().filter(|old| !is_live(old)).map(identity).collect();
