@@ -152,12 +152,14 @@ fn policies_and_webhooks() -> Vec<Case> {
     let variables = json!({"variables": [{"name": "unused", "expression": "object.absent"}, {"name": "level", "expression": "object.data.level"}]});
     let filled_in = "object.spec.priority == 0 && object.spec.tolerations.size() == 2 && object.spec.serviceAccountName == 'default'";
     let only_b = json!({"matchConditions": [{"name": "b", "expression": "object.metadata.name == 'b'"}]});
+    let budget =
+        || builtin("policy/v1", "PodDisruptionBudget", "a", json!({"spec": {"selector": {"matchLabels": {"a": "b"}}}}));
     let dead = |more: Value| webhook("Validating", "NS", "configmaps", more);
     vec![
         case(on("configmaps", "variables.level == 'low'", variables.clone()), [settings("low")], ""),
         case(on("configmaps", "variables.level == 'low'", variables), [settings("high")], denied),
-        case(on("configmaps", "object.absent", none()), [settings("low")], denied),
-        case(on("configmaps", "object.absent", json!({"failurePolicy": "Ignore"})), [settings("low")], ""),
+        case(on("configmaps", "object.absent == 1", none()), [settings("low")], denied),
+        case(on("configmaps", "object.absent == 1", json!({"failurePolicy": "Ignore"})), [settings("low")], ""),
         case(on("configmaps", "false", only_b.clone()), [settings("low")], ""),
         case(on("configmaps", "request.userInfo.username != 'admin'", none()), [settings("low")], denied),
         case(on("configmaps", "has(object.metadata.uid)", none()), [settings("low")], ""),
@@ -174,6 +176,12 @@ fn policies_and_webhooks() -> Vec<Case> {
         case(on("pods", &format!("!({filled_in})"), none()), [plain_pod(none())], denied),
         case([dead(none())], [settings("low")], "webhook-unavailable"),
         case([dead(json!({"failurePolicy": "Ignore"}))], [settings("low")], ""),
+        case(
+            [budget(), webhook("Validating", "NS", "poddisruptionbudgets", none())],
+            [budget()],
+            "webhook-unavailable",
+        ),
+        case([settings("low"), dead(none())], [settings("low")], ""),
         case([dead(only_b)], [settings("low")], ""),
     ]
 }
@@ -192,7 +200,7 @@ fn permissions() -> Vec<Case> {
             RBAC,
             "RoleBinding",
             name,
-            json!({"roleRef": {"kind": "Role", "name": name}, "subjects": [{"kind": "User", "name": user}]}),
+            json!({"roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name}, "subjects": [{"kind": "User", "name": user}]}),
         )
     };
     let by_tenant = |more_verbs: &[&str], applied: &[Value], rule| {

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use crate::harness::{Cluster, Install, Operator, SEES_EXAMPLE, Tools, annotate_line};
 use crate::releases::refused_late;
+use crate::support::assert_mentions;
 use crate::support::builtins::*;
 use crate::support::crds::{crd, object, with_version};
-use crate::support::{assert_mentions, wait_until};
 
 #[test]
 #[ignore = "needs a control plane"]
@@ -164,13 +164,14 @@ fn remembers_the_last_revision_across_a_restart(cluster: &Cluster, install: &mut
 
 fn tells_a_tenant_nothing_of_other_objects(cluster: &Cluster) {
     cluster.apply(&within("older", node_port("confidential", 30500))).succeeds();
-    cluster.grant("tenant", "get,list,create,update,patch", "secrets,configmaps");
+    for resource in ["secrets", "configmaps"] {
+        cluster.grant("tenant", "get,list,create,update,patch", resource);
+    }
     let operator = Operator { cluster, name: "tenant" };
     let deploy = || operator.deploy("1", "--kube-as-user tenant", &[node_port("a", 30500)]);
     cluster.grant("tenant", "get", "services");
     assert!(!deploy().fails_with(&["apply/forbidden", "create services"]).contains("30500"));
-    cluster.grant("tenant", "create", "services,endpoints");
-    wait_until("the grant", || !deploy().stderr.contains("apply/forbidden"));
+    cluster.grant("tenant", "create", "svc");
     assert!(!deploy().fails_with(&["apply/already-allocated", "another Service"]).contains("confidential"));
 }
 

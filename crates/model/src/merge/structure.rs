@@ -1,7 +1,7 @@
 //! What a kind's schema says about merging one value: its list type, its map type and its patch strategy.
 
 use crdgate_common::budget;
-use crdgate_common::json::items;
+use crdgate_common::json::{entries, items};
 use crdgate_common::path::{Path, Step};
 use serde_json::{Map, Value};
 
@@ -131,6 +131,13 @@ impl<'a> Structure<'a> {
             Self::Builtin { property, .. } => property.map(|property| &property.patching),
             _ => None,
         }
+    }
+
+    /// Whether a value has a field that every strategic patch holds, changed or not, as a disruption budget's selector is.
+    pub fn is_always_patched(self, value: &Value) -> bool {
+        (value.is_object() && self.patching().is_some_and(|patching| patching.replaces))
+            || (matches!(self, Self::Builtin { .. })
+                && entries(value).any(|(name, field)| self.child(name).structure.is_always_patched(field)))
     }
 
     /// What the API server would store for a manifest, as far as crdgate knows its defaults.

@@ -78,6 +78,7 @@ impl Applier {
     }
 
     fn keeps_written_order(&self, document: &Document) -> bool {
-        !self.is_helm() && self.tool != Some(Tool::Flux) && document.listing() != Listing::Listed
+        let is_built = document.listing() == Listing::Listed && document.file_in_folder().is_some();
+        !self.is_helm() && self.tool != Some(Tool::Flux) && !is_built
     }
 }

@@ -189,7 +189,8 @@ impl Step<'_> {
             let last = self.live.as_deref().and_then(last_applied);
             self.tool == Tool::Kubectl && last.is_none_or(|last| comparable(&last) != comparable(&self.document.value))
         };
-        (self.certainty != Certainty::Unknown && (self.method.is_server_side || has_new_copy())) || self.changes(merged)
+        let is_never_empty = || self.method.is_server_side || self.structure.is_always_patched(&self.document.value);
+        (self.certainty != Certainty::Unknown && (is_never_empty() || has_new_copy())) || self.changes(merged)
     }
 
     /// Helm's client-side requests ask for no strict field validation.

@@ -102,7 +102,9 @@ impl Change<'_> {
             });
             doubts.finish(evaluation);
             evaluation.extend(self.release_deletions(context, policy));
-            outcome.and_then(|()| evaluation.add(self.stale_crds(context, policy), None))
+            outcome?;
+            let stale = self.stale_crds(context, evaluation, policy);
+            evaluation.add(stale, None)
         });
         evaluation.findings.extend(self.snapshot.unread.iter().filter_map(|unread| self.describe(unread)));
         self.finish_release(&mut evaluation);

@@ -26,17 +26,19 @@ impl Change<'_> {
             && (applier.pending.is_some() || is_upgrade() || (applier.tool == Some(Tool::Helm3) && is_installed()))
     }
 
-    /// `Policy::decide` makes one finding of all that is found about each CRD.
-    pub(super) fn stale_crds(&self, context: &Context<'_>, policy: &Policy) -> Evaluation {
+    /// `Policy::decide` makes one finding of all that is found about each CRD, so those that are judged
+    /// `otherwise` are left out: the release deletes a CRD that moves from its templates to `crds/`.
+    pub(super) fn stale_crds(&self, context: &Context<'_>, otherwise: &Evaluation, policy: &Policy) -> Evaluation {
         let (documents, applier) = (&self.plan.manifests.documents, &self.plan.applier);
         let action = applier.pending.map(|pending| pending.action);
         let advised = Applier { tool: Some(Tool::KubectlServerSide), forces_conflicts: true, ..Applier::default() };
         let steps = Steps::new(&[], Cow::Owned(advised), &self.snapshot.objects, None);
-        let templates: HashSet<&str> = context.crds.iter().map(|crd| crd.name).collect();
+        let scanned = otherwise.scans.iter().map(|scan| scan.crd.as_str());
+        let judged: HashSet<&str> = context.crds.iter().map(|crd| crd.name).chain(scanned).collect();
         let mut all = Evaluation::default();
         for document in documents.iter().filter(|document| self.skips(document)) {
             all.coverage.skip_objects("in crds/, which Helm does not upgrade", 1);
-            let Some(file) = Crd::of(document).filter(|file| !templates.contains(file.name)) else { continue };
+            let Some(file) = Crd::of(document).filter(|file| !judged.contains(file.name)) else { continue };
             let installed = context.previous(&file);
             let is_unread =
                 installed.is_none() && (action == Some(Action::Install) || context.catalog.crd(file.name).is_some());

@@ -103,9 +103,15 @@ pub fn call(review: &Review<'_, '_>, verdict: &mut Verdict) {
                         "metadata.name",
                         format!("{name} is called for it, and its Service {fault}"),
                     );
+                    let is_later = matches!(service, Some(Found::Later { .. }));
+                    let finding = finding.help(if is_later {
+                        "apply this object once the webhook is ready".to_owned()
+                    } else {
+                        help
+                    });
                     let is_sure = registration.source == Source::Installed
                         && !matches!(service, Some(Found::Later { is_sure: false }));
-                    verdict.findings.push(finding.help(help).advisory_if(!is_sure));
+                    verdict.findings.push(finding.advisory_if(!is_sure));
                 }
                 Some(_) => {}
                 None => {
