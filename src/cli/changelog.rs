@@ -12,11 +12,13 @@ use crdgate_model::crd::is_crd;
 use crdgate_model::plan::{Plan, Snapshot};
 use crdgate_rules::changelog::{Changelog, markdown};
 use crdgate_rules::engine::Change;
+use crdgate_rules::repository::crossplane;
 use serde::Serialize;
 
 use super::evaluate::Scope;
+use super::render::Capabilities;
 use super::settings::Settings;
-use super::sides::{self, Sides};
+use super::sides::{self, Paths, Sides};
 use super::{Error, evidence, files, output, target};
 
 /// Each pair of schemas is compared in both directions, and then by the rules.
@@ -55,19 +57,21 @@ struct Notes {
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     files::require_one_stdin([&arguments.old, &arguments.new])?;
     let settings = Settings::read()?;
-    let target = arguments.target.kube_version.or(settings.target);
+    let target = arguments.target.kube_version.or(settings.target).unwrap_or(KubeVersion::CHECKED);
     let (new, old) = (slice::from_ref(&arguments.new), slice::from_ref(&arguments.old));
-    let Sides { mut submitted, installed, mut coverage, unrendered, bytes } =
-        arguments.sides.read(new, old, Scope::Whole, &settings, target)?;
+    let paths = Paths { new, old, schemas: &settings.crds, scope: Scope::Whole };
+    let Sides { mut submitted, installed, mut coverage, findings, bytes } =
+        arguments.sides.read(paths, &settings, Capabilities::of_version(target), false)?;
     // What cannot be read would be listed as removed.
     evidence::require_readable(&submitted)?;
+    submitted.documents.retain(|document| !crossplane::is_definition(document));
     let others = submitted.documents.extract_if(.., |document| !is_crd(document)).count();
     coverage.skip_objects("not a CRD", others);
     submitted.documents.iter().for_each(|_| coverage.add_checked());
-    let (target, budget) = (target.unwrap_or(KubeVersion::CHECKED), &Budget::for_input(PASSES * bytes));
-    let (plan, snapshot) = (&Plan::of(submitted), &Snapshot::of(installed));
+    let budget = &Budget::for_input(PASSES * bytes);
+    let (plan, snapshot) = (&Plan::of(submitted), &Snapshot::of(installed.documents));
     let change = Change { plan, snapshot, target, budget, requester: &super::policy::requester() };
-    let changelog = Changelog::of(&change, unrendered);
+    let changelog = Changelog::of(&change, findings);
     match arguments.output {
         ChangelogFormat::Json => {
             output::print(&(serde_json::to_string_pretty(&Notes { changelog, coverage })? + "\n"))?

@@ -6,7 +6,8 @@ use std::slice;
 
 use super::evaluate::{self, Inputs, Scope};
 use super::settings::Settings;
-use super::{Error, baseline, evidence, files, sides};
+use super::sides::Paths;
+use super::{Error, baseline, evidence, files};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -22,7 +23,7 @@ pub struct Check {
 
 #[derive(clap::Args)]
 pub struct Diff {
-    /// The old CRDs: a file, a folder, - for standard input, or REVISION:PATH in git
+    /// The old CRDs: a file, a folder, - for standard input, or REVISION:PATH in git, where @release is the latest release tag
     old: PathBuf,
     /// The new CRDs, in any of the same forms
     new: PathBuf,
@@ -37,8 +38,9 @@ struct Options {
     /// Stored objects, as `kubectl get -A -o yaml` prints them; it must hold all objects of each kind in it; can be repeated
     #[arg(long, value_name = "PATH")]
     objects: Vec<PathBuf>,
-    #[command(flatten)]
-    sides: sides::Arguments,
+    /// Schemas for custom objects, which are not checked themselves: CRDs, or a catalogue of JSON Schemas; can be repeated
+    #[arg(long, value_name = "PATH")]
+    crds: Vec<PathBuf>,
     #[command(flatten)]
     evaluation: evaluate::Arguments,
 }
@@ -59,10 +61,11 @@ fn run(
     scope: Scope,
     baseline: Option<&baseline::Arguments>,
 ) -> Result<ExitCode, Error> {
-    files::require_one_stdin(paths.iter().chain(against).chain(&options.objects))?;
+    files::require_one_stdin(paths.iter().chain(against).chain(&options.objects).chain(&options.crds))?;
     let settings = Settings::read()?;
-    let sides = options.sides.read(paths, against, scope, &settings, options.evaluation.target(&settings))?;
+    let schemas = [&options.crds[..], &settings.crds].concat();
     let objects = (!options.objects.is_empty()).then(|| evidence::read_objects(&options.objects)).transpose()?;
     let baseline = baseline.map(|baseline| baseline.open(&settings)).transpose()?.flatten();
-    evaluate::run(Inputs { sides, objects, scope, baseline }, &options.evaluation, &settings)
+    let paths = Paths { new: paths, old: against, schemas: &schemas, scope };
+    evaluate::run(Inputs { paths, objects, baseline }, &options.evaluation, &settings)
 }

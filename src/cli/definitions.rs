@@ -3,17 +3,25 @@
 use std::collections::{BTreeMap, HashSet};
 
 use crdgate_common::json::items;
+use crdgate_common::location::Anchor;
 use crdgate_model::crd::Crd;
-use crdgate_model::manifest::{Document, Listing};
+use crdgate_model::finding::Finding;
+use crdgate_model::manifest::{Copies, Document, Listing};
+use crdgate_rules::rules::input::gap;
 use serde_json::Value;
 
 use super::Error;
 use super::evidence::{place, unsound};
 
 /// Takes the patches that stand beside a whole definition out of `installed`, and out of `submitted` those of them
-/// that have not changed. Returns how many it took out of `submitted`.
-pub fn drop_patches(installed: &mut Vec<Document>, submitted: &mut Vec<Document>) -> Result<usize, Error> {
-    let (old_patches, new_patches) = patches(installed, submitted)?;
+/// that have not changed. Returns how many it took out of `submitted`. With `doubts`, an old CRD that is not whole is
+/// added there, and does not stop the command.
+pub fn drop_patches(
+    installed: &mut Vec<Document>,
+    submitted: &mut Vec<Document>,
+    doubts: Option<&mut Vec<Finding>>,
+) -> Result<usize, Error> {
+    let (old_patches, new_patches) = patches(installed, submitted, doubts)?;
     let count = new_patches.len();
     remove(installed, old_patches);
     remove(submitted, new_patches);
@@ -21,7 +29,11 @@ pub fn drop_patches(installed: &mut Vec<Document>, submitted: &mut Vec<Document>
 }
 
 /// Where those patches stand on each side.
-fn patches(installed: &[Document], submitted: &[Document]) -> Result<(Vec<usize>, Vec<usize>), Error> {
+fn patches(
+    installed: &[Document],
+    submitted: &[Document],
+    mut doubts: Option<&mut Vec<Finding>>,
+) -> Result<(Vec<usize>, Vec<usize>), Error> {
     let (mut old_patches, mut new_patches) = (Vec::new(), Vec::new());
     let mut new_by_name = by_name(submitted);
     for (name, old) in by_name(installed) {
@@ -29,31 +41,44 @@ fn patches(installed: &[Document], submitted: &[Document]) -> Result<(Vec<usize>
         let (whole, parts): (Vec<_>, Vec<_>) = old.into_iter().partition(|(_, crd)| lack(crd).is_none());
         if whole.is_empty() {
             // Where nothing has changed, nothing is hidden.
-            match parts.last().filter(|_| !values(&parts).eq(values(&new))) {
-                Some((_, part)) => return Err(not_whole(part)),
-                None => continue,
-            }
+            let Some((_, part)) = parts.last().filter(|_| !values(&parts).eq(values(&new))) else { continue };
+            let what = format!("this old CRD lacks {}", lack(part).unwrap_or_default());
+            let doubts = doubts.as_mut().ok_or_else(|| not_whole(part, &what))?;
+            let location = part.document.locate(&Default::default(), &Anchor::Key);
+            doubts.extend((!new.is_empty()).then(|| gap::not_compared(&what, location)));
+        } else if doubts.is_none() {
+            let (copies, mut new) = (copies(&whole), new.iter().filter(|(_, crd)| lack(crd).is_none()));
+            new.try_for_each(|(_, crd)| require_one_old_spec(crd, &copies))?;
         }
-        new.iter().filter(|(_, crd)| lack(crd).is_none()).try_for_each(|(_, crd)| require_one_old_spec(crd, &whole))?;
         let known: HashSet<&Value> = values(&parts).collect();
-        new_patches.extend(new.iter().filter(|(_, crd)| known.contains(&crd.document.value)).map(|(index, _)| index));
+        let is_known = |crd: &Crd<'_>| !known.is_empty() && known.contains(&crd.document.value);
+        new_patches.extend(new.iter().filter(|(_, crd)| is_known(crd)).map(|(index, _)| index));
         old_patches.extend(parts.iter().map(|(index, _)| index));
     }
     Ok((old_patches, new_patches))
 }
 
+fn copies<'a>(crds: &[(usize, Crd<'a>)]) -> Copies<'a, usize> {
+    let mut copies = Copies::default();
+    crds.iter().for_each(|(index, crd)| copies.push(crd.document, *index));
+    copies
+}
+
 /// Old copies of a CRD may differ as long as it is clear which of them `new` replaces.
-fn require_one_old_spec(new: &Crd<'_>, old: &[(usize, Crd<'_>)]) -> Result<(), Error> {
-    let closeness = |crd: &Crd<'_>| new.document.closeness(crd.document);
-    let best = old.iter().map(|(_, crd)| closeness(crd)).max();
-    let mut closest = old.iter().map(|(_, crd)| crd).filter(|crd| Some(closeness(crd)) == best);
+fn require_one_old_spec(new: &Crd<'_>, old: &Copies<'_, usize>) -> Result<(), Error> {
+    let Some((chosen, _)) = old.closest(new.document).filter(|(chosen, _)| chosen.value["spec"] != *new.spec) else {
+        return Ok(());
+    };
+    let is_as_close = |other: &&Document| {
+        let ([one, other_file], [a, b]) =
+            ([chosen, other].map(|it| it.file_in_folder()), [chosen, other].map(|it| it.builds()));
+        new.document.closeness(other) == new.document.closeness(chosen) || (one == other_file && a == b)
+    };
+    let mut closest = old.candidates(new.document).map(|(other, _)| *other).filter(is_as_close);
     let Some(first) = closest.next() else { return Ok(()) };
-    let Some(other) = closest.find(|other| other.spec != first.spec) else { return Ok(()) };
+    let Some(other) = closest.find(|other| other.value["spec"] != first.value["spec"]) else { return Ok(()) };
     let help = "name a path that holds only the one that is installed, or pass --exclude for the other";
-    Err(unsound(
-        other.document,
-        &format!("{} is also defined at {}, with a different spec; {help}", new.name, place(first.document)),
-    ))
+    Err(unsound(other, &format!("{} is also defined at {}, with a different spec; {help}", new.name, place(first))))
 }
 
 /// A CRD that a kustomization or a chart no longer has is removed, whatever old copies of it still lie around. Takes
@@ -62,17 +87,14 @@ pub fn drop_leftovers(installed: &mut Vec<Document>, submitted: &mut Vec<Documen
     let (mut old_copies, mut leftovers) = (Vec::new(), Vec::new());
     let mut new_by_name = by_name(submitted);
     for (name, old) in by_name(installed) {
-        let new = new_by_name.remove(name).unwrap_or_default();
-        let Some((main, main_crd)) = old.iter().max_by_key(|(_, crd)| crd.document.listing()) else { continue };
+        let (new, copies) = (new_by_name.remove(name).unwrap_or_default(), copies(&old));
+        let Some((main_crd, main)) = copies.main() else { continue };
         let is_leftover = |new: &Document| {
-            let before = old.iter().map(|(_, crd)| new.closeness(crd.document)).max();
-            matches!(
-                (before, new.listing()),
-                (Some((true, _)), Listing::LeftOut) | (Some((true, Listing::Loose)), Listing::Loose)
-            )
+            let before = copies.closest(new).filter(|(old, _)| new.closeness(old).0).map(|(old, _)| old.listing());
+            matches!((before, new.listing()), (Some(_), Listing::LeftOut) | (Some(Listing::Loose), Listing::Loose))
         };
         if new.is_empty()
-            || (main_crd.document.listing() == Listing::Listed && new.iter().all(|(_, crd)| is_leftover(crd.document)))
+            || (main_crd.listing() == Listing::Listed && new.iter().all(|(_, crd)| is_leftover(crd.document)))
         {
             leftovers.extend(new.iter().map(|(index, _)| *index));
             old_copies.extend(old.iter().map(|(index, _)| *index).filter(|index| index != main));
@@ -121,10 +143,9 @@ fn lack(crd: &Crd<'_>) -> Option<&'static str> {
     .find_map(|(is_lacking, what)| is_lacking.then_some(what))
 }
 
-fn not_whole(crd: &Crd<'_>) -> Error {
-    let lack = lack(crd).unwrap_or_default();
-    let fault = format!(
-        "this old CRD lacks {lack}, so it is truncated or is a patch; pass the complete CRD, as it is installed"
-    );
-    unsound(crd.document, &fault)
+fn not_whole(crd: &Crd<'_>, what: &str) -> Error {
+    unsound(
+        crd.document,
+        &format!("{what}, so it is truncated or is a patch; pass the complete CRD, as it is installed"),
+    )
 }

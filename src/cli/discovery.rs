@@ -50,10 +50,10 @@ enum DiscoveryFormat {
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     let selection = Selection::default();
     let mut submitted =
-        input::read(&arguments.paths, Some(&selection), input::holds_manifest, evidence::check)?.manifests;
-    let mut installed = evidence::read_installed(&arguments.against, &selection, &arguments.empty)?.manifests;
+        input::read(&arguments.paths, Some(&selection), &input::holds_manifest, evidence::check)?.manifests;
+    let mut installed = evidence::read_installed(&arguments.against, &selection, &arguments.empty)?;
     evidence::require_crd(&arguments.against, &installed, &arguments.empty)?;
-    definitions::drop_patches(&mut installed.documents, &mut submitted.documents)?;
+    definitions::drop_patches(&mut installed.documents, &mut submitted.documents, None)?;
     let crds = Crd::all(&submitted.documents);
     if crds.is_empty() && !arguments.paths.is_empty() {
         return Err(format!("no CustomResourceDefinition in {}", files::names_of(&arguments.paths)).into());

@@ -1,36 +1,44 @@
-//! From what `check` or `diff` has read to the verdict.
+//! From the paths that `check` or `diff` is given to the verdict.
 
+use std::collections::HashSet;
 use std::process::ExitCode;
 
 use crdgate_common::budget::Budget;
 use crdgate_common::json::size::json_bytes;
 use crdgate_common::kube_version::KubeVersion;
 use crdgate_model::catalog::Catalog;
+use crdgate_model::coverage::Coverage;
 use crdgate_model::crd::{Crd, is_crd};
 use crdgate_model::finding::Finding;
 use crdgate_model::manifest::Manifests;
 use crdgate_model::plan::{Plan, Snapshot};
-use crdgate_rules::engine::Change;
+use crdgate_rules::engine::{Change, Evaluation};
 use crdgate_rules::helm;
-use crdgate_rules::policy::{Baseline, Policy};
+use crdgate_rules::policy::{Baseline, Decision, Policy};
 use crdgate_rules::report::{Summary, Verdict};
+use crdgate_rules::rules::input::gap;
 use crdgate_rules::rules::stored::Dump;
 
 use super::baseline::{self, BaselineFile};
 use super::connection::Connection;
+use super::render::Capabilities;
 use super::settings::Settings;
-use super::sides::Sides;
-use super::{Error, applier, checkout_paths, cluster, output, policy, target};
+use super::sides::{self, Paths, Sides};
+use super::{
+    Error, applier, checkout_paths, cluster, composites, merging, old_faults, output, policy, schemas, target,
+};
 use crate::cluster::Reader;
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
+    #[command(flatten)]
+    sides: sides::Arguments,
     /// Fail if anything could not be checked
     #[arg(long)]
     strict: bool,
     #[command(flatten)]
-    target: target::Argument,
+    target: target::RangeArgument,
     #[command(flatten)]
     policy: policy::Argument,
     #[command(flatten)]
@@ -41,11 +49,10 @@ pub struct Arguments {
     cluster: cluster::Arguments,
 }
 
-pub struct Inputs {
-    pub sides: Sides,
+pub struct Inputs<'a> {
+    pub paths: Paths<'a>,
     /// What `--objects` holds, read whole.
     pub objects: Option<Manifests>,
-    pub scope: Scope,
     pub baseline: Option<BaselineFile>,
 }
 
@@ -57,78 +64,173 @@ pub enum Scope {
     Whole,
 }
 
-impl Arguments {
-    /// The version that was asked for, if one was.
-    pub fn target(&self, settings: &Settings) -> Option<KubeVersion> {
-        self.target.kube_version.or(settings.target)
-    }
+/// One Kubernetes version to check against.
+struct Target {
+    version: KubeVersion,
+    /// A flag or the settings named it, and not the cluster.
+    was_asked_for: bool,
+    connection: Option<Connection>,
 }
 
-pub fn run(inputs: Inputs, arguments: &Arguments, settings: &Settings) -> Result<ExitCode, Error> {
-    let Inputs { sides, objects, scope, baseline } = inputs;
-    let Sides { mut submitted, mut installed, coverage, unrendered, bytes } = sides;
+struct Judged {
+    decision: Decision,
+    coverage: Coverage,
+    plan: Plan,
+    snapshot: Snapshot,
+    summary: Summary,
+}
+
+pub fn run(inputs: Inputs<'_>, arguments: &Arguments, settings: &Settings) -> Result<ExitCode, Error> {
     let mut policy = arguments.policy.read_or(settings.policy.as_ref())?;
     policy.is_strict = arguments.strict || settings.strict;
-    let asked_target = arguments.target(settings);
-    let connection = arguments.cluster.connect(asked_target)?;
-    let applier =
-        arguments.applier.applier(connection.as_ref().map(|connection| connection.cluster.default_namespace()))?;
-    let target = asked_target.or(connection.as_ref().map(Connection::target)).unwrap_or(KubeVersion::CHECKED);
-    if applier.namespace.is_some() {
-        let known = Catalog::of_version(
-            target,
-            &Vec::from_iter([&installed, &submitted.documents].into_iter().flat_map(|side| Crd::all(side))),
-        );
-        let catalog = connection.as_ref().map_or(known.clone(), |connection| connection.catalog.with(&known.crds));
-        [&mut installed, &mut submitted.documents].into_iter().for_each(|side| applier.complete(side, &catalog));
+    let asked = arguments.target.kube_versions.as_ref().or(settings.targets.as_ref());
+    let asked: Vec<Option<KubeVersion>> = asked.map_or(vec![None], |all| all.0.iter().copied().map(Some).collect());
+    let (mut decisions, mut kept, mut last) = (Vec::new(), None, None);
+    for (index, asked_target) in asked.iter().enumerate() {
+        drop(last.take());
+        let target = Target::new(*asked_target, arguments)?;
+        let read = || arguments.sides.read(inputs.paths, settings, target.capabilities(), policy.is_strict);
+        let sides: Sides = kept.take().map_or_else(read, Ok)?;
+        // A chart may render differently for each version.
+        let is_read_again = arguments.sides.render && !inputs.paths.has_stdin();
+        kept = (index + 1 < asked.len() && !is_read_again).then(|| sides.clone());
+        let mut judged = judge(sides, target, &inputs, arguments, &policy)?;
+        decisions.push((judged.summary.target, std::mem::take(&mut judged.decision)));
+        last = Some(judged);
     }
-    let (plan, mut snapshot) = (Plan { manifests: submitted, applier }, Snapshot::of(installed));
-    if let Some(connection) = &connection {
-        let reader = Reader {
-            has_own_target: asked_target.is_some(),
-            has_all_objects: scope == Scope::Whole,
-            ..Reader::default()
-        };
-        connection.gather(&plan, &mut snapshot, reader)?;
-    }
-    helm::read_last_revision(&plan, &mut snapshot);
-    let from_cluster = snapshot.objects.iter().filter(|object| object.is_decoded && !is_crd(object));
-    let budget = &Budget::for_input(bytes + from_cluster.map(|object| json_bytes(&object.value)).sum::<usize>());
-    let change = Change { plan: &plan, snapshot: &snapshot, target, requester: &policy::requester(), budget };
-    let mut evaluation = change.judge(&policy);
-    evaluation.findings.extend(unrendered);
-    evaluation.coverage.extend(coverage);
-    if scope == Scope::Whole {
-        evaluation.extend(change.removals(&policy));
-    }
-    if let Some(dump) = objects.as_ref().map(Dump::of) {
-        evaluation.scans.iter_mut().for_each(|scan| dump.feed(scan));
-    }
-    match &connection {
-        Some(connection) => connection.feed(&mut evaluation),
-        None if objects.is_some() => evaluation.scans.iter_mut().for_each(Dump::end_unfed),
-        None => {}
-    }
-    let summary = Summary { target, cluster: connection.map(|connection| connection.cluster.name) };
-    let coverage = std::mem::take(&mut evaluation.coverage);
-    let requester = policy::requester();
-    let mut decision = evaluation.decide(&policy, &requester);
+    let Judged { coverage, plan, snapshot, summary, .. } = last.ok_or("there is no version to check against")?;
+    let targets = decisions.iter().map(|(target, _)| *target).collect();
+    let mut decision = merging::join_targets(decisions);
     let (old, new) = (Crd::all(&snapshot.objects), Crd::all(&plan.manifests.documents));
-    policy.report_unused_exceptions(&mut decision, old.iter().chain(&new), &requester);
-    let baseline_name = baseline.as_ref().map(BaselineFile::name);
-    if let Some(baseline) = baseline {
+    policy.report_unused_exceptions(&mut decision, old.iter().chain(&new), &policy::requester());
+    let baseline_name = inputs.baseline.as_ref().map(BaselineFile::name);
+    if let Some(baseline) = inputs.baseline {
         baseline.apply(&policy, &mut decision, &old, &new)?;
     }
-    let mut verdict = Verdict::new(decision, coverage);
-    if scope == Scope::Whole
-        && verdict.findings.iter().any(|finding| finding.is_error() && Baseline::can_accept(finding))
-    {
-        verdict.acceptance = Some(baseline::flags_to_accept(baseline_name));
+    let mut verdict = Verdict { targets, ..Verdict::new(decision, coverage) };
+    if inputs.paths.scope == Scope::Whole {
+        let can_accept = verdict.findings.iter().any(|finding| finding.is_error() && Baseline::can_accept(finding));
+        verdict.acceptance = can_accept.then(|| baseline::flags_to_accept(baseline_name));
+        // An annotation lifts a cluster's denial, which is nothing to the author of a pull request.
+        verdict.shows_offers = summary.cluster.is_some() || inputs.objects.is_some();
     }
     if arguments.output.annotates_files() {
         checkout_paths::place_in_repository(&mut verdict.findings, &plan.manifests);
     }
     arguments.output.report(&verdict, &summary)
+}
+
+impl Target {
+    fn new(asked: Option<KubeVersion>, arguments: &Arguments) -> Result<Self, Error> {
+        let connection = arguments.cluster.connect(asked)?;
+        let version = asked.or(connection.as_ref().map(Connection::target)).unwrap_or(KubeVersion::CHECKED);
+        Ok(Self { version, was_asked_for: asked.is_some(), connection })
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let of_cluster = |connection: &Connection| Capabilities::of(&connection.catalog);
+        self.connection.as_ref().map_or_else(|| Capabilities::of_version(self.version), of_cluster)
+    }
+
+    /// The plan, all that it is judged against, and the names of the CRDs in that which are from `--crds`.
+    fn gather(
+        &self,
+        sides: &mut Sides,
+        paths: Paths<'_>,
+        arguments: &Arguments,
+    ) -> Result<(Plan, Snapshot, HashSet<String>), Error> {
+        let connection = self.connection.as_ref();
+        let applier = arguments.applier.applier(connection.map(|connection| connection.cluster.default_namespace()))?;
+        let (mut submitted, mut installed) =
+            (std::mem::take(&mut sides.submitted), std::mem::take(&mut sides.installed.documents));
+        let mut needed = schemas::undefined_kinds(
+            submitted.documents.iter().chain(&installed).filter(|_| !paths.schemas.is_empty()),
+        );
+        // The cluster's own CRD is the one that counts.
+        let is_served = |group: &str, kind: &str| {
+            connection.iter().flat_map(|it| &it.catalog.crds).any(|crd| crd.group == group && crd.names.kind == kind)
+        };
+        needed.retain(|(group, kind), _| !is_served(group, kind));
+        let schemas = schemas::find(paths.schemas, needed)?;
+        sides.findings.extend(schemas.set_aside_unknown_versions(
+            &mut submitted,
+            &mut installed,
+            paths.scope,
+            &mut sides.coverage,
+        ));
+        sides.bytes += schemas.crds.iter().map(|crd| json_bytes(&crd.value)).sum::<usize>();
+        if applier.namespace.is_some() {
+            let all = [&installed, &submitted.documents, &schemas.crds].into_iter().flat_map(|side| Crd::all(side));
+            let known = Catalog::of_version(self.version, &Vec::from_iter(all));
+            let catalog = connection.map_or(known.clone(), |connection| connection.catalog.with(&known.crds));
+            [&mut installed, &mut submitted.documents].into_iter().for_each(|side| applier.complete(side, &catalog));
+        }
+        let (mut plan, mut snapshot) = (Plan { manifests: submitted, applier }, Snapshot::of(installed));
+        if let Some(connection) = connection {
+            let has_all_objects = paths.scope == Scope::Whole;
+            let reader = Reader { has_own_target: self.was_asked_for, has_all_objects, ..Reader::default() };
+            connection.gather(&plan, &mut snapshot, reader)?;
+        }
+        let borrowed = schemas.crds.iter().map(|crd| crd.name().to_owned()).collect();
+        snapshot.objects.extend(schemas.crds);
+        composites::prepare(&mut plan.manifests.documents, &mut snapshot.objects, connection.is_some());
+        helm::read_last_revision(&plan, &mut snapshot);
+        Ok((plan, snapshot, borrowed))
+    }
+}
+
+fn judge(
+    mut sides: Sides,
+    target: Target,
+    inputs: &Inputs<'_>,
+    arguments: &Arguments,
+    policy: &Policy,
+) -> Result<Judged, Error> {
+    let (plan, mut snapshot, borrowed) = target.gather(&mut sides, inputs.paths, arguments)?;
+    let from_cluster = snapshot.objects.iter().filter(|object| object.is_decoded && !is_crd(object));
+    let bytes = sides.bytes + from_cluster.map(|object| json_bytes(&object.value)).sum::<usize>();
+    let requester = &policy::requester();
+    let run = |plan: &Plan, snapshot: &Snapshot, rules: fn(&Change<'_>, &Policy) -> Evaluation| {
+        rules(&Change { plan, snapshot, target: target.version, requester, budget: &Budget::for_input(bytes) }, policy)
+    };
+    let mut evaluation = run(&plan, &snapshot, |change, policy| change.judge(policy));
+    composites::drop_apply_findings(&mut evaluation.findings, &plan.manifests.documents);
+    if inputs.paths.scope == Scope::Whole {
+        let judge_old =
+            |plan: &Plan, snapshot: &Snapshot| run(plan, snapshot, |change, policy| change.judge(policy)).findings;
+        old_faults::drop_old(&mut evaluation.findings, (&plan, &mut snapshot), sides.installed, judge_old);
+        let borrowed: Vec<_> =
+            snapshot.objects.extract_if(.., |it| is_crd(it) && borrowed.contains(it.name())).collect();
+        evaluation.extend(run(&plan, &snapshot, |change, policy| change.removals(policy)));
+        snapshot.objects.extend(borrowed);
+    }
+    merging::join_kinds_without_schema(&mut evaluation.findings, &plan.manifests.documents);
+    evaluation.findings.extend(sides.findings);
+    evaluation.coverage.extend(sides.coverage);
+    if policy.is_strict && inputs.paths.scope == Scope::Applied {
+        evaluation.findings.extend(unexplained_skips(&evaluation));
+    }
+    if let Some(dump) = inputs.objects.as_ref().map(Dump::of) {
+        evaluation.scans.iter_mut().for_each(|scan| dump.feed(scan));
+    }
+    match &target.connection {
+        Some(connection) => connection.feed(&mut evaluation),
+        None if inputs.objects.is_some() => evaluation.scans.iter_mut().for_each(Dump::end_unfed),
+        None => {}
+    }
+    let summary =
+        Summary { target: target.version, cluster: target.connection.map(|connection| connection.cluster.name) };
+    let coverage = std::mem::take(&mut evaluation.coverage);
+    let mut decision = evaluation.decide(policy, requester);
+    merging::drop_repeats(&mut decision.findings);
+    Ok(Judged { decision, coverage, plan, snapshot, summary })
+}
+
+/// Under `--strict` a skipped object denies, even one that no finding is about.
+fn unexplained_skips(evaluation: &Evaluation) -> Option<Finding> {
+    let denies = |finding: &Finding| finding.is_error() || finding.evidence.is_unchecked;
+    let skipped = evaluation.coverage.skipped.first().filter(|_| !evaluation.findings.iter().any(denies))?;
+    Some(gap::skipped(&format!("not every object was checked ({})", skipped.reason)))
 }
 
 /// The errors in some manifests of about `bytes`, with nothing installed.

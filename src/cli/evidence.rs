@@ -1,14 +1,17 @@
 //! Reading what a change is judged against. No verdict is sound if part of that is missing, so every doubt is an error.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crdgate_common::json::{items, text};
-use crdgate_common::location::Anchor;
+use crdgate_common::location::{Anchor, Location, Source};
 use crdgate_common::path::Path;
 use crdgate_common::words::{quoted, shortened};
 use crdgate_model::crd::is_crd;
 use crdgate_model::manifest::{Cause, Document, Manifests};
 use crdgate_rules::rules;
+use crdgate_rules::rules::input::gap::Gap;
 
 use super::input::{self, Input, ManifestFile, holds_manifest};
 use super::selection::Selection;
@@ -32,21 +35,69 @@ pub struct AllowEmpty {
     allow_empty: bool,
 }
 
-/// Reads `--against` or OLD. Each path must hold something.
-pub fn read_installed(paths: &[PathBuf], selection: &Selection, empty: &AllowEmpty) -> Result<Input, Error> {
-    let is_wanted = |file: &ManifestFile| holds_manifest(file) || is_kubectl_error(&file.text.source.text);
-    let mut is_filled = vec![false; paths.len()];
-    let input = input::read(paths, Some(selection), is_wanted, |file| {
-        let has_content = !file.manifests.documents.is_empty() || file.manifests.typed_lists().next().is_some();
-        is_filled.get_mut(file.argument).into_iter().for_each(|is_filled| *is_filled |= has_content);
-        check(file)
-    })?;
-    match paths.iter().zip(is_filled).find(|(_, is_filled)| !is_filled) {
-        Some((path, _)) => {
-            empty.allow(&input::no_manifest(&files::name_of(path), &input.omissions.coverage)).map(|()| input)
-        }
-        None => Ok(input),
+/// A file that is not whole.
+pub struct Unsound {
+    pub fault: Error,
+    pub source: Arc<Source>,
+    /// Where it cannot be read, if that is the fault.
+    at: Option<Location>,
+    /// It is from a folder or a revision, and is not what a failed kubectl has printed.
+    pub is_from_repository: bool,
+}
+
+impl Unsound {
+    fn of(file: &ManifestFile) -> Option<Self> {
+        let (fault, source) = (check(file).err()?, Arc::clone(&file.text.source));
+        let at = file.manifests.errors.iter().find(|error| error.cause.is_fatal()).and_then(|it| it.location.clone());
+        let is_from_repository = file.is_from_repository && kubectl_error_line(&source.text).is_none();
+        Some(Self { fault, source, at, is_from_repository })
     }
+
+    pub fn text(&self) -> String {
+        self.source.text.replace('\r', "")
+    }
+
+    pub fn location(&self) -> Location {
+        self.at.clone().unwrap_or_else(|| Location::new(&self.source, 0..0))
+    }
+}
+
+/// Reads one side, and gives its files that could not stand for what is installed.
+pub fn read_noting_faults(
+    paths: &[PathBuf],
+    selection: &Selection,
+    is_old: bool,
+) -> Result<(Input, Vec<Unsound>), Error> {
+    let faults = RefCell::new(Vec::new());
+    let note = |file: &ManifestFile| {
+        faults.borrow_mut().extend((is_old || selection.tolerates_faults).then(|| Unsound::of(file)).flatten())
+    };
+    let is_wanted = |file: &ManifestFile| {
+        let holds_manifest = holds_manifest(file);
+        if !holds_manifest && is_kubectl_error(&file.text.source.text) {
+            note(file);
+        }
+        holds_manifest
+    };
+    let input = input::read(paths, Some(selection), &is_wanted, |file| {
+        note(file);
+        Ok(())
+    })?;
+    Ok((input, faults.into_inner()))
+}
+
+/// Reads `--against` for a command that compares nothing. Each path must hold something.
+pub fn read_installed(paths: &[PathBuf], selection: &Selection, empty: &AllowEmpty) -> Result<Manifests, Error> {
+    let (input, faults) = read_noting_faults(paths, selection, true)?;
+    faults.into_iter().try_for_each(|file| Err(file.fault))?;
+    require_filled(paths, &input, empty).map(|()| input.manifests)
+}
+
+pub fn require_filled(paths: &[PathBuf], input: &Input, empty: &AllowEmpty) -> Result<(), Error> {
+    let is_built = input.omissions.gaps.iter().any(Gap::stands_for_objects);
+    let unfilled = paths.iter().enumerate().find(|(position, _)| !is_built && !input.filled.contains(position));
+    unfilled
+        .map_or(Ok(()), |(_, path)| empty.allow(&input::no_manifest(&files::name_of(path), &input.omissions.coverage)))
 }
 
 /// With no old CRD, every change would pass as a creation. An empty `CustomResourceDefinitionList` proves that it is.
@@ -81,7 +132,7 @@ pub fn read_objects(paths: &[PathBuf]) -> Result<Manifests, Error> {
             None => Ok(()),
         }
     };
-    let objects = input::read(paths, None, |_| true, check_dump)?.manifests;
+    let objects = input::read(paths, None, &|_| true, check_dump)?.manifests;
     if objects.is_empty() {
         return Err(format!("no manifest in {}", files::names_of(paths)).into());
     }

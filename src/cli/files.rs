@@ -9,15 +9,17 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crdgate_rules::repository::{KUSTOMIZATION_NAMES, joined};
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use super::Error;
-use super::git::{Address, Node};
+use super::git::{self, Address, Node};
 use super::os_bytes::OsStrExt;
 use super::tree::{Tree, working_folder};
 
 pub const LARGEST_FILE: u64 = 256 << 20;
 pub const NO_MANIFEST: &str = "no manifest";
+const EXCLUDED: &str = "excluded";
+const ABSENT_SUBMODULE: &str = "submodule that is not checked out";
 /// The one hidden folder whose files are counted.
 const WORKFLOWS: &str = ".github";
 
@@ -38,7 +40,16 @@ enum Content {
     FromGit(Vec<u8>),
     /// Holds the reason.
     Unread(&'static str),
+    /// It may have stood for a manifest, or for a folder of them.
+    BrokenLink,
+    /// It is not checked out, and is at another commit now.
+    MovedSubmodule,
 }
+
+/// Tells by its place, its path from the named folder and whether it may be a folder, whether something is excluded.
+pub type Excludes<'a> = &'a dyn Fn(&Path, Option<&Path>, bool) -> bool;
+/// The same, by its path as findings call it.
+type IsExcluded<'a> = &'a dyn Fn(&Path, bool) -> bool;
 
 impl File {
     pub fn is_stdin(&self) -> bool {
@@ -46,7 +57,20 @@ impl File {
     }
 
     pub fn is_readable(&self) -> bool {
-        !matches!(self.content, Content::Unread(_))
+        !matches!(self.content, Content::Unread(_) | Content::MovedSubmodule)
+    }
+
+    /// Whether the user or git has said not to read it.
+    pub fn is_left_out(&self) -> bool {
+        matches!(self.content, Content::Unread(reason) if reason != NO_MANIFEST)
+    }
+
+    pub fn is_broken_link(&self) -> bool {
+        matches!(self.content, Content::BrokenLink)
+    }
+
+    pub fn is_moved_submodule(&self) -> bool {
+        matches!(self.content, Content::MovedSubmodule)
     }
 
     pub fn skip(&mut self, reason: &'static str) {
@@ -59,48 +83,89 @@ impl File {
             Content::OnDisk => bytes_of(&self.path).map(Ok).map_err(|error| cannot_read(&self.path, error)),
             Content::FromGit(bytes) => Ok(Ok(std::mem::take(bytes))),
             Content::Unread(reason) => Ok(Err(reason)),
+            Content::BrokenLink => Err(cannot_read(&self.path, "it is a link to something that is not there")),
+            Content::MovedSubmodule => Ok(Err(ABSENT_SUBMODULE)),
         }
     }
 }
 
 /// The files in order of name, and the tree that they are in. A path that a revision lacks has none.
-pub fn named_by(argument: usize, named: &Path) -> Result<(Tree, Vec<File>), Error> {
-    let (revision, place, found) = match Address::of(named) {
-        Some(address) => {
-            let (revision, node, place) =
-                address.find().map_err(|error| cannot_read(named, format!("it is not a file, and {error}")))?;
-            (Some(revision), place, in_revision(named, node)?)
-        }
-        None if !is_stdin(named) && named.is_dir() => (None, joined(&working_folder(), named), in_folder(named)?),
-        None => (None, joined(&working_folder(), named), vec![(named.to_owned(), Content::OnDisk)]),
+pub fn named_by(argument: usize, named: &Path, excludes: Excludes<'_>) -> Result<(Tree, Vec<File>), Error> {
+    let address = Address::of(named).map(|address| address.find());
+    let address = address.transpose().map_err(|error| cannot_read(named, format!("it is not a file, and {error}")))?;
+    let (revision, node, place) = match address {
+        Some((revision, node, place)) => (Some(revision), Some(node), place),
+        None => (None, None, joined(&working_folder(), named)),
     };
-    let file = |(path, content): (PathBuf, Content)| {
+    let within = |path: &Path| {
         let rest = path.as_os_str().as_bytes().get(named.as_os_str().len()..).unwrap_or_default();
         let rest = Path::new(OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest)));
-        let within = (!rest.as_os_str().is_empty()).then(|| rest.to_owned());
-        let content = if rest.iter().any(|step| step == WORKFLOWS) { Content::Unread("workflow") } else { content };
-        File { argument, place: joined(&place, rest), within, path, content }
+        (!rest.as_os_str().is_empty()).then(|| rest.to_owned())
+    };
+    let place_of = |within: Option<&Path>| within.map_or_else(|| place.clone(), |within| place.join(within));
+    let is_excluded = |path: &Path, may_be_folder: bool| {
+        let within = within(path);
+        !is_stdin(path) && excludes(&place_of(within.as_deref()), within.as_deref(), may_be_folder)
+    };
+    let found = match node {
+        Some(node) => in_revision(named, node, &is_excluded)?,
+        None if !is_stdin(named) && named.is_dir() => in_folder(named, &is_excluded)?,
+        None => vec![(
+            named.to_owned(),
+            if is_excluded(named, false) { Content::Unread(EXCLUDED) } else { Content::OnDisk },
+        )],
+    };
+    let file = |(path, content): (PathBuf, Content)| {
+        let within = within(&path);
+        let is_workflow = within.iter().flatten().any(|step| step == WORKFLOWS);
+        let content = if is_workflow { Content::Unread("workflow") } else { content };
+        File { argument, place: place_of(within.as_deref()), within, path, content }
     };
     Ok((Tree::of(revision), found.into_iter().map(file).collect()))
 }
 
-fn in_folder(folder: &Path) -> Result<Vec<(PathBuf, Content)>, Error> {
+/// Where a path is on disk, or would be if it is in a revision.
+pub fn place_of(named: &Path) -> PathBuf {
+    Address::of(named).map_or_else(|| joined(&working_folder(), named), |address| address.place())
+}
+
+/// Whether a path names part of a repository, and not a dump or the output of a command.
+pub fn is_versioned_or_folder(named: &Path) -> bool {
+    named.is_dir() || Address::of(named).is_some()
+}
+
+fn in_folder(folder: &Path, is_excluded: IsExcluded<'_>) -> Result<Vec<(PathBuf, Content)>, Error> {
     let (mut files, mut folders) = (Vec::new(), HashSet::new());
-    let is_wanted = |entry: &DirEntry| {
-        (entry.depth() == 0 || !is_hidden(entry.file_name()))
-            && (!entry.file_type().is_dir() || fs::canonicalize(entry.path()).map_or(true, |real| folders.insert(real)))
-    };
-    for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+    let mut entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    while let Some(entry) = entries.next() {
         let (path, content) = match entry {
-            Ok(entry) if entry.file_type().is_dir() => continue,
+            Ok(entry) if entry.file_type().is_dir() => {
+                let is_hidden = entry.depth() > 0 && is_hidden(entry.file_name());
+                let is_left_out = entry.depth() > 0 && is_excluded(entry.path(), true);
+                // An excluded folder is entered only to count its files.
+                let is_entered = match is_left_out {
+                    _ if is_hidden => false,
+                    true => !entry.path_is_symlink(),
+                    false => fs::canonicalize(entry.path()).map_or(true, |real| folders.insert(real)),
+                };
+                if !is_entered {
+                    entries.skip_current_dir();
+                    files.extend((is_left_out && !is_hidden).then(|| (entry.into_path(), Content::Unread(EXCLUDED))));
+                }
+                continue;
+            }
+            Ok(entry) if is_hidden(entry.file_name()) => continue,
             Ok(entry) if entry.file_type().is_file() && has_manifest_extension(entry.path()) => {
-                (entry.into_path(), Content::OnDisk)
+                let content =
+                    if is_excluded(entry.path(), false) { Content::Unread(EXCLUDED) } else { Content::OnDisk };
+                (entry.into_path(), content)
             }
             Ok(entry) => (entry.into_path(), Content::Unread(NO_MANIFEST)),
             Err(error) => match error.path().unwrap_or(folder) {
                 _ if error.loop_ancestor().is_some() => continue,
                 path if error.depth() > 0 && path.file_name().is_some_and(is_hidden) => continue,
-                path if path.is_symlink() && !path.exists() => (path.to_owned(), dangling(path)?),
+                path if is_excluded(path, true) => (path.to_owned(), Content::Unread(EXCLUDED)),
+                path if path.is_symlink() && !path.exists() => (path.to_owned(), dangling(path)),
                 path => return Err(cannot_read(path, error.io_error().map(ToString::to_string).unwrap_or_default())),
             },
         };
@@ -109,24 +174,36 @@ fn in_folder(folder: &Path) -> Result<Vec<(PathBuf, Content)>, Error> {
     Ok(files)
 }
 
-fn in_revision(argument: &Path, named: Node) -> Result<Vec<(PathBuf, Content)>, Error> {
+fn in_revision(argument: &Path, named: Node, is_excluded: IsExcluded<'_>) -> Result<Vec<(PathBuf, Content)>, Error> {
     let (mut files, mut folders) = (Vec::new(), HashSet::new());
     let mut pending = vec![(argument.to_owned(), named)];
     while let Some((path, node)) = pending.pop() {
         let is_in_folder = path.as_os_str() != argument;
         let content = match node {
             Node::Folder(folder) => {
-                let is_new = folders.insert(folder.path.clone());
+                let is_new = (is_in_folder && is_excluded(&path, true)) || folders.insert(folder.path.clone());
                 for name in folder.names().rev().filter(|name| is_new && !is_hidden(name)) {
                     let child = below(&path, name);
-                    let node = folder.find(name.as_ref()).map_err(|error| cannot_read(&child, error))?;
-                    pending.push((child, node));
+                    if folder.leads_elsewhere(name) && is_excluded(&child, true) {
+                        files.push((child, Content::Unread(EXCLUDED)));
+                    } else if let Some(commit) = folder.absent_submodule(name) {
+                        let now = git::output(&folder.path, &["rev-parse", &format!(":./{}", name.to_string_lossy())]);
+                        let has_moved = now.is_none_or(|now| now.trim() != commit);
+                        files.push((
+                            child,
+                            if has_moved { Content::MovedSubmodule } else { Content::Unread(ABSENT_SUBMODULE) },
+                        ));
+                    } else {
+                        let node = folder.find(name.as_ref()).map_err(|error| cannot_read(&child, error))?;
+                        pending.push((child, node));
+                    }
                 }
                 continue;
             }
             Node::File(_) if is_in_folder && !has_manifest_extension(&path) => Content::Unread(NO_MANIFEST),
+            Node::File(_) if is_excluded(&path, false) => Content::Unread(EXCLUDED),
             Node::File(blob) => Content::FromGit(blob.bytes(LARGEST_FILE).map_err(|error| cannot_read(&path, error))?),
-            Node::Absent | Node::OutOfReach if is_in_folder => dangling(&path)?,
+            Node::Absent | Node::OutOfReach if is_in_folder => dangling(&path),
             Node::Absent => continue,
             Node::OutOfReach => return Err(cannot_read(&path, "git cannot follow it to a file in this repository")),
         };
@@ -143,11 +220,10 @@ fn below(folder: &Path, name: &OsStr) -> PathBuf {
     }
 }
 
-/// A link that leads nowhere may have stood for a manifest, or for a folder of them.
-fn dangling(link: &Path) -> Result<Content, Error> {
+fn dangling(link: &Path) -> Content {
     match has_manifest_extension(link) || link.extension().is_none() {
-        true => Err(cannot_read(link, "it is a link to something that is not there")),
-        false => Ok(Content::Unread(NO_MANIFEST)),
+        true => Content::BrokenLink,
+        false => Content::Unread(NO_MANIFEST),
     }
 }
 

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use crdgate_common::kube_version::KubeVersion;
 use crdgate_common::words::{counted, printable};
@@ -39,7 +40,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     let builtins =
         Builtins::of_version(arguments.target.kube_version.or(settings.target).unwrap_or(KubeVersion::CHECKED));
     let mut files = Vec::new();
-    let omissions = input::each_file(&arguments.paths, Some(&selection), input::holds_manifest, |file| {
+    let omissions = input::each_file(&arguments.paths, Some(&selection), &input::holds_manifest, |file| {
         files.push(file);
         Ok(())
     })?;
@@ -47,9 +48,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         input::allow_none(&arguments.paths, &selection, &omissions.coverage)?;
     }
     let (mut result, mut changed_files) = (Manifests::default(), 0);
-    let bytes = files.iter().map(|file| file.text.source.text.len()).sum();
+    let bytes = files.iter().map(ManifestFile::bytes).sum();
     for file in files {
-        let repaired = repair(&file, &builtins, arguments.write)?;
+        let repaired = if file.is_built { None } else { repair(&file, &builtins, arguments.write)? };
         changed_files += usize::from(repaired.is_some());
         result.extend(repaired.unwrap_or(file.manifests));
     }
@@ -97,7 +98,10 @@ fn repair(file: &ManifestFile, builtins: &Builtins, write: bool) -> Result<Optio
     output::remark(&done.chain(outcome.left_alone.iter().map(|note| line("not fixed", note))).collect::<String>())?;
     // Line numbers from here on are those of the repaired text.
     let name = if write { name } else { format!("{name} (once fixed)") };
-    let usage = file.manifests.documents.first().and_then(|document| document.usage.clone());
+    let mut usage = file.manifests.documents.first().and_then(|document| document.usage.clone());
+    // The repaired objects do not go through their builds again.
+    let is_patched = file.manifests.documents.iter().any(|document| document.origin.is_some());
+    usage.iter_mut().for_each(|usage| Arc::make_mut(usage).is_inexact |= is_patched);
     Ok(repaired.map(|bytes| {
         let mut manifests = Manifests::read(&name, bytes);
         manifests.documents.iter_mut().for_each(|document| document.usage.clone_from(&usage));

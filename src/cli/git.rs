@@ -11,12 +11,15 @@ use std::rc::Rc;
 use crdgate_common::words::quoted;
 use crdgate_rules::repository::joined;
 
-use super::Error;
 use super::os_bytes::OsStrExt;
 use super::tree::{self, Revision};
+use super::{Error, release_tag};
 
 /// As on Linux.
 const MOST_LINKS: usize = 40;
+/// The modes of such entries in a tree.
+const LINK: &str = "120000";
+const SUBMODULE: &str = "160000";
 /// A git hook is run with these set, and they would lead a submodule's git to the outer repository.
 const REPOSITORY_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
@@ -60,6 +63,15 @@ impl<'a> Address<'a> {
         Some(Self { revision, path: Path::new(path) })
     }
 
+    /// Where the path would be on disk.
+    pub fn place(&self) -> PathBuf {
+        let working_folder = tree::working_folder();
+        match self.path.components().next() {
+            Some(Component::CurDir | Component::ParentDir) => joined(&working_folder, self.path),
+            _ => joined(tree::repository_top(&working_folder).unwrap_or(&working_folder), self.path),
+        }
+    }
+
     /// The revision, what the path names in it, and where that would be on disk.
     pub fn find(&self) -> Result<(Revision, Node, PathBuf), Error> {
         if [self.revision.as_bytes(), self.path.as_os_str().as_bytes()].concat().contains(&b'\n') {
@@ -73,16 +85,16 @@ impl<'a> Address<'a> {
         let mut lines = place.stdout.split(|byte| *byte == b'\n').map(|line| Path::new(OsStr::from_bytes(line)));
         let (top, working_folder) = (lines.next().unwrap_or(Path::new("")), lines.next().unwrap_or(Path::new("")));
         let repository = Repository::open(&mut Command::new("git"))?;
-        let unknown =
-            || format!("git cannot find the revision {}; in a shallow clone, fetch it first", quoted(self.revision));
-        let folder = Folder::read(&repository, self.revision, Path::new(".").join(top), None)?.ok_or_else(unknown)?;
+        let name = release_tag::resolve(self.revision)?;
+        let unknown = || format!("git cannot find the revision {}; in a shallow clone, fetch it first", quoted(&name));
+        let folder = Folder::read(&repository, &name, Path::new(".").join(top), None)?.ok_or_else(unknown)?;
         let path = match self.path.components().next() {
             Some(Component::CurDir | Component::ParentDir) => working_folder.join(self.path),
             _ => self.path.to_owned(),
         };
         let (node, top) = (folder.find(&path)?, joined(&tree::working_folder(), top));
         let place = joined(&top, path);
-        Ok((Revision { name: self.revision.to_owned(), top, folder }, node, place))
+        Ok((Revision { name, top, folder }, node, place))
     }
 }
 
@@ -97,6 +109,17 @@ impl Blob {
 impl Folder {
     pub fn names(&self) -> impl DoubleEndedIterator<Item = &OsString> {
         self.entries.keys()
+    }
+
+    /// Whether following the name would leave this folder, through a link or into a submodule.
+    pub fn leads_elsewhere(&self, name: &OsStr) -> bool {
+        self.entries.get(name).is_some_and(|(mode, _)| [LINK, SUBMODULE].contains(&mode.as_str()))
+    }
+
+    /// The commit of a submodule that is not checked out, as is usual in CI.
+    pub fn absent_submodule(&self, name: &OsStr) -> Option<&str> {
+        let (mode, id) = self.entries.get(name)?;
+        (mode == SUBMODULE && !self.path.join(name).join(".git").exists()).then_some(id)
     }
 
     pub fn find(self: &Rc<Self>, path: &Path) -> Result<Node, Error> {
@@ -125,7 +148,7 @@ impl Folder {
         let read = |repository| Self::read(repository, id, path.clone(), Some(Rc::clone(self)));
         match mode.trim_start_matches('0') {
             "40000" => Ok(Node::Folder(read(&self.repository)?.ok_or_else(|| format!("git lacks the tree {id}"))?)),
-            "160000" => {
+            SUBMODULE => {
                 let mut git = Command::new("git");
                 REPOSITORY_VARIABLES.iter().fold(git.arg("-C").arg(&path), Command::env_remove);
                 let folder = read(&Repository::open(&mut git)?).ok().flatten();
@@ -134,8 +157,8 @@ impl Folder {
                     folder.ok_or_else(|| format!("the submodule {} lacks its commit {id}; {help}", path.display()))?,
                 ))
             }
-            "120000" if *links >= MOST_LINKS => Ok(Node::OutOfReach),
-            "120000" => {
+            LINK if *links >= MOST_LINKS => Ok(Node::OutOfReach),
+            LINK => {
                 *links += 1;
                 self.follow(Path::new(OsStr::from_bytes(&blob.bytes(u16::MAX.into())?)), links)
             }
@@ -208,6 +231,13 @@ impl Drop for Repository {
         let (child, _) = self.0.get_mut();
         let _ = child.kill().and_then(|()| child.wait());
     }
+}
+
+/// What a git command prints in a folder, if it succeeds.
+pub fn output(folder: &Path, arguments: &[&str]) -> Option<String> {
+    let output =
+        Command::new("git").arg("-C").arg(folder).args(["-c", "core.fsmonitor=false"]).args(arguments).output();
+    String::from_utf8(output.ok().filter(|output| output.status.success())?.stdout).ok()
 }
 
 fn complaint(stderr: &[u8]) -> Error {

@@ -1,18 +1,21 @@
 //! Reading the manifests in files, under the limits of one input.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use crdgate_common::json::entries;
+use crdgate_common::json::size::json_bytes;
+use crdgate_common::location::{Location, Source};
 use crdgate_model::coverage::Coverage;
 use crdgate_model::manifest::{Allowance, Count, Document, Manifests, Text};
+use crdgate_rules::rules::input::gap::{Gap, GapCause};
 use rayon::prelude::*;
 
-use super::Error;
 use super::files::{self, File};
 use super::repository::{self, Omissions, Repository};
 use super::selection::{self, Selection};
 use super::tree::Tree;
+use super::{Error, composites};
 
 pub const IGNORED: &str = "ignored by git";
 const FILES_AT_ONCE: usize = 32;
@@ -23,22 +26,50 @@ pub struct ManifestFile {
     pub path: PathBuf,
     pub text: Text,
     pub manifests: Manifests,
+    /// It was found in a folder or in a git revision.
+    pub is_from_repository: bool,
+    /// It is no file, and holds what builds have taken from outside the paths, generated or rendered.
+    pub is_built: bool,
 }
+
+/// Tells the files to read from the others in a folder.
+pub type IsWanted<'a> = &'a dyn Fn(&ManifestFile) -> bool;
 
 pub struct Input {
     pub manifests: Manifests,
     pub omissions: Omissions,
     /// The size of the files that were read.
     pub bytes: usize,
+    /// The paths that hold a manifest, by their positions.
+    pub filled: HashSet<usize>,
+    /// Whether the paths hold any file at all.
+    pub has_files: bool,
 }
 
-/// Reads what is to be judged.
-pub fn read_submitted(paths: &[PathBuf], selection: &Selection) -> Result<Input, Error> {
-    let input = read(paths, Some(selection), holds_manifest, |_| Ok(()))?;
-    if input.manifests.is_empty() {
-        allow_none(paths, selection, &input.omissions.coverage)?;
+impl ManifestFile {
+    pub fn of_build(argument: usize, manifests: Manifests) -> Self {
+        let text = Text::decode("", "");
+        Self { argument, path: PathBuf::new(), text, manifests, is_from_repository: true, is_built: true }
     }
-    Ok(input)
+
+    pub fn bytes(&self) -> usize {
+        match self.is_built {
+            true => self.manifests.documents.iter().map(|document| json_bytes(&document.value)).sum(),
+            // Each build of an object is judged by itself.
+            false => {
+                self.text.source.text.len() * self.manifests.documents.iter().map(builds_so_far()).max().unwrap_or(1)
+            }
+        }
+    }
+}
+
+/// Counts how often the place where a document is written has come up.
+fn builds_so_far() -> impl FnMut(&Document) -> usize {
+    let mut counts = HashMap::new();
+    move |document| match document.written_at().filter(|_| !document.builds().is_empty()) {
+        Some(at) => *counts.entry((at.span.start, document.path.clone())).and_modify(|count| *count += 1).or_insert(1),
+        None => 1,
+    }
 }
 
 /// Finding nothing is an error, so that a wrong path never passes. A hook may well name only files that are skipped.
@@ -62,15 +93,18 @@ pub fn no_manifest(paths: &str, coverage: &Coverage) -> String {
 pub fn read(
     paths: &[PathBuf],
     selection: Option<&Selection>,
-    is_wanted: fn(&ManifestFile) -> bool,
+    is_wanted: IsWanted<'_>,
     mut check: impl FnMut(&ManifestFile) -> Result<(), Error>,
 ) -> Result<Input, Error> {
-    let (mut manifests, mut bytes) = (Manifests::default(), 0);
+    let (mut manifests, mut bytes, mut filled) = (Manifests::default(), 0, HashSet::new());
     let omissions = each_file(paths, selection, is_wanted, |file| {
-        bytes += file.text.source.text.len();
+        bytes += file.bytes();
+        let has_content = !file.manifests.documents.is_empty() || file.manifests.typed_lists().next().is_some();
+        filled.extend((has_content || !file.manifests.errors.is_empty()).then_some(file.argument));
         check(&file).map(|()| manifests.extend(file.manifests))
     })?;
-    Ok(Input { manifests, omissions, bytes })
+    let has_files = !manifests.is_empty() || omissions.coverage.describe_skipped().is_some();
+    Ok(Input { manifests, omissions, bytes, filled, has_files })
 }
 
 /// Reads the files, several at once, and visits them in order. Of those in folders it visits only the wanted ones. It
@@ -79,68 +113,118 @@ pub fn read(
 pub fn each_file(
     paths: &[PathBuf],
     selection: Option<&Selection>,
-    is_wanted: fn(&ManifestFile) -> bool,
+    is_wanted: IsWanted<'_>,
     mut visit: impl FnMut(ManifestFile) -> Result<(), Error>,
 ) -> Result<Omissions, Error> {
-    let (mut shared, mut count, mut omissions) = (Allowance::default(), Count::default(), Omissions::default());
-    let mut visit = |mut file: ManifestFile| {
-        let is_within_limits = file.manifests.count(&file.text.source, &mut count);
-        visit(file).map(|()| is_within_limits)
+    let mut reader = Reader {
+        selection,
+        is_wanted,
+        shared: Allowance::default(),
+        count: Count::default(),
+        omissions: Omissions::default(),
+        is_past_limit: false,
     };
     for (tree, mut found) in list(paths, selection)? {
-        let opened = selection.map(|selection| Repository::open(&tree, &found, selection, &mut omissions));
-        let (repository, rendered) = opened.transpose()?.unzip();
-        for file in rendered.into_iter().flatten() {
-            if !visit(file)? {
-                return Ok(omissions);
+        let mut repository = selection.map(|selection| Repository::open(&tree, &found, selection));
+        let files = reader.read(&tree, &mut found, repository.as_mut())?;
+        match repository {
+            Some(repository) => {
+                for mut file in repository.build(files, &mut reader.omissions)? {
+                    composites::add_crds(&mut file.manifests.documents);
+                    visit(file)?;
+                }
             }
+            None => files.into_iter().try_for_each(|(_, file)| visit(file))?,
         }
+        if reader.is_past_limit {
+            break;
+        }
+    }
+    Ok(reader.omissions)
+}
+
+/// Holds what the files of one input share.
+struct Reader<'a> {
+    selection: Option<&'a Selection>,
+    is_wanted: IsWanted<'a>,
+    shared: Allowance,
+    count: Count,
+    omissions: Omissions,
+    is_past_limit: bool,
+}
+
+impl Reader<'_> {
+    fn read<'f>(
+        &mut self,
+        tree: &Tree,
+        found: &'f mut [File],
+        mut repository: Option<&mut Repository<'_>>,
+    ) -> Result<Vec<(&'f File, ManifestFile)>, Error> {
+        let mut files = Vec::new();
         for batch in found.chunks_mut(FILES_AT_ONCE) {
             let outcomes: Vec<_> = batch.par_iter_mut().map(|file| read_alone(file)).collect();
             for (found, outcome) in batch.iter().zip(outcomes) {
-                let repository = repository.as_ref().filter(|_| !found.is_stdin());
-                let Ok((mut file, own)) = outcome?.map_err(|reason| omissions.coverage.skip_files(reason, 1)) else {
-                    continue;
-                };
-                if repository.is_some_and(|repository| !repository.takes(&found.place, &file, &mut omissions)) {
+                let Some((mut file, own)) = self.note_unread(found, outcome)? else { continue };
+                file.is_from_repository |= !tree.is_disk();
+                let repository = repository.as_deref_mut().filter(|_| !found.is_stdin());
+                let is_needed = repository.as_ref().is_some_and(|repository| repository.needs(found, &file));
+                if repository.is_some_and(|repository| !repository.takes(found, &file, &mut self.omissions)) {
                     continue;
                 }
                 // Files draw on the shared allowance in order, so the same one is refused in every run.
                 if own.has_run_out {
-                    file.manifests = Manifests::parse(&file.text.source, &mut shared);
+                    file.manifests = Manifests::parse(&file.text.source, &mut self.shared);
                 }
-                let is_in_folder = found.within.is_some() || selection.is_some_and(|selection| selection.as_folder);
-                if is_in_folder && !is_wanted(&file) {
-                    omissions.coverage.skip_files(files::NO_MANIFEST, 1);
+                let is_in_folder = found.within.is_some() || self.selection.is_some_and(|it| it.as_folder);
+                if is_in_folder && !(self.is_wanted)(&file) && !is_needed {
+                    self.omissions.coverage.skip_files(files::NO_MANIFEST, 1);
                     continue;
                 }
-                repository.inspect(|repository| repository.adopt(found, is_in_folder, &mut file, &mut omissions));
-                if !visit(file)? {
-                    return Ok(omissions);
+                self.is_past_limit = !file.manifests.count(&file.text.source, &mut self.count);
+                files.push((found, file));
+                if self.is_past_limit {
+                    return Ok(files);
                 }
             }
         }
+        Ok(files)
     }
-    Ok(omissions)
+
+    /// `None` for a file that was not read.
+    fn note_unread<T>(
+        &mut self,
+        found: &File,
+        outcome: Result<Result<T, &'static str>, Error>,
+    ) -> Result<Option<T>, Error> {
+        let is_tolerated = found.within.is_some() && self.selection.is_some_and(|it| it.tolerates_faults);
+        let (reason, cause) = match outcome {
+            Ok(Ok(read)) => return Ok(Some(read)),
+            Ok(Err(reason)) => (reason, found.is_moved_submodule().then_some(GapCause::MovedSubmodule)),
+            Err(error) if is_tolerated => ("cannot be opened", Some(GapCause::Unreadable(error.to_string()))),
+            Err(error) => return Err(error),
+        };
+        self.omissions.coverage.skip_files(reason, 1);
+        self.omissions.gaps.extend(cause.map(|cause| Gap {
+            cause,
+            file: found.place.clone(),
+            location: Location::new(&Source::new(files::name_of(&found.path), String::new()), 0..0),
+            content: found.within.as_ref().map(|within| within.display().to_string()).unwrap_or_default(),
+        }));
+        Ok(None)
+    }
 }
 
 /// The files of each tree. Paths on disk that follow each other share one.
 fn list(paths: &[PathBuf], selection: Option<&Selection>) -> Result<Vec<(Tree, Vec<File>)>, Error> {
     let mut trees: Vec<(Tree, Vec<File>)> = Vec::new();
     for (argument, path) in paths.iter().enumerate() {
-        let (tree, mut found) = files::named_by(argument, path)?;
-        if let Some(selection) = selection {
-            let ignored = match selection.skips_ignored && tree.is_disk() && path.is_dir() {
-                true => selection::ignored(path, found.iter().filter(|file| file.is_readable())),
-                false => HashSet::new(),
-            };
-            for file in found.iter_mut().filter(|file| file.is_readable() && !file.is_stdin()) {
-                if selection.excludes(file) {
-                    file.skip("excluded");
-                } else if ignored.contains(&file.place) {
-                    file.skip(IGNORED);
-                }
-            }
+        let excludes = |place: &Path, within: Option<&Path>, is_folder| {
+            selection.is_some_and(|it| it.excludes(place, within, is_folder))
+        };
+        let (tree, mut found) = files::named_by(argument, path, &excludes)?;
+        if selection.is_some_and(|selection| selection.skips_ignored) && tree.is_disk() && path.is_dir() {
+            let ignored = selection::ignored(path, found.iter().filter(|file| file.is_readable()));
+            found.iter_mut().filter(|file| ignored.contains(&file.place)).for_each(|file| file.skip(IGNORED));
         }
         match trees.last_mut() {
             Some((last, files)) if last.is_disk() && tree.is_disk() => files.extend(found),
@@ -156,7 +240,8 @@ fn read_alone(file: &mut File) -> Result<Result<(ManifestFile, Allowance), &'sta
         let text = Text::decode(&files::name_of(&file.path), bytes);
         let mut own = Allowance::of_file(text.source.text.len());
         let manifests = Manifests::parse_in_parallel(&text.source, &mut own);
-        (ManifestFile { argument: file.argument, path: file.path.clone(), manifests, text }, own)
+        let (argument, path, is_from_repository) = (file.argument, file.path.clone(), file.within.is_some());
+        (ManifestFile { argument, path, manifests, text, is_from_repository, is_built: false }, own)
     }))
 }
 

@@ -5,17 +5,17 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crdgate_common::kube_version::KubeVersion;
 use crdgate_common::words::quoted;
-use crdgate_rules::repository::joined;
+use crdgate_rules::repository::{Files, Values, joined};
 use ignore::WalkBuilder;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Error;
-use super::files::File;
+use super::files::{File, place_of};
 use super::os_bytes::OsStrExt;
-use super::settings::Settings;
-use super::tree::{repository_top, working_folder};
+use super::render::Capabilities;
+use super::settings::{ChartValues, Settings};
+use super::tree::{Tree, repository_top, working_folder};
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
@@ -34,14 +34,28 @@ pub struct Selection {
     excluded: Vec<Gitignore>,
     pub as_folder: bool,
     pub skips_ignored: bool,
-    /// Kustomizations and charts are built, for this release.
-    pub render: Option<KubeVersion>,
+    /// A file in a folder that cannot be opened is noted, and does not stop the command.
+    pub tolerates_faults: bool,
+    /// Kustomizations and charts are built by their own programs, for such a cluster.
+    pub render: Option<Capabilities>,
+    charts: Vec<ChartValues>,
+    /// The paths of `charts` count from here.
+    settings_folder: PathBuf,
+    left_out: Vec<PathBuf>,
 }
 
 impl Arguments {
     pub fn selection(&self, settings: &Settings) -> Result<Selection, Error> {
         let excluded = vec![globs(&working_folder(), &self.exclude)?, globs(&settings.folder, &settings.exclude)?];
-        Ok(Selection { excluded, as_folder: self.as_folder, skips_ignored: true, ..Selection::default() })
+        let (charts, settings_folder) = (settings.charts.clone(), settings.folder.clone());
+        Ok(Selection {
+            excluded,
+            as_folder: self.as_folder,
+            skips_ignored: true,
+            charts,
+            settings_folder,
+            ..Selection::default()
+        })
     }
 }
 
@@ -56,11 +70,39 @@ fn globs(folder: &Path, lines: &[String]) -> Result<Gitignore, Error> {
 
 impl Selection {
     /// A glob counts from where it was written, and from the folder that was named, so that it fits both sides.
-    pub fn excludes(&self, file: &File) -> bool {
-        self.excluded.iter().any(|globs| {
-            let mut paths = file.place.strip_prefix(globs.path()).into_iter().chain(file.within.as_deref());
-            paths.any(|path| !path.has_root() && globs.matched_path_or_any_parents(path, false).is_ignore())
-        })
+    pub fn excludes(&self, place: &Path, within: Option<&Path>, is_folder: bool) -> bool {
+        self.left_out.iter().any(|path| place.starts_with(path))
+            || self.excluded.iter().filter(|globs| !globs.is_empty()).any(|globs| {
+                let mut paths = place.strip_prefix(globs.path()).into_iter().chain(within);
+                paths.any(|path| !path.has_root() && globs.matched_path_or_any_parents(path, is_folder).is_ignore())
+            })
+    }
+
+    /// Also excludes `paths`, unless one of them holds what was `named`.
+    pub fn leave_out(&mut self, paths: &[PathBuf], named: &[PathBuf]) {
+        let places = paths.iter().map(|path| place_of(path));
+        self.left_out.extend(places.filter(|place| !named.iter().any(|path| place_of(path).starts_with(place))));
+    }
+
+    /// The sets of values that the settings give to a chart. Their paths count from the settings' folder, or else from
+    /// the folder that was `named`, so that they fit both sides.
+    pub fn chart_values(&self, chart: &Path, named: &Path, tree: &Tree) -> Vec<Vec<Values>> {
+        let values = |entry: &ChartValues| {
+            let mut bases = [&*self.settings_folder, named].into_iter();
+            let base = bases.find(|base| tree.real_folder(&joined(base, &entry.path)).as_deref() == Some(chart))?;
+            let file = |name: &PathBuf| {
+                let is_in_tree = tree.read(&joined(base, name)).is_some();
+                // A pull request may add the file that the old side needs too.
+                let on_disk =
+                    (!is_in_tree && !tree.is_disk()).then(|| Tree::of(None).read(&joined(base, name))).flatten();
+                let is_inside = tree.top(chart).is_some_and(|top| joined(base, name).starts_with(top));
+                on_disk
+                    .filter(|_| is_inside)
+                    .map_or_else(|| Values::File(joined(base, name)), |it| Values::Text(it.text.clone()))
+            };
+            Some(entry.values.iter().map(file).collect())
+        };
+        self.charts.iter().filter_map(values).collect()
     }
 }
 

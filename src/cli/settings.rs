@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::Error;
 use super::files::bytes_of;
+use super::target::Targets;
 use super::tree::{repository_top, working_folder};
 
 const FILE_NAME: &str = ".crdgate.yaml";
@@ -23,11 +24,24 @@ pub struct Settings {
     #[serde(skip)]
     pub folder: PathBuf,
     #[serde(skip)]
+    pub targets: Option<Targets>,
+    /// The newest of those, for the commands that take one version.
+    #[serde(skip)]
     pub target: Option<KubeVersion>,
     pub policy: Option<PathBuf>,
     pub baseline: Option<PathBuf>,
     pub exclude: Vec<String>,
     pub strict: bool,
+    pub crds: Vec<PathBuf>,
+    pub charts: Vec<ChartValues>,
+}
+
+/// One way to render a chart.
+#[derive(Clone, Deserialize)]
+pub struct ChartValues {
+    pub path: PathBuf,
+    #[serde(default)]
+    pub values: Vec<PathBuf>,
 }
 
 impl Settings {
@@ -47,7 +61,8 @@ impl Settings {
             None => Self::default(),
         };
         let [policy, baseline] = [&settings.policy, &settings.baseline].map(|path| Some(way_up.join(path.as_ref()?)));
-        Ok(Self { folder: folder.to_owned(), policy, baseline, ..settings })
+        let crds = settings.crds.iter().map(|path| way_up.join(path)).collect();
+        Ok(Self { folder: folder.to_owned(), policy, baseline, crds, ..settings })
     }
 
     fn of(file: &ConfigFile) -> Result<Self, InvalidFile> {
@@ -58,9 +73,8 @@ impl Settings {
             // As a number, 1.30 would be 1.3.
             _ => file.document.locate(&path, &Anchor::Value).map(|at| at.text().to_owned()),
         };
-        let target = written.map(|text| text.parse::<KubeVersion>()).transpose();
-        let target = target
-            .map_err(|error| file.invalid(Mistake { path, anchor: Anchor::Value, message: error.to_string() }))?;
-        Ok(Self { target, ..file.deserialize()? })
+        let targets = written.map(|text| text.parse::<Targets>()).transpose();
+        let targets = targets.map_err(|message| file.invalid(Mistake { path, anchor: Anchor::Value, message }))?;
+        Ok(Self { target: targets.as_ref().and_then(|all| all.0.last().copied()), targets, ..file.deserialize()? })
     }
 }

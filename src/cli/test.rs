@@ -12,11 +12,12 @@ use crdgate_model::crd::{self, Crd};
 use crdgate_model::finding::Family;
 use crdgate_model::manifest::{Document, Manifests};
 use crdgate_rules::policy::Policy;
-use crdgate_rules::repository::joined;
+use crdgate_rules::repository::{crossplane, joined};
 use crdgate_rules::suite::{Results, Suite, gates};
 
 use super::evidence::{place, require_readable, unsound};
 use super::input::{self, ManifestFile};
+use super::render::Capabilities;
 use super::selection::{self, Selection};
 use super::settings::Settings;
 use super::tree::working_folder;
@@ -50,11 +51,19 @@ enum SuiteFormat {
     Junit,
 }
 
+type ByName = std::collections::BTreeMap<String, Vec<Document>>;
+
+fn by_name(documents: Vec<Document>) -> ByName {
+    let mut by_name = ByName::new();
+    documents.into_iter().for_each(|document| by_name.entry(document.name().to_owned()).or_default().push(document));
+    by_name
+}
+
 struct Runner<'a> {
     selection: &'a Selection,
     target: KubeVersion,
     /// The documents of each path that a suite leads to.
-    read: HashMap<PathBuf, Vec<Document>>,
+    read: HashMap<PathBuf, ByName>,
     /// By the place of a CRD, what is wrong with it.
     refusals: HashMap<String, Option<String>>,
 }
@@ -64,9 +73,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     let settings = Settings::read()?;
     let target = arguments.target.kube_version.or(settings.target).unwrap_or(KubeVersion::CHECKED);
     let mut selection = arguments.selection.selection(&settings)?;
-    selection.render = arguments.render.then_some(target);
+    selection.render = arguments.render.then(|| Capabilities::of_version(target));
     let (mut suites, mut named, mut results) = (Vec::new(), Vec::new(), Results::default());
-    let omissions = input::each_file(&arguments.paths, Some(&selection), is_suite_or_crd, |file| {
+    let omissions = input::each_file(&arguments.paths, Some(&selection), &is_suite_or_crd, |file| {
         require_readable(&file.manifests)?;
         let (own, others): (Vec<_>, Vec<_>) = file.manifests.documents.into_iter().partition(Suite::is_one);
         suites.extend(own.into_iter().map(|document| (joined(&file.path, ".."), Suite(document))));
@@ -77,6 +86,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         return Err(format!("no test suite in {}", files::names_of(&arguments.paths)).into());
     }
     results.coverage = omissions.coverage;
+    let named = by_name(named);
     let (mut runner, mut faults) =
         (Runner { selection: &selection, target, read: HashMap::new(), refusals: HashMap::new() }, Vec::new());
     for (folder, suite) in &suites {
@@ -98,7 +108,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
 
 impl Runner<'_> {
     /// `folder` is the suite's own, and `named` are the CRDs in the command's paths.
-    fn run(&mut self, suite: &Suite, folder: &Path, named: &[Document], results: &mut Results) -> Result<(), Error> {
+    fn run(&mut self, suite: &Suite, folder: &Path, named: &ByName, results: &mut Results) -> Result<(), Error> {
         let generated = Some(joined(folder, gates::CRD_FOLDER)).filter(|folder| folder.is_dir());
         let own_path = suite.crd_path().map(|path| folder.join(path)).or(generated);
         let absolute = joined(&working_folder(), folder);
@@ -106,15 +116,17 @@ impl Runner<'_> {
         for path in own_path.iter().chain(&gate_path) {
             if let Entry::Vacant(entry) = self.read.entry(path.clone()) {
                 let check = |file: &ManifestFile| require_readable(&file.manifests);
-                let input = input::read(slice::from_ref(path), Some(self.selection), input::holds_manifest, check)?;
-                entry.insert(input.manifests.documents);
+                let input = input::read(slice::from_ref(path), Some(self.selection), &input::holds_manifest, check)?;
+                entry.insert(by_name(input.manifests.documents));
             }
         }
-        let [own, feature_gates] = [own_path, gate_path].map(|path| self.read.get(&path?).map(Vec::as_slice));
+        let [own, feature_gates] = [own_path, gate_path].map(|path| self.read.get(&path?));
+        let feature_gates: Vec<&Document> = feature_gates.into_iter().flat_map(ByName::values).flatten().collect();
         let (cases, before) = (suite.cases()?.len(), results.cases.len());
         for crd in &definitions(suite, own.unwrap_or(named))? {
-            if gates::fit(&suite.feature_gates(), crd, feature_gates.unwrap_or_default())? {
-                let refusal = self.refusals.entry(place(crd.document)).or_insert_with(|| refusal(crd, self.target));
+            if gates::fit(&suite.feature_gates(), crd, &feature_gates)? {
+                let refusal =
+                    self.refusals.entry(place(crd.document) + crd.name).or_insert_with(|| refusal(crd, self.target));
                 refusal.clone().map_or(Ok(()), Err)?;
                 suite.run(crd, self.target, results)?;
             }
@@ -129,14 +141,13 @@ impl Runner<'_> {
 /// A file that cannot be read goes by its text, so that a broken suite is never passed over.
 fn is_suite_or_crd(file: &ManifestFile) -> bool {
     let (manifests, text) = (&file.manifests, &file.text.source.text);
-    manifests.documents.iter().any(|document| Suite::is_one(document) || document.kind() == crd::KIND)
+    manifests.documents.iter().any(|it| Suite::is_one(it) || it.kind() == crd::KIND || crossplane::is_definition(it))
         || (!manifests.errors.is_empty() && ["crdName", "onCreate", "onUpdate"].iter().any(|key| text.contains(key)))
 }
 
 /// The definitions of the suite's CRD. Where a kustomization or a chart has some, only those.
-fn definitions<'a>(suite: &Suite, documents: &'a [Document]) -> Result<Vec<Crd<'a>>, String> {
-    let mut crds = Crd::all(documents);
-    crds.retain(|crd| crd.name == suite.crd_name());
+fn definitions<'a>(suite: &Suite, documents: &'a ByName) -> Result<Vec<Crd<'a>>, String> {
+    let mut crds = documents.get(suite.crd_name()).map(|namesakes| Crd::all(namesakes)).unwrap_or_default();
     let best = crds.iter().map(|crd| crd.document.listing()).max();
     crds.retain(|crd| Some(crd.document.listing()) == best);
     let help = "set `crdName`, and name the CRD's file or folder on the command line or under `crd`";

@@ -44,7 +44,7 @@ impl Coverage {
         other.skipped_files.iter().for_each(|skipped| self.skip_files(skipped.reason, skipped.count));
     }
 
-    /// "checked 10 of them, and skipped 2 objects (no CRD in sight) and 1 file (no manifest)".
+    /// "skipped 2 objects (no CRD in sight) and 1 file (no manifest)".
     pub fn describe_skipped(&self) -> Option<String> {
         let objects = self.skipped.iter().map(|skipped| (skipped, "object"));
         let all = objects.chain(self.skipped_files.iter().map(|skipped| (skipped, "file")));
@@ -53,9 +53,7 @@ impl Coverage {
             all.map(|(Skipped { reason, count }, noun)| format!("{} ({reason})", counted(count, noun))),
             "and",
         );
-        let checked =
-            if self.skipped.is_empty() { String::new() } else { format!("checked {} of them, and ", self.checked) };
-        (!skipped.is_empty()).then(|| format!("{checked}skipped {skipped}"))
+        (!skipped.is_empty()).then(|| format!("skipped {skipped}"))
     }
 }
 

@@ -94,7 +94,7 @@ impl Document {
     }
 
     /// The whole document that it is, or that it is an item of.
-    pub(super) fn written_at(&self) -> Option<&Location> {
+    pub fn written_at(&self) -> Option<&Location> {
         self.passage.as_ref().map(|passage| &passage.whole)
     }
 

@@ -5,7 +5,7 @@ use crdgate_common::path::Path;
 
 use super::Limit;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ReadError {
     pub cause: Cause,
     pub location: Option<Location>,

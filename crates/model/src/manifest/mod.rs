@@ -34,13 +34,13 @@ pub use origin::Origin;
 pub use outline::Outline;
 pub use scalar::resolve;
 pub use text::Text;
-pub use usage::{Listing, Overwritten, Usage};
+pub use usage::{Copies, Listing, Usage};
 
 /// kubectl refuses any List in a List. One that is deeper than this keeps its items, whose paths would fill memory.
 const DEEPEST_LIST_STEPS: usize = 2;
 
 /// Everything that some input holds, in the order in which kubectl would apply it.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Manifests {
     /// The objects, items of Lists among them.
     pub documents: Vec<Document>,

@@ -1,23 +1,28 @@
 //! How a repository uses the file that an object is written in.
 
-use std::path::PathBuf;
-
-use crdgate_common::path::{Path, Step};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Document;
 
 /// How a repository applies an object. The default is for an object that is applied as it is written, together with all
 /// others like it.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Usage {
     /// The file, from the folder that was named. It pairs an old copy with a new one.
     pub file: Option<PathBuf>,
+    /// How many objects of the same kind and name come before it in the file.
+    pub ordinal: usize,
+    /// The names of the builds that give the object in this form. It is empty if none does, or if very many do.
+    pub builds: Vec<Arc<str>>,
     /// A number for each thing that applies it: its file, a kustomization or a chart.
     pub bundles: Vec<usize>,
     pub listing: Listing,
     /// Something such as Flux or envsubst may fill in `${NAME}`.
     pub has_variables: bool,
-    pub overwritten: Vec<Overwritten>,
+    /// A build changes the object in a way that crdgate could not follow.
+    pub is_inexact: bool,
 }
 
 /// Whether a kustomization or a chart has the file. Of several copies of an object, the greatest is the main one.
@@ -30,26 +35,26 @@ pub enum Listing {
     Listed,
 }
 
-/// A field that a kustomization sets.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Overwritten {
-    /// Empty for every kind.
-    pub kind: String,
-    /// With no index of a list.
-    pub keys: Vec<String>,
-}
+/// How well an old copy of an object stands for a new one. The greatest is the one that it replaces. The first part
+/// says that both are in the same file, and that no build sets them apart.
+pub type Closeness = (bool, Likeness);
 
-impl Overwritten {
-    /// Whether the field is at, above or below `path` in an object of `kind`.
-    pub fn touches(&self, kind: &str, path: &Path) -> bool {
-        let keys = path.steps().iter().filter_map(|step| if let Step::Key(key) = step { Some(key) } else { None });
-        (self.kind.is_empty() || self.kind == kind) && keys.zip(&self.keys).all(|(one, other)| one == other)
-    }
+/// Its fields are in order of weight.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Likeness {
+    has_same_file: bool,
+    shares_a_build: bool,
+    has_same_ordinal: bool,
+    listing: Listing,
 }
 
 impl Document {
     pub fn bundles(&self) -> &[usize] {
         self.usage.as_ref().map(|usage| &usage.bundles[..]).filter(|bundles| !bundles.is_empty()).unwrap_or(&[0])
+    }
+
+    pub fn builds(&self) -> &[Arc<str>] {
+        self.usage.as_ref().map_or(&[], |usage| &usage.builds)
     }
 
     pub fn listing(&self) -> Listing {
@@ -60,8 +65,77 @@ impl Document {
         self.usage.as_ref()?.file.as_ref()
     }
 
-    /// How well an `old` copy of this object stands for it: the greatest is the one that it replaces.
-    pub fn closeness(&self, old: &Self) -> (bool, Listing) {
-        (self.file_in_folder().is_some() && self.file_in_folder() == old.file_in_folder(), old.listing())
+    /// Whether both come from builds, and no build has both, as with the overlays for two clusters.
+    pub fn is_built_apart_from(&self, other: &Self) -> bool {
+        !self.builds().is_empty() && !other.builds().is_empty() && !self.shares_a_build(other)
+    }
+
+    fn shares_a_build(&self, other: &Self) -> bool {
+        self.builds().iter().any(|build| other.builds().contains(build))
+    }
+
+    pub fn closeness(&self, old: &Self) -> Closeness {
+        let ordinal = |document: &Self| document.usage.as_ref().map_or(0, |usage| usage.ordinal);
+        let has_same_file = self.file_in_folder().is_some() && self.file_in_folder() == old.file_in_folder();
+        let likeness = Likeness {
+            has_same_file,
+            shares_a_build: self.shares_a_build(old) || (self.builds().is_empty() && old.builds().is_empty()),
+            has_same_ordinal: ordinal(self) == ordinal(old),
+            listing: old.listing(),
+        };
+        let is_in_step = has_same_file || !self.builds().is_empty();
+        (
+            has_same_file && !self.is_built_apart_from(old),
+            Likeness { shares_a_build: likeness.shares_a_build && is_in_step, ..likeness },
+        )
+    }
+}
+
+/// The old copies of one object. Finding the closest looks at few of them, however many there are.
+pub struct Copies<'a, T> {
+    all: Vec<(&'a Document, T)>,
+    by_file: HashMap<&'a Path, Vec<usize>>,
+    by_build: HashMap<&'a str, Vec<usize>>,
+    /// The copies with the greatest listing.
+    main: Vec<usize>,
+}
+
+impl<T> Default for Copies<'_, T> {
+    fn default() -> Self {
+        Self { all: Vec::new(), by_file: HashMap::new(), by_build: HashMap::new(), main: Vec::new() }
+    }
+}
+
+impl<'a, T> Copies<'a, T> {
+    pub fn push(&mut self, document: &'a Document, item: T) {
+        let (index, best) = (self.all.len(), self.main().map(|(main, _)| main.listing()));
+        if let Some(file) = document.file_in_folder() {
+            self.by_file.entry(file).or_default().push(index);
+        }
+        document.builds().iter().for_each(|build| self.by_build.entry(build).or_default().push(index));
+        if best < Some(document.listing()) {
+            self.main.clear();
+        }
+        self.main.extend((best <= Some(document.listing())).then_some(index));
+        self.all.push((document, item));
+    }
+
+    pub fn all(&self) -> &[(&'a Document, T)] {
+        &self.all
+    }
+
+    pub fn main(&self) -> Option<&(&'a Document, T)> {
+        self.all.get(*self.main.last()?)
+    }
+
+    /// Those that `new` may replace: the copies in its file, or else in its build, or else the main ones.
+    pub fn candidates(&self, new: &Document) -> impl Iterator<Item = &(&'a Document, T)> + Clone {
+        let in_file = new.file_in_folder().and_then(|file| self.by_file.get(file.as_path()));
+        let in_build = || new.builds().iter().find_map(|build| self.by_build.get(&**build));
+        in_file.or_else(in_build).unwrap_or(&self.main).iter().filter_map(|index| self.all.get(*index))
+    }
+
+    pub fn closest(&self, new: &Document) -> Option<&(&'a Document, T)> {
+        self.candidates(new).max_by_key(|(old, _)| new.closeness(old))
     }
 }

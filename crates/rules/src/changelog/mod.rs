@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use crate::engine::Change;
 use crate::policy::Policy;
+use crate::rules::input::gap;
 
 /// What `--output json` prints.
 #[derive(Serialize)]
@@ -80,6 +81,7 @@ impl Entry {
     fn of(finding: Finding) -> Option<Self> {
         let change = match (finding.rule.family(), finding.severity, &finding.field) {
             (Family::Input, Severity::Error, _) => Category::Unproven,
+            _ if finding.is(&gap::SKIPPED) => Category::Unproven,
             (Family::Definition, Severity::Error, _)
             | (Family::Upgrade, Severity::Error, None)
             | (Family::Versions, Severity::Error, Some(_)) => Category::Breaking,
@@ -96,8 +98,8 @@ impl Entry {
 }
 
 impl Changelog {
-    /// `unrendered` are the findings about templates and patches that were not read.
-    pub fn of(change: &Change<'_>, unrendered: Vec<Finding>) -> Self {
+    /// `gaps` are the findings about what could not be read or built.
+    pub fn of(change: &Change<'_>, gaps: Vec<Finding>) -> Self {
         let (old, new) = (Crd::all(&change.snapshot.objects), Crd::all(&change.plan.manifests.documents));
         let mut main: BTreeMap<&str, Option<&Crd<'_>>> = old.iter().map(|crd| (crd.name, None)).collect();
         for crd in &new {
@@ -125,7 +127,7 @@ impl Changelog {
             changes.extend(entries.into_iter().map(|entry| Entry { crd: name.to_owned(), ..entry }));
         }
         let mut evaluation = change.judge(&Policy::default());
-        evaluation.findings.extend(unrendered);
+        evaluation.findings.extend(gaps);
         let findings = evaluation.decide(&Policy::default(), change.requester).findings;
         let is_update = |entry: &Entry| entry.crd.is_empty() || old.iter().any(|old| old.name == entry.crd);
         changes.extend(findings.into_iter().filter_map(Entry::of).filter(is_update));

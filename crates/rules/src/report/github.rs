@@ -15,7 +15,7 @@ pub fn render(verdict: &Verdict, summary: &Summary) -> String {
         .iter()
         .map(command)
         .chain(acceptance)
-        .chain(verdict.offers.iter().map(offer))
+        .chain(verdict.shown_offers().iter().map(offer))
         .chain([summary.line(verdict, &items)])
         .collect()
 }

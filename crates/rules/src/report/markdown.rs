@@ -16,7 +16,7 @@ pub fn render(verdict: &Verdict, summary: &Summary) -> String {
     let offer = |offer: &Offer| format!("\nTo let this change through anyway: {}\n", code(&line(&offer.command)));
     let acceptance = verdict.acceptance.iter().map(|flags| format!("\n{ACCEPTANCE} {}\n", code(&line(flags))));
     let mut blocks: Vec<String> = cause::group(&items).iter().flat_map(entries).collect();
-    blocks.extend(acceptance.chain(verdict.offers.iter().map(offer)));
+    blocks.extend(acceptance.chain(verdict.shown_offers().iter().map(offer)));
     for (shown, block) in blocks.iter().enumerate() {
         if page.len() + block.len() > MOST_BYTES {
             let left_out = blocks.len() - shown;

@@ -13,6 +13,7 @@ mod summary;
 pub mod text;
 mod warnings;
 
+use crdgate_common::kube_version::KubeVersion;
 use crdgate_common::words::{listed, printable};
 use crdgate_model::coverage::Coverage;
 use crdgate_model::finding::Finding;
@@ -20,7 +21,7 @@ use serde::Serialize;
 
 use crate::policy::{Decision, Offer, Waiver};
 use item::Item;
-pub use summary::Summary;
+pub use summary::{Summary, versions_in_words};
 
 /// The line above the commands of some offers.
 fn override_advice(offers: &[Offer]) -> String {
@@ -47,11 +48,22 @@ pub struct Verdict {
     /// The flags that would record its breaks in a baseline.
     #[serde(skip)]
     pub acceptance: Option<String>,
+    /// Whether a person is shown the `offers`.
+    #[serde(skip)]
+    pub shows_offers: bool,
+    /// The Kubernetes versions, if there were several.
+    #[serde(skip)]
+    pub targets: Vec<KubeVersion>,
 }
 
 impl Verdict {
     pub fn new(Decision { findings, offers, waivers }: Decision, coverage: Coverage) -> Self {
-        Self { allowed: !findings.iter().any(Finding::is_error), findings, offers, waivers, coverage, acceptance: None }
+        let allowed = !findings.iter().any(Finding::is_error);
+        Self { allowed, findings, offers, waivers, coverage, acceptance: None, shows_offers: true, targets: Vec::new() }
+    }
+
+    fn shown_offers(&self) -> &[Offer] {
+        if self.shows_offers { &self.offers } else { &[] }
     }
 
     /// The findings as a person reads them: worst first, and once where versions share one.

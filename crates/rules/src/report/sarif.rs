@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crdgate_common::location::Location;
 use crdgate_common::words::printable;
-use crdgate_model::finding::{Rule, Severity};
+use crdgate_model::finding::{Finding, ObjectRef, Rule, Severity};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
@@ -33,9 +33,9 @@ pub fn log(verdict: &Verdict) -> Value {
 fn descriptor(rule: &Rule) -> Value {
     json!({
         "id": rule.id,
-        "shortDescription": {"text": rule.summary},
-        "fullDescription": {"text": rule.explanation},
-        "help": {"text": rule.explanation},
+        "shortDescription": {"text": plain(rule.summary)},
+        "fullDescription": {"text": plain(rule.explanation)},
+        "help": {"text": plain(rule.explanation)},
         "defaultConfiguration": {"level": level(rule.severity)},
     })
 }
@@ -46,13 +46,19 @@ fn result(item: &Item<'_>) -> Value {
         "ruleId": item.finding.rule.id,
         "level": level(item.finding.severity),
         "message": {"text": lines.join("\n")},
-        "locations": item.finding.location.iter().map(location).collect::<Value>(),
+        "locations": locations(item.finding),
     })
 }
 
-/// Even in plain text, SARIF reads `[text](target)` as a link.
+/// An object that is only in a cluster has a name and no file.
+fn locations(finding: &Finding) -> Value {
+    let logical = |object: &ObjectRef| json!({"logicalLocations": [{"fullyQualifiedName": printable(&object.to_string()), "kind": "resource"}]});
+    finding.location.as_ref().map(location).or(finding.object.as_ref().map(logical)).into_iter().collect()
+}
+
+/// Even in plain text, SARIF reads `[text](target)` as a link, and `{0}` as a placeholder.
 fn plain(text: &str) -> String {
-    printable(text).replace("](", "]\\(")
+    printable(text).replace("](", "]\\(").replace('{', "{{").replace('}', "}}")
 }
 
 fn level(severity: Severity) -> &'static str {

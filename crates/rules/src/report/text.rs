@@ -22,9 +22,9 @@ pub fn render(verdict: &Verdict, summary: &Summary) -> String {
     let causes = cause::group(&items);
     let mut text: String = causes.par_iter().with_min_len(FEWEST_FOR_A_CORE).map(render_cause).collect();
     text.extend(verdict.acceptance.iter().map(|flags| format!("{ACCEPTANCE}:\n  {}\n\n", printable(flags))));
-    if !verdict.offers.is_empty() {
-        text.push_str(&override_advice(&verdict.offers));
-        text.extend(verdict.offers.iter().map(|offer| format!("  {}\n", offer.command)));
+    if !verdict.shown_offers().is_empty() {
+        text.push_str(&override_advice(verdict.shown_offers()));
+        text.extend(verdict.shown_offers().iter().map(|offer| format!("  {}\n", offer.command)));
         text.push('\n');
     }
     text.push_str(&summary.line(verdict, &items));

@@ -11,7 +11,7 @@ use crdgate_model::write::{CLIENT_METADATA, CustomResource, Written};
 use serde_json::{Value, json};
 
 use super::{default_version, wording};
-use crate::repository::patch::apply_operations;
+use crate::repository::operations::apply_operations;
 
 const CREATE_KEYS: [&str; 4] = ["name", "initial", "expected", "expectedError"];
 const UPDATE_KEYS: [&str; 3] = ["updated", "expectedStatusError", "initialCRDPatches"];

@@ -14,7 +14,7 @@ const MAJOR_VERSION: &str = "release.openshift.io/major-version";
 const PROFILE: &str = "include.release.openshift.io/";
 
 /// Whether the CRD is built with `wanted`, in which a leading `-` asks for a gate to be off.
-pub fn fit(wanted: &[&str], crd: &Crd<'_>, feature_gates: &[Document]) -> Result<bool, String> {
+pub fn fit(wanted: &[&str], crd: &Crd<'_>, feature_gates: &[&Document]) -> Result<bool, String> {
     let own = &crd.document.value["metadata"]["annotations"];
     let profile = entries(own).find(|(key, value)| key.starts_with(PROFILE) && *value == "true");
     let sets: Vec<&str> = own[FEATURE_SET].as_str().unwrap_or("Default").split(',').collect();
@@ -29,7 +29,7 @@ pub fn fit(wanted: &[&str], crd: &Crd<'_>, feature_gates: &[Document]) -> Result
             && sets.contains(&text(&theirs[FEATURE_SET]))
             && own[MAJOR_VERSION].as_str().is_none_or(|versions| versions.split(',').any(has_version))
     };
-    let gates = feature_gates.iter().find(is_for_crd);
+    let gates = feature_gates.iter().copied().find(is_for_crd);
     let gates = gates.ok_or_else(|| format!("{GATE_FOLDER} has no feature gates for this {}", crd.name))?;
     let enabled = items(&gates.value["status"]["featureGates"][0]["enabled"]);
     let is_on = |name: &str| enabled.iter().any(|gate| gate["name"] == name);

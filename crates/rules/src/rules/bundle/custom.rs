@@ -10,15 +10,10 @@ use crdgate_model::finding::{Finding, Rule, Severity};
 
 use super::Type;
 use super::builtin::DEPRECATED;
+use crate::rules::input::gap::{NO_CRD, no_schema};
 
 pub static RULES: &[&Rule] = &[&NO_CRD, &MISSPELT_KIND, &NOT_SERVED, &OBJECT_WITH_ITS_CRD];
 
-static NO_CRD: Rule = Rule::info(
-    "bundle/api-no-crd",
-    "An object's CRD is not among the inputs",
-    "The object was not checked against a schema, and it can be applied only if its CRD is installed. Pass the CRD \
-     with `--against`, or use `--cluster`. Under `--cluster`, this is an error if the cluster has no such CRD.",
-);
 static MISSPELT_KIND: Rule = Rule::error(
     "bundle/api-misspelt-kind",
     "An object's kind looks like a misspelling of another kind in its group",
@@ -90,7 +85,7 @@ impl<'a> CustomKinds<'a> {
                 "kind",
                 format!("no known CRD defines {asked}, but one defines {kind}"),
             )
-            .help(format!("write `kind: {kind}`; if this is another kind, pass its CRD with `--against`"));
+            .help(format!("write `kind: {kind}`; if this is another kind, pass its CRD with `--crds`"));
         }
         let misspelt_kind = sibling.map(|kind| format!("`kind: {kind}`"));
         let misspelt_group = (builtins.preferred(asked.group, asked.kind))
@@ -103,13 +98,7 @@ impl<'a> CustomKinds<'a> {
                 .severity(Severity::Error)
                 .help(format!("{guess}install its CRD first"))
         } else {
-            Finding::new(
-                &NO_CRD,
-                "kind",
-                format!("the CRD for {asked} is not among the inputs, so its objects were not checked"),
-            )
-            .help(format!("{guess}pass its CRD with `--against`, or use `--cluster`"))
-            .unchecked()
+            no_schema(&asked.to_string(), &guess)
         }
     }
 }

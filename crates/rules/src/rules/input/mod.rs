@@ -1,7 +1,7 @@
 //! `input/`: content that cannot be read, or that YAML turns into something else.
 
+pub mod gap;
 mod suspect;
-pub mod unrendered;
 pub mod unused;
 
 use std::collections::{HashMap, HashSet};
@@ -24,8 +24,10 @@ pub static RULES: &[&Rule] = &[
     &DUPLICATE_KEY,
     &RESPELLED_KEY,
     &IGNORED_CONTENT,
-    &unrendered::NOT_RENDERED,
-    &unrendered::SET_LATER,
+    &gap::NOT_RENDERED,
+    &gap::BUILD_FAILED,
+    &gap::SKIPPED,
+    &gap::SET_LATER,
     &unused::EXCEPTION,
     &unused::FIELD,
     &unused::BASELINE_ENTRY,

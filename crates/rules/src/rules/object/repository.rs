@@ -7,8 +7,9 @@ use crdgate_model::manifest::Document;
 use serde_json::Value;
 
 use super::{FAILED_RULE, UNKNOWN_FIELD};
+use crate::repository::tools::is_ciphertext;
 use crate::rules::Context;
-use crate::rules::input::unrendered::SET_LATER;
+use crate::rules::input::gap::SET_LATER;
 
 /// Whether the old folder has the same object in the same file, under the same CRD.
 pub fn is_unchanged(
@@ -17,10 +18,7 @@ pub fn is_unchanged(
     crd: Option<&Crd<'_>>,
     context: &Context<'_>,
 ) -> bool {
-    let is_used_alike = |old: &Document| {
-        old.usage.as_ref().map(|usage| &usage.overwritten) == document.usage.as_ref().map(|usage| &usage.overwritten)
-    };
-    previous.is_some_and(|old| document.closeness(old).0 && old.value == document.value && is_used_alike(old))
+    previous.is_some_and(|old| document.closeness(old).0 && old.value == document.value)
         && crd.is_none_or(|crd| context.previous(crd).is_some_and(|old| old.spec == crd.spec))
 }
 
@@ -36,7 +34,18 @@ pub fn without_set_later(
             None => faults.push(finding),
         }
     }
-    (faults, note)
+    (faults, note.or_else(|| is_inexact(document).then(inexact)))
+}
+
+fn is_inexact(document: &Document) -> bool {
+    document.usage.as_ref().is_some_and(|usage| usage.is_inexact)
+}
+
+fn inexact() -> Finding {
+    let message =
+        "a build changes this object in a way that crdgate cannot follow, so only its field names were checked";
+    let help = "to check it, pass `--render`, or pipe the output of `kustomize build` to `crdgate check -`";
+    Finding::new(&SET_LATER, "", message).help(help).unchecked()
 }
 
 /// The note that takes the place of a finding about a value that something else sets.
@@ -48,16 +57,16 @@ fn set_later(document: &Document, finding: &Finding) -> Option<Finding> {
         Some(value) if finding.is(&FAILED_RULE) || path.last_key() == Some("labels") => holds_variable(value),
         value => value.and_then(Value::as_str).is_some_and(is_variable),
     };
-    let (message, help) = if usage.has_variables && has_variable {
-        ("holds a variable", "to check it, fill the variables in and pipe the result to `crdgate check -`")
-    } else if usage.overwritten.iter().any(|field| field.touches(document.kind(), path)) {
-        ("may be set by a kustomization", "to check it, pass `--render`")
-    } else {
-        return None;
-    };
+    let is_encrypted = path.find(&document.value).and_then(Value::as_str).is_some_and(is_ciphertext);
+    if !(usage.has_variables && has_variable) && !is_encrypted {
+        return usage.is_inexact.then(inexact);
+    }
     let subject = if path.is_empty() { "the object".to_owned() } else { path.to_string() };
+    let (fact, step) =
+        if is_encrypted { ("is encrypted", "decrypt it") } else { ("holds a variable", "fill the variables in") };
+    let help = format!("to check it, {step} and pipe the result to `crdgate check -`");
     Some(
-        Finding::new(&SET_LATER, path.clone(), format!("{subject} {message}, so it was not checked"))
+        Finding::new(&SET_LATER, path.clone(), format!("{subject} {fact}, so it was not checked"))
             .help(help)
             .unchecked(),
     )
@@ -65,7 +74,7 @@ fn set_later(document: &Document, finding: &Finding) -> Option<Finding> {
 
 /// Flux and envsubst write `${NAME}`, and kustomize `$(NAME)`.
 fn is_variable(text: &str) -> bool {
-    text.contains("${") || text.contains("$(")
+    text.contains("${") || text.contains("$(") || is_ciphertext(text)
 }
 
 fn holds_variable(value: &Value) -> bool {
