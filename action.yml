@@ -5,8 +5,11 @@ inputs:
     description: The file or folder to judge, from the top of the repository.
     default: .
   base:
-    description: The commit or branch to compare with. With none, the path is only checked.
+    description: The commit or branch to compare with, or @release for the latest release tag. With none, the path is only checked.
     default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
+  crds:
+    description: Schemas for custom objects, one path a line. Each holds CRDs, or a catalogue of JSON Schemas.
+    default: ""
   args:
     description: More flags, parted by spaces or lines, such as --render.
     default: ""
@@ -25,6 +28,9 @@ runs:
       env:
         INPUT_PATH: ${{ inputs.path }}
         INPUT_BASE: ${{ inputs.base }}
+        INPUT_CRDS: ${{ inputs.crds }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_SARIF: ${{ inputs.sarif }}
         INPUT_BINARY: ${{ inputs.binary }}
+        PULL_REQUEST_BASE: ${{ github.event.pull_request.base.sha }}
+        PULL_REQUEST_HEAD: ${{ github.event.pull_request.head.sha }}

@@ -46,7 +46,7 @@ fn patches(
             let doubts = doubts.as_mut().ok_or_else(|| not_whole(part, &what))?;
             let location = part.document.locate(&Default::default(), &Anchor::Key);
             doubts.extend((!new.is_empty()).then(|| gap::not_compared(&what, location)));
-        } else if doubts.is_none() {
+        } else if doubts.is_none() && !values(&whole).eq(values(&new)) {
             let (copies, mut new) = (copies(&whole), new.iter().filter(|(_, crd)| lack(crd).is_none()));
             new.try_for_each(|(_, crd)| require_one_old_spec(crd, &copies))?;
         }
@@ -66,9 +66,7 @@ fn copies<'a>(crds: &[(usize, Crd<'a>)]) -> Copies<'a, usize> {
 
 /// Old copies of a CRD may differ as long as it is clear which of them `new` replaces.
 fn require_one_old_spec(new: &Crd<'_>, old: &Copies<'_, usize>) -> Result<(), Error> {
-    let Some((chosen, _)) = old.closest(new.document).filter(|(chosen, _)| chosen.value["spec"] != *new.spec) else {
-        return Ok(());
-    };
+    let Some((chosen, _)) = old.closest(new.document) else { return Ok(()) };
     let is_as_close = |other: &&Document| {
         let ([one, other_file], [a, b]) =
             ([chosen, other].map(|it| it.file_in_folder()), [chosen, other].map(|it| it.builds()));

@@ -111,9 +111,10 @@ pub fn run(inputs: Inputs<'_>, arguments: &Arguments, settings: &Settings) -> Re
     if inputs.paths.scope == Scope::Whole {
         let can_accept = verdict.findings.iter().any(|finding| finding.is_error() && Baseline::can_accept(finding));
         verdict.acceptance = can_accept.then(|| baseline::flags_to_accept(baseline_name));
-        // An annotation lifts a cluster's denial, which is nothing to the author of a pull request.
-        verdict.shows_offers = summary.cluster.is_some() || inputs.objects.is_some();
     }
+    // An annotation lifts a cluster's denial, which is nothing to the author of a pull request.
+    let is_for_review = inputs.paths.scope == Scope::Whole || arguments.output.is_for_pull_request();
+    verdict.shows_offers = !is_for_review || summary.cluster.is_some() || inputs.objects.is_some();
     if arguments.output.annotates_files() {
         checkout_paths::place_in_repository(&mut verdict.findings, &plan.manifests);
     }

@@ -19,7 +19,7 @@ use super::tree::{Tree, working_folder};
 pub const LARGEST_FILE: u64 = 256 << 20;
 pub const NO_MANIFEST: &str = "no manifest";
 const EXCLUDED: &str = "excluded";
-const ABSENT_SUBMODULE: &str = "submodule that is not checked out";
+pub const ABSENT_SUBMODULE: &str = "submodule that is not checked out";
 /// The one hidden folder whose files are counted.
 const WORKFLOWS: &str = ".github";
 

@@ -199,6 +199,12 @@ impl Reader<'_> {
         let is_tolerated = found.within.is_some() && self.selection.is_some_and(|it| it.tolerates_faults);
         let (reason, cause) = match outcome {
             Ok(Ok(read)) => return Ok(Some(read)),
+            Ok(Err(files::ABSENT_SUBMODULE)) if !self.selection.is_some_and(|it| it.is_one_place) => {
+                let name = files::name_of(&found.path);
+                return Err(
+                    format!("the submodule {name} is not checked out; run `git submodule update --init`").into()
+                );
+            }
             Ok(Err(reason)) => (reason, found.is_moved_submodule().then_some(GapCause::MovedSubmodule)),
             Err(error) if is_tolerated => ("cannot be opened", Some(GapCause::Unreadable(error.to_string()))),
             Err(error) => return Err(error),

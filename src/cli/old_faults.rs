@@ -71,9 +71,9 @@ pub fn drop_old(
     rest: Manifests,
     judge: impl Fn(&Plan, &Snapshot) -> Vec<Finding>,
 ) {
-    let mut candidates = candidates(findings, plan, snapshot);
+    let mut candidates = candidates(findings, plan, snapshot, &rest.lists);
     let mut old = Plan { manifests: rest, applier: plan.applier.clone() };
-    let mut dropped = HashSet::new();
+    let (mut dropped, mut in_create) = (HashSet::new(), HashMap::new());
     // Some faults show only in a create, as an update may leave an invalid value alone, and some only in an update.
     for is_update in [false, true] {
         if candidates.is_empty() {
@@ -93,7 +93,13 @@ pub fn drop_old(
             true => snapshot.objects.iter().filter(|it| is_from_files(it)).cloned().collect(),
             false => snapshot.objects.extract_if(.., |it| is_judged(it)).collect(),
         };
-        let before = judge(&old, snapshot);
+        let mut before = judge(&old, snapshot);
+        // A fault that shows in both counts once.
+        before.retain(|finding| {
+            let count: &mut i64 = in_create.entry(Fault::of(finding)).or_default();
+            *count += if is_update { -1 } else { 1 };
+            !is_update || *count < 0
+        });
         if !is_update {
             snapshot.objects.append(&mut old.manifests.documents);
         }
@@ -119,8 +125,9 @@ pub fn drop_old(
 }
 
 /// The positions of the findings that the old side may have too.
-fn candidates(findings: &[Finding], plan: &Plan, snapshot: &Snapshot) -> Vec<usize> {
-    let old = LazyCell::new(|| snapshot.objects.iter().filter_map(Document::reference).collect::<HashSet<_>>());
+fn candidates(findings: &[Finding], plan: &Plan, snapshot: &Snapshot, lists: &[Document]) -> Vec<usize> {
+    let old =
+        LazyCell::new(|| snapshot.objects.iter().chain(lists).filter_map(Document::reference).collect::<HashSet<_>>());
     let changed = LazyCell::new(|| changed(&plan.manifests.documents, &snapshot.objects));
     let changed_objects = LazyCell::new(|| changed.iter().filter_map(|it| it.reference()).collect::<HashSet<_>>());
     let changed_kinds = LazyCell::new(|| changed.iter().map(|it| it.kind()).collect::<HashSet<_>>());

@@ -45,6 +45,10 @@ impl Argument {
         )
     }
 
+    pub fn is_for_pull_request(&self) -> bool {
+        matches!(self.output, VerdictFormat::Github | VerdictFormat::Markdown)
+    }
+
     pub fn report(&self, verdict: &Verdict, summary: &Summary) -> Result<ExitCode, Error> {
         print(&match self.output {
             VerdictFormat::Text => report::text::render(verdict, summary),

@@ -36,6 +36,8 @@ pub struct Selection {
     pub skips_ignored: bool,
     /// A file in a folder that cannot be opened is noted, and does not stop the command.
     pub tolerates_faults: bool,
+    /// Both sides are the same path, so both lack a submodule that is not checked out.
+    pub is_one_place: bool,
     /// Kustomizations and charts are built by their own programs, for such a cluster.
     pub render: Option<Capabilities>,
     charts: Vec<ChartValues>,

@@ -63,6 +63,8 @@ impl Arguments {
         let mut selection = self.selection.selection(settings)?;
         selection.leave_out(paths.schemas, paths.new);
         (selection.render, selection.tolerates_faults) = (self.render.then_some(capabilities), is_diff);
+        let places = |paths: &[PathBuf]| paths.iter().map(|path| files::place_of(path)).collect::<Vec<_>>();
+        selection.is_one_place = is_diff && places(paths.new) == places(paths.old);
         let mut old_selection: Selection = selection.clone();
         // Dumps of a cluster are often kept out of git.
         (old_selection.skips_ignored, old_selection.as_folder) = (is_diff, false);
@@ -102,10 +104,9 @@ impl Arguments {
     /// revision, so there it is only new.
     fn require_content(&self, paths: Paths<'_>, selection: &Selection, new: &Input, old: &Input) -> Result<(), Error> {
         let is_diff = paths.scope == Scope::Whole;
-        let places = |paths: &[PathBuf]| paths.iter().map(|path| files::place_of(path)).collect::<Vec<_>>();
         let has_gaps = |side: &Input| !side.omissions.gaps.is_empty();
         let has_files = new.has_files || old.has_files;
-        if is_diff && ((has_files && places(paths.new) == places(paths.old)) || (has_gaps(new) && has_gaps(old))) {
+        if is_diff && ((has_files && selection.is_one_place) || (has_gaps(new) && has_gaps(old))) {
             return Ok(());
         }
         if new.manifests.is_empty() && !new.omissions.gaps.iter().any(Gap::stands_for_objects) {

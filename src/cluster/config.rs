@@ -1,12 +1,16 @@
 //! Choosing the cluster as kubectl does, and the way to reach it.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::{env, io};
 
+use crdgate_common::location::Anchor;
 use crdgate_common::words::quoted;
+use crdgate_model::manifest::{Document, Manifests};
 use hyper::Uri;
-use kube::config::{Config, ExecAuthCluster, Kubeconfig, KubeconfigError};
+use kube::config::{Config, ExecAuthCluster, Kubeconfig};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::error::root_cause;
 use super::{pem, proxy};
@@ -63,20 +67,60 @@ fn choose(access: &Access, listed: Option<OsString>, home: Option<PathBuf>) -> R
 
 /// `None` for a file that does not exist, which kubectl passes over.
 fn read(file: &Path) -> Result<Option<Kubeconfig>, String> {
-    let reason = match Kubeconfig::read_from(file) {
-        Ok(mut kubeconfig) => {
-            kubeconfig.current_context.take_if(|context| context.is_empty());
-            return Ok(Some(kubeconfig));
-        }
-        Err(KubeconfigError::ReadConfig(error, _)) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        // The parser's own words quote the file, credentials and all.
-        Err(KubeconfigError::Parse(error)) => {
-            let place = error.location().map(|location| format!(" at line {}", location.line()));
-            format!("it is not a valid kubeconfig{}", place.unwrap_or_default())
-        }
-        Err(error) => root_cause(&error),
+    let cannot_read = |reason: String| format!("cannot read {}: {reason}", file.display());
+    let manifests = match std::fs::read(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        outcome => Manifests::read("", outcome.map_err(|error| cannot_read(error.to_string()))?),
     };
-    Err(format!("cannot read {}: {reason}", file.display()))
+    // A parser's own words would quote the file, credentials and all.
+    let invalid =
+        |place: Option<String>| cannot_read(format!("it is not a valid kubeconfig{}", place.unwrap_or_default()));
+    if let Some(error) = manifests.errors.iter().find(|error| error.cause.is_fatal()) {
+        return Err(invalid(error.location.as_ref().map(|location| format!(" at line {}", location.line()))));
+    }
+    let mut merged = Kubeconfig::default();
+    for mut document in manifests.documents {
+        tidy(&mut document.value, file.parent().unwrap_or(file));
+        let kubeconfig = Kubeconfig::deserialize(&document.value).map_err(|_| invalid(mistyped_entry(&document)))?;
+        merged = merged.merge(kubeconfig).map_err(|error| cannot_read(error.to_string()))?;
+    }
+    Ok(Some(merged))
+}
+
+/// Where the first cluster, context or user is that has a value of the wrong type.
+fn mistyped_entry(document: &Document) -> Option<String> {
+    [("clusters", "cluster"), ("contexts", "context"), ("users", "user")].into_iter().find_map(|(list, key)| {
+        let is_mistyped = |entry: &Value| Kubeconfig::deserialize(json!({list: [entry]})).is_err();
+        let index = document.value[list].as_array()?.iter().position(is_mistyped)?;
+        let path = crdgate_common::path::Path::from(list).index(index).key(key);
+        Some(format!(" at line {}", document.locate(&path, &Anchor::Key)?.line()))
+    })
+}
+
+/// To kubectl a null is an absent value, and so is an empty string in some fields. A path counts from the file's folder.
+fn tidy(value: &mut Value, folder: &Path) {
+    const OPTIONAL: [&str; 4] = ["interactiveMode", "current-context", "apiVersion", "kind"];
+    const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
+    match value {
+        Value::Array(items) => {
+            items.retain(|item| !item.is_null());
+            items.iter_mut().for_each(|item| tidy(item, folder));
+        }
+        Value::Object(fields) => {
+            fields.retain(|key, field| !field.is_null() && (*field != "" || !OPTIONAL.contains(&key.as_str())));
+            // An extension is passed on to a plugin as it is.
+            for (key, field) in fields.iter_mut().filter(|(key, _)| *key != "extension") {
+                let is_path = |name: &&str| {
+                    PATHS.contains(&key.as_str()) || (key == "command" && name.contains(['/', MAIN_SEPARATOR]))
+                };
+                match field.as_str().filter(|name| !name.is_empty()).filter(is_path) {
+                    Some(name) => *field = folder.join(name).to_string_lossy().into(),
+                    None => tidy(field, folder),
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
 /// kube's own reading fails on much that kubectl takes, such as an empty field or a comma at the end of NO_PROXY.
@@ -165,6 +209,22 @@ mod tests {
             let said = chosen(listed, context);
             assert!(said.contains(complaint) && !said.contains("hunter2"), "{said}");
         }
+    }
+
+    #[test]
+    fn reads_what_kubectl_reads() {
+        let folder = tempfile::tempdir().unwrap();
+        let text = "current-context: a\ncurrent-context: b\npreferences:\nclusters:\nusers:\n- name: u\n  user:\n    \
+                    client-key: k.pem\n    as-groups:\n    exec: {command: ./login, interactiveMode: '', env: null, \
+                    provideClusterInfo: null}\n";
+        fs::write(folder.path().join("config"), format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap();
+        let mut kubeconfig = read(&folder.path().join("config")).unwrap().unwrap();
+        let user = kubeconfig.auth_infos.remove(0).auth_info.unwrap();
+        assert_eq!(kubeconfig.current_context.unwrap(), "b");
+        assert_eq!(Path::new(&user.client_key.unwrap()), folder.path().join("k.pem"));
+        let plugin = user.exec.unwrap();
+        assert_eq!(Path::new(&plugin.command.unwrap()), folder.path().join("login"));
+        assert!(plugin.interactive_mode.is_none() && !plugin.provide_cluster_info);
     }
 
     #[test]

@@ -93,12 +93,24 @@ fn accepts_no_invalid_crd_and_no_harm_to_stored_objects() {
 }
 
 #[test]
-fn offers_the_baseline_before_the_annotation() {
+fn offers_the_baseline_and_no_annotation() {
     let project = Project::with(&[("old.yaml", &widgets(COLOUR)), ("new.yaml", &widgets(SIZE))]);
     for format in ["text", "markdown", "github"] {
-        let output = project.crdgate(&["diff", "old.yaml", "new.yaml", "-o", format]).exits(1).stdout;
-        assert!(output.find("--accept").unwrap() < output.find("kubectl annotate").unwrap());
+        let output = project.crdgate(&["diff", "old.yaml", "new.yaml", "-o", format]).exits(1).prints("--accept");
+        assert!(!output.stdout.contains("kubectl annotate"));
     }
+    project.crdgate(&["check", "new.yaml", "--against", "old.yaml"]).exits(1).prints("kubectl annotate");
+}
+
+#[test]
+fn accepts_a_replaced_storage_version_unless_a_cluster_has_stored_it() {
+    let (old, accept) =
+        (widgets(SIZE).replace("name: v1", "name: v1alpha1"), ["--baseline=b.yaml", "--accept=never released"]);
+    let stored = format!("{old}status: {{storedVersions: [v1alpha1]}}\n");
+    let project = Project::with(&[("old.yaml", &old), ("stored.yaml", &stored), ("new.yaml", &widgets(SIZE))]);
+    project.crdgate(&["diff", "old.yaml", "new.yaml"]).exits(1).prints("--accept");
+    project.crdgate(&[&["diff", "old.yaml", "new.yaml"], &accept[..]].concat()).exits(0);
+    project.crdgate(&[&["diff", "stored.yaml", "new.yaml"], &accept[..]].concat()).exits(1);
 }
 
 #[test]

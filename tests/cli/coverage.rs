@@ -19,9 +19,9 @@ fn counts_what_it_skipped_and_denies_that_when_strict() {
     let project = Project::with(&[("crd.yaml", &widgets(SIZE)), ("objects.yaml", &format!("---{OBJECTS}"))]);
     let check =
         |flags: &[&str]| project.crdgate(&[&["check", "objects.yaml", "--against", "crd.yaml"], flags].concat());
-    check(&[])
-        .exits(0)
-        .prints("in 4 objects, for Kubernetes 1.34; checked 2 of them, and skipped 2 objects (no CRD in sight)");
+    check(&[]).exits(0).prints(
+        "allowed: checked 2 of 4 objects, with 1 note, for Kubernetes 1.34; skipped 2 objects (no CRD in sight)",
+    );
     let skipped = json!([{"reason": "no CRD in sight", "count": 2}]);
     assert_eq!(check(&["-o", "json"]).json()["coverage"], json!({"objects": 4, "checked": 2, "skipped": skipped}));
     check(&["--strict"]).exits(1).prints("error[bundle/api-no-crd]");

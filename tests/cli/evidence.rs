@@ -202,7 +202,12 @@ fn follows_linked_folders_once_and_names_a_dangling_link() {
     project.crdgate(&["check", "old"]).exits(0).prints("1 object").prints("2 files");
     for link in ["old/x.yaml", "old/crds"] {
         symlink("gone", project.path(link)).unwrap();
-        project.crdgate(&["diff", "old", "new.yaml"]).exits(2).remarks(link);
+        project
+            .crdgate(&["diff", "old", "new.yaml"])
+            .exits(1)
+            .prints(&format!("warning[input/skipped]: cannot read {link}"));
+        project.crdgate(&["check", "new.yaml", "--against", "old"]).exits(2).remarks(link);
         project.crdgate(&["check", "old"]).exits(2).remarks("a link to something that is not there");
+        std::fs::remove_file(project.path(link)).unwrap();
     }
 }

@@ -83,6 +83,7 @@ fn puts_every_result_on_a_file_of_the_checkout_in_valid_sarif() {
     ]);
     project.commit();
     std::fs::remove_file(project.path("config/crd/b.yaml")).unwrap();
+    project.write("config/crd/kustomization.yaml", "resources: [a.yaml]");
     project.write("config/crd/a.yaml", widgets(UNRULY));
     let diff = |format| {
         run(project.binary(&["diff", "HEAD:./crd", "crd", "-o", format]).current_dir(project.path("config")), "")
@@ -138,4 +139,11 @@ fn joins_the_places_of_an_embedded_type_and_puts_status_and_alpha_last() {
         .crdgate(&["diff", "old.yaml", "new.yaml"])
         .prints("this breaking change is only in status, of an alpha version")
         .prints("; only in an alpha version");
+}
+
+#[test]
+fn doubles_the_braces_in_a_sarif_message() {
+    let project = Project::with(&[("old.yaml", &widgets(SIZE)), ("new.yaml", &widgets("a: {type: string}"))]);
+    let log = project.crdgate(&["diff", "old.yaml", "new.yaml", "-o", "sarif"]).exits(1).json();
+    assert!(log["runs"][0]["results"][0]["message"]["text"].as_str().unwrap().contains(r#""spec":{{"size":1}}}}"#));
 }

@@ -80,7 +80,7 @@ fn follows_linked_folders_in_a_revision_and_names_a_dangling_link() {
     project.crdgate(&["diff", "HEAD:chart", "config"]).exits(1).prints("no longer has .spec.colour");
     for (target, link) in [("c.yaml", "chart/c.yaml"), ("../../out", "chart/b"), ("gone", "chart/a.yaml")] {
         commit_link(target, link);
-        project.crdgate(&["diff", "HEAD:chart", "config"]).exits(2).remarks(&format!("cannot read HEAD:{link}"));
+        project.crdgate(&["diff", "HEAD:chart", "config"]).exits(1).prints(&format!("cannot read HEAD:{link}"));
     }
 }
 
@@ -104,6 +104,11 @@ fn reads_a_path_in_or_above_a_submodule_at_its_recorded_commit() {
         let output = outer.crdgate(&["diff", &format!("HEAD:{path}"), "new.yaml", "--allow-empty"]);
         output.exits(2).remarks("git submodule update --init");
     }
+    // Both sides of a pull request lack it alike, which matters only once it has moved.
+    outer.git(&["checkout", "-q", "HEAD", "--", "."], "");
+    assert_eq!(outer.faults(&["diff", "HEAD:.", "."], 0), [""; 0]);
+    outer.git(&["update-index", "--cacheinfo", &format!("160000,{},vendor/widgets", "1".repeat(40))], "");
+    assert_eq!(outer.faults(&["diff", "HEAD:.", "."], 0), ["input/skipped HEAD:./vendor/widgets"]);
 }
 
 #[test]

@@ -129,7 +129,39 @@ fn gives_each_release_its_own_built_in_fields() {
     };
     let grouped = pod("schedulingGroup: {podGroupName: a}");
     check("1.35", &grouped, None).exits(1).prints("1.35 does not have it yet");
-    assert_eq!(findings(&check("1.36", &grouped, None), ""), [] as [Value; 0]);
+    check("1.36", &grouped, None).exits(0).prints("1.36 drops spec.schedulingGroup");
     check("1.36", &pod("workloadRef: {name: a, podGroup: a}"), None).exits(1).prints("1.36 no longer has it");
     check("1.37", &pod("hostnetwork: true"), None).exits(1).prints("write `hostNetwork`");
+}
+
+#[test]
+fn follows_the_feature_gates_that_each_release_turns_on() {
+    let object = |api_version: &str, kind: &str, name: &str, spec: &str| {
+        format!("apiVersion: {api_version}\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {{{spec}}}\n")
+    };
+    let pod = |fields: &str| object("v1", "Pod", "a", &format!("containers: [{{name: a, image: a}}], {fields}"));
+    let range = |cidr: &str| {
+        let spec = format!("podSelector: {{}}, egress: [{{to: [{{ipBlock: {{cidr: '{cidr}'}}}}]}}]");
+        object("networking.k8s.io/v1", "NetworkPolicy", "a", &spec)
+    };
+    let to_zero = "scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}, minReplicas: 0, maxReplicas: 1, \
+                   metrics: [{type: External, external: {metric: {name: a}, target: {type: Value, value: 1}}}]";
+    // The version that turns the gate on, the object, and its finding before and from then on.
+    for (minor, object, before, after) in [
+        (35, pod("volumes: [{name: v, image: {reference: a}}]"), "dropped-field", ""),
+        (35, pod("hostnameOverride: A_"), "dropped-field", "invalid-value"),
+        (36, pod("hostAliases: [{ip: 010.0.0.1}]"), "", "invalid-value"),
+        (36, range("192.168.1.5/24"), "", "invalid-value"),
+        (36, range("::ffff:1.2.3.0/120"), "", "invalid-value"),
+        (36, range("2001:DB8::/64"), "", ""),
+        (36, object("v1", "Service", "1a", "ports: [{port: 1}]"), "metadata", ""),
+        (37, pod("securityContext: {seLinuxChangePolicy: MountOption}"), "invalid-value", ""),
+        (37, object("autoscaling/v2", "HorizontalPodAutoscaler", "a", to_zero), "invalid-value", ""),
+    ] {
+        for (minor, want) in [(minor - 1, before), (minor, after)] {
+            let found = findings(&check(&format!("1.{minor}"), &object, None), "");
+            let rules: String = found.iter().map(|it| it["rule"].as_str().unwrap().replace("object/", "")).collect();
+            assert_eq!(rules, want, "1.{minor}: {object}");
+        }
+    }
 }

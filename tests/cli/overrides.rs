@@ -19,7 +19,7 @@ fn project(old: &TestCrd, new: &TestCrd) -> Project {
 }
 
 fn key(old: &TestCrd, new: &TestCrd) -> String {
-    let output = project(old, new).crdgate(&["diff", "old.json", "new.json"]).exits(1).stdout;
+    let output = project(old, new).crdgate(&["check", "new.json", "--against=old.json"]).exits(1).stdout;
     output.split(['=', ' ']).find(|word| word.starts_with("crdgate/allow-")).unwrap().to_owned()
 }
 

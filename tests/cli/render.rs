@@ -41,17 +41,26 @@ fn points_at_the_line_of_a_template() {
 }
 
 #[test]
-fn runs_nothing_unasked_and_repeats_no_complaint() {
+fn runs_nothing_unasked_and_gives_the_cause_of_a_failure_without_secrets() {
+    let complaint = "Error: key token is bad: hunter2, correct_h... and xyzzy in map[a:b]";
     let project = Project::with(&[
-        ("build", "touch ran; echo hunter2 >&2; exit 1"),
-        ("app/kustomization.yaml", "resources: [crd.yaml]"),
-        ("app/crd.yaml", &widgets(SIZE)),
+        ("build", &format!("touch ran; echo '{complaint}\n  data: more' >&2; exit 1")),
+        ("app/kustomization.yaml", "resources: [crd.yaml, s.yaml]\nsecretGenerator: [{name: g, envs: [.env]}]"),
+        (
+            "app/s.yaml",
+            "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: hunter2, b: correct_horse}}",
+        ),
+        ("app/.env", "KEY=xyzzy"),
+        ("app/crd.yaml", &widgets(MISNAMED)),
     ]);
-    project.crdgate(&["check", "app"]).exits(0);
+    project.crdgate(&["check", "app"]).exits(1);
     assert!(!project.path("ran").exists());
-    let output =
-        rendering(&project, "kustomize", &["check", "app"]).exits(2).remarks("cannot render app/kustomization.yaml");
-    assert!(project.path("ran").exists() && !output.stderr.contains("hunter2"));
+    rendering(&project, "kustomize", &["check", "app"])
+        .exits(1)
+        .prints("[input/build-failed]: kustomize cannot build this: key token is bad: …, …... and … in …\n")
+        .prints("definition/unknown-type");
+    project.commit();
+    rendering(&project, "kustomize", &["diff", "HEAD:app", "app"]).exits(0).prints("no findings");
     run(project.binary(&["check", "app", "--render"]).env("PATH", "/absent"), "")
         .exits(2)
         .remarks("install kustomize or kubectl");

@@ -128,7 +128,7 @@ fn judges_what_a_patch_does_to_a_crd() {
     );
     project.git(&["checkout", "."], "");
     project.write("overlay/kustomization.yaml", format!("resources: [../config/crd]\npatches:\n{removal}"));
-    assert_eq!(project.faults(&diff, 1), ["input/not-rendered overlay/kustomization.yaml"]);
+    assert!(project.faults(&diff, 1).contains(&format!("upgrade/field-removed {BASE}")));
 }
 
 #[test]
@@ -150,7 +150,8 @@ fn skips_a_charts_templates_but_denies_a_change_to_one_that_holds_a_crd() {
     project.write("chart/crds/gadgets.yaml", widgets(SIZE).replace("idget", "adget"));
     project.commit();
     let (diff, fault) = (["diff", "HEAD:chart", "chart"], "input/not-rendered chart/templates/crd.yaml");
-    assert_eq!(project.faults(&diff, 0), [fault]);
+    assert_eq!(project.faults(&diff, 0), NONE);
+    assert_eq!(project.faults(&["check", "."], 0), [fault]);
     project.crdgate(&["check", "."]).exits(0).prints("2 files (chart configuration) and 1 file (chart template)");
     project.crdgate(&["check", ".", "--strict"]).exits(1);
     project.write("chart/templates/crd.yaml", template(COLOUR));
@@ -182,10 +183,7 @@ fn accepts_a_flux_repository() {
         ("talos/node.yaml", "{apiVersion: v1alpha1, kind: HostnameConfig, hostname: a}"),
     ]);
     assert_eq!(project.faults(&["check", "."], 0), NONE);
-    project
-        .crdgate(&["check", "."])
-        .prints("1 object (encrypted with SOPS)")
-        .prints("3 objects (some values are set later)");
+    project.crdgate(&["check", "."]).prints("checked 3 of 6 objects").prints("2 objects (some values are set later)");
     project.crdgate(&["check", ".", "--strict"]).exits(1);
     run(&mut project.binary(&["check", "-"]), map).exits(1);
     project.write("common/map.yaml", format!("{map}dta: {{a: '${{B}}'}}\n"));
@@ -209,7 +207,7 @@ fn excludes_on_both_sides_by_flag_or_by_file() {
     let project = Project::with(&[("crds/a.yaml", &widgets(SIZE)), ("crds/bad/b.yaml", "apiVersion: [\nkind")]);
     project.commit();
     let diff = ["diff", "HEAD:crds", "crds"];
-    project.crdgate(&diff).exits(2);
+    project.crdgate(&diff).exits(0).prints("1 file (could not be read before either)");
     for glob in ["bad", "crds/bad/**", "./crds/bad/b.yaml", "b.*"] {
         project.crdgate(&[&diff[..], &["--exclude", glob]].concat()).exits(0).prints("1 file (excluded)");
     }
@@ -249,13 +247,15 @@ fn the_commit_hooks_take_any_files_of_a_scaffold() {
 }
 
 #[test]
-fn blocks_no_diff_on_an_old_fault_until_the_object_or_its_crd_changes() {
+fn blocks_no_diff_on_an_old_fault_whatever_else_changes() {
     let project = Project::with(&[("crd.yaml", &widgets(SIZE)), ("sample.yaml", &sample("v1", "count: 1"))]);
     project.commit();
     let diff = ["diff", "HEAD:.", "."];
     project.crdgate(&diff).exits(0).prints("1 object (already invalid, and unchanged)");
     project.write("crd.yaml", widgets(&format!("{SIZE}, {COLOUR}")));
-    assert_eq!(project.faults(&diff, 1), ["object/unknown-field sample.yaml"]);
+    assert_eq!(project.faults(&diff, 0), NONE);
+    project.write("sample.yaml", sample("v1", "count: 1, size: big"));
+    assert_eq!(project.faults(&diff, 1), ["object/invalid-value sample.yaml"]);
 }
 
 #[test]

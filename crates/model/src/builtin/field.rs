@@ -243,6 +243,15 @@ impl<'a> Field<'a> {
         self
     }
 
+    /// For the format of an IP address or a CIDR range.
+    pub fn is_address(&self, format: &FieldFormat) -> &Self {
+        if self.is(format).since(formats::STRICT_ADDRESSES_SINCE) {
+            self.is(&formats::UNAMBIGUOUS_ADDRESS)
+        } else {
+            self
+        }
+    }
+
     /// For the entry of a map.
     pub fn has_key(&self, format: &FieldFormat) -> &Self {
         if let Place::Key(_, key) = *self.place

@@ -109,6 +109,22 @@ pub const CIDR: FieldFormat = FieldFormat {
     help: "write an address and a prefix length, such as `192.0.2.0/24`",
 };
 
+pub const STRICT_ADDRESSES_SINCE: u16 = 36;
+/// What is refused since then in an address or a range, because programs disagree about its meaning.
+pub const UNAMBIGUOUS_ADDRESS: FieldFormat = FieldFormat {
+    fault: |text| {
+        let (address, length) = text.trim().split_once('/').unwrap_or((text, ""));
+        let parsed = ip(address)?;
+        let has_zeros = address.parse::<IpAddr>().is_err() || (length.len() > 1 && length.starts_with('0'));
+        fault_if(has_zeros, "has a number with a leading zero")
+            .or_else(|| fault_if(parsed.to_canonical() != parsed, "is an IPv4 address written as an IPv6 one"))
+            .or_else(|| {
+                fault_if(cidr(text.trim()).is_some_and(|range| range.addr() != parsed), "has bits set past its prefix")
+            })
+    },
+    help: "write it plainly, as in `192.0.2.1`, `192.0.2.0/24` or `192.0.2.1/32`",
+};
+
 pub fn fault_if(holds: bool, fault: &str) -> Option<String> {
     holds.then(|| fault.to_owned())
 }

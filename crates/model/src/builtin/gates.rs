@@ -2,10 +2,11 @@
 
 use crdgate_common::kube_version::KubeVersion;
 
-/// For a gate that is off in every version that the rules were checked against.
-const LATER: u16 = KubeVersion::CHECKED.0 + 1;
+/// For a gate that is off in every version whose sources were read. A later one may have it on.
+const LATER: u16 = KubeVersion::NEWEST.0 + 1;
 
-pub fn is_dropped(parent: &str, field: &str, target: KubeVersion) -> bool {
+/// `None` for a field that has never had a gate. The version is past `KubeVersion::NEWEST` if it is not known yet.
+pub fn first_version_that_keeps(parent: &str, field: &str) -> Option<KubeVersion> {
     let on_by_default = match (parent, field) {
         ("Container", "startupProbe") | ("PodSpec", "topologySpreadConstraints" | "overhead") => 18,
         (_, "preemptionPolicy" | "appProtocol" | "immutable") => 19,
@@ -24,14 +25,24 @@ pub fn is_dropped(parent: &str, field: &str, target: KubeVersion) -> bool {
             27
         }
         (_, "backoffLimitPerIndex" | "maxFailedIndexes" | "podReplacementPolicy") => 29,
+        ("LifecycleHandler", "sleep") => 30,
         ("PodAffinityTerm", "matchLabelKeys" | "mismatchLabelKeys") => 31,
         (_, "recursiveReadOnly" | "successPolicy" | "trafficDistribution") => 31,
         (_, "managedBy") => 32,
         (_, "resizePolicy" | "hostUsers" | "procMount" | "supplementalGroupsPolicy" | "seLinuxChangePolicy") => 33,
         ("PodSpec", "resources" | "resourceClaims") | (_, "claims" | "volumeAttributesClassName") => 34,
-        (_, "restartPolicyRules" | "stopSignal" | "hostnameOverride" | "nodeAllocatableUpdatePeriodSeconds") => LATER,
-        ("ExactDeviceRequest" | "DeviceSubRequest", "capacity") | (_, "clusterTrustBundle" | "podCertificate") => LATER,
-        _ => return false,
+        (_, "firstAvailable" | "adminAccess") => 34,
+        ("Volume", "image") | (_, "fileKeyRef" | "restartPolicyRules" | "hostnameOverride") => 35,
+        ("HPAScalingRules", "tolerance") | (_, "nodeAllocatableUpdatePeriodSeconds") => 35,
+        ("ExactDeviceRequest" | "DeviceSubRequest", "capacity" | "tolerations") => 36,
+        (_, "distinctAttribute" | "extendedResourceName") => 36,
+        ("VolumeProjection", "clusterTrustBundle" | "podCertificate") | (_, "preventPodSchedulingIfMissing") => 37,
+        ("RollingUpdateStatefulSetStrategy", "maxUnavailable") => 37,
+        ("PodSpec", "schedulingGroup" | "workloadRef") | ("JobSpec", "scheduling") => LATER,
+        ("EmptyDirVolumeSource" | "GRPCAction", "mode") | ("HTTPGetAction", "protocol") => LATER,
+        ("KeyToPath" | "DownwardAPIVolumeFile" | "ServiceAccountTokenProjection", "user") => LATER,
+        (_, "stopSignal" | "bindMountOptions" | "defaultUser") => LATER,
+        _ => return None,
     };
-    target < KubeVersion(on_by_default)
+    Some(KubeVersion(on_by_default))
 }

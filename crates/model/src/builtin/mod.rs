@@ -25,6 +25,7 @@ use serde_json::{Map, Value};
 use crate::api_types::{KindTypes, Mismatch};
 pub use defaults::fill as fill_defaults;
 use field::Field;
+pub use read::Dropped;
 pub use violation::{Reason, Violation};
 
 /// One kind, as one version serves it.
@@ -39,13 +40,14 @@ pub struct BuiltinResource<'a> {
 /// What the API server would hold against a write.
 pub struct Written<'a> {
     pub mismatches: Vec<Mismatch<'a>>,
+    pub dropped: Vec<Dropped>,
     /// Empty where a value has the wrong type, as the server then validates nothing.
     pub violations: Vec<Violation>,
 }
 
 /// What the API server would store for a manifest, as far as crdgate knows its defaults.
 pub fn stored(manifest: &Value, types: KindTypes<'_>) -> Value {
-    let mut stored = read::read(manifest, types);
+    let (mut stored, _) = read::read(manifest, types);
     defaults::fill(&mut stored, types);
     defaults::encode_string_data(&mut stored);
     if let Some(fields) = stored.as_object_mut() {
@@ -58,18 +60,23 @@ pub fn stored(manifest: &Value, types: KindTypes<'_>) -> Value {
 impl<'a> BuiltinResource<'a> {
     /// With an `old` object it is an update, and `object` is the whole new one.
     pub fn write(self, object: &'a Value, old: Option<&Value>) -> Written<'a> {
-        let (mut new, mut mismatches) = (read::read(object, self.types), self.types.mismatches(object, Trail::Root));
+        let (mut new, mut dropped) = read::read(object, self.types);
+        let mut mismatches = self.types.mismatches(object, Trail::Root);
+        // A server that holds such a field has its gate on.
+        dropped.retain(|field| {
+            !field.path.starts_with(&"status".into()) && old.is_none_or(|old| field.path.find(old).is_none())
+        });
         // A server that holds a field knows it, whatever the table says.
         mismatches.retain(|found| found.is_mistyped() || old.is_none_or(|old| found.path.find(old).is_none()));
         if mismatches.iter().any(Mismatch::is_mistyped) || budget::is_exhausted() {
-            return Written { mismatches, violations: Vec::new() };
+            return Written { mismatches, dropped, violations: Vec::new() };
         }
         defaults::fill(&mut new, self.types);
         let violations = match old {
             Some(old) => self.update(new, &stored(old, self.types)),
             None => self.validate(&new, false),
         };
-        Written { mismatches, violations }
+        Written { mismatches, dropped, violations }
     }
 
     fn update(self, mut new: Value, stored: &Value) -> Vec<Violation> {

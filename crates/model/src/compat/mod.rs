@@ -5,6 +5,7 @@
 //! answers it. A witness is run through both schemas before anyone sees it.
 
 mod claim;
+mod described;
 mod difference;
 mod examples;
 mod field;
@@ -26,8 +27,10 @@ use std::sync::Arc;
 
 use crdgate_common::bounded::MOST_FOR_ONE_OBJECT;
 use crdgate_common::budget;
+use serde_json::Value;
 
 use crate::schema::Schema;
+use crate::write::Write;
 pub use difference::{Change, Difference, Stop};
 pub use examples::examples;
 pub use field::{Field, Hop};
@@ -118,6 +121,38 @@ impl Comparison {
         }
         verdicts.sort_by_key(|(position, ..)| *position);
         verdicts.into_iter().map(|(_, difference, verdict)| (difference, verdict)).collect()
+    }
+
+    /// A witness whose value the schemas themselves name, if there is one. `roots` are the old and the new schema as
+    /// they are written.
+    pub fn described_witness<'a>(
+        &'a self,
+        api_version: &'a str,
+        kind: &'a str,
+        difference: &Difference<'a>,
+        roots: [&Value; 2],
+    ) -> Option<Witness> {
+        if !matches!(difference.change, Change::Keyword(_) | Change::Rule(_))
+            || difference.old.children().next().is_some()
+        {
+            return None;
+        }
+        let field = difference.field();
+        let written = roots.map(|root| {
+            field.0.iter().fold(root, |node, hop| match hop {
+                Hop::Property(name) => &node["properties"][name],
+                // The description of a list is often the only one of its items.
+                Hop::Items if node["items"]["description"].is_null() && node["items"]["properties"].is_null() => node,
+                Hop::Items => &node["items"],
+                Hop::Values => &node["additionalProperties"],
+            })
+        });
+        let accepts = |schema, value: &Value| Write::new(schema).run(value.clone()).violations.is_empty();
+        let mut values = described::values(written, difference.new).into_iter();
+        let value = values.find(|value| accepts(difference.old, value) && !accepts(difference.new, value))?;
+        budget::run_on_a_part(|| {
+            prove::Prover::new(&self.old, &self.new, api_version, kind).with_value(difference, value)
+        })?
     }
 }
 

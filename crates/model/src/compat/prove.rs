@@ -72,6 +72,15 @@ impl<'a> Prover<'a> {
         witness.filter(|witness| witness.also_refused_at.is_none())
     }
 
+    /// A witness that has `value` in the field, where that is refused for this difference and for no other.
+    pub fn with_value(&mut self, difference: &Difference<'a>, value: Value) -> Option<Witness> {
+        self.isolates = true;
+        let object = self.object_with(&difference.route, Claim::among([value])).ok()?;
+        let refusals = Harm::of(&object, self.under_new).since(self.old).refusals;
+        let is_for_it = refusals.len() == 1 && refusals.iter().all(|it| is_cause(&difference.change, it.reason));
+        self.confirm(difference, object, None).ok().filter(|_| is_for_it)
+    }
+
     pub fn settle(&mut self, difference: &Difference<'a>) -> Result<Witness, Miss> {
         let Difference { route, old, new, .. } = difference;
         let (parents, name) = match route.split_last() {

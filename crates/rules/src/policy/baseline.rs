@@ -10,7 +10,7 @@ use crdgate_common::location::{Anchor, Location};
 use crdgate_common::path::Path;
 use crdgate_common::words::hex_digest;
 use crdgate_model::crd::{Crd, Version};
-use crdgate_model::finding::{Family, Finding};
+use crdgate_model::finding::{Family, Finding, StoredObjects};
 use crdgate_model::schema::extension::{INT_OR_STRING, KEEP_UNKNOWN, LIST_KEYS, LIST_TYPE};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -18,6 +18,7 @@ use serde_json::{Map, Value, json};
 use super::overrides::LIMITS;
 use super::{Decision, Policy, Waiver};
 use crate::config_file::{ConfigFile, InvalidFile};
+use crate::rules::definition::update::STORED_VERSION_REMOVED;
 use crate::rules::input::unused;
 
 const SCHEMA: &str = include_str!("baseline.schema.json");
@@ -97,7 +98,11 @@ impl Baseline {
 
     /// Only what the two CRDs show. Harm to stored objects, and what was not looked at, are never accepted.
     pub fn can_accept(finding: &Finding) -> bool {
-        matches!(finding.rule.family(), Family::Upgrade | Family::Versions) && !finding.evidence.is_unchecked
+        // Only a cluster's own record shows that it has stored a version. Of a manifest, that is assumed.
+        let is_assumed =
+            finding.is(&STORED_VERSION_REMOVED) && finding.evidence.stored_objects == StoredObjects::Unknown;
+        is_assumed
+            || (matches!(finding.rule.family(), Family::Upgrade | Family::Versions) && !finding.evidence.is_unchecked)
     }
 
     fn entries(&self) -> &[Entry] {

@@ -38,7 +38,7 @@ pub fn job(spec: &Update<'_>) {
     );
     let is_suspended = spec.old["suspend"] == true;
     let resources = ["spec.containers.resources", "spec.initContainers.resources"];
-    let mutable = [SCHEDULING, if spec.new.since(35) { &resources } else { &[] }].concat();
+    let mutable = [SCHEDULING, if spec.new.since(36) { &resources } else { &[] }].concat();
     spec.get("template").keep_all_but(if is_suspended { &mutable } else { &[] }, JOB);
     let completions = spec.get("completions");
     if spec.new.get("completionMode").text() != "Indexed" || !spec.new.since(27) {

@@ -19,8 +19,11 @@ const SOURCES: [(&str, &str); 5] = [
 pub fn autoscaler(spec: &Field<'_>, version: &str) {
     let (least, most) = (spec.get("minReplicas"), spec.get("maxReplicas"));
     least.at_least(0).by_default(|least| {
-        least.at_least(1);
+        least.at_least(if least.since(37) { 0 } else { 1 });
     });
+    let can_wake = spec.each("metrics").any(|metric| matches!(metric.get("type").text(), "Object" | "External"));
+    let help = "add such a metric, or write `minReplicas: 1`";
+    least.invalid_if(least.int() == Some(0) && !can_wake, "needs an `Object` or `External` metric", help);
     let is_below = most.required().at_least(1).is_set() && most.int() < least.int();
     most.invalid_if(is_below, "must be at least `minReplicas`", "raise it, or lower `minReplicas`");
     let target = spec.get("scaleTargetRef");
@@ -87,6 +90,7 @@ fn source(metric_type: &str, source: &Field<'_>) {
 fn scaling_rules(rules: &Field<'_>) {
     rules.get("stabilizationWindowSeconds").within(0..=3600);
     rules.get("selectPolicy").one_of(&["Max", "Min", "Disabled"]);
+    common::not_negative(&rules.get("tolerance"));
     let policies = rules.get("policies");
     policies.invalid_if(
         policies.is_set() && policies.count() == 0,

@@ -41,9 +41,34 @@ pub fn init(container: &Field<'_>, pod: &Pod<'_>) {
     }
 }
 
+fn restart_rules(container: &Field<'_>) {
+    let rules = container.get("restartPolicyRules");
+    if container.since(35) {
+        let policy = container.get("restartPolicy");
+        policy.required_if(rules.count() > 0, "with `restartPolicyRules`").one_of(&["Always", "Never", "OnFailure"]);
+    }
+    for rule in rules.at_most_items(20).items() {
+        rule.get("action").required_one_of(if rule.since(36) {
+            &["Restart", "RestartAllContainers"]
+        } else {
+            &["Restart"]
+        });
+        rule.get("exitCodes").required().if_set(|codes| {
+            codes.get("operator").required_one_of(&["In", "NotIn"]);
+            codes.get("values").at_most_items(255);
+        });
+    }
+}
+
 fn check(container: &Field<'_>, pod: &Pod<'_>) {
     container.get("name").required().is(&DNS_LABEL);
     container.get("image").required();
+    restart_rules(container);
+    for file in container.each("env").map(|variable| variable.get("valueFrom.fileKeyRef.volumeName")) {
+        let is_it = |volume: Field<'_>| volume.get("name").value == file.value && volume.has("emptyDir");
+        let demand = "must name an `emptyDir` entry of `volumes`";
+        file.invalid_if(file.is_set() && !pod.spec.each("volumes").any(is_it), demand, "add such a volume");
+    }
     container.get("imagePullPolicy").one_of(&["Always", "IfNotPresent", "Never"]);
     container.get("terminationMessagePolicy").one_of(&["File", "FallbackToLogsOnError"]);
     for port in container.each("ports") {

@@ -28,7 +28,7 @@ pub fn endpoints(object: &Field<'_>) {
     for subset in object.each("subsets") {
         subset.get("addresses").required_if(!subset.has("notReadyAddresses"), "when there are no `notReadyAddresses`");
         for address in subset.each("addresses").chain(subset.each("notReadyAddresses")) {
-            address.get("ip").required().is(&ROUTABLE_IP);
+            address.get("ip").required().is_address(&ROUTABLE_IP);
             host(&address);
         }
         for each in subset.each("ports") {
@@ -46,7 +46,7 @@ pub fn slice(slice: &Field<'_>) {
             if matches!(family, "IPv4" | "IPv6") {
                 let differs =
                     formats::ip(address.text()).is_some_and(|ip| ip.to_canonical().is_ipv4() != (family == "IPv4"));
-                address.is(&ROUTABLE_IP).invalid_if(
+                address.is_address(&ROUTABLE_IP).invalid_if(
                     differs,
                     "must be of the slice's `addressType`",
                     "correct one of them",

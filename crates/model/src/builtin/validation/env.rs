@@ -16,7 +16,7 @@ const FIELDS: &[&str] = &[
     "status.podIPs",
     "status.hostIPs",
 ];
-const SOURCES: &[&str] = &["fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef"];
+const SOURCES: &[&str] = &["fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef"];
 const RESOURCES: &[&str] = &[
     "limits.cpu",
     "limits.memory",
@@ -57,13 +57,19 @@ fn name(name: &Field<'_>) {
 }
 
 fn source(source: &Field<'_>) {
-    if source.has("fileKeyRef") && source.count() == 1 {
-        source.get("fileKeyRef").by_default(|file| {
-            file.forbidden_if(true, "without the feature gate EnvFiles");
-        });
+    let sources = SOURCES.iter().copied().filter(|name| *name != "fileKeyRef" || source.since(35));
+    let check = |source: &Field<'_>| _ = source.exactly_one(&sources.collect::<Vec<_>>());
+    // A `fileKeyRef` is dropped, unless its feature gate is on.
+    if source.count() == 0 && !source.since(35) {
+        source.by_default(check)
     } else {
-        source.exactly_one(SOURCES);
+        check(source)
     }
+    source.get("fileKeyRef").if_set(|file| {
+        file.get("key").required().is(&ENV_NAME);
+        file.get("volumeName").required().is(&formats::DNS_LABEL);
+        file.get("path").required().is(&formats::NO_PARENT);
+    });
     source.get("fieldRef").if_set(|reference| field_reference(reference, FIELDS));
     source.get("resourceFieldRef").if_set(resource_reference);
     for reference in ["configMapKeyRef", "secretKeyRef"].map(|name| source.get(name)).iter().filter(|it| it.is_set()) {

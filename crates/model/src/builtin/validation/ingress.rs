@@ -61,7 +61,7 @@ fn backend(backend: &Field<'_>, is_v1: bool) {
     backend.get("resource").if_set(reference);
     backend.get("service").if_set(|service| {
         service.get("name").required().by_default(|name| {
-            name.is(&DNS_1035_LABEL);
+            name.is(if name.since(36) { &formats::DNS_LABEL } else { &DNS_1035_LABEL });
         });
         let port = service.get("port");
         port.exactly_one(&["number", "name"]).get("number").within(PORTS);

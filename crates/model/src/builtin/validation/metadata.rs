@@ -29,6 +29,7 @@ pub fn object(object: &Field<'_>, is_namespaced: bool) {
         );
     };
     match (group, kind) {
+        ("", "Service") if object.since(36) => check(&DNS_LABEL),
         ("", "Service") => name.by_default(|_| check(&DNS_1035_LABEL)),
         ("", "Namespace") => check(&DNS_LABEL),
         ("apps", "StatefulSet") if object.since(27) => check(&DNS_LABEL),

@@ -33,9 +33,9 @@ fn peer(peer: &Field<'_>) {
         common::selector(&peer.at_most_one(&[name, "ipBlock"]).get(name));
     }
     peer.get("ipBlock").if_set(|block| {
-        let whole = formats::cidr(block.get("cidr").required().is(&CIDR).text());
+        let whole = formats::cidr(block.get("cidr").required().is_address(&CIDR).text());
         for except in block.each("except") {
-            let part = formats::cidr(except.is(&CIDR).text());
+            let part = formats::cidr(except.is_address(&CIDR).text());
             let is_outside = whole.zip(part).is_some_and(|(whole, part)| whole == part || !whole.contains(&part));
             except.invalid_if(is_outside, "must be a smaller range inside `cidr`", "correct it, or remove it");
         }

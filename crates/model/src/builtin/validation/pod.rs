@@ -34,6 +34,7 @@ pub fn pod(object: &Field<'_>, is_update: bool) {
     for container in containers(&spec) {
         container.get("image").is(&TRIMMED);
     }
+    spec.each("volumes").for_each(|volume| _ = volume.get("image").if_set(|image| _ = image.require(&["reference"])));
     if !is_update && !object.has("metadata.uid") {
         spec.get("ephemeralContainers").forbidden_if(true, "in a new pod");
         spec.get("nodeName").forbidden_if(spec.has("schedulingGates"), "while the pod has scheduling gates");
@@ -96,6 +97,9 @@ fn check<'a>(spec: &Field<'a>, metadata: &Field<'_>, claims: Option<&HashSet<&'a
         spec.get("hostname").is(&DNS_LABEL);
         spec.get("subdomain").is(&DNS_LABEL);
     }
+    let (hostname, has_fqdn) = (spec.get("hostnameOverride"), spec.get("setHostnameAsFQDN").value == true);
+    hostname.is(&DNS_SUBDOMAIN).invalid_if(hostname.text().len() > 64, "must have at most 64 characters", "shorten it");
+    hostname.forbidden_if(spec.has("hostNetwork") || has_fqdn, "with `hostNetwork` or `setHostnameAsFQDN`");
     name_resolution(spec);
     scheduling::check(spec);
     security::pod(spec, metadata);
@@ -132,7 +136,7 @@ fn name_resolution(spec: &Field<'_>) {
     policy.one_of(&["ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"]);
     config.get("nameservers").required_if(policy.text() == "None", "with `dnsPolicy: None`").at_most_items(3);
     for server in config.each("nameservers") {
-        server.is(&IP);
+        server.is_address(&IP);
     }
     let length: usize = config.each("searches").map(|domain| domain.text().len() + 1).sum();
     config.get("searches").at_most_items(32).invalid_if(
@@ -147,7 +151,7 @@ fn name_resolution(spec: &Field<'_>) {
         option.get("name").required();
     }
     for alias in spec.each("hostAliases") {
-        alias.get("ip").required().is(&IP);
+        alias.get("ip").required().is_address(&IP);
         for name in alias.each("hostnames") {
             name.is(&DNS_SUBDOMAIN);
         }

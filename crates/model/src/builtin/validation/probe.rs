@@ -34,11 +34,14 @@ fn probe(probe: &Field<'_>, is_for_readiness: bool) {
 }
 
 fn hook(hook: &Field<'_>, pod: &Field<'_>) {
-    action(hook.exactly_one(&["exec", "httpGet", "tcpSocket", "sleep"]));
+    let check = |hook: &Field<'_>| action(hook.exactly_one(&["exec", "httpGet", "tcpSocket", "sleep"]));
+    // A `sleep` is dropped, unless its feature gate is on.
+    if hook.count() == 0 && !hook.since(30) {
+        hook.by_default(check)
+    } else {
+        check(hook)
+    }
     let (seconds, grace) = (hook.get("sleep.seconds"), pod.get("terminationGracePeriodSeconds").int());
-    hook.get("sleep").by_default(|sleep| {
-        sleep.forbidden_if(hook.count() == 1 && !hook.since(30), "without the feature gate PodLifecycleSleepAction");
-    });
     let demand = "must not exceed the pod's grace period";
     let is_longer = seconds.at_least(0).int() > grace.map(|grace| grace.max(1));
     seconds.invalid_if(is_longer, demand, "shorten it, or raise `terminationGracePeriodSeconds`");

@@ -50,7 +50,9 @@ pub fn pod(spec: &Field<'_>, metadata: &Field<'_>) {
     context.get("fsGroupChangePolicy").one_of(&["OnRootMismatch", "Always"]);
     context.get("supplementalGroupsPolicy").one_of(&["Merge", "Strict"]);
     context.get("seLinuxChangePolicy").one_of(&["Recursive", "MountOption"]).by_default(|policy| {
-        policy.one_of(&["Recursive"]);
+        if !policy.since(37) {
+            policy.one_of(&["Recursive"]);
+        }
     });
     for sysctl in context.each("sysctls") {
         let name = sysctl.get("name");

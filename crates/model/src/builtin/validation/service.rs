@@ -31,7 +31,7 @@ pub fn service(object: &Field<'_>) {
         addresses(spec, service_type);
     }
     for address in spec.each("externalIPs") {
-        address.is(&ROUTABLE_IP);
+        address.is_address(&ROUTABLE_IP);
     }
     if spec.get("sessionAffinity").one_of(&["None", "ClientIP"]).text() == "ClientIP" {
         spec.get("sessionAffinityConfig.clientIP.timeoutSeconds").within(1..=86400);
@@ -87,7 +87,7 @@ fn addresses(spec: &Field<'_>, service_type: &str) {
             "remove it, or write `type: ClusterIP`",
         );
     } else {
-        address.is(&IP);
+        address.is_address(&IP);
     }
 
     let policy = spec.get("ipFamilyPolicy");
@@ -103,7 +103,7 @@ fn addresses(spec: &Field<'_>, service_type: &str) {
         "must equal `clusterIP`",
         "write the same address",
     );
-    addresses.item(1).is(&IP);
+    addresses.item(1).is_address(&IP);
     for (each, family) in [address, addresses.item(1)].iter().zip(families.items()) {
         let differs = formats::ip(each.text()).is_some_and(|ip| ip.is_ipv4() != (family.text() == "IPv4"));
         each.invalid_if(differs, "must be of the family that `ipFamilies` gives", "correct one of them");
@@ -120,11 +120,15 @@ fn load_balancer(object: &Field<'_>, is_balanced: bool) {
     const CONDITION: &str = "unless the type is `LoadBalancer`";
     let spec = object.get("spec");
     for range in spec.get("loadBalancerSourceRanges").forbidden_if(!is_balanced, CONDITION).items() {
-        range.is(&SOURCE_RANGE);
+        range.is_address(&SOURCE_RANGE);
     }
     let ranges = object.get("metadata.annotations").entry("service.beta.kubernetes.io/load-balancer-source-ranges");
     if !spec.has("loadBalancerSourceRanges") && !ranges.text().trim().is_empty() {
-        let is_wrong = ranges.text().split(',').any(|range| formats::cidr(range.trim()).is_none());
+        let is_ambiguous = |range| {
+            ranges.since(formats::STRICT_ADDRESSES_SINCE) && (formats::UNAMBIGUOUS_ADDRESS.fault)(range).is_some()
+        };
+        let is_wrong =
+            ranges.text().split(',').any(|range| formats::cidr(range.trim()).is_none() || is_ambiguous(range));
         ranges.forbidden_if(!is_balanced, CONDITION).invalid_if(is_wrong, "must list CIDR ranges", CIDR.help);
     }
     spec.get("loadBalancerClass").forbidden_if(!is_balanced, CONDITION).is(&QUALIFIED_NAME);

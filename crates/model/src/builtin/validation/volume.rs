@@ -8,16 +8,13 @@ use crate::builtin::formats::{DNS_LABEL, FILE_PATH, RELATIVE_PATH};
 
 const FIELDS: &[&str] =
     &["metadata.name", "metadata.namespace", "metadata.uid", "metadata.labels", "metadata.annotations"];
-const PROJECTIONS: &[&str] = &["secret", "configMap", "downwardAPI", "serviceAccountToken"];
+const PROJECTIONS: &[&str] =
+    &["secret", "configMap", "downwardAPI", "serviceAccountToken", "clusterTrustBundle", "podCertificate"];
 
 pub fn volumes(volumes: &[Field<'_>]) {
     for volume in volumes {
         volume.get("name").required().is(&DNS_LABEL);
-        let sources: Vec<&str> =
-            volume.entries().map(|(name, _)| name).filter(|name| !matches!(*name, "name" | "image")).collect();
-        volume.get("image").by_default(|image| {
-            image.forbidden_if(sources.is_empty(), "without the feature gate ImageVolume");
-        });
+        let sources: Vec<&str> = volume.entries().map(|(name, _)| name).filter(|name| *name != "name").collect();
         volume.at_most_one(&sources);
         sources.iter().for_each(|name| source(name, &volume.get(name)));
     }
@@ -27,6 +24,7 @@ pub fn volumes(volumes: &[Field<'_>]) {
 fn source(name: &str, source: &Field<'_>) {
     mode(&source.get("defaultMode"));
     match name {
+        "image" => _ = source.get("pullPolicy").one_of(&["Always", "IfNotPresent", "Never"]),
         "emptyDir" => common::not_negative(&source.get("sizeLimit")),
         "secret" => keys(source.require(&["secretName"])),
         "configMap" => keys(source.require(&["name"])),
@@ -79,6 +77,10 @@ fn projected(volume: &Field<'_>) {
         for name in ["secret", "configMap"] {
             source.get(name).if_set(|each| keys(each.require(&["name"])));
         }
+        source.get("clusterTrustBundle").if_set(|bundle| {
+            bundle.exactly_one(&["name", "signerName"]).get("path").required().is(&FILE_PATH);
+        });
+        source.get("podCertificate").if_set(|certificate| _ = certificate.require(&["signerName", "keyType"]));
         downward_api(&source.get("downwardAPI"));
         source.get("serviceAccountToken").if_set(|token| {
             token.get("expirationSeconds").within(600..=1 << 32);

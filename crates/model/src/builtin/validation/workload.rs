@@ -87,6 +87,8 @@ pub fn stateful_set(spec: &Field<'_>) {
     counts(spec);
     selector(spec);
     never_finishes(&spec.get("template.spec"));
+    let unavailable = spec.get("updateStrategy.rollingUpdate.maxUnavailable");
+    unavailable.invalid_if(count_or_percent(&unavailable, false) == Some(0), "must not be 0", "write 1 or more");
     spec.get("podManagementPolicy").one_of(&["OrderedReady", "Parallel"]);
     let strategy = spec.get("updateStrategy");
     let is_on_delete = strategy.get("type").one_of(&["RollingUpdate", "OnDelete"]).text() == "OnDelete";

@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use crdgate_common::json::text;
 use crdgate_model::manifest::Document;
 
-use crate::repository::{Files, joined};
+use crate::repository::{Files, joined, relative};
 
 /// What `flux bootstrap` calls the repository that it sets up.
 const BOOTSTRAP_SOURCE: &str = "GitRepository/flux-system";
+const EXAMPLE_FOLDERS: [&str; 8] = ["doc", "docs", "example", "examples", "samples", "test", "testdata", "tests"];
 
 /// A path in a source, which is a URL or `KIND/NAME`.
 pub struct Reference {
@@ -56,14 +57,20 @@ impl<'a> Sources<'a> {
         for (source, (paths, tops)) in by_source {
             let found =
                 |top: &Path| paths.iter().filter(|path| files.real_folder(&joined(top, path)).is_some()).count();
+            let is_example = |folder: &&Path| {
+                relative(outermost, folder).iter().any(|name| EXAMPLE_FOLDERS.iter().any(|known| name == *known))
+            };
+            let has_examples = tops.iter().any(is_example);
             let best = tops.into_iter().rev().map(|top| (found(top), top)).max_by_key(|(count, _)| *count);
             let is_own = own_name.as_ref().zip(name_of(source)).map(|(own, name)| *own == name);
             let is_git = source.starts_with("GitRepository/") || source.contains(':');
             let root = match best {
                 _ if is_own == Some(false) && source != BOOTSTRAP_SOURCE => None,
                 Some((count, top)) if count > 0 && count * if is_git { 2 } else { 1 } >= paths.len() => Some(top),
-                // Examples name the bootstrap source too, so it takes a whole checkout to be sure.
-                _ if is_own == Some(true) || source == BOOTSTRAP_SOURCE => top.as_deref().filter(|top| *top == named),
+                // No path of it exists. Examples name the bootstrap source too, and only a whole checkout shows a slip.
+                _ if (is_own == Some(true) || source == BOOTSTRAP_SOURCE) && !has_examples => {
+                    Some(named).filter(|named| top.as_deref().unwrap_or(outermost) == *named)
+                }
                 _ => None,
             };
             roots.extend(root.map(|root| (source.to_owned(), root.to_owned())));

@@ -18,6 +18,7 @@ use std::rc::Rc;
 
 use crdgate_common::json::weight;
 use crdgate_model::manifest::{Allowance, Document, Manifests};
+use serde_json::Value;
 
 use super::kustomization::Kustomization;
 use super::{Files, Layout};
@@ -36,6 +37,8 @@ pub struct Build {
     pub gaps: Vec<Rc<Gap>>,
     /// The folders that it reads, and the files outside them.
     pub needs: Vec<Rc<Path>>,
+    /// What the files under `configurations` hold: more fields that name objects or namespaces.
+    pub configurations: Vec<Rc<Value>>,
     /// It has more objects than these.
     pub is_partial: bool,
     pub uses_helm: bool,
@@ -70,13 +73,14 @@ impl Build {
     /// Completes a build that no other includes.
     pub fn finish(&mut self) {
         generators::add_hashes(&mut self.entries);
-        references::update(&mut self.entries);
+        references::update(&mut self.entries, &self.configurations);
     }
 
     fn include(&mut self, base: &Self) {
         self.entries.extend_from_slice(&base.entries);
         self.gaps.extend_from_slice(&base.gaps);
         self.needs.extend_from_slice(&base.needs);
+        self.configurations.extend_from_slice(&base.configurations);
         self.is_partial |= base.is_partial;
         self.uses_helm |= base.uses_helm;
         self.must_not_run |= base.must_not_run;
@@ -86,6 +90,8 @@ impl Build {
     fn drop_repeats(&mut self) {
         let mut seen = HashSet::new();
         self.gaps.retain(|gap| seen.insert(Rc::as_ptr(gap)));
+        let mut seen = HashSet::new();
+        self.configurations.retain(|configuration| seen.insert(Rc::as_ptr(configuration)));
         self.needs.sort_unstable();
         self.needs.dedup();
     }

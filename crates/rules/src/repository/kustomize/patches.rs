@@ -19,6 +19,7 @@ pub enum Miss {
     SelectsNothing,
     /// kustomize fails on it, unless the object comes from somewhere that was not read.
     LacksObject(String),
+    Unreadable,
     Fails(String),
 }
 
@@ -38,7 +39,7 @@ pub fn apply(
     };
     if manifests.documents.is_empty() && !manifests.errors.is_empty() {
         let operations = Manifests::values(source).into_iter().next().filter(Value::is_array);
-        let operations = operations.ok_or_else(|| fails("is neither an object nor a list of operations"))?;
+        let operations = operations.ok_or(Miss::Unreadable)?;
         let target = target.ok_or_else(|| fails("is a list of operations with no target"))?;
         return apply_operations(entries, &target, items(&operations));
     }

@@ -1,6 +1,8 @@
-//! Once a build has renamed or moved an object, kustomize updates the built-in objects that refer to it.
+//! Once a build has renamed or moved an object, kustomize updates the built-in objects that refer to it, and the
+//! fields that its `configurations` name.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use crdgate_common::json::{entries, items, text};
 use crdgate_common::path::{Path, Trail};
@@ -9,11 +11,12 @@ use crdgate_model::crd;
 use serde_json::Value;
 
 use super::object::{Entry, set};
+use super::transformers::named_places;
 
 /// The present name and namespace of objects, by their kind and each name that they have had.
 type Referents<'a> = HashMap<(&'a str, &'a str), Vec<&'a Entry>>;
 
-pub fn update(all: &mut [Entry]) {
+pub fn update(all: &mut [Entry], configurations: &[Rc<Value>]) {
     let is_moved = |entry: &Entry| matches!(entry.id().kind.as_str(), "ServiceAccount" | "Service");
     let mut referents = Referents::new();
     for entry in all.iter().filter(|entry| !entry.object.earlier_names.is_empty() || is_moved(entry)) {
@@ -27,6 +30,15 @@ pub fn update(all: &mut [Entry]) {
         if (has_renamed || names_namespaces) && is_builtin() && id.kind != crd::KIND {
             find(entry.value(), "", Trail::Root, entry, &referents, &mut changes);
         }
+        for rule in configurations.iter().flat_map(|it| items(&it["nameReference"])).filter(|_| has_renamed) {
+            for (path, _) in named_places(entry, &rule["fieldSpecs"]) {
+                let mut rename = |holder: Path, key: &str, name: &str| {
+                    let referent = referents.get(&(text(&rule["kind"]), name)).and_then(|all| all.first());
+                    changes.extend(referent.map(|referent| (holder, key.to_owned(), referent.id().name.clone())));
+                };
+                each_name(entry.value(), &path, Trail::Root, &mut rename);
+            }
+        }
         changes
     };
     let changes: Vec<_> = all.iter().map(changes_of).collect();
@@ -36,6 +48,16 @@ pub fn update(all: &mut [Entry]) {
                 holder.find_mut(object).into_iter().for_each(|holder| set(holder, &key, new.as_str().into()));
             }
         });
+    }
+}
+
+/// Visits the strings at a path such as `spec/issuerRef/name`, each with the place of its holder and its key.
+fn each_name(holder: &Value, path: &str, trail: Trail<'_>, visit: &mut dyn FnMut(Path, &str, &str)) {
+    items(holder).iter().enumerate().for_each(|(index, item)| each_name(item, path, trail.index(index), visit));
+    match (path.split_once('/'), holder[path].as_str()) {
+        (Some((key, rest)), _) => each_name(&holder[key], rest, trail.key(key), visit),
+        (None, Some(name)) => visit(trail.path(), path, name),
+        (None, None) => {}
     }
 }
 

@@ -53,6 +53,10 @@ impl Builder<'_> {
         self.reached.insert(Rc::clone(&layer.folder));
         build.needs.push(Rc::clone(&layer.folder));
         list(layer, "resources").chain(list(layer, "bases")).for_each(|item| self.include(item, build));
+        for item in list(layer, "configurations") {
+            let source = self.read(item, text(item.value), build);
+            build.configurations.extend(source.iter().flat_map(Manifests::values).map(Rc::new));
+        }
         self.generate(layer, build);
         list(layer, "components").for_each(|item| self.include(item, build));
         self.transform(layer, build);
@@ -185,6 +189,9 @@ impl Builder<'_> {
         list(layer, "patches").for_each(|item| self.patch(item, item.value, build));
         if let Some(namespace) = value["namespace"].as_str().filter(|namespace| !namespace.is_empty()) {
             transformers::set_namespace(&mut build.entries, namespace);
+            for configuration in &build.configurations {
+                transformers::set_at(&mut build.entries, &configuration["namespace"], namespace);
+            }
         }
         if let (prefix, suffix) = (text(&value["namePrefix"]), text(&value["nameSuffix"]))
             && prefix.len() + suffix.len() > 0
@@ -229,6 +236,12 @@ impl Builder<'_> {
                 }
             }
             Err(Miss::LacksObject(cause) | Miss::Fails(cause)) => item.fail(build, format!("this patch {cause}")),
+            // The caller has its own finding for a file of its own that cannot be read.
+            Err(Miss::Unreadable)
+                if patch_file(entry).is_some_and(|it| self.unused.contains_key(&joined(&item.layer.folder, it))) => {}
+            Err(Miss::Unreadable) => {
+                item.fail(build, "this patch is neither an object nor a list of operations".to_owned())
+            }
             Err(Miss::SelectsNothing) | Ok(()) => {}
         }
     }

@@ -73,7 +73,18 @@ pub fn add_at(entries: &mut [Entry], field_specs: &Value, pairs: &Value) {
     entries.iter_mut().for_each(|entry| add_pairs(entry, &named_places(entry, field_specs), pairs));
 }
 
-fn named_places(entry: &Entry, field_specs: &Value) -> Vec<Place> {
+/// Likewise, for a namespace.
+pub fn set_at(entries: &mut [Entry], field_specs: &Value, namespace: &str) {
+    for entry in entries.iter_mut().filter(|_| !items(field_specs).is_empty()) {
+        // A kind's own scope decides whether the object itself has one.
+        for (path, creates) in named_places(entry, field_specs).iter().filter(|(path, _)| path != "metadata/namespace")
+        {
+            entry.edit(|object| each_at(object, path, *creates, &mut |field| *field = namespace.into()));
+        }
+    }
+}
+
+pub fn named_places(entry: &Entry, field_specs: &Value) -> Vec<Place> {
     let id = entry.id();
     let is_for_it = |field: &&Value| {
         let parts = [("group", &id.group), ("version", &id.version), ("kind", &id.kind)];

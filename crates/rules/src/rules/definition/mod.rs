@@ -14,7 +14,7 @@ pub mod size;
 mod subresources;
 #[cfg(test)]
 mod tests;
-mod update;
+pub mod update;
 mod versions;
 
 use std::collections::HashSet;

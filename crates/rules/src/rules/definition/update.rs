@@ -3,7 +3,7 @@
 use crdgate_common::json::items;
 use crdgate_common::words::quoted;
 use crdgate_model::crd::{CA_BUNDLE_CHECKED_SINCE, Crd};
-use crdgate_model::finding::{Finding, Rule};
+use crdgate_model::finding::{Finding, Rule, StoredObjects};
 
 use super::schema::{defaults, lists, must_be_structural, structural_rules, types};
 use super::{Submission, conversion, legacy, versions};
@@ -16,24 +16,27 @@ static IMMUTABLE_FIELD: Rule = Rule::error(
     "Stored objects carry their kind, and their keys in etcd depend on the scope, so neither can change once the CRD \
      is served. Deleting the CRD to recreate it deletes every object; make a new CRD and move the objects to it.",
 );
-static STORED_VERSION_REMOVED: Rule = Rule::error(
+pub static STORED_VERSION_REMOVED: Rule = Rule::error(
     "definition/stored-version-removed",
     "An update removes a version that status.storedVersions still lists",
     "etcd may still hold objects in that version, so the API server refuses the update. Keep the version with \
      `served: false`, run `crdgate migrate` to rewrite every object and take the version out of \
      `status.storedVersions`, and only then remove it. If the old CRD has no status, crdgate assumes that the list \
-     holds its storage version.",
+     holds its storage version. A baseline can then accept the change, as for a version that was never released.",
 );
 
 pub(super) fn check(submission: Submission<'_>, previous: &Crd<'_>) -> Vec<Finding> {
     let crd = submission.crd;
     let mut found = Vec::new();
+    let is_assumed = items(&previous.document.value["status"]["storedVersions"]).is_empty();
     for stored in previous.stored_versions().into_iter().filter(|stored| crd.version(stored).is_none()) {
         let message =
             format!("{stored} is removed, but status.storedVersions lists it, so etcd may hold objects in it");
-        found.push(Finding::new(&STORED_VERSION_REMOVED, "spec.versions", message).version(stored).help(
+        let mut finding = Finding::new(&STORED_VERSION_REMOVED, "spec.versions", message).version(stored).help(
             "keep it with `served: false` until every object is rewritten and it is taken out of status.storedVersions",
-        ));
+        );
+        finding.evidence.stored_objects = if is_assumed { StoredObjects::Unknown } else { StoredObjects::NotAtRisk };
+        found.push(finding);
     }
     found.extend(legacy::left_preserving(submission, previous));
     if !is_established(previous) {

@@ -8,6 +8,7 @@ mod number_format;
 mod optional;
 mod paths;
 mod pruning;
+mod repeated_rule;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -61,7 +62,7 @@ struct Linted<'a> {
 }
 
 pub fn check(context: &Context<'_>) -> Vec<Finding> {
-    brought_in(context, CHECKS)
+    [brought_in(context, CHECKS), repeated_rule::check(context)].concat()
 }
 
 pub fn check_conventions(context: &Context<'_>) -> Vec<Finding> {

@@ -8,7 +8,7 @@ use crdgate_common::path::Path;
 use crdgate_common::suggest;
 use crdgate_common::words::{Values, kind_of, listed, quoted};
 use crdgate_model::api_types::{ApiType, KUBE_VERSIONS, KindTypes, Mismatch, MismatchKind, ValueType};
-use crdgate_model::builtin::{BuiltinResource, Reason, Violation};
+use crdgate_model::builtin::{BuiltinResource, Dropped, Reason, Violation};
 use crdgate_model::catalog::Catalog;
 use crdgate_model::finding::{Finding, Findings, Rule, Severity};
 use crdgate_model::manifest::Document;
@@ -20,7 +20,14 @@ use super::applied::{self, Candidate};
 use super::{INVALID_VALUE, METADATA, MISSING_FIELD, UNKNOWN_FIELD};
 use crate::rules::Context;
 
-pub static RULES: &[&Rule] = &[&IMMUTABLE_FIELD];
+pub static RULES: &[&Rule] = &[&IMMUTABLE_FIELD, &DROPPED_FIELD];
+
+static DROPPED_FIELD: Rule = Rule::warning(
+    "object/dropped-field",
+    "A field is dropped, because its feature gate is off",
+    "The API server knows the field and accepts the object, but does not store the field unless it was started with \
+     the field's feature gate on. The object then runs without that setting.",
+);
 
 pub(super) static IMMUTABLE_FIELD: Rule = Rule::error(
     "object/immutable-field",
@@ -84,8 +91,10 @@ fn validate(kinds: &BuiltinKinds<'_>, document: &Document, candidate: Candidate<
             MismatchKind::Unknown(parent) => subject.unknown(&mismatch.path, parent),
         });
     }
+    found.extend(written.dropped.iter().map(|field| subject.dropped(field)));
     found.extend(written.violations.iter().map(|violation| {
-        let may_be_lifted = violation.depends_on_flags || violation.reason == Reason::Unsupported;
+        let may_be_lifted =
+            (violation.depends_on_flags && target > KubeVersion::NEWEST) || violation.reason == Reason::Unsupported;
         let is_unsure = violation.reason == Reason::Required
             && (unsure.contains(&violation.path) || subject.holds_unvalidated_field(object, &violation.path));
         let finding = subject.invalid(violation);
@@ -138,6 +147,22 @@ impl KindAtTarget<'_> {
         };
         let message = format!("{} has no field {} here", self.kind, quoted(name));
         Finding::new(&UNKNOWN_FIELD, path.clone(), message).help(help).anchor(Anchor::Key)
+    }
+
+    fn dropped(&self, Dropped { path, kept_since }: &Dropped) -> Finding {
+        let message = format!(
+            "Kubernetes {} drops {}, because its feature gate is off by default",
+            self.target,
+            (self.name_of)(path)
+        );
+        let upgrade = if *kept_since <= KubeVersion::NEWEST {
+            format!(", or use Kubernetes {kept_since} or later")
+        } else {
+            String::new()
+        };
+        Finding::new(&DROPPED_FIELD, path.clone(), message)
+            .help(format!("remove it, unless the cluster has the gate on{upgrade}"))
+            .anchor(Anchor::Key)
     }
 
     fn advice<'a>(&self, path: &Path, name: &str, known: impl Iterator<Item = &'a str>) -> String {

@@ -163,10 +163,18 @@ pub fn check(upgrade: Upgrade<'_>, known: &mut Unproven) -> Vec<Risk> {
         }
         let (field, path) = (difference.field(), root.join(&changed_keyword(&difference)));
         let (finding, at_risk) = match verdict {
-            Compatibility::Breaking(witness) => (
-                breaking(new.name, &difference, path, witness).covering(difference.newly_declared()),
-                AtRisk::Field(field.clone()),
-            ),
+            Compatibility::Breaking(witness) => {
+                let roots = [old, new].map(|version| version.schema.as_ref().map_or(&Value::Null, |it| it.value));
+                // Of several rules on a node, a value could fail another than this one.
+                let is_only_rule =
+                    !matches!(difference.change, Change::Rule(_)) || difference.new.rules.written().len() == 1;
+                let described = || comparison.described_witness(&api_version, crd.names.kind, &difference, roots);
+                let witness = (witness.update.is_none() && is_only_rule).then(described).flatten().unwrap_or(witness);
+                (
+                    breaking(new.name, &difference, path, witness).covering(difference.newly_declared()),
+                    AtRisk::Field(field.clone()),
+                )
+            }
             Compatibility::Unproven(reason) => {
                 (unproven(new.name, &difference, path, reason), AtRisk::Field(field.clone()))
             }

@@ -1,0 +1,152 @@
+//! What kustomize, Flux and Argo CD make of a repository, with nothing run.
+
+use crate::project::{Project, SIZE, widgets};
+
+const NONE: [&str; 0] = [];
+const CHECK: [&str; 3] = ["check", ".", "--strict"];
+const DEPLOYMENT: &str = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec:\n  selector: {matchLabels: {a: b}}\n  template:\n    metadata: {labels: {a: b}}\n    spec: {containers: [{name: c, image: x, volumeMounts: [{name: v, mountPath: /v}]}]}\n";
+const VOLUME: &str = "[{op: add, path: /spec/template/spec/volumes, value: [{name: v, emptyDir: {}}]}]";
+
+/// With a schema that takes any Kustomization, Application and ApplicationSet.
+fn project(files: &[(&str, &str)]) -> Project {
+    let project = Project::with(files);
+    for name in [
+        "kustomize.toolkit.fluxcd.io/kustomization_v1",
+        "argoproj.io/application_v1alpha1",
+        "argoproj.io/applicationset_v1alpha1",
+    ] {
+        project.write(&format!(".schemas/{name}.json"), r#"{"type": "object"}"#);
+    }
+    project.write(".crdgate.yaml", "crds: [.schemas]");
+    project
+}
+
+fn flux(name: &str, path: &str, more: &str) -> String {
+    format!(
+        "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {{name: {name}}}\nspec:\n  \
+         path: {path}\n  sourceRef: {{kind: GitRepository, name: flux-system}}\n  {more}\n---\n"
+    )
+}
+
+#[test]
+fn applies_a_patch_only_to_what_its_target_selects() {
+    for (target, code) in [
+        ("kind: Deployment, name: 'w.*', version: v1", 0),
+        ("labelSelector: 'tier in (a, b), !absent'", 0),
+        ("kind: Deployment, version: v1beta1", 1),
+        ("name: we", 1),
+        ("namespace: other", 1),
+        ("labelSelector: tier!=a", 1),
+    ] {
+        let overlay = format!("resources: [../base]\npatches: [{{target: {{{target}}}, patch: '{VOLUME}'}}]");
+        let base = "{resources: [d.yaml], namePrefix: my-, labels: [{pairs: {tier: a}}]}";
+        let files =
+            [("base/d.yaml", DEPLOYMENT), ("base/kustomization.yaml", base), ("top/kustomization.yaml", &overlay)];
+        Project::with(&files).crdgate(&CHECK).exits(code);
+    }
+}
+
+#[test]
+fn does_not_check_what_a_plugin_changes() {
+    let kustomization = "resources: [d.yaml]\ntransformers: ['{apiVersion: example.com/v1, kind: Volumes}']";
+    let project = Project::with(&[("d.yaml", DEPLOYMENT), ("kustomization.yaml", kustomization)]);
+    project.crdgate(&["check", "."]).exits(0).prints("checked 0 of 1 object").prints("the transformer Volumes");
+    project.crdgate(&CHECK).exits(1);
+}
+
+#[test]
+fn compares_each_overlay_with_its_own_past() {
+    let overlay = |tier: &str| format!("resources: [../base]\ncommonLabels: {{tier: {tier}}}");
+    let base = format!("resources: [d.yaml]\npatches: [{{target: {{kind: Deployment}}, patch: '{VOLUME}'}}]");
+    let project = Project::with(&[
+        ("base/d.yaml", DEPLOYMENT),
+        ("base/kustomization.yaml", &base),
+        ("a/kustomization.yaml", &overlay("a")),
+    ]);
+    project.commit();
+    project.write("b/kustomization.yaml", overlay("b"));
+    assert_eq!(project.faults(&["diff", "HEAD:.", "."], 0), NONE);
+    project.write("a/kustomization.yaml", overlay("c"));
+    assert_eq!(project.faults(&["diff", "HEAD:.", "."], 1), ["object/immutable-field base/d.yaml"]);
+}
+
+#[test]
+fn follows_flux_through_patches_components_and_variables() {
+    let inherited = "patches: [{target: {kind: Kustomization}, patch: '[{op: add, path: /spec/postBuild, value: \
+                     {substituteFrom: [{kind: ConfigMap, name: settings}]}}]'}]";
+    let component = format!("kind: Component\npatches: [{{target: {{kind: Deployment}}, patch: '{VOLUME}'}}]");
+    let settings = |size: &str| {
+        format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: settings}}, data: {{SIZE: '{size}'}}}}")
+    };
+    let widget = "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: '${NAME:=a}'}\nspec: {size: '${SIZE}'}\n";
+    let project = project(&[
+        ("cluster/apps.yaml", &flux("apps", "./syncs", inherited)),
+        ("syncs/web.yaml", &flux("web", "./apps/web", "components: [../../volume]\n  targetNamespace: web")),
+        ("syncs/settings.yaml", &settings("3")),
+        ("volume/kustomization.yaml", &component),
+        ("apps/web/d.yaml", DEPLOYMENT),
+        ("apps/web/namespace.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: _}}"),
+        ("apps/web/more/w.yaml", widget),
+        ("apps/web/crd.yaml", &widgets(SIZE)),
+    ]);
+    project.commit();
+    project.crdgate(&CHECK).exits(0).prints("no findings in 7 objects");
+    project.crdgate(&["check", "cluster", "--strict"]).exits(0).prints("no findings in 7 objects");
+    project.write("syncs/settings.yaml", settings("big"));
+    assert_eq!(project.faults(&["diff", "HEAD:.", "."], 1), ["object/invalid-value apps/web/more/w.yaml"]);
+    project.write(
+        "syncs/settings.yaml",
+        settings("hunter2").replace("ConfigMap", "Secret").replace("data: {S", "stringData: {S"),
+    );
+    project.write("cluster/apps.yaml", flux("apps", "./syncs", &inherited.replace("ConfigMap", "Secret")));
+    assert!(!project.crdgate(&["check", "."]).exits(0).prints("holds a variable").stdout.contains("hunter2"));
+    project.write("syncs/web.yaml", flux("web", "./apps/wbe", ""));
+    project.crdgate(&["check", "."]).exits(1).prints("the folder \"apps/wbe\" is not in this repository");
+}
+
+#[test]
+fn leaves_alone_a_source_that_is_another_repository() {
+    let elsewhere = flux("upstream", "./config", "").replace("flux-system", "upstream");
+    let project = project(&[("sync.yaml", &elsewhere)]);
+    project.commit();
+    assert_eq!(project.faults(&CHECK, 0), NONE);
+}
+
+#[test]
+fn follows_argo_cd_applications_and_their_sets() {
+    let source = |path: &str| {
+        format!(
+            "source: {{repoURL: 'https://example.com/a/b.git', path: '{path}', kustomize: {{patches: [{{target: {{kind: Deployment}}, patch: '{VOLUME}'}}]}}}}"
+        )
+    };
+    let head = |kind: &str| format!("apiVersion: argoproj.io/v1alpha1\nkind: {kind}\nmetadata: {{name: a}}\n");
+    let set = |generator: &str, path: &str| {
+        format!(
+            "{}spec: {{generators: [{generator}], template: {{spec: {{{}}}}}}}",
+            head("ApplicationSet"),
+            source(path)
+        )
+    };
+    for (object, code) in [
+        (format!("{}spec: {{{}}}", head("Application"), source("apps/web")), 0),
+        (set("{git: {repoURL: 'git@example.com:a/b', directories: [{path: apps/*}]}}", "{{.path.path}}"), 0),
+        (set("{list: {elements: [{app: web}]}}", "apps/{{ app }}"), 0),
+        (set("{clusters: {}}", "apps/{{name}}"), 1),
+    ] {
+        let files = [
+            ("argo.yaml", &*object),
+            ("apps/web/d.yaml", DEPLOYMENT),
+            ("apps/web/kustomization.yaml", "resources: [d.yaml]"),
+        ];
+        project(&files).crdgate(&CHECK).exits(code);
+    }
+}
+
+#[test]
+fn stops_kustomizations_that_multiply_their_objects() {
+    let project = Project::with(&[("0/kustomization.yaml", "resources: [d.yaml]"), ("0/d.yaml", DEPLOYMENT)]);
+    for level in 1..60 {
+        project.write(&format!("{level}/kustomization.yaml"), format!("resources: [../{0}, ../{0}]", level - 1));
+    }
+    project.crdgate(&["check", "."]).exits(1).prints("past crdgate's limit");
+}
