@@ -74,6 +74,8 @@ pub fn drop_old(
     let mut candidates = candidates(findings, plan, snapshot, &rest.lists);
     let mut old = Plan { manifests: rest, applier: plan.applier.clone() };
     let (mut dropped, mut in_create) = (HashSet::new(), HashMap::new());
+    // These go by positions in the new plan.
+    let of_new_plan = (std::mem::take(&mut snapshot.absent), std::mem::take(&mut snapshot.unread));
     // Some faults show only in a create, as an update may leave an invalid value alone, and some only in an update.
     for is_update in [false, true] {
         if candidates.is_empty() {
@@ -105,6 +107,7 @@ pub fn drop_old(
         }
         dropped.extend(matched(findings, &mut candidates, &before));
     }
+    (snapshot.absent, snapshot.unread) = of_new_plan;
     let changed = LazyCell::new(|| {
         changed(&plan.manifests.documents, &snapshot.objects).iter().map(|it| it.reference()).collect::<HashSet<_>>()
     });

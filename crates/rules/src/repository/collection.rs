@@ -50,7 +50,8 @@ impl Collection {
         let mut bundles = HashMap::new();
         for (index, entry) in entries.into_iter().enumerate() {
             let (_, uses) = self.uses.entry(Rc::as_ptr(&entry.object)).or_insert_with(|| (Rc::clone(&entry.object), 0));
-            *uses += usize::from(!is_synced);
+            // A claim that one side left out would seem to be deleted.
+            *uses += usize::from(!is_synced && entry.id().kind != "PersistentVolumeClaim");
             // The first object of each build shows whether its namespace is valid.
             if *uses > MOST_BUILDS && index > 0 && !is_synced {
                 continue;
