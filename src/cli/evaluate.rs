@@ -1,6 +1,7 @@
 //! From the paths that `check` or `diff` is given to the verdict.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crdgate_common::budget::Budget;
@@ -21,6 +22,7 @@ use crdgate_rules::rules::stored::Dump;
 
 use super::baseline::{self, BaselineFile};
 use super::connection::Connection;
+use super::git::Address;
 use super::render::Capabilities;
 use super::settings::Settings;
 use super::sides::{self, Paths, Sides};
@@ -113,7 +115,8 @@ pub fn run(inputs: Inputs<'_>, arguments: &Arguments, settings: &Settings) -> Re
         verdict.acceptance = can_accept.then(|| baseline::flags_to_accept(baseline_name));
     }
     // An annotation lifts a cluster's denial, which is nothing to the author of a pull request.
-    let is_for_review = inputs.paths.scope == Scope::Whole || arguments.output.is_for_pull_request();
+    let is_revision = |path: &PathBuf| Address::of(path).is_some();
+    let is_for_review = inputs.paths.old.iter().any(is_revision) || arguments.output.is_for_pull_request();
     verdict.shows_offers = !is_for_review || summary.cluster.is_some() || inputs.objects.is_some();
     if arguments.output.annotates_files() {
         checkout_paths::place_in_repository(&mut verdict.findings, &plan.manifests);

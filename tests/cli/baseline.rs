@@ -93,13 +93,14 @@ fn accepts_no_invalid_crd_and_no_harm_to_stored_objects() {
 }
 
 #[test]
-fn offers_the_baseline_and_no_annotation() {
+fn offers_a_pull_request_the_baseline_and_no_annotation() {
     let project = Project::with(&[("old.yaml", &widgets(COLOUR)), ("new.yaml", &widgets(SIZE))]);
-    for format in ["text", "markdown", "github"] {
-        let output = project.crdgate(&["diff", "old.yaml", "new.yaml", "-o", format]).exits(1).prints("--accept");
+    project.commit();
+    for (old, format) in [("HEAD:old.yaml", "text"), ("old.yaml", "markdown"), ("old.yaml", "github")] {
+        let output = project.crdgate(&["diff", old, "new.yaml", "-o", format]).exits(1).prints("--accept");
         assert!(!output.stdout.contains("kubectl annotate"));
     }
-    project.crdgate(&["check", "new.yaml", "--against", "old.yaml"]).exits(1).prints("kubectl annotate");
+    project.crdgate(&["diff", "old.yaml", "new.yaml"]).exits(1).prints("kubectl annotate");
 }
 
 #[test]

@@ -76,10 +76,11 @@ impl Builds<'_> {
         let remote = |chart: &String| gap(GapCause::RemoteChart(chart.clone()), format!("{chart} {dependencies}"));
         self.gaps.extend(rendered.remote_charts.iter().map(remote));
         let files = rendered.files.unwrap_or_else(|complaint| {
-            // Its templates may well need those of a dependency, so it is then only not checked.
             let message = format!("helm cannot render this chart: {complaint}");
             let cause = GapCause::Failure { message: message.clone(), lost_build: Some(Arc::clone(name)) };
-            match rendered.remote_charts.is_empty() {
+            // A chart that needs the templates or the values of a remote dependency is only not checked.
+            let lacks_template = complaint.contains("no template") || complaint.contains("nil pointer");
+            match rendered.remote_charts.is_empty() || !lacks_template {
                 true => self.gaps.push(gap(cause, message)),
                 false => _ = self.rendered.remove(&run.chart),
             }
