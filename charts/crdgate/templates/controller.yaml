@@ -82,6 +82,7 @@ spec:
             - {name: metrics, containerPort: {{ $port }}, protocol: TCP}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 3
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
