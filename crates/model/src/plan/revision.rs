@@ -59,15 +59,17 @@ fn hash(scalar: &Value) -> String {
     hex_digest(scalar.to_string().as_bytes(), HASH_BYTES)
 }
 
-/// Of a built-in kind, a merge compares only what may be the key of an item in a list.
+/// Of a built-in kind, a merge compares only what may be the key of an item in a list, and finalizers.
 fn hashed(value: &Value, is_compared: bool, compares_all: bool) -> Value {
     match value {
         Value::Null => Value::Null,
-        Value::Array(items) => items.iter().map(|item| hashed(item, true, compares_all)).collect(),
+        Value::Array(items) => {
+            items.iter().map(|item| hashed(item, is_compared || item.is_object(), compares_all)).collect()
+        }
         Value::Object(fields) => {
-            let may_be_key = |name: &str, field: &Value| is_compared && name != "value" && !field.is_object();
             let field = |(name, field): (&String, &Value)| {
-                (name.clone(), hashed(field, compares_all || may_be_key(name, field), compares_all))
+                let may_be_key = is_compared && name != "value" && (field.is_string() || field.is_number());
+                (name.clone(), hashed(field, compares_all || may_be_key || name == "finalizers", compares_all))
             };
             fields.iter().map(field).collect()
         }

@@ -132,7 +132,7 @@ mod tests {
         let templates = [
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "type": "b", "stringData": {"password": "hunter2"}}),
             json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"c": "hunter2"}}),
-            json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"env": [{"value": "hunter2"}]}]}}),
+            json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"args": ["hunter2"], "env": [{"value": "hunter2"}]}]}}),
         ];
         let [secret, settings, pod] = templates.map(|template| Revision::outline(&Document::new(template), true));
         assert_eq!(
@@ -140,6 +140,6 @@ mod tests {
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a", "namespace": ""}, "type": "b"})
         );
         assert_eq!(settings["fields"]["data"], json!({"c": ""}));
-        assert_eq!(pod["fields"]["spec"], json!({"containers": [{"env": [{"value": ""}]}]}));
+        assert_eq!(pod["fields"]["spec"], json!({"containers": [{"args": [""], "env": [{"value": ""}]}]}));
     }
 }

@@ -10,7 +10,7 @@ use super::{field, items_mut, set};
 use crate::catalog::Resource;
 
 /// Fields that the API server assigns, or that depend on its flags. A policy that reads one cannot be foreseen.
-pub const UNKNOWN_FIELDS: [&str; 13] = [
+pub const UNKNOWN_FIELDS: [&str; 14] = [
     ".uid",
     "creationTimestamp",
     "resourceVersion",
@@ -24,6 +24,7 @@ pub const UNKNOWN_FIELDS: [&str; 13] = [
     "nodePort",
     "imagePullSecrets",
     "request.options",
+    ".extra",
 ];
 const TOKEN_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 

@@ -10,6 +10,7 @@ mod claim;
 pub mod crds_folder;
 pub mod deletion;
 mod dependency;
+mod hook;
 mod merge;
 mod namespace;
 mod permission;
@@ -42,6 +43,7 @@ pub static RULES: &[&[&Rule]] = &[
     claim::RULES,
     crds_folder::RULES,
     deletion::RULES,
+    hook::RULES,
     merge::RULES,
     namespace::RULES,
     permission::RULES,
@@ -84,8 +86,10 @@ pub fn check(state: &ClusterState<'_>) -> Forecast {
             break;
         }
         let document = planned.document;
-        let mut found = Vec::from_iter(tool::check(state, planned));
+        let mut found = Vec::new();
         let may_be_told = permissions.check(state, planned, &mut found);
+        let of_tool = tool::check(state, planned).or_else(|| hook::check(state, planned));
+        found.extend(of_tool.filter(|_| may_be_told));
         let mut verdict = budget::for_one_object(|| admission.check(state, planned));
         forecast.mutated.extend(verdict.may_be_mutated.then_some(std::ptr::from_ref(document)));
         let of_namespace = namespace::check(state, planned);

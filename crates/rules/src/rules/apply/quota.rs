@@ -87,6 +87,10 @@ pub fn check(review: &Review<'_, '_>, charge: Charge<'_>, charged: &mut Charged)
             (amounts(&held.value[if is_settled { "status" } else { "spec" }]["hard"]), name_of(held.value).1);
         let mut used = amounts(&held.value["status"]["used"]);
         charged.get(&key(held)).inspect(|charged| add(&mut used, charged));
+        if state.applier().release.is_some() && state.applier().default_namespace() == Some(request.namespace) {
+            // Helm first stores the revision in a Secret.
+            add(&mut used, &["secrets", "count/secrets"].map(|name| (name.to_owned(), Amount::count(1))).into());
+        }
         let is_new_pod = request.is("Pod") && request.old.is_none() && charge.added.1 > 0;
         let finding = is_new_pod.then(|| unstated(name, &hard, request.object)).flatten();
         let finding = finding.or_else(|| exceeded(name, &hard, &used, &asked))?;

@@ -260,6 +260,8 @@ impl<'a> ClusterState<'a> {
         match self.installed(kind, namespace, name) {
             Found::Absent if held.is_some() => Found::Later { is_sure: true },
             Found::Unknown if held.is_some() && !self.has_cluster() => Found::Later { is_sure: false },
+            // Helm would not have begun to install over an object that exists.
+            Found::Unknown if held.is_some() && self.is_install == Some(true) => Found::Later { is_sure: true },
             // Something else in the input may bring it.
             Found::Absent if self.is_brought_otherwise(kind, name, at, self.submitted.get_or_init(all)) => {
                 Found::Unknown

@@ -4,10 +4,10 @@ use crdgate_common::json::{entries, items, text};
 use crdgate_common::path::Path;
 use crdgate_common::words::{Values, quoted, shell_word};
 use crdgate_model::finding::{Finding, Rule};
-use crdgate_model::plan::Listed;
 use crdgate_model::plan::admission::matching::{self, GROUP, Match};
 use crdgate_model::plan::admission::policy::Outcome;
 use crdgate_model::plan::admission::{Attributes, pods};
+use crdgate_model::plan::{Listed, Permission};
 use serde_json::Value;
 
 use super::admission::{Review, Verdict, as_created};
@@ -93,22 +93,19 @@ pub fn call(review: &Review<'_, '_>, verdict: &mut Verdict) {
             match fault {
                 _ if applies == Match::No => {}
                 Some(fault) if fails_closed => {
-                    let help = format!(
-                        "install what serves it or, if that is gone for good, run `kubectl delete {} {}`",
-                        kind.1.to_lowercase(),
-                        shell_word(name_of(registration.value).1)
-                    );
-                    let finding = Finding::new(
-                        &UNAVAILABLE,
-                        "metadata.name",
-                        format!("{name} is called for it, and its Service {fault}"),
-                    );
-                    let is_later = matches!(service, Some(Found::Later { .. }));
-                    let finding = finding.help(if is_later {
-                        "apply this object once the webhook is ready".to_owned()
-                    } else {
-                        help
-                    });
+                    let help = match service {
+                        Some(Found::Later { .. }) => "apply this object once the webhook is ready".to_owned(),
+                        _ if state.is_review() && state.may(&Permission::everything()) != Some(true) => {
+                            "ask an administrator to repair the webhook".to_owned()
+                        }
+                        _ => format!(
+                            "install what serves it or, if that is gone for good, run `kubectl delete {} {}`",
+                            kind.1.to_lowercase(),
+                            shell_word(name_of(registration.value).1)
+                        ),
+                    };
+                    let message = format!("{name} is called for it, and its Service {fault}");
+                    let finding = Finding::new(&UNAVAILABLE, "metadata.name", message).help(help);
                     let is_sure = registration.source == Source::Installed
                         && !matches!(service, Some(Found::Later { is_sure: false }));
                     verdict.findings.push(finding.advisory_if(!is_sure));
