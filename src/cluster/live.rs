@@ -1,19 +1,24 @@
 //! The live form of objects that are about to be applied.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use crdgate_common::json::text;
 use crdgate_model::catalog::{Catalog, Resource};
 use crdgate_model::manifest::Document;
 use crdgate_model::plan::{Address, Plan, Unread};
 use futures_util::{StreamExt, stream};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::client::step;
 use super::error::if_found;
+use super::pages::Page;
+use super::threads::off_thread;
 use super::{Cluster, Deadline, Error};
 
 const MOST_GETS: usize = 8;
+/// From this many objects of one kind on, one list is quicker than a request for each.
+const FEWEST_LISTED: usize = 12;
 
 #[derive(Default)]
 pub(super) struct Live {
@@ -99,13 +104,43 @@ impl Cluster {
                 return vec![Err(allowed.err().map_or((Error::Forbidden, false), |error| (error, true))); names.len()];
             }
         }
-        let get = async |name: &str| match deadline.has_passed() {
-            true => Err(Error::PastDeadline),
-            false => deadline.bound(self.object(&Address::new(resource, namespace, name))).await,
+        let listed = match names.len() >= FEWEST_LISTED {
+            true => deadline.halfway().bound(self.first_objects(group)).await.ok(),
+            false => None,
         };
-        let gets: Vec<_> = names.iter().map(|(_, name)| get(name)).collect();
+        let (listed, is_whole) = listed.unwrap_or_default();
+        let get = async |name: &str, listed: Option<Value>| match listed {
+            Some(object) => Ok(Some(object)),
+            None if is_whole => Ok(None),
+            None if deadline.has_passed() => Err(Error::PastDeadline),
+            None => deadline.bound(self.object(&Address::new(resource, namespace, name))).await,
+        };
+        let gets: Vec<_> = names.iter().map(|(_, name)| get(name, listed.get(*name).cloned())).collect();
         let outcomes = stream::iter(gets).buffered(MOST_GETS);
         outcomes.map(|outcome| outcome.map_err(|error| (error, user.is_some()))).collect().await
+    }
+
+    /// Those of the group's objects that are on the first page of their list, and whether there is no other page.
+    async fn first_objects(&self, group: &Group<'_>) -> Result<(HashMap<String, Value>, bool), Error> {
+        let Group { resource, namespace, names } = group;
+        let path = path(&Address::new(resource, namespace, ""))?;
+        let json = self.open(&format!("{path}?limit={}", 2 * names.len())).await?.collect_bytes().await?;
+        let wanted: HashSet<String> = names.iter().map(|(_, name)| (*name).to_owned()).collect();
+        let (api_version, kind) = (resource.api_version(), resource.kind.clone());
+        let keep = move || {
+            let page: Page = serde_json::from_slice(&json)?;
+            let mut objects = HashMap::new();
+            for item in page.items {
+                // The items of a list come without their type.
+                let mut fields: Map<String, Value> = serde_json::from_str(item.get())?;
+                fields
+                    .extend([("apiVersion".into(), api_version.clone().into()), ("kind".into(), kind.clone().into())]);
+                let object = Value::from(fields);
+                objects.extend(wanted.get(text(&object["metadata"]["name"])).cloned().zip(Some(object)));
+            }
+            Ok((objects, page.metadata.r#continue.is_empty()))
+        };
+        off_thread(keep).await
     }
 
     pub async fn object(&self, address: &Address) -> Result<Option<Value>, Error> {

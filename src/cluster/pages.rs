@@ -17,9 +17,9 @@ const PAGE_ITEMS: usize = 250;
 const MOST_FAILURES: usize = 8;
 
 #[derive(Deserialize)]
-struct Page {
-    metadata: ListMetadata,
-    items: Vec<Box<RawValue>>,
+pub(super) struct Page {
+    pub metadata: ListMetadata,
+    pub items: Vec<Box<RawValue>>,
 }
 
 impl Cluster {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::BINARY;
 use crate::support::builtins::*;
-use crate::support::crds::list;
+use crate::support::crds::{TestCrd, list};
 use crate::support::process::run;
 
 const NONE: [&str; 0] = [];
@@ -98,6 +98,22 @@ fn denies_by_a_policy_only_what_is_sure() {
     let later =
         [vec![in_shop(config_map("a", json!({})))], policy("shop", "configmaps", "false", json!({}), json!({}))];
     assert_eq!(check(&later.concat(), ""), ["warning apply/admission-policy"]);
+}
+
+#[test]
+fn calls_the_crds_folder_safe_only_if_the_api_server_would_take_it() {
+    let help = |file: TestCrd| {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, crd) in [("old", TestCrd::new("Widget", json!({}))), ("new", file)] {
+            fs::create_dir_all(folder.path().join(name).join("crds")).unwrap();
+            fs::write(folder.path().join(name).join("crds/a.json"), crd.build().to_string()).unwrap();
+        }
+        let arguments = "check new/crds/a.json --against old/crds/a.json --release a".split(' ');
+        run(Command::new(BINARY).current_dir(&folder).env_clear().args(arguments), "").succeeds()
+    };
+    let grown = || TestCrd::new("Widget", json!({"size": {"type": "integer"}}));
+    assert!(help(grown()).contains("applying crds/ is safe"));
+    assert!(help(grown().set("/spec/versions/0/name", json!("v2"))).contains("not safe yet (definition/"));
 }
 
 #[test]

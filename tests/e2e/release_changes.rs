@@ -6,7 +6,7 @@ use crate::harness::{Cluster, Install, Operator, SEES_EXAMPLE, Tools, annotate_l
 use crate::releases::refused_late;
 use crate::support::assert_mentions;
 use crate::support::builtins::*;
-use crate::support::crds::{crd, object, with_version};
+use crate::support::crds::{TestCrd, crd, object, with_version};
 
 #[test]
 #[ignore = "needs a control plane"]
@@ -32,6 +32,7 @@ fn judges_a_release_by_its_whole_effect() {
     cluster.helm = Tools::HELM_3;
     remembers_the_last_revision_across_a_restart(&cluster, &mut install);
     tells_a_tenant_nothing_of_other_objects(&cluster);
+    says_what_works_where_objects_cannot_be_mended(&cluster);
     refuses_what_helm_itself_would(&cluster);
 }
 
@@ -173,6 +174,25 @@ fn tells_a_tenant_nothing_of_other_objects(cluster: &Cluster) {
     assert!(!deploy().fails_with(&["apply/forbidden", "create services"]).contains("30500"));
     cluster.grant("tenant", "create", "svc");
     assert!(!deploy().fails_with(&["apply/already-allocated", "another Service"]).contains("confidential"));
+}
+
+fn says_what_works_where_objects_cannot_be_mended(cluster: &Cluster) {
+    let (operator, plain) = (Operator { cluster, name: "moved" }, || TestCrd::new("Moved", json!({})));
+    operator.deploy("1", "", &[plain().build()]).succeeds();
+    cluster.wait_established("moveds.example.com");
+    let renamed = || plain().set("/spec/versions/0/name", json!("v2"));
+    let denial = operator.deploy("2", "", &[renamed().build()]).fails_with(&["definition/stored-version-removed"]);
+    cluster.shell(advised(&denial, "kubectl delete crd")).succeeds();
+    operator.deploy("2", "", &[renamed().build()]).succeeds();
+    cluster.wait_established("moveds.example.com");
+
+    cluster.create_all([merged(object("Moved", "a", json!({})), json!({"apiVersion": "example.com/v2"}))]);
+    let required = renamed().properties(json!({"size": {"type": "integer"}}));
+    let required =
+        [required.set("/spec/versions/0/schema/openAPIV3Schema/properties/spec/required", json!(["size"])).build()];
+    let denial = operator.deploy("3", "", &required).fails_with(&["cannot be mended first"]);
+    cluster.kubectl(annotate_line(&denial)).succeeds();
+    operator.deploy("3", "", &required).succeeds();
 }
 
 fn refuses_what_helm_itself_would(cluster: &Cluster) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crdgate_common::words::{listed, shell_word};
 use crdgate_model::finding::{Family, Finding, StoredObjects};
-use crdgate_rules::rules::stored::{Gap, Obstacle, Scan};
+use crdgate_rules::rules::stored::{Gap, Obstacle, Scan, migration};
 
 /// So that the line fits in a denial.
 const MOST_RESOURCES: usize = 12;
@@ -20,12 +20,8 @@ pub fn gaps(scans: &[Scan]) -> Gaps {
 pub fn for_installer(finding: &Finding, gaps: &Gaps, can_override: bool) -> Option<String> {
     let is_about_values =
         matches!(finding.rule.family(), Family::Upgrade | Family::Versions | Family::Stored) && finding.field.is_some();
-    let has_no_objects = finding.affected.as_ref().is_some_and(|affected| affected.of == 0);
-    if let Some(crd) = finding.crd_name().filter(|_| finding.is_error() && has_no_objects && !can_override) {
-        return Some(format!(
-            "no object is stored, so run `kubectl delete crd {}` first, and then try again",
-            shell_word(crd)
-        ));
+    if let Some(help) = for_refused_update(finding) {
+        return Some(help);
     }
     if !finding.is_error()
         || finding.evidence.has_help_for_anyone
@@ -44,6 +40,23 @@ pub fn for_installer(finding: &Finding, gaps: &Gaps, can_override: bool) -> Opti
     };
     let last = if can_override { ", or override the denial as shown below" } else { "" };
     Some(format!("{first}; otherwise keep the installed CRD{last}"))
+}
+
+/// No override gets past the API server's own refusal. A CRD can be created anew, though, if it has no objects.
+fn for_refused_update(finding: &Finding) -> Option<String> {
+    let crd = finding.crd_name()?;
+    let otherwise = match &*finding.rule.id {
+        "definition/immutable-field" => "keep the installed CRD".to_owned(),
+        "definition/stored-version-removed" => format!(
+            "go through a release that has both this version and the next, and run `{}` there",
+            migration::command(crd, finding.version.as_deref())
+        ),
+        _ => return None,
+    };
+    Some(format!(
+        "if the CRD has no objects, run `kubectl delete crd {}` first; otherwise {otherwise}",
+        shell_word(crd)
+    ))
 }
 
 /// The line with which a denial starts, where its only cause may be that crdgate has not seen the objects of the

@@ -16,7 +16,7 @@ use crdgate_rules::report::Verdict;
 use crdgate_rules::report::admission::{self, Advice, Response};
 use crdgate_rules::rules::apply::argo_cd;
 use crdgate_rules::rules::names;
-use crdgate_rules::rules::stored::Obstacle;
+use crdgate_rules::rules::stored::{CANNOT_BE_MENDED, Obstacle};
 
 use super::admitted::{self, Admissions};
 use super::advice::Gaps;
@@ -156,7 +156,13 @@ impl ReviewContext {
             (_, "UPDATE", None) => Some("crdgate check NEW --against OLD"),
             (.., None) => Some("crdgate check FILE"),
         };
+        let unmendable = verdict.findings.iter().filter(|finding| finding.help.as_deref() == Some(CANNOT_BE_MENDED));
+        let unmendable: BTreeSet<_> = unmendable.map(|finding| finding.object.clone()).collect();
         for finding in verdict.findings.iter_mut().filter(|_| self.view.is_some()) {
+            if finding.evidence.stored_objects == StoredObjects::Harmed && unmendable.contains(&finding.object) {
+                finding.help = Some(CANNOT_BE_MENDED.to_owned());
+                continue;
+            }
             let can_override = verdict.offers.iter().any(|offer| finding.object.as_ref() == Some(&offer.object));
             finding.help = advice::for_installer(finding, gaps, can_override).or(finding.help.take());
         }

@@ -140,7 +140,7 @@ impl Gate {
         let (cluster, user) = (self.cluster().filter(|_| context.view.is_some()), &request.user_info);
         let reader = Reader { user: Some(user), has_own_target: self.target.is_some(), deadline, ..Reader::default() };
         let on = Gathering { request: &request, context: &context, workers: &self.workers, cluster, reader };
-        let (record, last_moment) = (self.record.as_ref().filter(|_| cluster.is_some()), end - fifth / 2);
+        let (record, last_moment) = (self.record.as_ref().filter(|_| cluster.is_some()), end - fifth * 3 / 4);
         let mut evaluation = match step {
             NextStep::Scans(evaluation) => evaluation,
             NextStep::Costly(operation) => self.evaluate_costly(&context, &request, operation, &memory).await?,
@@ -152,7 +152,8 @@ impl Gate {
             NextStep::Remember(secret) => {
                 drop(memory);
                 if let Some(record) = record.filter(|_| !request.dry_run) {
-                    timeout_at(last_moment, self.releases.remember(secret, &on, record)).await.unwrap_or(Ok(()))?;
+                    // The next upgrade does without an outline that there was no time for.
+                    drop(timeout_at(last_moment, self.releases.remember(secret, &on, record)).await);
                 }
                 return Ok(context.decide(request, Evaluation::default()));
             }
@@ -211,7 +212,7 @@ impl Gate {
             Ok(Ok(answer)) if !(had_company && may_deny && answer.response.allowed && answer.ran_out_of_time) => {
                 Ok(answer)
             }
-            Ok(Err(refusal)) => Err(refusal),
+            Ok(Err(refusal)) if !matches!(refusal, Refusal::PastDeadline(_)) => Err(refusal),
             _ if had_company && may_deny => Ok(Answer::to_try_again(request)),
             _ => Ok(context.decide(request, releases::not_judged("time ran out"))),
         }

@@ -3,12 +3,14 @@
 //! A release holds its share of the memory while it waits for the cluster, and no turn on a worker.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crdgate_model::catalog::Catalog;
 use crdgate_model::plan::Snapshot;
 use crdgate_rules::engine::Evaluation;
 use crdgate_rules::helm::{LARGEST_RELEASE, Revisions, Stored};
 use crdgate_rules::rules::bundle::release;
+use futures_util::FutureExt;
 use serde_json::Value;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 
@@ -69,19 +71,25 @@ impl Releases {
             let is_small = |stored: &Stored| stored.manifests.len() + stored.crds_folder.len() <= MOST_WAITING_BYTES;
             decode(secret).map(|(size, stored)| (size, Some(stored).filter(is_small)))
         };
-        let measured = {
-            let _turn = self.decoding.lock().await;
-            on.workers.run(&on.workers.reserve((room / 2).min(2 * LARGEST_RELEASE)).await?, &secret, measure).await?
+        let wait = async {
+            let measured = {
+                let _turn = self.decoding.lock().await;
+                on.workers
+                    .run(&on.workers.reserve((room / 2).min(2 * LARGEST_RELEASE)).await?, &secret, measure)
+                    .await?
+            };
+            // As much again for what is installed.
+            let bytes = (2 * measured.as_ref().map_or(0, |(size, _)| *size)).max(LEAST_BYTES).min(room);
+            let of_releases = Arc::clone(&self.memory).acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX));
+            let _of_releases = of_releases.await.map_err(|_| Refusal::Failed)?;
+            Ok((measured, Share { memory: on.workers.reserve(bytes).await?, _of_releases }))
         };
-        let (size, stored) = match measured {
-            Ok(measured) => measured,
-            Err(reason) => return Ok(Err(reason)),
+        // A release that began later would only take time from the others, and not end.
+        let outcome = on.reader.deadline.halfway().bound(wait.map(Ok)).await;
+        let (stored, share) = match outcome.unwrap_or(Err(Refusal::PastDeadline(Duration::ZERO)))? {
+            (Ok((_, stored)), share) => (stored, share),
+            (Err(reason), _) => return Ok(Err(reason)),
         };
-        // As much again for what is installed.
-        let bytes = (2 * size).max(LEAST_BYTES).min(room);
-        let of_releases = Arc::clone(&self.memory).acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX));
-        let _of_releases = of_releases.await.map_err(|_| Refusal::Failed)?;
-        let share = Share { memory: on.workers.reserve(bytes).await?, _of_releases };
         let finish = move |context: &ReviewContext| {
             let stored = stored.map_or_else(|| decode(&secret).map(|(_, stored)| stored), Ok)?;
             Ok(read(stored, context))

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use crdgate_common::budget::{self, Budget};
 use crdgate_model::crd::Crd;
 use crdgate_model::finding::Severity;
 use crdgate_model::manifest::Document;
@@ -12,8 +13,9 @@ use crdgate_model::plan::{Applier, Steps, Tool};
 use super::merged_crds::MergedCrd;
 use super::{Change, Evaluation};
 use crate::policy::Policy;
-use crate::rules::Context;
 use crate::rules::apply::crds_folder;
+use crate::rules::definition::{self, Validity};
+use crate::rules::{Context, input};
 
 impl Change<'_> {
     /// Whether Helm leaves this document alone, though it is in the chart.
@@ -35,7 +37,8 @@ impl Change<'_> {
         let steps = Steps::new(&[], Cow::Owned(advised), &self.snapshot.objects, None);
         let scanned = otherwise.scans.iter().map(|scan| scan.crd.as_str());
         let judged: HashSet<&str> = context.crds.iter().map(|crd| crd.name).chain(scanned).collect();
-        let mut all = Evaluation::default();
+        // What is not applied must not use up the steps that the release itself has.
+        let (mut all, budget) = (Evaluation::default(), Budget::of(budget::left()));
         for document in documents.iter().filter(|document| self.skips(document)) {
             all.coverage.skip_objects("in crds/, which Helm does not upgrade", 1);
             let Some(file) = Crd::of(document).filter(|file| !judged.contains(file.name)) else { continue };
@@ -51,9 +54,15 @@ impl Change<'_> {
                 finding.message += ", unless a hook applies it";
             }
             all.findings.push(document.place(finding));
-            if let Some(merged) = Crd::of(&MergedCrd::new(document, &steps).document) {
-                all.extend(Evaluation::of_versions(context, &merged, &HashSet::new(), &policy.requirements.pins));
-            }
+            let applied = budget.run(|| {
+                let merged = MergedCrd::new(document, &steps);
+                let Some(crd) = Crd::of(&merged.document) else { return Evaluation::default() };
+                let Validity { findings, invalid_schemas } = definition::check(context, &crd);
+                let mut applied = Evaluation::of(findings);
+                applied.extend(Evaluation::of_versions(context, &crd, &invalid_schemas, &policy.requirements.pins));
+                applied
+            });
+            all.extend(applied.unwrap_or_else(|_| Evaluation::of(vec![document.place(input::past_budget())])));
         }
         all
     }

@@ -62,7 +62,10 @@ fn warning(item: &Item<'_>, others: usize) -> String {
         format!("{}{}", finding.rule.summary, outcome.map(|outcome| format!("; {outcome}")).unwrap_or_default());
     // What to do about a break that passes is no longer a question.
     let with_help = finding.help.as_ref().filter(|_| reason.is_none()).map(|help| format!("{message}; {help}"));
-    let forms = with_help.into_iter().chain([message, summary.clone() + &in_brackets(item.scope())]);
+    // The summary of such a rule does not say what to change, and the start of its message does.
+    let room = LONGEST_WARNING.saturating_sub(head.len() + more.len() + 1).max(40);
+    let cut = (finding.rule.family() == Family::Apply).then(|| line(&message, room));
+    let forms = with_help.into_iter().chain([message]).chain(cut).chain([summary.clone() + &in_brackets(item.scope())]);
     let mut lines = forms.map(|form| printable(&format!("{head} {form}{more}")).into_owned());
     lines
         .find(|text| text.len() <= LONGEST_WARNING)

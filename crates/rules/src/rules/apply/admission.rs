@@ -12,6 +12,7 @@ use super::namespace::NAMESPACE;
 use super::planned::Planned;
 use super::quota::{Charge, Charged};
 use super::state::{ClusterState, Moment};
+use super::unforeseen::MAY_BE_MUTATED;
 use super::{claim, pod, policy, quota, service, webhook};
 
 /// What the objects so far have taken of the quotas.
@@ -92,7 +93,7 @@ impl<'s, 'a> Review<'s, 'a> {
         verdict.findings.extend(quota::check(&review, Charge::of(&review.request, units), charged));
         for finding in verdict.findings.iter_mut().skip(before_mutation).filter(|_| verdict.may_be_mutated) {
             finding.evidence.is_advisory = true;
-            finding.message += super::unforeseen::MAY_BE_MUTATED;
+            finding.message += MAY_BE_MUTATED;
         }
         verdict
     }
@@ -187,7 +188,7 @@ fn of_pods(mut finding: Finding, template: &Path, is_awaited: bool) -> Finding {
     let fails_apply = is_awaited && !finding.evidence.is_advisory && !finding.is(&quota::EXCEEDED);
     finding.message = match (fails_apply, finding.evidence.is_advisory) {
         (true, _) => format!("this hook would never end, as its pod is refused: {}", finding.message),
-        (_, true) => format!("its pods may be refused: {}", finding.message),
+        (_, true) => format!("its pods may be refused: {}", finding.message.trim_end_matches(MAY_BE_MUTATED)),
         (_, false) => format!("its pods would be refused: {}", finding.message),
     };
     finding.severity(if fails_apply { Severity::Error } else { Severity::Warning })

@@ -39,6 +39,7 @@ pub use risk::{AtRisk, Risk};
 pub use round_trip::RoundTrip;
 pub use scan::{Need, ObservedObject, Origin, Scan, ScanCheck, Seen, UpdateId};
 pub use tally::{MOST_NAMES, Tally, name_of};
+pub use update::CANNOT_BE_MENDED;
 
 pub static RULES: &[&[&Rule]] = &[
     audit::RULES,

@@ -13,6 +13,9 @@ use super::observation::{Harm, Observation, Observations};
 use super::{AtRisk, Gap, Obstacle, Origin, Risk, ScanCheck, Seen, Tally, round_trip, storage};
 use crate::rules::versions::recovery::conversion_repair;
 
+pub const CANNOT_BE_MENDED: &str = "the objects cannot be mended first, as the installed CRD lacks a field that they will \
+                                    need; override the denial, and change each object right after the upgrade";
+
 pub(super) struct UpdateCheck {
     pub risks: Vec<Risk>,
     pub harms: Harms,
@@ -107,10 +110,7 @@ impl UpdateCheck {
         let place = Finding { path: cause.path.clone(), location: cause.location.clone(), ..self.place.clone() };
         let mut finding = self.report.finding(harmed, &place, seen);
         if harmed.is_invalid() && !harmed.field.is_kept_by(&self.harms.installed.listed.schema) {
-            finding = finding.help_for_anyone(
-                "the installed CRD has no such field, so the objects cannot be mended first; override the denial, and \
-                 set the field in each object right after the upgrade",
-            );
+            finding = finding.help_for_anyone(CANNOT_BE_MENDED);
         }
         finding.evidence.is_unforeseen = !self.foreseen.iter().any(|field| field.overlaps(harmed.field));
         finding
