@@ -263,16 +263,8 @@ fn built(variants: Vec<Variant>, file: Option<PathBuf>, first_bundle: usize) -> 
         let mut bundles: Vec<usize> = bundles.iter().map(|bundle| first_bundle + bundle).collect();
         bundles.extend((file.is_none() && seen.insert(position)).then_some(0));
         let (file, listing) = (file.clone(), Listing::Listed);
-        document.usage = Some(Arc::new(Usage {
-            file,
-            ordinal: 0,
-            builds,
-            bundles,
-            listing,
-            has_variables,
-            is_inexact,
-            overwritten: vec![(); usize::from(is_inexact)],
-        }));
+        document.usage =
+            Some(Arc::new(Usage { file, ordinal: 0, builds, bundles, listing, has_variables, is_inexact }));
         document
     };
     variants.into_iter().map(document).collect()

@@ -55,6 +55,22 @@ fn does_not_check_what_a_plugin_changes() {
 }
 
 #[test]
+fn compares_each_overlay_with_its_own_past() {
+    let overlay = |tier: &str| format!("resources: [../base]\ncommonLabels: {{tier: {tier}}}");
+    let base = format!("resources: [d.yaml]\npatches: [{{target: {{kind: Deployment}}, patch: '{VOLUME}'}}]");
+    let project = Project::with(&[
+        ("base/d.yaml", DEPLOYMENT),
+        ("base/kustomization.yaml", &base),
+        ("a/kustomization.yaml", &overlay("a")),
+    ]);
+    project.commit();
+    project.write("b/kustomization.yaml", overlay("b"));
+    assert_eq!(project.faults(&["diff", "HEAD:.", "."], 0), NONE);
+    project.write("a/kustomization.yaml", overlay("c"));
+    assert_eq!(project.faults(&["diff", "HEAD:.", "."], 1), ["object/immutable-field base/d.yaml"]);
+}
+
+#[test]
 fn follows_flux_through_patches_components_and_variables() {
     let inherited = "patches: [{target: {kind: Kustomization}, patch: '[{op: add, path: /spec/postBuild, value: \
                      {substituteFrom: [{kind: ConfigMap, name: settings}]}}]'}]";

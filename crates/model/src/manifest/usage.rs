@@ -23,8 +23,6 @@ pub struct Usage {
     pub has_variables: bool,
     /// A build changes the object in a way that crdgate could not follow.
     pub is_inexact: bool,
-    /// Not empty where `is_inexact` is set.
-    pub overwritten: Vec<()>,
 }
 
 /// Whether a kustomization or a chart has the file. Of several copies of an object, the greatest is the main one.

@@ -84,8 +84,9 @@ impl<'a> Index<'a> {
         let only = || namesakes.values().next().filter(|_| namesakes.len() == 1).filter(may_be_anywhere);
         let copies = namesakes.get(namespace).or_else(by_default).or_else(only)?;
         let closest = copies.iter().copied().max_by_key(|old| document.closeness(old))?;
-        // Among alternatives in a folder, one in a new file replaces none.
-        let is_new = copies.len() > 1 && document.file_in_folder().is_some() && closest.file_in_folder().is_some();
+        // Among alternatives in a folder, one in a new file or a new overlay replaces none.
+        let has_alternatives = copies.len() > 1 || document.is_built_apart_from(closest);
+        let is_new = has_alternatives && document.file_in_folder().is_some() && closest.file_in_folder().is_some();
         (!is_new || document.closeness(closest).0).then_some(closest)
     }
 }

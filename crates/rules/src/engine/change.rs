@@ -137,6 +137,7 @@ impl Change<'_> {
         evaluation.findings.extend(objects);
         evaluation.add_findings(forecast.findings, None)?;
         end_state::mark_mended(&state, &mut evaluation.scans);
+        evaluation.add_findings(rules::lint::repeated_rule::check(context), None)?;
         // Whoever installs a chart cannot act on advice to its author.
         if self.plan.applier.is_by_installer() {
             return Ok(());

@@ -21,7 +21,7 @@ use crdgate_common::kube_version::KubeVersion;
 use crdgate_model::catalog::Catalog;
 use crdgate_model::crd::Crd;
 use crdgate_model::finding::Rule;
-use crdgate_model::manifest::{Document, Manifests};
+use crdgate_model::manifest::{Copies, Document, Manifests};
 use crdgate_model::plan::{Applier, Steps};
 
 /// Every rule, by family and then by name.
@@ -67,7 +67,7 @@ pub struct Context<'a> {
     pub target: KubeVersion,
     /// How each submitted document is applied.
     pub steps: &'a Steps<'a>,
-    installed_by_name: HashMap<&'a str, Vec<usize>>,
+    installed_by_name: HashMap<&'a str, Copies<'a, usize>>,
 }
 
 impl<'a> Context<'a> {
@@ -88,11 +88,11 @@ impl<'a> Context<'a> {
         target: KubeVersion,
     ) -> Self {
         let installed = Crd::all(installed_documents);
-        let mut installed_by_name: HashMap<_, Vec<_>> = HashMap::new();
+        let mut installed_by_name: HashMap<_, Copies<'_, _>> = HashMap::new();
         installed
             .iter()
             .enumerate()
-            .for_each(|(index, crd)| installed_by_name.entry(crd.name).or_default().push(index));
+            .for_each(|(index, crd)| installed_by_name.entry(crd.name).or_default().push(crd.document, index));
         Self {
             submitted,
             crds,
@@ -121,8 +121,8 @@ impl<'a> Context<'a> {
 
     /// The installed CRD that `crd` would update.
     pub fn previous(&self, crd: &Crd<'_>) -> Option<&Crd<'a>> {
-        let copies = self.installed_by_name.get(crd.name)?.iter().filter_map(|index| self.installed.get(*index));
-        copies.max_by_key(|old| crd.document.closeness(old.document))
+        let (_, index) = self.installed_by_name.get(crd.name)?.closest(crd.document)?;
+        self.installed.get(*index)
     }
 
     /// The submitted CRDs, so ordered that the main copy of each is the last.

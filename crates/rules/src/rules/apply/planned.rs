@@ -87,8 +87,7 @@ impl<'a> Planned<'a> {
     pub fn is_as_written(&self, applier: &Applier) -> bool {
         let may_substitute = !(applier.is_helm() || applier.is_kubectl());
         self.document.usage.as_ref().is_none_or(|usage| {
-            usage.overwritten.is_empty()
-                && !(usage.has_variables && may_substitute && mentions(&self.document.value, &["${"]))
+            !usage.is_inexact && !(usage.has_variables && may_substitute && mentions(&self.document.value, &["${"]))
         })
     }
 

@@ -8,7 +8,7 @@ mod number_format;
 mod optional;
 mod paths;
 mod pruning;
-mod repeated_rule;
+pub mod repeated_rule;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -62,7 +62,7 @@ struct Linted<'a> {
 }
 
 pub fn check(context: &Context<'_>) -> Vec<Finding> {
-    [brought_in(context, CHECKS), repeated_rule::check(context)].concat()
+    brought_in(context, CHECKS)
 }
 
 pub fn check_conventions(context: &Context<'_>) -> Vec<Finding> {

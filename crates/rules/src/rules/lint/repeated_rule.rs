@@ -12,8 +12,8 @@ use crdgate_model::schema::walk::{Node, Role};
 use crate::rules::Context;
 use crate::rules::object::REFUSED_BY_APPLY;
 
-pub(super) fn check(context: &Context<'_>) -> Vec<Finding> {
-    let mut findings = Vec::new();
+pub fn check(context: &Context<'_>) -> Vec<Finding> {
+    let (mut findings, applier) = (Vec::new(), &context.steps.applier);
     for crd in &context.crds {
         let mut found = repeats(crd, context);
         if found.is_empty() {
@@ -23,7 +23,7 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Finding> {
         let step = context.steps.step(crd.document, installed, Structure::Object { is_root: true });
         if step.method.is_server_side {
             found.iter_mut().for_each(|finding| finding.evidence.is_refused_as_applied = true);
-        } else if context.steps.applier.tool.is_some() || context.steps.applier.is_helm() {
+        } else if applier.tool.is_some() || applier.is_helm() || applier.is_by_installer() {
             continue;
         } else if let Some(previous) = context.previous(crd) {
             let old: HashSet<_> = repeats(previous, context).into_iter().map(|old| (old.version, old.field)).collect();
