@@ -48,7 +48,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: migrate
-          image: registry.example.com/crdgate:0.1.0
+          image: registry.example.com/crdgate:0.3.0
           args: [migrate, widgets.example.com, --write]
           securityContext:
             allowPrivilegeEscalation: false

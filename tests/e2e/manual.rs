@@ -10,6 +10,7 @@ use crate::support::wait_until;
 
 const CRD: &str = "widgets.example.com";
 const CREATE_CRD: &str = "kubectl apply --server-side -f examples/widgets.yaml";
+const INSTALL_RELEASE: &str = "helm install widgets ./chart";
 const CREATE_WIDGET: &str = "kubectl apply --server-side -f examples/small-widget.yaml";
 
 fn start(name: &str) -> (Cluster, Shell, Page) {
@@ -34,8 +35,13 @@ fn install_beside_samples(cluster: &Cluster, shell: &Shell) -> Install {
 #[test]
 #[ignore = "needs a control plane"]
 fn installs_from_the_readme() {
-    let (cluster, shell, page) = start("README.md");
-    page.finish(&shell);
+    let (cluster, shell, mut page) = start("README.md");
+    create_samples(&cluster, &shell, INSTALL_RELEASE);
+    let install = Install::new(&cluster, "--set replicaCount=1");
+    page.follow_through(&shell, "./new-chart");
+    drop((install, cluster));
+    let cluster = Cluster::start();
+    page.finish(&cluster.readers_shell());
     Install::start(&cluster);
 }
 
@@ -68,8 +74,7 @@ fn gets_past_each_denial() {
     shell.run(&format!("{CREATE_WIDGET} --force-conflicts")).succeeds();
     page.follow_through(&shell, "kubectl delete crd");
 
-    create_samples(&cluster, &shell, "helm install widgets ./chart");
-    page.follow_through(&shell, "./new-chart");
+    create_samples(&cluster, &shell, INSTALL_RELEASE);
     let deletions_denied = || cluster.wait_for_events(CRD, 0).concat().matches("stored/deleted").count();
     let before = deletions_denied();
     page.follow_through(&shell, "helm uninstall");
@@ -154,8 +159,17 @@ fn sees_what_the_webhook_checks() {
 
 #[test]
 #[ignore = "needs a control plane"]
-fn reads_each_kind_of_input() {
+fn reads_each_kind_of_input_and_audits() {
     let (cluster, shell, page) = start("docs/inputs.md");
     create_samples(&cluster, &shell, CREATE_CRD);
+    Page::open("docs/auditing.md", Needs::Cluster).finish(&shell);
+    page.finish(&shell);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn checks_a_chart() {
+    let (cluster, shell, page) = start("docs/releases.md");
+    create_samples(&cluster, &shell, INSTALL_RELEASE);
     page.finish(&shell);
 }
