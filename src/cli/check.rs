@@ -66,6 +66,7 @@ fn run(
     let schemas = [&options.crds[..], &settings.crds].concat();
     let objects = (!options.objects.is_empty()).then(|| evidence::read_objects(&options.objects)).transpose()?;
     let baseline = baseline.map(|baseline| baseline.open(&settings)).transpose()?.flatten();
-    let paths = Paths { new: paths, old: against, schemas: &schemas, scope };
+    let paths =
+        Paths { new: paths, old: against, schemas: &schemas, scope, is_release: options.evaluation.names_release()? };
     evaluate::run(Inputs { paths, objects, baseline }, &options.evaluation, &settings)
 }

@@ -82,6 +82,12 @@ struct Judged {
     summary: Summary,
 }
 
+impl Arguments {
+    pub fn names_release(&self) -> Result<bool, Error> {
+        Ok(self.applier.applier(None)?.release.is_some())
+    }
+}
+
 pub fn run(inputs: Inputs<'_>, arguments: &Arguments, settings: &Settings) -> Result<ExitCode, Error> {
     let mut policy = arguments.policy.read_or(settings.policy.as_ref())?;
     policy.is_strict = arguments.strict || settings.strict;

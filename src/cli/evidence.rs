@@ -94,8 +94,8 @@ pub fn read_installed(paths: &[PathBuf], selection: &Selection, empty: &AllowEmp
 }
 
 pub fn require_filled(paths: &[PathBuf], input: &Input, empty: &AllowEmpty) -> Result<(), Error> {
-    let is_built = input.omissions.gaps.iter().any(Gap::stands_for_objects);
-    let unfilled = paths.iter().enumerate().find(|(position, _)| !is_built && !input.filled.contains(position));
+    let has_others = input.has_unneeded_crds() || input.omissions.gaps.iter().any(Gap::stands_for_objects);
+    let unfilled = paths.iter().enumerate().find(|(position, _)| !has_others && !input.filled.contains(position));
     unfilled
         .map_or(Ok(()), |(_, path)| empty.allow(&input::no_manifest(&files::name_of(path), &input.omissions.coverage)))
 }

@@ -15,9 +15,10 @@ use super::files::{self, File};
 use super::repository::{self, Omissions, Repository};
 use super::selection::{self, Selection};
 use super::tree::Tree;
-use super::{Error, composites};
+use super::{Error, composites, crd_groups};
 
 pub const IGNORED: &str = "ignored by git";
+const UNNEEDED_CRD: &str = "CRD that no object needs";
 const FILES_AT_ONCE: usize = 32;
 
 pub struct ManifestFile {
@@ -44,6 +45,13 @@ pub struct Input {
     pub filled: HashSet<usize>,
     /// Whether the paths hold any file at all.
     pub has_files: bool,
+}
+
+impl Input {
+    /// Whether it has CRDs that were not parsed.
+    pub fn has_unneeded_crds(&self) -> bool {
+        self.omissions.coverage.skipped_files.iter().any(|skipped| skipped.reason == UNNEEDED_CRD)
+    }
 }
 
 impl ManifestFile {
@@ -160,9 +168,9 @@ impl Reader<'_> {
         found: &'f mut [File],
         mut repository: Option<&mut Repository<'_>>,
     ) -> Result<Vec<(&'f File, ManifestFile)>, Error> {
-        let mut files = Vec::new();
+        let (mut files, needed_groups) = (Vec::new(), self.selection.and_then(|it| it.needed_groups.as_ref()));
         for batch in found.chunks_mut(FILES_AT_ONCE) {
-            let outcomes: Vec<_> = batch.par_iter_mut().map(|file| read_alone(file)).collect();
+            let outcomes: Vec<_> = batch.par_iter_mut().map(|file| read_alone(file, needed_groups)).collect();
             for (found, outcome) in batch.iter().zip(outcomes) {
                 let Some((mut file, own)) = self.note_unread(found, outcome)? else { continue };
                 file.is_from_repository |= !tree.is_disk();
@@ -241,8 +249,17 @@ fn list(paths: &[PathBuf], selection: Option<&Selection>) -> Result<Vec<(Tree, V
 }
 
 /// Reads a file on an allowance of its own, and gives what is left of that, or else why it is not read.
-fn read_alone(file: &mut File) -> Result<Result<(ManifestFile, Allowance), &'static str>, Error> {
-    Ok(file.take()?.map(|bytes| {
+fn read_alone(
+    file: &mut File,
+    needed_groups: Option<&HashSet<String>>,
+) -> Result<Result<(ManifestFile, Allowance), &'static str>, Error> {
+    let is_in_folder = file.within.is_some();
+    let is_needed = |bytes: &[u8]| {
+        let groups =
+            needed_groups.filter(|_| is_in_folder).and_then(|needed| Some((needed, crd_groups::of_file(bytes)?)));
+        groups.is_none_or(|(needed, groups)| groups.iter().any(|group| needed.contains(*group)))
+    };
+    Ok(file.take()?.and_then(|bytes| if is_needed(&bytes) { Ok(bytes) } else { Err(UNNEEDED_CRD) }).map(|bytes| {
         let text = Text::decode(&files::name_of(&file.path), bytes);
         let mut own = Allowance::of_file(text.source.text.len());
         let manifests = Manifests::parse_in_parallel(&text.source, &mut own);

@@ -11,6 +11,7 @@ mod completions;
 mod composites;
 mod connection;
 mod controller;
+mod crd_groups;
 mod definitions;
 mod discovery;
 mod evaluate;

@@ -11,7 +11,7 @@ use crdgate_model::manifest::{Allowance, Cause, Document, Listing, Manifests, Us
 use crdgate_rules::repository::{
     Builds, Built, Files, KUSTOMIZATION_NAMES, Layout, Renderer, Request, Role, Variant, relative, tools,
 };
-use crdgate_rules::rules::input::gap::{Gap, GapCause};
+use crdgate_rules::rules::input::gap::{self, Gap, GapCause};
 
 use super::Error;
 use super::files::File;
@@ -225,22 +225,17 @@ impl<'a> Repository<'a> {
     }
 
     fn count_templates(&self, rendered: &HashSet<PathBuf>, omissions: &mut Omissions) {
-        let has_failed: HashSet<_> = omissions
-            .gaps
-            .iter()
-            .filter(|gap| gap.is_failure())
-            .filter_map(|gap| Some(gap.file.parent()?.to_owned()))
-            .collect();
+        let failed: HashSet<PathBuf> =
+            gap::failed_charts(omissions.gaps.iter()).into_iter().map(Path::to_owned).collect();
         for (place, source) in self.templates.iter().filter(|(place, _)| !rendered.contains(place)) {
             let is_crd = |line: &&str| line.contains("kind") && line.contains(crd::KIND);
-            let line =
-                source.text.lines().find(is_crd).filter(|_| !place.ancestors().any(|it| has_failed.contains(it)));
+            let line = source.text.lines().find(is_crd);
             if let Some((line, start)) = line.and_then(|line| Some((line, source.text.find(line)?))) {
                 let (location, content) =
                     (Location::new(source, start..start + line.len()), source.text.replace('\r', ""));
                 omissions.gaps.push(Gap { cause: GapCause::CrdTemplate, file: place.clone(), location, content });
             }
-            match line.is_some() || place.ancestors().any(|chart| rendered.contains(chart)) {
+            match line.is_some() || place.ancestors().any(|chart| rendered.contains(chart) && !failed.contains(chart)) {
                 true => omissions.coverage.skip_files(TEMPLATE, 1),
                 false => omissions.skip_file(TEMPLATE, place, source),
             }

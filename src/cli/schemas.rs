@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use super::evaluate::Scope;
 use super::files::{self, File};
-use super::{Error, evidence, old_faults};
+use super::{Error, crd_groups, evidence, old_faults};
 
 /// The versions in use of each group and kind.
 pub type Kinds = BTreeMap<(String, String), BTreeSet<String>>;
@@ -70,6 +70,12 @@ fn is_in_catalogue(file: &File) -> bool {
 
 fn crds_in(file: &mut File, needed: &Kinds) -> Result<Vec<Document>, Error> {
     let bytes = if needed.is_empty() && file.within.is_some() { Vec::new() } else { file.take()?.unwrap_or_default() };
+    let is_needed_group = |group: &&str| {
+        needed.range(((*group).to_owned(), String::new())..).next().is_some_and(|((it, _), _)| it == group)
+    };
+    if crd_groups::of_file(&bytes).is_some_and(|groups| !groups.iter().any(is_needed_group)) {
+        return Ok(Vec::new());
+    }
     let (name, mut crds) = (files::name_of(&file.path), Vec::new());
     let source = Text::decode(&name, bytes).source;
     let has = |text: &str, word: &str| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some();

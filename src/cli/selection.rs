@@ -44,6 +44,8 @@ pub struct Selection {
     /// The paths of `charts` count from here.
     settings_folder: PathBuf,
     left_out: Vec<PathBuf>,
+    /// If it is set, a file in a folder that holds only CRDs of other groups is not parsed.
+    pub needed_groups: Option<HashSet<String>>,
 }
 
 impl Arguments {

@@ -15,7 +15,7 @@ use super::input::Input;
 use super::render::Capabilities;
 use super::selection::{self, Selection};
 use super::settings::Settings;
-use super::{Error, definitions, files, input};
+use super::{Error, crd_groups, definitions, files, input};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -37,6 +37,8 @@ pub struct Paths<'a> {
     /// What `--crds` names is part of neither side.
     pub schemas: &'a [PathBuf],
     pub scope: Scope,
+    /// The manifests are all of a Helm release, which may delete any installed CRD.
+    pub is_release: bool,
 }
 
 #[derive(Clone)]
@@ -68,10 +70,14 @@ impl Arguments {
         let mut old_selection: Selection = selection.clone();
         // Dumps of a cluster are often kept out of git.
         (old_selection.skips_ignored, old_selection.as_folder) = (is_diff, false);
-        let (new, old) = rayon::join(
-            || evidence::read_noting_faults(paths.new, &selection, false),
-            || evidence::read_noting_faults(paths.old, &old_selection, true),
-        );
+        let read_new = || evidence::read_noting_faults(paths.new, &selection, false);
+        let (new, old) = if !is_diff && !paths.is_release && paths.old.iter().any(|path| path.is_dir()) {
+            let new = read_new();
+            old_selection.needed_groups = new.as_ref().ok().and_then(|(new, _)| crd_groups::needed_by(&new.manifests));
+            (new, evidence::read_noting_faults(paths.old, &old_selection, true))
+        } else {
+            rayon::join(read_new, || evidence::read_noting_faults(paths.old, &old_selection, true))
+        };
         let ((mut new, new_faults), (mut old, old_faults)) = (new?, old?);
         let mut findings = unsound_old_files(old_faults, new_faults, is_diff)?;
         self.require_content(paths, &selection, &new, &old)?;

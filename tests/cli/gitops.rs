@@ -150,3 +150,22 @@ fn stops_kustomizations_that_multiply_their_objects() {
     }
     project.crdgate(&["check", "."]).exits(1).prints("past crdgate's limit");
 }
+
+#[test]
+fn points_at_the_patch_or_the_field_that_is_at_fault() {
+    for (kustomization, fault) in [
+        ("patches:\n- {target: {name: a}, patch: '[{op: add, path: /dta, value: {}}]'}", "kustomization.yaml:3"),
+        (
+            "patches:\n- patch: |\n    kind: ConfigMap\n    apiVersion: v1\n    metadata: {name: a}\n    dta: {a: b}",
+            "kustomization.yaml:3",
+        ),
+        ("namePrefx: a", "has no field \"namePrefx\""),
+    ] {
+        let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
+        let project = Project::with(&[
+            ("map.yaml", map),
+            ("kustomization.yaml", &format!("Resources: [map.yaml]\n{kustomization}")),
+        ]);
+        project.crdgate(&CHECK).exits(1).prints(fault).prints("1 error in 1 object");
+    }
+}

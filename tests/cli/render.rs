@@ -65,3 +65,19 @@ fn runs_nothing_unasked_and_gives_the_cause_of_a_failure_without_secrets() {
         .exits(2)
         .remarks("install kustomize or kubectl");
 }
+
+#[test]
+fn hides_no_change_to_a_crd_behind_a_chart_that_never_rendered() {
+    let template = |properties| format!("{{{{ .Values.a.b }}}}\n{}", widgets(properties));
+    let project = Project::with(&[
+        ("template", "echo \"Error: no value at line $$\" >&2; exit 1"),
+        ("chart/Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}"),
+        ("chart/templates/crd.yaml", &template(SIZE)),
+    ]);
+    project.commit();
+    rendering(&project, "helm", &["check", "chart"]).exits(1).prints("denied: 1 error in");
+    let diff = ["diff", "HEAD:chart", "chart"];
+    rendering(&project, "helm", &diff).exits(0).prints("no findings");
+    project.write("chart/templates/crd.yaml", template(COLOUR));
+    rendering(&project, "helm", &diff).exits(1).prints("input/not-rendered");
+}

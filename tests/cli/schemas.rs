@@ -79,3 +79,15 @@ fn checks_the_rest_of_an_object_that_sops_has_encrypted() {
     project.write("s.yaml", secret("type: kubernetes.io/tls"));
     project.crdgate(&["check", "."]).exits(1).prints("tls.crt");
 }
+
+#[test]
+fn reads_only_the_installed_crds_that_an_object_needs() {
+    let other = widgets(SIZE).replace("example.com", "example.org") + "  [ never parsed";
+    let project = Project::with(&[
+        ("crds/w.yaml", &widgets(SIZE)),
+        ("crds/other.yaml", &other),
+        ("a.yaml", &widget("v1", "size: a")),
+    ]);
+    assert_eq!(project.faults(&["check", "a.yaml", "--against=crds"], 1), ["object/invalid-value a.yaml"]);
+    project.crdgate(&["check", "crds/w.yaml", "--against=crds"]).exits(2).remarks("other.yaml");
+}

@@ -12,6 +12,10 @@ use super::{Files, joined};
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 pub const PATCH_KEYS: [&str; 3] = ["patchesStrategicMerge", "patches", "patchesJson6902"];
+const FIELDS: &str = "apiVersion kind metadata openapi namePrefix nameSuffix namespace commonLabels labels \
+    commonAnnotations patchesStrategicMerge patchesJson6902 patches images imageTags replacements replicas vars \
+    sortOptions resources components crds bases configMapGenerator secretGenerator helmGlobals helmCharts \
+    helmChartInflationGenerator generatorOptions configurations generators transformers validators buildMetadata";
 
 pub struct Kustomization {
     pub file: PathBuf,
@@ -29,7 +33,12 @@ impl Kustomization {
     pub fn read(folder: &Path, files: &dyn Files) -> Option<Self> {
         let mut candidates = FILE_NAMES.iter().map(|name| folder.join(name));
         let (source, file) = candidates.find_map(|file| Some((files.read(&file)?, file)))?;
-        let document = Manifests::parse(&source, &mut Allowance::default()).documents.into_iter().next()?;
+        let mut document = Manifests::parse(&source, &mut Allowance::default()).documents.into_iter().next()?;
+        // kustomize takes its fields in any case.
+        if let Value::Object(fields) = &mut document.value {
+            let respell = |(key, field): (String, Value)| (known_field(&key).map_or(key, str::to_owned), field);
+            *fields = std::mem::take(fields).into_iter().map(respell).collect();
+        }
         let value = &document.value;
         // Flux has a kind of the same name.
         if !matches!(document.group_version().0, "" | "kustomize.config.k8s.io") {
@@ -56,6 +65,10 @@ impl Kustomization {
     pub fn is_component(&self) -> bool {
         self.document.kind() == "Component"
     }
+}
+
+pub fn known_field(key: &str) -> Option<&'static str> {
+    FIELDS.split(' ').find(|known| known.eq_ignore_ascii_case(key))
 }
 
 /// The file that an entry in a list of patches names, unless the entry holds the patch itself.

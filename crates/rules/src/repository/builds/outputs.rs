@@ -52,7 +52,7 @@ impl Builds<'_> {
                     cause: GapCause::failure(&message),
                     file: file.to_owned(),
                     location,
-                    content: message,
+                    content: without_numbers(&message),
                 })];
             }
         }
@@ -81,7 +81,7 @@ impl Builds<'_> {
             // A chart that needs the templates or the values of a remote dependency is only not checked.
             let lacks_template = complaint.contains("no template") || complaint.contains("nil pointer");
             match rendered.remote_charts.is_empty() || !lacks_template {
-                true => self.gaps.push(gap(cause, message)),
+                true => self.gaps.push(gap(cause, without_numbers(&message))),
                 false => _ = self.rendered.remove(&run.chart),
             }
             Vec::new()
@@ -120,4 +120,9 @@ fn identity(entry: &Entry) -> [String; 4] {
 fn origin(twin: &Entry) -> Arc<Origin> {
     let document = &twin.object.document;
     document.origin.clone().unwrap_or_else(|| Arc::new(Origin::Documents(vec![document.clone()])))
+}
+
+/// A complaint is the same although its lines, ports and temporary folders differ.
+fn without_numbers(message: &str) -> String {
+    message.replace(|character: char| character.is_ascii_digit(), "")
 }

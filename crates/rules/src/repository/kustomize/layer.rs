@@ -7,10 +7,11 @@ use std::rc::Rc;
 use crdgate_common::json::{entries, items};
 use crdgate_common::location::{Anchor, Location};
 use crdgate_common::path::Path as FieldPath;
+use crdgate_common::words::quoted;
 use crdgate_model::manifest::Document;
 use serde_json::{Map, Value};
 
-use crate::repository::kustomization::Kustomization;
+use crate::repository::kustomization::{Kustomization, known_field};
 use crate::rules::input::gap::{Gap, GapCause};
 
 pub struct Layer<'a> {
@@ -72,6 +73,17 @@ impl<'a> Layer<'a> {
                 Some((&own?.file, own?.document.locate(&path, &Anchor::Value)?))
             }
         }
+    }
+
+    /// The failure for a field that kustomize does not have.
+    pub fn unknown_field(&self) -> Option<Rc<Gap>> {
+        let own = self.own?;
+        let (key, _) = entries(&own.document.value).find(|(key, _)| known_field(key).is_none())?;
+        let location = own.document.locate(&FieldPath::default().key(key), &Anchor::Key)?;
+        let field =
+            if location.may_show_a_secret() { "such field".to_owned() } else { format!("field {}", quoted(key)) };
+        let message = format!("a kustomization has no {field}");
+        Some(Rc::new(Gap { cause: GapCause::failure(&message), file: own.file.clone(), location, content: message }))
     }
 
     /// `content` is the same on two sides where the gap has not changed.

@@ -125,14 +125,17 @@ impl Entry {
         outcome
     }
 
-    /// Lets findings point at a patch that is about to be applied, where it wrote the value.
-    pub fn note_patch(&mut self, patch: Option<&Document>) {
+    /// Keeps the object as it is written, before its first edit, and lets findings point at what a `patch` writes.
+    pub fn note_patch(&mut self, patch: Option<Document>) {
         let document = &mut Rc::make_mut(&mut self.object).document;
-        let mut sources = match document.origin.as_deref() {
-            Some(Origin::Documents(sources)) => sources.clone(),
-            _ => vec![document.clone()],
+        let mut sources = match document.origin.as_mut().and_then(Arc::get_mut) {
+            Some(Origin::Documents(sources)) => std::mem::take(sources),
+            _ => match document.origin.as_deref() {
+                Some(Origin::Documents(shared)) => shared.clone(),
+                _ => vec![document.clone()],
+            },
         };
-        sources.extend(patch.cloned());
+        sources.extend(patch);
         document.origin = Some(Arc::new(Origin::Documents(sources)));
     }
 

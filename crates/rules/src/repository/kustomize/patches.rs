@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crdgate_common::json::{items, text};
-use crdgate_common::location::Source;
+use crdgate_common::location::{Location, Source};
 use crdgate_common::words::{quoted, shortened};
-use crdgate_model::manifest::{Allowance, Document, Manifests};
+use crdgate_model::manifest::{Allowance, Document, Manifests, Origin};
 use serde_json::{Map, Value};
 
 use super::object::{Entry, Id, annotations_to_strings, read_as_kustomize, set};
@@ -23,14 +23,16 @@ pub enum Miss {
     Fails(String),
 }
 
-/// `entry` has the `target` and the `options`. A `source` with no name is text inside a kustomization. With
-/// `has_own_merge_keys`, the kustomization gives kustomize other types than those that it has built in.
+/// `entry` has the `target` and the `options`. A `source` with no name is text inside a kustomization, and findings
+/// about its values point at `place`. With `has_own_merge_keys`, kustomize is given other types than its own.
 pub fn apply(
     entries: &mut Vec<Entry>,
     source: &Arc<Source>,
     entry: &Value,
+    place: Option<Location>,
     has_own_merge_keys: bool,
 ) -> Result<(), Miss> {
+    let origin = place.map(|place| Arc::new(Origin::Generated(place)));
     let mut manifests = Manifests::parse(source, &mut Allowance::default());
     let fails = |cause: &str| Miss::Fails(cause.to_owned());
     let target = match &entry["target"] {
@@ -41,10 +43,11 @@ pub fn apply(
         let operations = Manifests::values(source).into_iter().next().filter(Value::is_array);
         let operations = operations.ok_or(Miss::Unreadable)?;
         let target = target.ok_or_else(|| fails("is a list of operations with no target"))?;
-        return apply_operations(entries, &target, items(&operations));
+        return apply_operations(entries, &target, items(&operations), origin);
     }
     for patch in &mut manifests.documents {
         read_as_kustomize(patch);
+        patch.origin = origin.clone().filter(|_| source.name.is_empty());
         let id = Id::of(patch);
         let is_meant = |entry: &Entry| target.as_ref().map_or_else(|| has_id(entry, &id), |it| it.selects(entry));
         let count = entries.iter().filter(|entry| is_meant(entry)).count();
@@ -56,7 +59,7 @@ pub fn apply(
             }
             _ if strategic::deletes(&patch.value) => entries.retain(|entry| !is_meant(entry)),
             _ => (entries.iter_mut().filter(|entry| is_meant(entry))).for_each(|selected| {
-                merge(selected, patch, &entry["options"], !source.name.is_empty());
+                merge(selected, patch, &entry["options"]);
                 selected.is_inexact |= has_own_merge_keys;
             }),
         }
@@ -72,8 +75,8 @@ fn has_id(entry: &Entry, id: &Id) -> bool {
         && (!own.is_namespaced || entry.has_been_in(|own| own == namespace))
 }
 
-fn merge(entry: &mut Entry, patch: &Document, options: &Value, is_file: bool) {
-    entry.note_patch(Some(patch).filter(|_| is_file));
+fn merge(entry: &mut Entry, patch: &Document, options: &Value) {
+    entry.note_patch(Some(patch.clone()));
     let is_exact = entry.edit(|object| {
         let fixed = [
             ("apiVersion", true),
@@ -96,13 +99,21 @@ fn merge(entry: &mut Entry, patch: &Document, options: &Value, is_file: bool) {
     entry.is_inexact |= !is_exact;
 }
 
-fn apply_operations(entries: &mut [Entry], target: &Target<'_>, operations: &[Value]) -> Result<(), Miss> {
+fn apply_operations(
+    entries: &mut [Entry],
+    target: &Target<'_>,
+    operations: &[Value],
+    origin: Option<Arc<Origin>>,
+) -> Result<(), Miss> {
     let mut outcome = Err(Miss::SelectsNothing);
     for entry in entries.iter_mut().filter(|entry| target.selects(entry)) {
         entry.note_patch(None);
         let was_inexact = entry.is_inexact;
         let failed = entry.edit(|object| patch_object(object, operations)).err();
         entry.is_inexact |= failed.is_some();
+        let mut written = Document::new(written_by(operations, entry.value()));
+        written.origin.clone_from(&origin);
+        entry.note_patch(Some(written));
         outcome = match (failed.filter(|_| !was_inexact), outcome) {
             (_, Err(Miss::Fails(first))) => Err(Miss::Fails(first)),
             (Some(index), _) => {
@@ -113,6 +124,27 @@ fn apply_operations(entries: &mut [Entry], target: &Target<'_>, operations: &[Va
         };
     }
     outcome
+}
+
+/// The values that operations have put into an object, each at its place there.
+fn written_by(operations: &[Value], object: &Value) -> Value {
+    let mut written = Value::Null;
+    for operation in operations.iter().filter(|operation| !operation["value"].is_null()) {
+        let steps = text(&operation["path"]).split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"));
+        let found = steps.into_iter().try_fold((object, &mut written), |(from, to), step| match from {
+            Value::Array(items) => {
+                let index = step.parse().ok().or(items.len().checked_sub(1)).filter(|index| *index < items.len())?;
+                *to = if to.is_array() { to.take() } else { vec![Value::Null; items.len()].into() };
+                Some((items.get(index)?, to.get_mut(index)?))
+            }
+            _ => {
+                *to = if to.is_object() { to.take() } else { Map::new().into() };
+                Some((from.get(&step)?, to.as_object_mut()?.entry(step).or_insert(Value::Null)))
+            }
+        });
+        found.into_iter().for_each(|(_, to)| to.clone_from(&operation["value"]));
+    }
+    written
 }
 
 fn patch_object(object: &mut Value, operations: &[Value]) -> Result<(), usize> {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crdgate_common::json::{items, text, texts, weight};
-use crdgate_common::location::Source;
+use crdgate_common::location::{Location, Source};
 use crdgate_common::words::{quoted, shortened};
 use crdgate_model::crd;
 use crdgate_model::manifest::{Document, Manifests, Origin};
@@ -52,6 +52,10 @@ impl Builder<'_> {
         self.open.push(Rc::clone(&layer.folder));
         self.reached.insert(Rc::clone(&layer.folder));
         build.needs.push(Rc::clone(&layer.folder));
+        if let Some(failure) = layer.unknown_field() {
+            build.gaps.push(failure);
+            build.is_partial = true;
+        }
         list(layer, "resources").chain(list(layer, "bases")).for_each(|item| self.include(item, build));
         for item in list(layer, "configurations") {
             let source = self.read(item, text(item.value), build);
@@ -224,8 +228,12 @@ impl Builder<'_> {
             None => Some(Source::new(String::new(), inline.to_owned())),
         };
         let Some(source) = source else { return };
+        let place = match source.name.is_empty() {
+            true => item.layer.locate(item.key, item.index).map(|(_, location)| location),
+            false => Some(Location::new(&source, 0..0)),
+        };
         let has_own_merge_keys = item.layer.value.get("openapi").is_some();
-        match patches::apply(&mut build.entries, &source, entry, has_own_merge_keys) {
+        match patches::apply(&mut build.entries, &source, entry, place, has_own_merge_keys) {
             Err(Miss::SelectsNothing | Miss::LacksObject(_)) if build.is_partial => {
                 let what = "this patch of an object that was not read".to_owned();
                 let may_change_crd = entry["target"]["kind"] == crd::KIND || source.text.contains(crd::KIND);

@@ -1,7 +1,7 @@
 //! The parts of a repository that could not be read or built, and so were not checked.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crdgate_common::location::Location;
@@ -171,24 +171,33 @@ pub fn not_compared(what: &str, location: Option<Location>) -> Finding {
 pub fn findings(old: Option<&[Gap]>, new: &[Gap], only_changes: bool, is_strict: bool) -> Vec<Finding> {
     let mut unmatched: HashMap<&str, Vec<&Gap>> = HashMap::new();
     old.into_iter().flatten().for_each(|gap| unmatched.entry(&gap.content).or_default().push(gap));
-    let (mut findings, mut has_crd_change) = (Vec::new(), false);
+    let mut reported: Vec<(&Gap, bool)> = Vec::new();
     for gap in new {
         let has_changed = old.is_some() && unmatched.get_mut(&*gap.content).and_then(Vec::pop).is_none();
-        has_crd_change |= has_changed && gap.shapes_crd();
         let is_minded = is_strict || !matches!(gap.cause, GapCause::Skipped(_));
-        findings.extend((is_minded && (has_changed || !only_changes)).then(|| gap.describe(has_changed)));
+        reported.extend((is_minded && (has_changed || !only_changes)).then_some((gap, has_changed)));
     }
-    let is_gone =
-        |gap: &&Gap| unmatched.get(&*gap.content).is_some_and(|all| all.iter().any(|it| std::ptr::eq(*it, *gap)));
-    for gap in old.into_iter().flatten().filter(is_gone) {
-        // Where one has changed, that stands for those that are gone too.
-        if (gap.shapes_crd() && !has_crd_change) || matches!(gap.cause, GapCause::MovedSubmodule) {
-            findings.push(gap.describe(true));
-        } else if let GapCause::Unreadable(cause) = &gap.cause {
-            findings.push(not_compared(cause, Some(gap.location.clone())));
-        } else if gap.lost_build().is_some() {
-            findings.push(not_compared("the old chart cannot be rendered", Some(gap.location.clone())));
+    // The failure of a chart stands for its templates.
+    let failed = failed_charts(reported.iter().map(|(gap, _)| *gap));
+    reported.retain(|(gap, _)| gap.is_failure() || !gap.file.ancestors().any(|folder| failed.contains(folder)));
+    let mut findings: Vec<Finding> = reported.iter().map(|(gap, has_changed)| gap.describe(*has_changed)).collect();
+    // Where one has changed, that stands for those that are gone too.
+    let has_crd_change = reported.iter().any(|(gap, has_changed)| *has_changed && gap.shapes_crd());
+    let left: HashSet<*const Gap> = unmatched.into_values().flatten().map(std::ptr::from_ref).collect();
+    let gone = || old.into_iter().flatten().filter(|gap| left.contains(&std::ptr::from_ref(*gap)));
+    let repaired = failed_charts(gone());
+    findings.extend(gone().filter_map(|gap| match &gap.cause {
+        GapCause::CrdTemplate if gap.file.ancestors().any(|folder| repaired.contains(folder)) => {
+            Some(not_compared("the old chart cannot be rendered", Some(gap.location.clone())))
         }
-    }
+        GapCause::Unreadable(cause) => Some(not_compared(cause, Some(gap.location.clone()))),
+        GapCause::MovedSubmodule => Some(gap.describe(true)),
+        _ => (gap.shapes_crd() && !has_crd_change).then(|| gap.describe(true)),
+    }));
     findings
+}
+
+/// The folders of the charts that Helm has failed on.
+pub fn failed_charts<'a>(gaps: impl Iterator<Item = &'a Gap>) -> HashSet<&'a Path> {
+    gaps.filter(|gap| gap.lost_build().is_some()).filter_map(|gap| gap.file.parent()).collect()
 }
