@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crdgate_common::json::items;
 use crdgate_common::location::{Anchor, Location, Source};
 use crdgate_model::coverage::Coverage;
 use crdgate_model::crd::{self, Crd};
@@ -133,12 +134,16 @@ impl<'a> Repository<'a> {
         let is_named_so =
             within.split(|character: char| !character.is_alphabetic()).any(|word| matches!(word, "patch" | "patches"));
         let is_part_of_workload = |document: &Document| {
-            document.api_version() == "apps/v1" && document.value["spec"].get("selector").is_none()
+            let spec = &document.value["spec"];
+            let has_image = items(&spec["template"]["spec"]["containers"]).iter().any(|it| it.get("image").is_some());
+            document.api_version() == "apps/v1"
+                && spec.get("selector").is_none()
+                && !(has_image && within.contains('/'))
         };
         let is_fragment = |crd: &Crd<'_>| crd.group.is_empty() && crd.names.kind.is_empty();
         self.layout.listing(place) == Listing::LeftOut
             && !documents.is_empty()
-            && (is_named_so || (!within.contains('/') && documents.iter().all(is_part_of_workload)))
+            && (is_named_so || documents.iter().all(is_part_of_workload))
             && Crd::all(documents).iter().all(is_fragment)
     }
 

@@ -105,6 +105,21 @@ fn follows_flux_through_patches_components_and_variables() {
 }
 
 #[test]
+fn leaves_alone_what_a_kustomization_has_switched_off() {
+    let part = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2}}";
+    let project = project(&[
+        ("kustomization.yaml", "resources:\n- web.yaml\n# - gone.yaml\n"),
+        ("web.yaml", DEPLOYMENT),
+        ("gone.yaml", &flux("gone", "./gone", "")),
+        ("changes/replicas.yaml", part),
+    ]);
+    project.commit();
+    assert_eq!(project.faults(&CHECK, 0), NONE);
+    project.write("kustomization.yaml", "resources: [web.yaml, gone.yaml]\n");
+    assert_eq!(project.faults(&CHECK, 1), ["input/build-failed gone.yaml"]);
+}
+
+#[test]
 fn leaves_alone_a_source_that_is_another_repository() {
     let elsewhere = flux("upstream", "./config", "").replace("flux-system", "upstream");
     let project = project(&[("sync.yaml", &elsewhere)]);

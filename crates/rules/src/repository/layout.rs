@@ -106,6 +106,11 @@ impl Layout {
         }
     }
 
+    /// Whether the kustomization beside a file leaves it out, as when its line is commented out.
+    pub(super) fn is_switched_off(&self, file: &Path) -> bool {
+        self.kustomization_above(file) == file.parent() && self.listing(file) == Listing::LeftOut
+    }
+
     /// The folders of the charts to render, of those that are `wanted`. A chart renders those in its `charts` folder.
     pub(super) fn charts(&self, wanted: impl Fn(&Path) -> bool) -> impl Iterator<Item = &PathBuf> {
         self.charts.keys().filter(move |folder| {

@@ -172,7 +172,7 @@ impl Builds<'_> {
             return Ok(());
         }
         if self.request.files.real_folder(&sync.folder).is_none() {
-            self.gaps.extend(missing_folder(sync));
+            self.gaps.extend(missing_folder(sync).filter(|_| !self.request.layout.is_switched_off(&sync.file)));
             return Ok(());
         }
         let name: Arc<str> = format!("{cluster} {} {}", sync.name, self.name_of(&sync.folder)).into();

@@ -41,7 +41,7 @@ pub struct Entry {
     pub object: Rc<Object>,
     pub namespace: Option<Rc<str>>,
     /// The first namespace and the last that it had before the present one.
-    earlier_namespaces: Option<(Option<Rc<str>>, Option<Rc<str>>)>,
+    earlier_namespaces: Option<[Option<Rc<str>>; 2]>,
     /// The nearest kustomization that gives it a name or a namespace.
     pub renamed_by: Option<Rc<Path>>,
     /// It has passed through a kustomization that was asked for.
@@ -98,7 +98,7 @@ impl Entry {
 
     /// Whether it is or was in the namespace. No namespace and `default` are the same.
     pub fn has_been_in(&self, is_it: impl Fn(&str) -> bool) -> bool {
-        let earlier = self.earlier_namespaces.iter().flat_map(|(first, last)| [first, last]);
+        let earlier = self.earlier_namespaces.iter().flatten();
         let mut all = earlier.map(|namespace| namespace.as_deref().unwrap_or_default()).chain([self.namespace()]);
         all.any(|namespace| is_it(if namespace.is_empty() { "default" } else { namespace }))
     }
@@ -106,8 +106,8 @@ impl Entry {
     pub fn move_to(&mut self, namespace: &Rc<str>) {
         let written = &self.object.id.namespace;
         let last = self.namespace.take().or_else(|| (!written.is_empty()).then(|| written.as_str().into()));
-        let first = self.earlier_namespaces.take().map_or_else(|| last.clone(), |(first, _)| first);
-        (self.earlier_namespaces, self.namespace) = (Some((first, last)), Some(Rc::clone(namespace)));
+        let first = self.earlier_namespaces.take().map_or_else(|| last.clone(), |[first, _]| first);
+        (self.earlier_namespaces, self.namespace) = (Some([first, last]), Some(Rc::clone(namespace)));
     }
 
     /// Gives this build a copy of its own to change.

@@ -58,7 +58,8 @@ fn set_later(document: &Document, finding: &Finding) -> Option<Finding> {
         value => value.and_then(Value::as_str).is_some_and(is_variable),
     };
     let is_encrypted = path.find(&document.value).and_then(Value::as_str).is_some_and(is_ciphertext);
-    if !(usage.has_variables && has_variable) && !is_encrypted {
+    let is_set_later = is_encrypted || (usage.has_variables && has_variable);
+    if !is_set_later {
         return usage.is_inexact.then(inexact);
     }
     let subject = if path.is_empty() { "the object".to_owned() } else { path.to_string() };
