@@ -214,6 +214,8 @@ fn judge(
         evaluation.extend(run(&plan, &snapshot, |change, policy| change.removals(policy)));
         snapshot.objects.extend(borrowed);
     }
+    let borrowed = snapshot.objects.iter().filter(|it| borrowed.contains(it.name())).filter_map(Crd::of);
+    schemas::doubt_unknown_fields(&mut evaluation.findings, &plan.manifests.documents, borrowed);
     merging::join_kinds_without_schema(&mut evaluation.findings, &plan.manifests.documents);
     evaluation.findings.extend(sides.findings);
     evaluation.coverage.extend(sides.coverage);

@@ -109,14 +109,14 @@ fn leaves_alone_what_a_kustomization_has_switched_off() {
     let part = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2}}";
     let project = project(&[
         ("kustomization.yaml", "resources:\n- web.yaml\n# - gone.yaml\n"),
-        ("web.yaml", DEPLOYMENT),
+        ("web.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: web}}"),
         ("gone.yaml", &flux("gone", "./gone", "")),
         ("changes/replicas.yaml", part),
     ]);
     project.commit();
-    assert_eq!(project.faults(&CHECK, 0), NONE);
+    assert_eq!(project.faults(&["check", "."], 0), NONE);
     project.write("kustomization.yaml", "resources: [web.yaml, gone.yaml]\n");
-    assert_eq!(project.faults(&CHECK, 1), ["input/build-failed gone.yaml"]);
+    assert_eq!(project.faults(&["check", "."], 1), ["input/build-failed gone.yaml"]);
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn takes_from_a_catalogue_only_what_it_says_and_what_is_needed() {
     let check = project.crdgate(&["check", "a.yaml", "b.yaml", "--crds=catalogue"]);
     check.exits(0).prints("checked 1 of 2 objects").prints("the CRD for example.com/v2 Widget is not among");
     project.write("a.yaml", widget("v1", "next: {sise: 1}"));
-    project.crdgate(&["check", "a.yaml", "--crds=catalogue"]).exits(1).prints("write `size`");
+    project.crdgate(&["check", "a.yaml", "--crds=catalogue"]).exits(1).prints("write `size`; if your release has");
     project.crdgate(&["check", "a.yaml", "--crds=catalog"]).exits(2);
     project.crdgate(&["check", "a.yaml", "--crds=b.yaml"]).exits(2);
 }
