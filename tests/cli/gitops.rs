@@ -113,10 +113,12 @@ fn leaves_alone_what_a_kustomization_has_switched_off() {
         ("gone.yaml", &flux("gone", "./gone", "")),
         ("changes/replicas.yaml", part),
     ]);
+    let schema = r#"{"type": "object", "required": ["added"]}"#;
+    project.write(".schemas/kustomize.toolkit.fluxcd.io/kustomization_v1.json", schema);
     project.commit();
-    assert_eq!(project.faults(&["check", "."], 0), NONE);
+    project.crdgate(&["check", "."]).exits(0).prints("a patch may add it");
     project.write("kustomization.yaml", "resources: [web.yaml, gone.yaml]\n");
-    assert_eq!(project.faults(&["check", "."], 1), ["input/build-failed gone.yaml"]);
+    project.crdgate(&["check", "."]).exits(1).prints("added is required").prints("\"gone\" is not in this");
 }
 
 #[test]

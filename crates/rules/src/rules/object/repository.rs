@@ -3,10 +3,10 @@
 use crdgate_common::json::{entries, items};
 use crdgate_model::crd::Crd;
 use crdgate_model::finding::{Family, Finding};
-use crdgate_model::manifest::Document;
+use crdgate_model::manifest::{Document, Listing};
 use serde_json::Value;
 
-use super::{FAILED_RULE, UNKNOWN_FIELD};
+use super::{FAILED_RULE, MISSING_FIELD, UNKNOWN_FIELD};
 use crate::repository::tools::is_ciphertext;
 use crate::rules::Context;
 use crate::rules::input::gap::SET_LATER;
@@ -51,6 +51,12 @@ fn inexact() -> Finding {
 /// The note that takes the place of a finding about a value that something else sets.
 fn set_later(document: &Document, finding: &Finding) -> Option<Finding> {
     let (usage, path) = (document.usage.as_ref()?, &finding.path);
+    let is_flux = document.group_version().0.ends_with(".toolkit.fluxcd.io");
+    if is_flux && usage.listing == Listing::LeftOut && finding.is(&MISSING_FIELD) {
+        let message = format!("{path} is missing, but a patch may add it once a kustomization lists this file");
+        let help = "to check it, list the file in a kustomization";
+        return Some(Finding::new(&SET_LATER, path.clone(), message).help(help).unchecked());
+    }
     let has_variable = match path.find(&document.value) {
         _ if path.last_key().is_some_and(is_variable) => true,
         _ if finding.is(&UNKNOWN_FIELD) => return None,
