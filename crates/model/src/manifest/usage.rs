@@ -136,6 +136,10 @@ impl<'a, T> Copies<'a, T> {
     }
 
     pub fn closest(&self, new: &Document) -> Option<&(&'a Document, T)> {
-        self.candidates(new).max_by_key(|(old, _)| new.closeness(old))
+        let closeness = |(old, _): &&(&Document, T)| new.closeness(old);
+        // Overlays may give one file very many forms, but each build has few of them.
+        let in_builds = new.builds().iter().filter_map(|build| self.by_build.get(&**build)).flatten();
+        let own = in_builds.filter_map(|index| self.all.get(*index)).filter(|copy| closeness(copy).0);
+        own.max_by_key(closeness).or_else(|| self.candidates(new).max_by_key(closeness))
     }
 }
