@@ -57,8 +57,9 @@ fn may_get_what_charts_ship_but_never_a_secret() {
     };
     wait_until("the grant", || may("list mutatingwebhookconfigurations"));
     for kind in ["deployments", "cronjobs", "configmaps", "clusterroles", "ingresses", "hpa", "pdb", "apiservices"] {
-        assert!(may(&format!("get {kind}")) && !may(&format!("list {kind}")), "{kind}");
+        assert!(may(&format!("get {kind}")) && !may(&format!("watch {kind}")), "{kind}");
     }
+    assert!(may("list resourcequotas") && may("list deployments") && !may("list clusterroles"));
     assert!(!may("get secrets") && !may("list secrets") && !may("patch validatingwebhookconfigurations/crdgate"));
     let registration = cluster.get(&format!("validatingwebhookconfiguration {NAME}"));
     assert_mentions(&registration["webhooks"][2]["objectSelector"].to_string(), &["pending-rollback"]);

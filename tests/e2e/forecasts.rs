@@ -313,6 +313,7 @@ fn says_what_it_cannot_foresee_and_asks_for_a_dry_run() {
     let unmounted = || pod("a", json!({}), json!({"volumeMounts": [{"name": "injected", "mountPath": "/a"}]}));
     check(unmounted(), "-n guarded").exits(1);
     check(unmounted(), "-n mutated").exits(0).prints("a mutating webhook or policy may change the object first");
+    check(pod("a", json!({"hostNetwrk": true}), json!({})), "-n mutated").exits(1).prints("object/unknown-field");
     check(unmounted(), "-n mutated --dry-run").exits(1).prints("failed calling webhook");
 
     cluster.kubectl("delete namespace guarded --wait=false").succeeds();

@@ -23,9 +23,9 @@ pub static RULES: &[&Rule] = &[&FORBIDDEN, &ESCALATION];
 static FORBIDDEN: Rule = Rule::error(
     "apply/forbidden",
     "The requester may not write an object",
-    "crdgate asks the API server what the requester may do. On the command line, that is the user of the kubeconfig, \
-     and this is only a warning unless `--applier` or `--release` says that this user runs kubectl or Helm. It is \
-     also a warning after an object that may give the requester more rights. Flux and Argo CD have credentials of \
+    "crdgate asks the API server what the requester may do. This is an error at the Helm gate, and where \
+     `--applier` or `--release` says that the user of the kubeconfig runs kubectl or Helm. It is a warning otherwise, \
+     and after an object that may give the requester more rights. Flux and Argo CD have credentials of \
      their own, which are not checked.",
 );
 static ESCALATION: Rule = Rule::error(
@@ -68,7 +68,7 @@ impl Permissions {
                 };
                 self.told.insert(told).then(|| forbidden(state, permission))
             }
-            Some(None) if state.knows_requester() => escalation(state, planned),
+            Some(None) => escalation(state, planned),
             _ => None,
         };
         found.extend(finding.map(|finding| finding.advisory_if(is_unsure)));

@@ -159,7 +159,7 @@ impl<'a> ClusterState<'a> {
     /// Whether the requester is the one who applies. Flux and Argo CD have credentials of their own.
     pub fn knows_requester(&self) -> bool {
         let applier = self.applier();
-        self.is_review() || applier.is_helm() || applier.is_kubectl()
+        applier.is_helm() || applier.is_kubectl()
     }
 
     /// The `userInfo` of whoever applies.

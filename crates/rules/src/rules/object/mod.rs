@@ -16,7 +16,7 @@ use crdgate_common::words::{Values, counted, shell_word, shortened};
 use crdgate_model::catalog::Standing;
 use crdgate_model::coverage::Coverage;
 use crdgate_model::crd::{Crd, is_crd};
-use crdgate_model::finding::{Finding, Findings, Rule, Severity};
+use crdgate_model::finding::{Family, Finding, Findings, Rule, Severity};
 use crdgate_model::manifest::Document;
 use crdgate_model::merge::Structure;
 use crdgate_model::plan::is_live;
@@ -181,8 +181,7 @@ pub fn check(
             Ok(findings) => {
                 let doubt = (!findings.is_empty()).then(|| doubt(document)).flatten();
                 let findings = input::closed(findings, false).map(|mut finding| {
-                    // An unknown field is refused before any webhook is called.
-                    let is_lifted = |doubt: &&str| *doubt != MAY_BE_MUTATED || !finding.is(&UNKNOWN_FIELD);
+                    let is_lifted = |doubt: &&str| *doubt != MAY_BE_MUTATED || !precedes_admission(&finding);
                     if let Some(doubt) = doubt.filter(is_lifted).filter(|_| !finding.evidence.is_advisory) {
                         finding.evidence.is_advisory = true;
                         finding.message += doubt;
@@ -211,6 +210,11 @@ pub fn check(
         }
     }
     found
+}
+
+/// Decoding and merging come before any webhook is called.
+fn precedes_admission(finding: &Finding) -> bool {
+    finding.is(&UNKNOWN_FIELD) || finding.is(&REFUSED_BY_APPLY) || finding.rule.family() == Family::Apply
 }
 
 const OBJECTS_AT_ONCE: usize = 256;
