@@ -266,7 +266,10 @@ fn denies_exactly_the_applies_that_fail() {
     let mut faults = Vec::new();
     for (name, case) in &cases {
         let file = cluster.write(&format!("{name}.json"), &named(&case.applied, name));
-        let flags = format!("--kubeconfig {} -n {name}", if case.is_by_tenant { "tenant" } else { "kubeconfig" });
+        // kubectl refuses an object whose namespace is not the one that it is given.
+        let namespace =
+            if json!(case.applied).to_string().contains("NS-other") { format!("{name}-other") } else { name.clone() };
+        let flags = format!("--kubeconfig {} -n {namespace}", if case.is_by_tenant { "tenant" } else { "kubeconfig" });
         let verdict = cluster.crdgate(&format!("check {file} {flags} --applier kubectl --output json")).json();
         let errors = verdict["findings"].as_array().unwrap().iter().filter(|finding| finding["severity"] == "error");
         let rules: String = errors.map(|error| error["rule"].as_str().unwrap().trim_start_matches("apply/")).collect();

@@ -97,7 +97,7 @@ fn tells_nothing_of_an_object_that_the_requester_may_not_get(cluster: &Cluster) 
     cluster.grant("tenant", "create", "secrets");
     let secret = release_secret("guess", "pending-upgrade", &deployment("four", "b", "data").to_string()).to_string();
     let guess = || cluster.kubectl_with("create --dry-run=server --as tenant -f -", &secret);
-    assert!(!guess().warns_with(&["object/not-checked"]).contains("selector"));
+    assert!(!guess().fails_with(&["object/not-checked", "apply/forbidden"]).contains("selector"));
     cluster.grant("tenant", "get", "deployments");
     wait_until("the verdict", || guess().stderr.contains("spec.selector"));
 }

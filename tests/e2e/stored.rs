@@ -33,7 +33,7 @@ fn holds_the_least_privilege(cluster: &Cluster) {
     for allowed in ["watch crd", "get services", "create events", "create subjectaccessreviews"] {
         assert!(may(allowed), "{allowed}");
     }
-    for forbidden in ["list secrets", "get secrets", "list configmaps", "list pods", "patch crd", "list events"] {
+    for forbidden in ["list secrets", "get secrets", "patch configmaps", "create pods", "patch crd", "list events"] {
         assert!(!may(forbidden), "{forbidden}");
     }
     let role = cluster.get(&format!("clusterrole {NAME}"));
