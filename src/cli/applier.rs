@@ -24,7 +24,7 @@ pub struct Arguments {
     #[arg(long, help_heading = "Apply")]
     force_conflicts: bool,
     /// Also send each object that another admission webhook has a say in to the cluster, as a dry run
-    #[arg(long, help_heading = "Apply")]
+    #[arg(long, help_heading = "Apply", requires = "connection")]
     dry_run: bool,
 }
 
@@ -38,9 +38,6 @@ impl Arguments {
             return Err(
                 "only server-side apply takes --force-conflicts; pass --applier kubectl-server-side or helm4".into()
             );
-        }
-        if self.dry_run && likely_namespace.is_none() {
-            return Err("--dry-run asks a cluster; pass --cluster, --kubeconfig or --context".into());
         }
         let of_release = self.release.as_ref().map(|_| likely_namespace.unwrap_or("default").to_owned());
         Ok(Applier {

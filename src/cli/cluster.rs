@@ -9,7 +9,7 @@ use super::connection::Connection;
 use crate::cluster::Access;
 
 #[derive(clap::Args)]
-#[group(skip)]
+#[group(id = "connection", multiple = true)]
 pub struct Arguments {
     /// Connect to the cluster of the current kubeconfig context, and read its version, CRDs and stored objects
     #[arg(long, help_heading = "Cluster")]

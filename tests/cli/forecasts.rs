@@ -39,6 +39,11 @@ fn in_shop(object: Value) -> Value {
 }
 
 #[test]
+fn refuses_a_dry_run_without_a_cluster() {
+    run(Command::new(BINARY).env_clear().args(["check", "-", "--dry-run"]), "").exits(2).remarks("--cluster");
+}
+
+#[test]
 fn minds_the_order_only_for_a_tool_that_keeps_it() {
     let objects = [in_shop(config_map("a", json!({}))), namespace("shop", json!({}))];
     assert_eq!(check(&objects, "--applier kubectl"), ["warning apply/namespace-missing"]);

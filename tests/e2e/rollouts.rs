@@ -111,7 +111,7 @@ fn only_warns_where_a_mutating_webhook_is_called(cluster: &Cluster) {
             "name": "volumes.example.com",
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
-            "clientConfig": {"service": {"namespace": "default", "name": "absent"}},
+            "clientConfig": {"url": format!("https://{}:1/", cluster.new_host())},
             "rules": [{"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["deployments"], "operations": ["CREATE"]}],
         }],
     });
