@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Answer, Lookup, Revision};
 use crate::catalog::Catalog;
-use crate::manifest::Document;
+use crate::manifest::{Copies, Document};
 use crate::merge::managers::managed_fields;
 
 /// The default is what is known without a cluster.
@@ -58,7 +58,13 @@ pub fn is_live(document: &Document) -> bool {
 }
 
 /// Objects by group, kind and name, and then by namespace. An object is the same at every version.
-pub(super) struct Index<'a>(HashMap<(&'a str, &'a str, &'a str), HashMap<&'a str, Vec<&'a Document>>>);
+pub(super) struct Index<'a> {
+    objects: HashMap<Key<'a>, HashMap<&'a str, Vec<&'a Document>>>,
+    /// The few objects that have several copies, by key and namespace.
+    repeated: HashMap<(Key<'a>, &'a str), Copies<'a, ()>>,
+}
+
+type Key<'a> = (&'a str, &'a str, &'a str);
 
 impl<'a> Index<'a> {
     pub fn of(documents: &'a [Document]) -> Self {
@@ -66,16 +72,20 @@ impl<'a> Index<'a> {
         for document in documents.iter().filter(|document| !document.name().is_empty()) {
             objects.entry(key(document)).or_default().entry(document.namespace()).or_default().push(document);
         }
-        Self(objects)
+        let mut repeated: HashMap<_, Copies<'_, _>> = HashMap::new();
+        for &copy in objects.values().flat_map(HashMap::values).filter(|copies| copies.len() > 1).flatten() {
+            repeated.entry((key(copy), copy.namespace())).or_default().push(copy, ());
+        }
+        Self { objects, repeated }
     }
 
     /// A manifest often leaves the namespace to the command that applies it. It then matches the object in
     /// `default_namespace`, or else the only one of its name.
     pub fn find(&self, document: &'a Document, default_namespace: Option<&str>) -> Option<&'a Document> {
-        if self.0.is_empty() {
+        if self.objects.is_empty() {
             return None;
         }
-        let (namesakes, namespace) = (self.0.get(&key(document))?, document.namespace());
+        let (namesakes, namespace) = (self.objects.get(&key(document))?, document.namespace());
         let by_default = || namesakes.get(default_namespace.filter(|_| namespace.is_empty())?);
         // What was read from a cluster is in the namespace in which it was looked for.
         let may_be_anywhere = |copies: &&Vec<&Document>| {
@@ -83,7 +93,9 @@ impl<'a> Index<'a> {
         };
         let only = || namesakes.values().next().filter(|_| namesakes.len() == 1).filter(may_be_anywhere);
         let copies = namesakes.get(namespace).or_else(by_default).or_else(only)?;
-        let closest = copies.iter().copied().max_by_key(|old| document.closeness(old))?;
+        let first = *copies.first()?;
+        let repeated = self.repeated.get(&(key(first), first.namespace()));
+        let closest = repeated.and_then(|copies| copies.closest(document)).map_or(first, |(old, ())| *old);
         // Among alternatives in a folder, one in a new file or a new overlay replaces none.
         let has_alternatives = copies.len() > 1 || document.is_built_apart_from(closest);
         let is_new = has_alternatives && document.file_in_folder().is_some() && closest.file_in_folder().is_some();
@@ -91,6 +103,6 @@ impl<'a> Index<'a> {
     }
 }
 
-fn key(document: &Document) -> (&str, &str, &str) {
+fn key(document: &Document) -> Key<'_> {
     (document.group_version().0, document.kind(), document.name())
 }
