@@ -155,7 +155,7 @@ impl Cluster {
     ) -> Result<Response<Body>, Error> {
         let request =
             Request::builder().method(method).uri(path).header(CONTENT_TYPE, media_type).header(ACCEPT, self.accept);
-        Ok(self.client.send(request.body(body.into()).map_err(|_| Error::NotFound)?).await?)
+        self.client.send(request.body(body.into()).map_err(|_| Error::NotFound)?).await
     }
 
     fn patience(&self) -> impl Fn(&Failure) -> Duration {

@@ -109,7 +109,8 @@ impl<'a> Review<'a> {
             self.require(!has_host_port, &path.key("ports"), "remove hostPort");
             let probes = ["livenessProbe", "readinessProbe", "startupProbe"].map(|name| &container[name]);
             let mut handlers = probes.into_iter().chain(entries(&container["lifecycle"]).map(|(_, handler)| handler));
-            let names_host = handlers.any(|it| ["httpGet", "tcpSocket"].iter().any(|way| text(&it[way]["host"]) != ""));
+            let names_host =
+                handlers.any(|it| ["httpGet", "tcpSocket"].iter().any(|way| !text(&it[way]["host"]).is_empty()));
             self.require(self.version < 34 || !names_host, &path, "remove host from the probes and lifecycle hooks");
         }
     }
@@ -128,7 +129,7 @@ impl<'a> Review<'a> {
                 (context["windowsOptions"]["hostProcess"] != true, "remove windowsOptions.hostProcess"),
                 (added.iter().all(|name| is_among(BASELINE_CAPABILITIES, name)), "shorten capabilities.add"),
                 (
-                    has_container_type && text(&linux["user"]) == "" && text(&linux["role"]) == "",
+                    has_container_type && text(&linux["user"]).is_empty() && text(&linux["role"]).is_empty(),
                     "remove seLinuxOptions",
                 ),
                 (matches!(text(&context["procMount"]), "" | "Default") || self.has_own_users(), "remove procMount"),

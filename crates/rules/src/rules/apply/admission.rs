@@ -109,7 +109,8 @@ impl Admission {
             review = review.of(object, outcome.old.as_deref());
         }
         let mut verdict = review.admit((1, 1), &mut self.by_objects);
-        if !(verdict.findings.is_empty() && verdict.unforeseen.is_empty()) && !state.outcome(planned).is_sent {
+        let has_say = !verdict.findings.is_empty() || !verdict.unforeseen.is_empty();
+        if has_say && !state.outcome(planned).is_sent {
             verdict = Verdict { may_be_mutated: verdict.may_be_mutated, ..Verdict::default() };
         }
         if verdict.findings.iter().any(Finding::is_error) {

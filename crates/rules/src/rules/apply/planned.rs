@@ -50,7 +50,7 @@ impl<'a> Planned<'a> {
     /// Leaves out what is not applied now, and what is of a kind that is not served.
     pub fn all(context: &'a Context<'a>, snapshot: &Snapshot, is_install: Option<bool>) -> Vec<Self> {
         let (steps, applier) = (context.steps, &*context.steps.applier);
-        let mut resources: HashMap<(&str, &str), Option<(Rc<Resource>, bool)>> = HashMap::new();
+        let mut resources = HashMap::new();
         let mut ranked = Vec::new();
         for (index, document) in context.submitted.documents.iter().enumerate() {
             let located = resources.entry((document.api_version(), document.kind()));
@@ -87,7 +87,8 @@ impl<'a> Planned<'a> {
     pub fn is_as_written(&self, applier: &Applier) -> bool {
         let may_substitute = !(applier.is_helm() || applier.is_kubectl());
         self.document.usage.as_ref().is_none_or(|usage| {
-            !usage.is_inexact && !(usage.has_variables && may_substitute && mentions(&self.document.value, &["${"]))
+            let has_variable = usage.has_variables && may_substitute && mentions(&self.document.value, &["${"]);
+            !(usage.is_inexact || has_variable)
         })
     }
 
