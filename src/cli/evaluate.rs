@@ -27,7 +27,7 @@ use super::render::Capabilities;
 use super::settings::Settings;
 use super::sides::{self, Paths, Sides};
 use super::{
-    Error, applier, checkout_paths, cluster, composites, merging, old_faults, output, policy, schemas, target,
+    Error, applier, checkout_paths, cluster, composites, merging, old_faults, output, policy, schemas, target, unsure,
 };
 use crate::cluster::Reader;
 
@@ -72,6 +72,12 @@ struct Target {
     /// A flag or the settings named it, and not the cluster.
     was_asked_for: bool,
     connection: Option<Connection>,
+}
+
+/// The names of the CRDs that `--crds` gave.
+struct Borrowed {
+    all: HashSet<String>,
+    from_catalogue: HashSet<String>,
 }
 
 struct Judged {
@@ -142,13 +148,13 @@ impl Target {
         self.connection.as_ref().map_or_else(|| Capabilities::of_version(self.version), of_cluster)
     }
 
-    /// The plan, all that it is judged against, and the names of the CRDs in that which are from `--crds`.
+    /// The plan, and all that it is judged against.
     fn gather(
         &self,
         sides: &mut Sides,
         paths: Paths<'_>,
         arguments: &Arguments,
-    ) -> Result<(Plan, Snapshot, HashSet<String>), Error> {
+    ) -> Result<(Plan, Snapshot, Borrowed), Error> {
         let connection = self.connection.as_ref();
         let applier = arguments.applier.applier(connection.map(|connection| connection.cluster.default_namespace()))?;
         let (mut submitted, mut installed) =
@@ -181,7 +187,8 @@ impl Target {
             let reader = Reader { has_own_target: self.was_asked_for, has_all_objects, ..Reader::default() };
             connection.gather(&plan, &mut snapshot, reader)?;
         }
-        let borrowed = schemas.crds.iter().map(|crd| crd.name().to_owned()).collect();
+        let all = schemas.crds.iter().map(|crd| crd.name().to_owned()).collect();
+        let borrowed = Borrowed { all, from_catalogue: schemas.from_catalogue };
         snapshot.objects.extend(schemas.crds);
         composites::prepare(&mut plan.manifests.documents, &mut snapshot.objects, connection.is_some());
         helm::read_last_revision(&plan, &mut snapshot);
@@ -210,12 +217,16 @@ fn judge(
             |plan: &Plan, snapshot: &Snapshot| run(plan, snapshot, |change, policy| change.judge(policy)).findings;
         old_faults::drop_old(&mut evaluation.findings, (&plan, &mut snapshot), sides.installed, judge_old);
         let borrowed: Vec<_> =
-            snapshot.objects.extract_if(.., |it| is_crd(it) && borrowed.contains(it.name())).collect();
+            snapshot.objects.extract_if(.., |it| is_crd(it) && borrowed.all.contains(it.name())).collect();
         evaluation.extend(run(&plan, &snapshot, |change, policy| change.removals(policy)));
         snapshot.objects.extend(borrowed);
+        unsure::jobs_outside_syncs(&mut evaluation.findings, &plan);
     }
-    let borrowed = snapshot.objects.iter().filter(|it| borrowed.contains(it.name())).filter_map(Crd::of);
-    schemas::doubt_unknown_fields(&mut evaluation.findings, &plan.manifests.documents, borrowed);
+    let (new, old) = (&plan.manifests.documents, &snapshot.objects);
+    let [all, from_catalogue] = [&borrowed.all, &borrowed.from_catalogue]
+        .map(|names| old.iter().filter(|it| names.contains(it.name())).filter_map(Crd::of));
+    schemas::doubt_unknown_fields(&mut evaluation.findings, new, all);
+    unsure::fields_in_use(&mut evaluation.findings, (new, old), from_catalogue);
     merging::join_kinds_without_schema(&mut evaluation.findings, &plan.manifests.documents);
     evaluation.findings.extend(sides.findings);
     evaluation.coverage.extend(sides.coverage);

@@ -45,6 +45,7 @@ mod target;
 mod test;
 mod tree;
 mod unified_diff;
+mod unsure;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -37,15 +37,18 @@ pub fn undefined_kinds<'a>(documents: impl Iterator<Item = &'a Document> + Clone
     kinds
 }
 
+#[derive(Default)]
 pub struct Schemas {
     pub crds: Vec<Document>,
+    /// The names of those that were made from a catalogue's JSON Schemas.
+    pub from_catalogue: HashSet<String>,
     /// The versions that a catalogue lacks of a kind that it has. That says nothing of what a cluster serves.
     pub unknown_versions: Kinds,
 }
 
 /// An earlier path wins. In one path, a CRD wins over a JSON Schema.
 pub fn find(paths: &[PathBuf], mut needed: Kinds) -> Result<Schemas, Error> {
-    let mut schemas = Schemas { crds: Vec::new(), unknown_versions: Kinds::new() };
+    let mut schemas = Schemas::default();
     for path in paths {
         let (_, mut found) = files::named_by(0, path, &|_, _, _| false)?;
         found.retain(|file| file.is_readable() && !file.is_broken_link());
@@ -204,7 +207,9 @@ impl Schemas {
                 needed.insert((group, kind), versions);
                 continue;
             }
-            self.crds.push(installed(json_schema::crd(&group, &kind, &found)));
+            let crd = installed(json_schema::crd(&group, &kind, &found));
+            self.from_catalogue.insert(crd.name().to_owned());
+            self.crds.push(crd);
             let known: Vec<String> = found.into_iter().map(|(version, _)| version.to_owned()).collect();
             versions.retain(|version| !known.contains(version));
             self.unknown_versions.extend((!versions.is_empty()).then_some(((group, kind), versions)));

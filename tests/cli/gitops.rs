@@ -186,3 +186,19 @@ fn points_at_the_patch_or_the_field_that_is_at_fault() {
         project.crdgate(&CHECK).exits(1).prints(fault).prints("1 error in 1 object");
     }
 }
+
+#[test]
+fn only_warns_of_a_change_to_a_job_that_no_sync_applies() {
+    let job = |name: &str, image: &str| {
+        let pod = format!("{{spec: {{restartPolicy: Never, containers: [{{name: c, image: {image}}}]}}}}");
+        format!("apiVersion: batch/v1\nkind: Job\nmetadata: {{name: {name}}}\nspec: {{template: {pod}}}\n")
+    };
+    for (sync, folder, code) in [(true, "bootstrap", 0), (true, "apps", 1), (false, "bootstrap", 1)] {
+        let project = project(&[("apps/job.yaml", &job("apps", "x")), ("bootstrap/job.yaml", &job("bootstrap", "x"))]);
+        project.write("cluster/apps.yaml", if sync { flux("apps", "./apps", "") } else { String::new() });
+        project.commit();
+        project.write(&format!("{folder}/job.yaml"), job(folder, "z"));
+        let faults = project.faults(&["diff", "HEAD:.", "."], code);
+        assert_eq!(faults, [format!("object/immutable-field {folder}/job.yaml")], "{sync} {folder}");
+    }
+}

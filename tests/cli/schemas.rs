@@ -91,3 +91,19 @@ fn reads_only_the_installed_crds_that_an_object_needs() {
     assert_eq!(project.faults(&["check", "a.yaml", "--against=crds"], 1), ["object/invalid-value a.yaml"]);
     project.crdgate(&["check", "crds/w.yaml", "--against=crds"]).exits(2).remarks("other.yaml");
 }
+
+#[test]
+fn only_warns_of_a_field_that_a_catalogue_lacks_and_applied_objects_have() {
+    let project = Project::with(&[
+        ("catalogue/example.com/widget_v1.json", &json_schema()),
+        ("crds/widget.yaml", &widgets(SIZE)),
+        ("app/a.yaml", &widget("v1", "forked: 1")),
+    ]);
+    project.commit();
+    for (spec, schemas, code) in [("forked: 2", "catalogue", 0), ("forkt: 2", "catalogue", 1), ("forked: 2", "crds", 1)]
+    {
+        project.write("app/b.yaml", widget("v1", spec).replace("name: a", "name: b"));
+        let faults = project.faults(&["diff", "HEAD:app", "app", "--crds", schemas], code);
+        assert_eq!(faults, ["object/unknown-field app/b.yaml"], "{spec} with {schemas}");
+    }
+}

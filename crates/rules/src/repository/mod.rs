@@ -20,6 +20,7 @@ use crdgate_common::location::Source;
 
 pub use builds::{Builds, Built, Request};
 pub use collection::Variant;
+pub use gitops::is_sync;
 pub use kustomization::FILE_NAMES as KUSTOMIZATION_NAMES;
 pub use layout::{Layout, Role};
 pub use renderer::{CannotRun, HelmRun, KustomizeRun, Rendered, Renderer, Values};

@@ -29,7 +29,7 @@ static DROPPED_FIELD: Rule = Rule::warning(
      the field's feature gate on. The object then runs without that setting.",
 );
 
-pub(super) static IMMUTABLE_FIELD: Rule = Rule::error(
+pub static IMMUTABLE_FIELD: Rule = Rule::error(
     "object/immutable-field",
     "An update changes a field that cannot change",
     "The API server refuses to change a workload's selector, a binding's role, a StatefulSet's claim templates, a \

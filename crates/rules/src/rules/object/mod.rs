@@ -28,6 +28,7 @@ use super::apply::unforeseen::MAY_BE_MUTATED;
 use super::{Context, input};
 use applied::Candidate;
 use builtin::BuiltinKinds;
+pub use builtin::IMMUTABLE_FIELD;
 pub use leftover::explain_nearest;
 
 pub static RULES: &[&[&Rule]] = &[
