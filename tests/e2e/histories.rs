@@ -193,11 +193,13 @@ impl<'a> Kind<'a> {
     }
 
     fn read(&mut self, version: usize) -> Value {
-        self.api.get(&format!("{}/a", self.path(version))).unwrap().json()
+        let path = format!("{}/a", self.path(version));
+        once_available(|| self.api.get(&path).unwrap()).json()
     }
 
     fn edit(&mut self, version: usize, text: &str, query: &str) -> Reply {
-        self.api.patch(&format!("{}/a{query}", self.path(version)), MERGE, &json!({"spec": {"x": text}})).unwrap()
+        let path = format!("{}/a{query}", self.path(version));
+        once_available(|| self.api.patch(&path, MERGE, &json!({"spec": {"x": text}})).unwrap())
     }
 
     /// What goes wrong for a client of each served version that reads the object, edits it, or restores a backup of it.
@@ -214,13 +216,26 @@ impl<'a> Kind<'a> {
             // What the edit would store has to be valid too.
             for object in [&mut read, &mut edited.json()] {
                 object["metadata"] = json!({"name": "copy"});
-                if self.api.post(&format!("{}?dryRun=All", self.path(version)), object).unwrap().status != 201 {
+                let path = format!("{}?dryRun=All", self.path(version));
+                if once_available(|| self.api.post(&path, object).unwrap()).status != 201 {
                     faults.insert((version, Fault::Refused));
                 }
             }
         }
         faults
     }
+}
+
+/// The API server answers 503 while it replaces a CRD's handler, which says nothing about the object.
+fn once_available(mut send: impl FnMut() -> Reply) -> Reply {
+    let mut reply = send();
+    wait_until("the CRD's handler", || {
+        if reply.status == 503 {
+            reply = send();
+        }
+        reply.status != 503
+    });
+    reply
 }
 
 /// The API server gets slower with each CRD.
